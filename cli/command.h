@@ -1,0 +1,22 @@
+/* The commands of `ezaf`. Each takes its options as a map by flag name, and returns an exit code. */
+#pragma once
+
+#include "common/value.h"
+
+enum {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+	/* `exec` passes on its command's code, and keeps these for itself. */
+	EXIT_TIMEOUT = 124,
+	EXIT_OWN_FAILURE = 125,
+	EXIT_DENIED = 126,
+	EXIT_BY_SIGNAL = 128,
+};
+
+int command_run(json_t *options);
+int command_demo(json_t *options);
+int command_exec(json_t *options);
+int command_effects(json_t *options);
+int command_trace(json_t *options);
+int command_doctor(json_t *options);

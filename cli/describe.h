@@ -1,0 +1,11 @@
+/* Records in a line of words each, for the user and for the model. Nothing here is escaped. */
+#pragma once
+
+#include "common/value.h"
+
+void describe_request(struct buf *out, json_t *record);
+void describe_result(struct buf *out, json_t *record);
+void describe_denial(struct buf *out, json_t *record);
+void describe_leak(struct buf *out, json_t *record);
+/* What a run used and changed, from its end record. */
+void describe_totals(struct buf *out, json_t *record);

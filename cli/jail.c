@@ -1,0 +1,165 @@
+#include "cli/jail.h"
+
+#include <unistd.h>
+
+#include "cli/gituser.h"
+#include "cli/places.h"
+#include "common/text.h"
+#include "proto/layer.h"
+#include "proto/vendor.h"
+
+/* The only variables that a jail inherits. Those that name a folder get it mounted. */
+static const struct {
+	const char *name;
+	bool toolchain;
+} inherited[] = {
+	{ "RUSTUP_HOME", true },   { "JAVA_HOME", true },    { "GOROOT", true },
+	{ "VIRTUAL_ENV" },         { "RUSTUP_TOOLCHAIN" },   { "PYENV_VERSION" },
+	{ "TZ" },                  { "GIT_AUTHOR_NAME" },    { "GIT_AUTHOR_EMAIL" },
+	{ "GIT_COMMITTER_NAME" },  { "GIT_COMMITTER_EMAIL" },
+};
+
+bool jail_takes_variable(json_t *options, const char *name)
+{
+	FOR_EACH(variable, inherited)
+		if (streq(variable->name, name))
+			return true;
+	FOR_ITEMS(item, json_object_get(options, "env"))
+		if (streq(json_string_value(item), name))
+			return true;
+	return false;
+}
+
+int jail_check_options(json_t *options, struct error *err)
+{
+	FOR_ITEMS(item, json_object_get(options, "env")) {
+		autofree char *name = xstrndup(json_string_value(item), strcspn(json_string_value(item), "="));
+
+		if (!*name)
+			return fail(err, -EINVAL, "--env takes NAME or NAME=VALUE");
+		if (in_list(name, key_variables))
+			return fail(err, -EPERM, "--env %s is a vendor's key, which never enters the jail. Leave it out",
+			            name);
+	}
+	FOR_ITEMS(item, json_object_get(options, "require")) {
+		struct nearest nearest = { .typed = json_string_value(item) };
+
+		for (const char *const *name = layer_names; *name; name++)
+			nearest_offer(&nearest, *name);
+		if (!streq(nearest.typed, nearest.word))
+			return fail(err, -EINVAL, "there is no layer \"%.64s\"; the nearest is \"%s\"",
+			            nearest.typed, nearest.word);
+	}
+	return 0;
+}
+
+static json_t *environment_of(json_t *options, json_t *flags)
+{
+	json_t *env = json_object();
+
+	FOR_EACH(variable, inherited) {
+		const char *value = get_str(options, "rootfs") && variable->toolchain ? NULL : getenv(variable->name);
+
+		map_put(env, variable->name, val_str(value));
+		if (value && variable->toolchain)
+			list_add(flags, val_printf("--toolchain=%s", value));
+	}
+	FOR_ITEMS(item, json_object_get(options, "env")) {
+		const char *given = json_string_value(item), *equals = strchrnul(given, '=');
+		autofree char *name = xstrndup(given, (size_t)(equals - given));
+
+		map_put(env, name, val_str(*equals ? equals + 1 : getenv(name)));
+	}
+	return env;
+}
+
+/* The real path, which the runner is also told to allow. */
+static json_t *grant(const char *flag, const char *path, json_t *flags, struct error *err)
+{
+	autofree char *real = realpath(path, NULL);
+
+	if (!real) {
+		error_set(err, "cannot use --%s %s: %m", flag, path);
+		return NULL;
+	}
+	list_add(flags, val_printf("--root=%s", real));
+	return val_str(real);
+}
+
+/* Generated code may have made the path a link since the user last chose it. */
+static int check_not_redirected(const char *flag, const char *path, const char *real,
+                                const char *workspace, struct error *err)
+{
+	for (const char *end = path; *end && !path_within(real, workspace);) {
+		autofree char *before = xstrndup(path, (size_t)(end - path));
+		end = strchrnul(end + 1, '/');
+		autofree char *prefix = xstrndup(path, (size_t)(end - path));
+		autofree char *folder = realpath(*before ? before : *path == '/' ? "/" : ".", NULL);
+		char target[2];
+
+		if (folder && path_within(folder, workspace) && readlink(prefix, target, sizeof target) > 0)
+			return fail(err, -ELOOP,
+			            "--%s %s is a link from the workspace to %s. If you mean that, name it",
+			            flag, path, real);
+	}
+	return 0;
+}
+
+static int add_mounts(json_t *options, const char *flag, const char *workspace, json_t *jail,
+                      json_t *flags, struct error *err)
+{
+	json_t *paths = json_array();
+
+	map_put(jail, flag, paths);
+	FOR_ITEMS(item, json_object_get(options, flag)) {
+		json_t *real = grant(flag, json_string_value(item), flags, err);
+
+		if (!real)
+			return -EINVAL;
+		list_add(paths, real);
+		try(check_not_redirected(flag, json_string_value(item), json_string_value(real), workspace, err));
+	}
+	return 0;
+}
+
+/* A relative path may be meant from here or from the workspace; hiding both does no harm. */
+static json_t *hidden_paths(json_t *options, const char *workspace)
+{
+	json_t *paths = json_array();
+
+	FOR_ITEMS(item, json_object_get(options, "hide")) {
+		const char *path = json_string_value(item);
+		autofree char *inside = xasprintf("%s/%s", path[0] == '/' ? "" : workspace, path);
+		autofree char *from_here = realpath(path, NULL), *from_workspace = realpath(inside, NULL);
+
+		list_add(paths, val_str(from_here));
+		if (!streq(from_here, from_workspace))
+			list_add(paths, val_str(from_workspace));
+	}
+	return paths;
+}
+
+int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *flags,
+                  struct error *err)
+{
+	int64_t cpu_ms = get_int(options, "cpu-time", 0);
+	const char *rootfs = get_str(options, "rootfs");
+
+	list_add(flags, val_printf("--root=%s", workspace));
+	list_add(flags, val_printf("--home=%s", place_home()));
+	list_add(flags, val_printf("--path=%s", getenv("PATH") ?: ""));
+	try(add_mounts(options, "ro", workspace, jail, flags, err));
+	try(add_mounts(options, "rw", workspace, jail, flags, err));
+	map_put(jail, "rootfs", rootfs ? grant("rootfs", rootfs, flags, err) : NULL);
+	if (rootfs && !get_str(jail, "rootfs"))
+		return -EINVAL;
+	map_put(jail, "hide", hidden_paths(options, workspace));
+	map_put(jail, "env", environment_of(options, flags));
+	map_put(jail, "git_user", git_user(workspace));
+	map_put(jail, "require", get_ref(options, "require"));
+	map_put(jail, "memory", get_ref(options, "memory"));
+	map_put(jail, "processes", get_ref(options, "processes"));
+	map_put(jail, "cpu_seconds", cpu_ms > 0 ? val_int((cpu_ms + 999) / 1000) : NULL);
+	map_put(jail, "tmp", get_ref(options, "tmp-size"));
+	return 0;
+}

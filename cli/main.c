@@ -1,0 +1,137 @@
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/jail.h"
+#include "cli/model.h"
+#include "cli/options.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "version.h"
+
+#define ANY SIZE_MAX
+#define FOR_RUNS (FOR_WORKSPACE | FOR_JAIL | FOR_LEDGER)
+
+/* clang-format off */
+static const struct command {
+	const char *name, *operands;
+	size_t operands_max;
+	int (*run)(json_t *options);
+	unsigned groups;
+	const char *summary, *details;
+} commands[] = {
+	{ "run", "[TASK]", ANY, command_run, FOR_RUNS | FOR_MODEL | FOR_TASK | FOR_JSON,
+	  "Have the agent do a task",
+	  "The model's text goes to stdout, and activity to stderr. On a terminal it is a\n"
+	  "conversation. Without TASK or a terminal, the task is read from stdin.\n"
+	  "Exits 0 when done, 1 on failure, and 2 for a mistake in the options.\n" },
+	{ "demo", "", 0, command_demo, FOR_JAIL | FOR_LEDGER | FOR_JSON,
+	  "Watch a scripted model fix a test, and fail to find the key",
+	  "It needs no key and no network, and changes none of your files.\n" },
+	{ "exec", "-- COMMAND...", ANY, command_exec, FOR_RUNS | FOR_EXEC,
+	  "Run one command in the jail",
+	  "Exits with the command's code, or 124 for a timeout, 125 if EZAF itself failed, and\n"
+	  "126 if the policy denied it.\n" },
+	{ "effects", "", 0, command_effects, FOR_RUNS | FOR_MODEL,
+	  "Serve effects as JSON Lines on stdin and stdout",
+	  "  -> {\"id\":\"1\",\"effect\":\"shell.run\",\"args\":{\"command\":\"echo hi\"}}\n"
+	  "  <- {\"id\":\"1\",\"type\":\"output\",\"stream\":\"stdout\",\"text\":\"hi\\n\"}\n"
+	  "  <- {\"id\":\"1\",\"type\":\"result\",\"status\":\"ok\",\"value\":{\"exit_code\":0}}\n" },
+	{ "trace", "[RUN]", 1, command_trace, FOR_JSON,
+	  "Show what a run did",
+	  "RUN is a run's id, the start of one, or a ledger's path. The default is the latest run.\n"
+	  "Exits 1 if the ledger is damaged.\n" },
+	{ "doctor", "", 0, command_doctor, FOR_JAIL | FOR_JSON,
+	  "Show which layers this host enforces, and how to get the rest",
+	  "Exits 0 when namespaces, seccomp and any --require layer are in force.\n" },
+};
+/* clang-format on */
+
+/* Frees `text`. */
+static int print(struct buf *text, int code)
+{
+	int r = write_all(code == EXIT_DONE ? STDOUT_FILENO : STDERR_FILENO, text->data, text->len);
+
+	buf_free(text);
+	return r < 0 ? EXIT_FAILED : code;
+}
+
+static int help(int code)
+{
+	struct buf text = { 0 };
+
+	buf_puts(&text, "EZAF runs coding agents so that generated code cannot reach the model's key or a "
+	                "network.\n\nUsage: ezaf COMMAND [OPTION...]\n\n");
+	FOR_EACH(command, commands)
+		buf_printf(&text, "  %-9s %s\n", command->name, command->summary);
+	buf_puts(&text, "\n`ezaf COMMAND --help` lists its options, and `ezaf --version` prints the version.\n");
+	return print(&text, code);
+}
+
+static int help_for(const struct command *command)
+{
+	struct buf text = { 0 };
+
+	buf_printf(&text, "Usage: ezaf %s [OPTION...] %s\n\n%s.\n%s\n", command->name, command->operands,
+	           command->summary, command->details);
+	flags_describe(option_flags, command->groups, &text);
+	if (command->groups & FOR_JAIL)
+		buf_puts(&text, "\nOptions for the model and the jail can also be set in ~/.config/ezaf/config.yaml.\n");
+	return print(&text, EXIT_DONE);
+}
+
+static int dispatch(const struct command *command, char **argv)
+{
+	json_t *options = json_object();
+	struct error err;
+
+	if (flags_parse(option_flags, command->groups, argv + 2, command->groups & FOR_EXEC, options, &err) < 0) {
+		log_line("%s. See `ezaf %s --help`", err.text, command->name);
+		return EXIT_USAGE;
+	}
+	if (get_bool(options, "help"))
+		return help_for(command);
+	if (options_operand(options, command->operands_max)) {
+		log_line("\"%s\" is one word too many. See `ezaf %s --help`",
+		         options_operand(options, command->operands_max), command->name);
+		return EXIT_USAGE;
+	}
+	if (options_add_config(options, command->groups, &err) < 0 || jail_check_options(options, &err) < 0) {
+		log_line("%s", err.text);
+		return EXIT_USAGE;
+	}
+	if (command->groups & FOR_JAIL)
+		model_shed_keys(options, command->groups & FOR_MODEL, argv);
+	return command->run(options);
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : NULL;
+	struct nearest nearest = { .typed = name };
+	struct buf version = { 0 };
+
+	process_init();
+	/* If the caller ignores it, no child could be waited for. */
+	signal(SIGCHLD, SIG_DFL);
+	if (!name)
+		return help(EXIT_USAGE);
+	if (streq(name, "--version")) {
+		buf_puts(&version, "ezaf " EZAF_VERSION "\n");
+		return print(&version, EXIT_DONE);
+	}
+
+	bool wants_help = streq(name, "help") || streq(name, "--help") || streq(name, "-h");
+	FOR_EACH(command, commands) {
+		if (streq(command->name, name))
+			_exit(dispatch(command, argv));
+		if (wants_help && streq(command->name, argv[2]))
+			return help_for(command);
+		nearest_offer(&nearest, command->name);
+	}
+	if (wants_help)
+		return help(EXIT_DONE);
+	log_line("there is no command \"%s\"; the nearest is \"%s\". See `ezaf --help`", name, nearest.word);
+	return EXIT_USAGE;
+}

@@ -1,0 +1,185 @@
+#include "cli/model.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "cli/jail.h"
+#include "common/io.h"
+#include "proto/fingerprint.h"
+#include "proto/vendor.h"
+
+/* How the first `ezaf` tells the second of the pipe, and of the variable that it replaces. */
+#define KEY_FD "EZAF_KEY_FD"
+#define KEY_SOURCE "EZAF_KEY_SOURCE"
+
+static const char *const kept_variables[] = {
+	"HOME",     "PATH",     "TERM",    "TERMINFO", "LANG",           "LC_ALL",
+	"LC_CTYPE", "NO_COLOR", "TMPDIR",  "EDITRC",   "XDG_STATE_HOME", "XDG_CONFIG_HOME",
+	"CREDENTIALS_DIRECTORY", NULL,
+};
+
+static const char *nonempty(const char *variable)
+{
+	const char *value = variable ? getenv(variable) : NULL;
+
+	return value && *value ? value : NULL;
+}
+
+/* The variable that has, or had, this vendor's key. */
+static const char *key_source(const struct vendor *vendor)
+{
+	const char *const names[] = { vendor->key_variable, vendor->token_variable };
+
+	FOR_EACH(name, names)
+		if (nonempty(*name) || streq(getenv(KEY_SOURCE), *name))
+			return *name;
+	return NULL;
+}
+
+/* Unless the user names one: that of the first vendor whose key is in the environment. */
+static const char *model_name(json_t *options)
+{
+	if (get_str(options, "model"))
+		return get_str(options, "model");
+	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
+		if (key_source(vendor))
+			return vendor->default_model;
+	return NULL;
+}
+
+static bool holds_a_key(const char *value)
+{
+	for (const char *const *name = key_variables; *name; name++)
+		if (strlen(getenv(*name) ?: "") >= SECRET_MIN && strstr(value, getenv(*name)))
+			return true;
+	return false;
+}
+
+static bool is_kept(const char *name, json_t *options)
+{
+	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
+		if (streq(name, vendor->url_variable))
+			return true;
+	return in_list(name, kept_variables) || jail_takes_variable(options, name);
+}
+
+static void pipe_key(json_t *options, char **env)
+{
+	const char *model = model_name(options), *name;
+	const struct vendor *vendor;
+	struct error unused;
+	int ends[2];
+
+	if (!model || model_parse(model, &vendor, &name, &unused) < 0 || !key_source(vendor))
+		return;
+
+	/* A pipe holds at least a page. The adapter refuses a key that is longer still. */
+	const char *key = getenv(key_source(vendor)) ?: "";
+	if (pipe2(ends, O_NONBLOCK) < 0 || write(ends[1], key, strlen(key)) < 0)
+		die("cannot pass the key on: %m");
+	close(ends[1]);
+	env[0] = xasprintf(KEY_FD "=%d", ends[0]);
+	env[1] = xasprintf(KEY_SOURCE "=%s", key_source(vendor));
+}
+
+void model_shed_keys(json_t *options, bool wants_model, char **argv)
+{
+	size_t count = 0, kept = 0;
+	bool any = false;
+
+	for (const char *const *name = key_variables; *name; name++)
+		any |= getenv(*name) != NULL;
+	if (!any)
+		return;
+	FOR_ITEMS(item, json_object_get(options, "env")) {
+		const char *given = json_string_value(item);
+
+		if (holds_a_key(given) || holds_a_key(getenv(given) ?: "")) {
+			log_line("--env %.*s holds a vendor's key, which never enters the jail. Leave it out",
+			         (int)strcspn(given, "="), given);
+			_exit(2);
+		}
+	}
+	while (environ[count])
+		count++;
+
+	char **env = (char **)xcalloc(count + 3, sizeof *env);
+	for (char **line = environ; *line; line++) {
+		autofree char *name = xstrndup(*line, strcspn(*line, "="));
+
+		if (is_kept(name, options) && !in_list(name, key_variables) && !holds_a_key(*line))
+			env[kept++] = *line;
+	}
+	if (wants_model)
+		pipe_key(options, env + kept);
+
+	/* By its name, so that it keeps it in `ps`. */
+	autofree char *self = realpath("/proc/self/exe", NULL);
+	execve(self ?: "/proc/self/exe", argv, env);
+	die("cannot start again with a clean environment: %m");
+}
+
+static void add_flag(struct model *model, const char *name, json_t *value)
+{
+	if (json_is_integer(value))
+		list_add(model->flags, val_printf("--%s=%lld%s", name, json_integer_value(value),
+		                                  streq(name, "idle-timeout") ? "ms" : ""));
+	else if (value)
+		list_add(model->flags, val_printf("--%s=%s", name, json_string_value(value)));
+	json_decref(value);
+}
+
+static int open_key(struct model *model, const struct vendor *vendor, json_t *options,
+                    struct error *err)
+{
+	const char *credentials = nonempty("CREDENTIALS_DIRECTORY"), *source = key_source(vendor);
+	autofree char *credential = credentials ? xasprintf("%s/key", credentials) : NULL;
+	const char *file = get_str(options, "key-file");
+	uint64_t piped;
+
+	model->key = (int)get_int(options, "key-fd", -1);
+	if (model->key >= 0)
+		return fcntl(model->key, F_GETFD) < 0 ? fail(err, -EBADF, "--key-fd %d is not open", model->key) : 0;
+	if (!file && source && parse_uint(getenv(KEY_FD) ?: "", INT_MAX, &piped)) {
+		model->key = (int)piped;
+		add_flag(model, "key-name", val_str(source));
+		if (streq(source, vendor->token_variable))
+			list_add(model->flags, val_str("--bearer"));
+		return 0;
+	}
+	if (!file && credential && access(credential, F_OK) == 0)
+		file = credential;
+	if (!file)
+		return fail(err, -ENOKEY, "there is no key for %s. Set %s, or give --key-file FILE",
+		            vendor->name, vendor->key_variable);
+	model->key = open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (model->key < 0)
+		return fail(err, -EINVAL, "cannot open the key file %s: %m. Check --key-file", file);
+	add_flag(model, "key-name", val_str(file));
+	return 0;
+}
+
+int model_choose(struct model *model, json_t *options, struct error *err)
+{
+	static const char *const passed_on[] = { "thinking", "max-tokens", "idle-timeout" };
+	const char *full = model_name(options), *name;
+	const struct vendor *vendor;
+
+	*model = (struct model){ .key = -1, .flags = json_array() };
+	if (!full && (get_str(options, "key-file") || json_object_get(options, "key-fd")))
+		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
+		            vendors[0].default_model);
+	if (!full)
+		return fail(err, -ENOKEY,
+		            "there is no key. Set %s or %s, or give --model VENDOR/NAME and --key-file "
+		            "FILE. `ezaf demo` needs neither",
+		            vendors[0].key_variable, vendors[1].key_variable);
+	try(model_parse(full, &vendor, &name, err));
+	model->name = xstrdup(full);
+	add_flag(model, "vendor", val_str(vendor->name));
+	add_flag(model, "base-url", val_str(get_str(options, "base-url") ?: nonempty(vendor->url_variable)));
+	FOR_EACH(flag, passed_on)
+		add_flag(model, *flag, get_ref(options, *flag));
+	return open_key(model, vendor, options, err);
+}

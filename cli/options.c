@@ -1,0 +1,146 @@
+#include "cli/options.h"
+
+#include <unistd.h>
+
+#include "cli/places.h"
+#include "common/config.h"
+
+/* clang-format off */
+const struct flag option_flags[] = {
+	{ "task-file", FLAG_TEXT, "FILE", "read the task from a file; - is stdin", FOR_TASK },
+	{ "once", FLAG_SWITCH, NULL, "end after the task, even on a terminal", FOR_TASK },
+	{ "timeout", FLAG_SECONDS, "SECONDS", "kill the command after this long", FOR_EXEC },
+	{ "pty", FLAG_SWITCH, NULL, "give it a terminal (default: if you have one; --pty=false)", FOR_EXEC },
+	{ "json", FLAG_SWITCH, NULL, "print JSON", FOR_JSON },
+
+	{ "model", FLAG_TEXT, "VENDOR/NAME", "anthropic/NAME or openai-chat/NAME", FOR_MODEL },
+	{ "base-url", FLAG_TEXT, "URL", "the vendor's endpoint", FOR_MODEL },
+	{ "key-file", FLAG_TEXT, "FILE", "the vendor's key (default: its usual variable)", FOR_MODEL },
+	{ "key-fd", FLAG_COUNT, "N", "the vendor's key, from a descriptor", FOR_MODEL },
+	{ "thinking", FLAG_TEXT, "EFFORT", "low, medium or high; for anthropic, also a number of tokens", FOR_MODEL },
+	{ "max-tokens", FLAG_COUNT, "N", "the longest reply", FOR_MODEL },
+	{ "idle-timeout", FLAG_SECONDS, "SECONDS", "the longest silence from the vendor (default: 300)", FOR_MODEL },
+
+	{ "workspace", FLAG_TEXT, "DIR", "the folder that the jail can change (default: here)", FOR_WORKSPACE },
+	{ "ledger", FLAG_TEXT, "FILE", "a new file for the run's ledger (default: in ~/.local/state/ezaf)", FOR_LEDGER },
+	{ "secret-file", FLAG_LIST, "FILE", "more secrets to redact and report, one a line", FOR_LEDGER },
+
+	{ "ro", FLAG_LIST, "PATH", "let the jail read this too", FOR_JAIL },
+	{ "rw", FLAG_LIST, "PATH", "let the jail change this too", FOR_JAIL },
+	{ "hide", FLAG_LIST, "PATH", "cover this with an empty file or folder", FOR_JAIL },
+	{ "env", FLAG_LIST, "NAME[=VALUE]", "set a variable in the jail; never a vendor key", FOR_JAIL },
+	{ "rootfs", FLAG_TEXT, "DIR", "an unpacked image, in place of the host's system folders", FOR_JAIL },
+	{ "memory", FLAG_SIZE, "SIZE", "for the whole jail (default: half of the machine's)", FOR_JAIL },
+	{ "processes", FLAG_COUNT, "N", "processes and threads at once (default: 1024)", FOR_JAIL },
+	{ "cpu-time", FLAG_SECONDS, "SECONDS", "for each process (default: 3600)", FOR_JAIL },
+	{ "tmp-size", FLAG_SIZE, "SIZE", "for /tmp and HOME together (default: half of --memory)", FOR_JAIL },
+	{ "require", FLAG_LIST, "LAYER", "fail unless landlock, ebpf-net or ebpf-lsm is in force", FOR_JAIL },
+	{ 0 },
+};
+/* clang-format on */
+
+#define CONFIGURABLE (FOR_JAIL | FOR_MODEL)
+
+/* A relative one would lead into whichever workspace the user is in. */
+static const char *const path_settings[] = { "ro", "rw", "rootfs", "key-file", NULL };
+
+const char *options_operand(json_t *options, size_t index)
+{
+	return json_string_value(json_array_get(json_object_get(options, "operands"), index));
+}
+
+static int set_one(const struct flag *flag, json_t *value, json_t *settings, struct error *err)
+{
+	const char *text = json_string_value(value);
+
+	if (!text)
+		return fail(err, -EINVAL, "\"%s\" takes %s", flag->name,
+		            flag->kind == FLAG_LIST ? "a list of words" : "one value");
+
+	bool is_path = in_list(flag->name, path_settings);
+	autofree char *expanded = (is_path || streq(flag->name, "hide")) && after_prefix(text, "~/")
+	                                  ? xasprintf("%s%s", place_home(), text + 1)
+	                                  : xstrdup(text);
+	if (is_path && expanded[0] != '/')
+		return fail(err, -EINVAL, "\"%s\" takes a path that starts with / or ~/", flag->name);
+	return flag_set(flag, expanded, settings, err);
+}
+
+static int set(const char *name, json_t *value, json_t *settings, struct error *err)
+{
+	const struct flag *flag = flag_find(option_flags, CONFIGURABLE, name, err);
+	const char *variable;
+	json_t *member;
+
+	if (!flag)
+		return -EINVAL;
+	if (json_is_null(value))
+		return 0;
+	if (streq(name, "env") && json_is_object(value)) {
+		json_object_foreach(value, variable, member) {
+			autojson json_t *pair =
+			        json_is_string(member) ? val_printf("%s=%s", variable, json_string_value(member))
+			        : json_is_null(member) ? val_str(variable)
+			                               : NULL;
+			try(set_one(flag, pair, settings, err));
+		}
+		return 0;
+	}
+	if (flag->kind != FLAG_LIST || !json_is_array(value))
+		return set_one(flag, value, settings, err);
+	FOR_ITEMS(item, value)
+		try(set_one(flag, item, settings, err));
+	return 0;
+}
+
+static int read_settings(const char *path, json_t *settings, struct error *err)
+{
+	__attribute__((cleanup(config_deinit))) struct config config = { 0 };
+	const char *name;
+	json_t *value;
+
+	if (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
+		return 0;
+	try(config_load(&config, path, err));
+	if (config.root && !json_is_object(config.root))
+		return fail(err, -EINVAL, "%s:1: it must be lines of the form `option: value`", path);
+	json_object_foreach(config.root, name, value)
+		if (set(name, value, settings, err) < 0)
+			return config_blame(&config, config.root, name, err);
+	return 0;
+}
+
+/* One vendor's key must not follow the user to another vendor's endpoint, nor the reverse. */
+static void drop_for_other_vendor(json_t *settings, json_t *options)
+{
+	const char *ours = get_str(settings, "model"), *chosen = get_str(options, "model");
+
+	if (ours && chosen && strncmp(ours, chosen, strcspn(ours, "/") + 1) != 0) {
+		json_object_del(settings, "base-url");
+		json_object_del(settings, "key-file");
+		json_object_del(settings, "thinking");
+	}
+}
+
+int options_add_config(json_t *options, unsigned groups, struct error *err)
+{
+	autofree char *dir = place_config(), *path = xasprintf("%s/ezaf/config.yaml", dir);
+	autojson json_t *settings = json_object();
+	const char *name;
+	json_t *value;
+
+	if (!(groups & CONFIGURABLE))
+		return 0;
+	try(read_settings(path, settings, err));
+	drop_for_other_vendor(settings, options);
+	/* Also for a command with no model: its jail must not see the key either. */
+	map_put(options, "configured-key-file", get_ref(settings, "key-file"));
+	json_object_foreach(settings, name, value) {
+		if (!flag_find(option_flags, groups, name, err))
+			continue;
+		if (json_array_extend(value, json_object_get(options, name)) == 0 ||
+		    !json_object_get(options, name))
+			map_put(options, name, json_incref(value));
+	}
+	return 0;
+}

@@ -1,0 +1,35 @@
+#include "cli/report.h"
+
+#include "cli/command.h"
+#include "cli/describe.h"
+
+void report_record(void *unused, json_t *record)
+{
+	autobuf struct buf line = { 0 };
+
+	if (streq(get_str(record, "type"), "denial"))
+		describe_denial(&line, record);
+	if (streq(get_str(record, "type"), "leak"))
+		describe_leak(&line, record);
+	if (line.len > 0)
+		log_line("%s", line.data);
+}
+
+int report_end(struct session *session, bool summary, int code, int failure_code)
+{
+	autobuf struct buf totals = { 0 };
+	bool sound = session_finish(session);
+
+	if (!sound && (session->facts || !session->signal))
+		log_line("%s", session->failure.text);
+	FOR_ITEMS(path, json_object_get(session->ended, "git_changes"))
+		log_line("warning: the run changed %s, which can make git run commands. Look at it "
+		         "before you use git there",
+		         json_string_value(path));
+	if (summary && session->ended) {
+		describe_totals(&totals, session->ended);
+		log_line("run %s %s", session->run, totals.data);
+		log_line("ledger %s, head %s", session->ledger, get_str(session->ended, "head"));
+	}
+	return session->signal ? EXIT_BY_SIGNAL + session->signal : sound ? code : failure_code;
+}

@@ -1,0 +1,41 @@
+#include "cli/scratch.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+
+#include "common/io.h"
+
+int scratch_make(const char *purpose, char **dir, struct error *err)
+{
+	const char *tmp = getenv("TMPDIR");
+	autofree char *pattern = xasprintf("%s/ezaf-%s-XXXXXX", tmp && *tmp ? tmp : "/tmp", purpose);
+
+	*dir = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
+	return *dir ? 0 : fail(err, -errno, "cannot make %s: %m. Set TMPDIR to a folder", pattern);
+}
+
+int scratch_put(const char *dir, const char *name, const char *text, mode_t mode, struct error *err)
+{
+	autofree char *path = xasprintf("%s/%s", dir, name);
+	autofree char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+	autoclose int fd = make_dirs(parent, 0755) < 0
+	                           ? -1
+	                           : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
+		return fail(err, -errno, "cannot write %s: %m", path);
+	return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *where)
+{
+	remove(path);
+	return 0;
+}
+
+void scratch_remove(char **dir)
+{
+	if (*dir)
+		nftw(*dir, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	free(steal(*dir));
+}

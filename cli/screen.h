@@ -1,0 +1,30 @@
+/*
+ * Untrusted text on stdout or stderr, as text. It cannot move the cursor, retitle the terminal,
+ * pass for a line of EZAF's own, or give a CI runner one of its `::` and `##[` commands.
+ */
+#pragma once
+
+#include "common/buf.h"
+
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW };
+
+struct screen {
+	int fd;
+	bool terminal, colour;
+	bool broken;   /* a write has failed */
+	bool mid_line;
+	/* Of the text in progress. */
+	char partial[4];
+	size_t partial_len;
+	bool after_cr, indent_only;
+	int colons, hashes;
+};
+
+void screen_init(struct screen *screen, int fd);
+/* More of a stream that may stop anywhere. Each of its lines starts with `margin`. */
+void screen_stream(struct screen *screen, enum style style, const char *margin, const char *text,
+                   size_t len);
+/* Ends the text in progress, and its line. */
+void screen_break(struct screen *screen);
+/* Whole lines, after a break. */
+void screen_lines(struct screen *screen, enum style style, const char *margin, const char *text);

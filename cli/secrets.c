@@ -1,0 +1,44 @@
+#include "cli/secrets.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+
+#include "common/io.h"
+#include "common/text.h"
+#include "proto/fingerprint.h"
+
+static int add_lines(const char *path, char *text, json_t *list, struct error *err)
+{
+	size_t number = 1;
+
+	for (const char *line; (line = strsep(&text, "\n")); number++) {
+		autofree char *label = xasprintf("%s:%zu", basename(path), number);
+		size_t len = strlen(line);
+
+		text_trim(&line, &len);
+		if (len == 0)
+			continue;
+		if (len < SECRET_MIN || len > SECRET_MAX)
+			return fail(err, -EINVAL,
+			            "%s:%zu: a secret must be %zu to %zu bytes long to be told from "
+			            "ordinary text. Remove that line",
+			            path, number, SECRET_MIN, SECRET_MAX);
+		list_add(list, fingerprint_new(label, line, len));
+	}
+	return 0;
+}
+
+int secrets_read(const char *path, json_t *list, struct error *err)
+{
+	autobuf struct buf text = { 0 };
+
+	if (read_file(AT_FDCWD, path, MiB, &text) < 0)
+		return fail(err, -errno, "cannot read %s: %m. Check --secret-file", path);
+	text_decode(&text);
+	if (strlen(text.data) != text.len)
+		return fail(err, -EINVAL, "%s is not text; save it as UTF-8, with one secret a line", path);
+
+	int r = add_lines(path, text.data, list, err);
+	sodium_memzero(text.data, text.len);
+	return r;
+}

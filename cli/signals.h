@@ -1,0 +1,17 @@
+/* Signals as events, and writing that a signal can get the user out of. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "common/util.h"
+
+/* From now on SIGINT, SIGTERM, SIGHUP and SIGWINCH reach `handle` by way of the loop. */
+void signals_catch(struct event_base *base, void (*handle)(void *context, int signal), void *context);
+void signals_release(void);
+/*
+ * Blocks while the reader is slow, which is what stalls the producer. After a signal to stop, it
+ * drops what would block. Returns a negative errno once the descriptor is of no more use.
+ */
+int write_out(int fd, const void *data, size_t len);
+/* After a Ctrl-C that only ends a turn. */
+void signals_carry_on(void);

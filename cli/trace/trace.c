@@ -1,0 +1,146 @@
+/* `ezaf trace`: a ledger's records, verified as they are read. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/describe.h"
+#include "cli/json.h"
+#include "cli/options.h"
+#include "cli/places.h"
+#include "cli/screen.h"
+#include "proto/ledger.h"
+
+#define MARGIN "                          | "
+
+static const char *word(json_t *record, const char *key)
+{
+	return get_str(record, key) ?: "-";
+}
+
+static void describe_header(struct buf *out, json_t *record)
+{
+	buf_printf(out, "run %s (%s) in %s, model %s, layers", word(record, "run"), word(record, "mode"),
+	           word(record, "workspace"), word(record, "model"));
+	FOR_ITEMS(layer, json_object_get(record, "layers"))
+		buf_printf(out, " %s", json_string_value(layer) ?: "?");
+}
+
+static void describe_decision(struct buf *out, json_t *record)
+{
+	buf_puts(out, word(record, "action"));
+	if (get_str(record, "handler"))
+		buf_printf(out, ", to %s", get_str(record, "handler"));
+}
+
+static void describe_stream(struct buf *out, json_t *record)
+{
+	buf_puts(out, word(record, "stream"));
+	if (get_int(record, "skipped", 0) > 0)
+		buf_printf(out, ", after %" PRId64 " bytes that were not kept", get_int(record, "skipped", 0));
+}
+
+static void describe_yield(struct buf *out, json_t *record)
+{
+	buf_printf(out, "%s %s", word(record, "outcome"), get_str(record, "reason") ?: "");
+}
+
+static void describe_end(struct buf *out, json_t *record)
+{
+	describe_totals(out, record);
+	if (get_str(record, "reason"))
+		buf_printf(out, "\n%s", get_str(record, "reason"));
+	FOR_ITEMS(change, json_object_get(record, "changes"))
+		buf_printf(out, "\n%s %s", get_bool(change, "deleted") ? "deleted" : "changed",
+		           word(change, "path"));
+}
+
+static const struct {
+	const char *type;
+	void (*describe)(struct buf *out, json_t *record);
+	enum style style;
+} kinds[] = {
+	{ "header", describe_header, STYLE_BOLD },   { "request", describe_request, STYLE_BOLD },
+	{ "decision", describe_decision, STYLE_DIM }, { "output", describe_stream, STYLE_DIM },
+	{ "input", describe_stream, STYLE_DIM },      { "result", describe_result, STYLE_PLAIN },
+	{ "denial", describe_denial, STYLE_YELLOW },  { "leak", describe_leak, STYLE_RED },
+	{ "yield", describe_yield, STYLE_PLAIN },     { "end", describe_end, STYLE_BOLD },
+};
+
+static void show(struct screen *screen, json_t *record, int64_t start_ms)
+{
+	autobuf struct buf line = { 0 };
+	enum style style = STYLE_PLAIN;
+	bool is_reply = streq(get_str(record, "effect"), "model.complete");
+	size_t len;
+	const char *text = get_bytes(is_reply && json_object_get(record, "value")
+	                                     ? json_object_get(record, "value") : record, "text", &len);
+
+	buf_printf(&line, "%5" PRId64 " %9.3f  %-8s ", get_int(record, "seq", 0),
+	           ((double)get_int(record, "time_ms", 0) - (double)start_ms) / 1000, word(record, "type"));
+	if (get_str(record, "id"))
+		buf_printf(&line, "#%s ", get_str(record, "id"));
+	FOR_EACH(kind, kinds) {
+		if (streq(kind->type, get_str(record, "type"))) {
+			kind->describe(&line, record);
+			style = kind->style;
+		}
+	}
+
+	char *rest = line.data;
+	screen_lines(screen, style, "", strsep(&rest, "\r\n"));
+	screen_lines(screen, STYLE_PLAIN, MARGIN, rest ?: "");
+	screen_stream(screen, STYLE_PLAIN, MARGIN, text, len);
+	screen_break(screen);
+}
+
+static int print_records(FILE *file, bool json, struct error *err)
+{
+	struct ledger_reader reader;
+	struct screen screen;
+	int64_t start_ms = 0;
+	bool ended = false;
+	json_t *record;
+
+	screen_init(&screen, STDOUT_FILENO);
+	try(ledger_read_begin(&reader, file, err));
+	while (try(ledger_read(&reader, &record, err)) > 0) {
+		start_ms = start_ms ?: get_int(record, "time_ms", 0);
+		ended = streq(get_str(record, "type"), "end");
+		if (json)
+			screen.broken = json_print(record) < 0;
+		else
+			show(&screen, record, start_ms);
+		json_decref(record);
+		if (screen.broken)
+			return errno == EPIPE ? 0 : fail(err, -errno, "cannot print it: %m");
+	}
+
+	autojson json_t *head = hash_value(reader.chain.head);
+	if (!ended || reader.torn)
+		log_line("this ledger %s: the run is still going, or was killed",
+		         reader.torn ? "stops inside a record" : "has no end record");
+	else if (!json)
+		log_line("the chain verifies; head %s", json_string_value(head));
+	return 0;
+}
+
+static int trace(json_t *options, struct error *err)
+{
+	autofree char *path = NULL;
+
+	try(ledger_find(options_operand(options, 0), &path, err));
+	autofile FILE *file = fopen(path, "re");
+	if (!file)
+		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path", path);
+	return print_records(file, get_bool(options, "json"), err) < 0 ? fail_while(err, -EIO, "%s", path) : 0;
+}
+
+int command_trace(json_t *options)
+{
+	struct error err;
+
+	if (trace(options, &err) == 0)
+		return EXIT_DONE;
+	log_line("%s", err.text);
+	return EXIT_FAILED;
+}

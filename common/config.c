@@ -1,0 +1,145 @@
+#include "common/config.h"
+
+#include <fcntl.h>
+#include <yaml.h>
+
+#include "common/io.h"
+#include "common/text.h"
+
+struct loader {
+	struct config *config;
+	yaml_parser_t parser;
+	yaml_event_t event;
+};
+
+static char *line_key(json_t *map, const char *key)
+{
+	return xasprintf("%p %s", (void *)map, key);
+}
+
+static int refuse(struct loader *loader, const char *why, struct error *err)
+{
+	return fail(err, -EINVAL, "%s:%zu: %s", loader->config->path, loader->event.start_mark.line + 1,
+	            why);
+}
+
+/* Returns the next event's type. */
+static int advance(struct loader *loader, struct error *err)
+{
+	yaml_event_delete(&loader->event);
+	if (yaml_parser_parse(&loader->parser, &loader->event))
+		return (int)loader->event.type;
+	return fail(err, -EINVAL, "%s:%zu: this is not YAML: %s. Indent with spaces, and quote odd text",
+	            loader->config->path, loader->parser.problem_mark.line + 1,
+	            loader->parser.problem ?: "out of memory");
+}
+
+static int load_value(struct loader *loader, int depth, json_t **value, struct error *err);
+
+static int load_list(struct loader *loader, int depth, json_t *list, struct error *err)
+{
+	while (try(advance(loader, err)) != YAML_SEQUENCE_END_EVENT) {
+		autojson json_t *item = NULL;
+
+		try(load_value(loader, depth, &item, err));
+		list_add(list, steal(item));
+	}
+	return 0;
+}
+
+static int load_map(struct loader *loader, int depth, json_t *map, struct error *err)
+{
+	while (try(advance(loader, err)) != YAML_MAPPING_END_EVENT) {
+		autojson json_t *name = NULL, *member = NULL;
+
+		try(load_value(loader, depth, &name, err));
+		const char *key = json_string_value(name);
+		if (!key)
+			return refuse(loader, "a key must be a word", err);
+		if (json_object_get(map, key)) {
+			autofree char *why = xasprintf("\"%.64s\" is given twice; keep one", key);
+
+			return refuse(loader, why, err);
+		}
+
+		autofree char *where = line_key(map, key);
+		map_put(loader->config->lines, where, val_int(loader->event.start_mark.line + 1));
+		try(advance(loader, err));
+		try(load_value(loader, depth, &member, err));
+		map_put(map, key, steal(member));
+	}
+	return 0;
+}
+
+static int load_value(struct loader *loader, int depth, json_t **value, struct error *err)
+{
+	const yaml_event_t *event = &loader->event;
+
+	if (depth == CONFIG_NESTING_MAX)
+		return refuse(loader, "this is nested too deeply", err);
+	if (event->type == YAML_SEQUENCE_START_EVENT)
+		return load_list(loader, depth + 1, *value = json_array(), err);
+	if (event->type == YAML_MAPPING_START_EVENT)
+		return load_map(loader, depth + 1, *value = json_object(), err);
+	if (event->type != YAML_SCALAR_EVENT)
+		return refuse(loader, "aliases are not supported; write the value out", err);
+
+	const char *text = (const char *)event->data.scalar.value;
+	if (strlen(text) != event->data.scalar.length)
+		return refuse(loader, "a value has a NUL in it", err);
+	if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+	    (!*text || streq(text, "~") || streq(text, "null")))
+		*value = json_null();
+	else
+		*value = val_str(text);
+	return 0;
+}
+
+static int load_document(struct loader *loader, struct error *err)
+{
+	try(advance(loader, err));
+	if (try(advance(loader, err)) == YAML_STREAM_END_EVENT)
+		return 0;
+	try(advance(loader, err));
+	try(load_value(loader, 0, &loader->config->root, err));
+	try(advance(loader, err));
+	if (try(advance(loader, err)) != YAML_STREAM_END_EVENT)
+		return refuse(loader, "a second document starts here; keep one", err);
+	if (json_is_null(loader->config->root))
+		loader->config->root = NULL;
+	return 0;
+}
+
+int config_load(struct config *config, const char *path, struct error *err)
+{
+	struct loader loader = { config };
+	autobuf struct buf text = { 0 };
+
+	*config = (struct config){ .path = path, .lines = json_object() };
+	if (read_file(AT_FDCWD, path, CONFIG_SIZE_MAX, &text) < 0)
+		return fail(err, -errno, "cannot read %s: %m", path);
+	text_decode(&text);
+	if (!utf8_valid(text.data, text.len))
+		return fail(err, -EINVAL, "%s is not UTF-8 or UTF-16; save it as UTF-8", path);
+	if (!yaml_parser_initialize(&loader.parser))
+		die("out of memory");
+	yaml_parser_set_input_string(&loader.parser, (const uint8_t *)text.data, text.len);
+
+	int r = load_document(&loader, err);
+	yaml_event_delete(&loader.event);
+	yaml_parser_delete(&loader.parser);
+	return r;
+}
+
+void config_deinit(struct config *config)
+{
+	json_decref(config->root);
+	json_decref(config->lines);
+}
+
+int config_blame(const struct config *config, json_t *map, const char *key, struct error *err)
+{
+	autofree char *where = line_key(map, key);
+
+	return fail_while(err, -EINVAL, "%s:%d", config->path, (int)get_int(config->lines, where, 1));
+}

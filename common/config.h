@@ -1,0 +1,23 @@
+/*
+ * A YAML or JSON file as a value whose scalars are all strings, so that `no` and `1.10` mean what
+ * their reader decides. A key without a value is JSON null.
+ */
+#pragma once
+
+#include "common/fail.h"
+#include "common/value.h"
+
+#define CONFIG_SIZE_MAX MiB
+#define CONFIG_NESTING_MAX 16
+
+struct config {
+	const char *path;
+	json_t *root; /* NULL for a file with nothing in it */
+	json_t *lines;
+};
+
+/* Takes the file as editors save it. Refuses a repeated key, an alias, and a second document. */
+int config_load(struct config *config, const char *path, struct error *err);
+void config_deinit(struct config *config);
+/* Puts the file, and the line of `key` in `map`, before the text in `err`. Yields -EINVAL. */
+int config_blame(const struct config *config, json_t *map, const char *key, struct error *err);

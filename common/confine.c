@@ -1,0 +1,139 @@
+#include "common/confine.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Newer than the oldest kernel headers that we build with. */
+#define ACCESS_TRUNCATE (1ull << 14)
+#define ACCESS_IOCTL_DEV (1ull << 15)
+#define ACCESS_TCP_BIND_AND_CONNECT 3ull
+#define SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS 3ull
+
+struct ruleset {
+	uint64_t files, network, scoped;
+};
+
+#define ACCESS_OF_A_FILE \
+	(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_WRITE_FILE | \
+	 LANDLOCK_ACCESS_FS_READ_FILE | ACCESS_TRUNCATE | ACCESS_IOCTL_DEV)
+#define ACCESS_READ (LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_READ_FILE)
+
+static const uint64_t access_bits[] = {
+	[FENCE_LIST] = LANDLOCK_ACCESS_FS_READ_DIR,
+	[FENCE_READ] = ACCESS_READ,
+	[FENCE_RUN] = ACCESS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
+	[FENCE_CREATE] = LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_WRITE_FILE,
+	[FENCE_ALL] = ~0ull,
+};
+
+int confine_memory(struct error *err)
+{
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0)
+		return fail(err, -errno, "cannot make the process non-dumpable: %m");
+	return 0;
+}
+
+int confine_capabilities(struct error *err)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	/* Ends at the first number that is no capability, or at once without CAP_SETPCAP. */
+	for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
+		capability++;
+	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return fail(err, -errno, "cannot drop capabilities: %m");
+	return 0;
+}
+
+int fence_abi(void)
+{
+	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+	return abi < 0 ? 0 : (int)abi;
+}
+
+static uint64_t file_access_known(int abi)
+{
+	static const int bits[] = { 0, 13, 14, 15, 15, 16 };
+
+	return (1ull << bits[MIN(abi, 5)]) - 1;
+}
+
+int fence_open(struct fence *fence, bool tcp, struct error *err)
+{
+	*fence = (struct fence){ .fd = -1, .abi = fence_abi() };
+	if (fence->abi == 0)
+		return 0;
+
+	struct ruleset handled = {
+		.files = file_access_known(fence->abi),
+		.network = fence->abi >= 4 && !tcp ? ACCESS_TCP_BIND_AND_CONNECT : 0,
+		.scoped = fence->abi >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+	};
+	fence->fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+	return fence->fd < 0 ? fail(err, -errno, "cannot make a Landlock ruleset: %m") : 0;
+}
+
+int fence_allow_fd(struct fence *fence, int fd, enum fence_access access, struct error *err)
+{
+	struct stat info;
+
+	if (fence->fd < 0)
+		return 0;
+
+	struct landlock_path_beneath_attr rule = {
+		.allowed_access = access_bits[access] & file_access_known(fence->abi),
+		.parent_fd = fd,
+	};
+	if (fstat(fd, &info) == 0 && !S_ISDIR(info.st_mode))
+		rule.allowed_access &= ACCESS_OF_A_FILE;
+	if (syscall(SYS_landlock_add_rule, fence->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+		return fail(err, -errno, "cannot add a Landlock rule: %m");
+	return 0;
+}
+
+int fence_allow(struct fence *fence, const char *path, enum fence_access access, struct error *err)
+{
+	autoclose int fd = open(path, O_PATH | O_CLOEXEC);
+	int r = fd < 0 ? 0 : fence_allow_fd(fence, fd, access, err);
+
+	return r < 0 ? fail_while(err, r, "%s", path) : 0;
+}
+
+int fence_close(struct fence *fence, struct error *err)
+{
+	autoclose int fd = steal_fd(fence->fd);
+
+	if (fd >= 0 && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	                syscall(SYS_landlock_restrict_self, fd, 0) < 0))
+		return fail(err, -errno, "cannot enforce the Landlock ruleset: %m");
+	return 0;
+}
+
+int confine_syscalls(const struct sock_fprog *filter, unsigned flags, struct error *err)
+{
+	long r = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+
+	if (r == 0)
+		r = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, filter);
+	return r < 0 ? fail(err, -errno, "cannot install the seccomp filter: %m") : (int)r;
+}
+
+int confine_completely(const struct sock_fprog *filter, struct error *err)
+{
+	struct fence fence;
+
+	try(confine_memory(err));
+	try(confine_capabilities(err));
+	try(fence_open(&fence, false, err));
+	try(fence_close(&fence, err));
+	return confine_syscalls(filter, 0, err);
+}

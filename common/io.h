@@ -1,0 +1,27 @@
+/* Blocking I/O on descriptors. Everything returns a negative errno on failure. */
+#pragma once
+
+#include "common/buf.h"
+
+int write_all(int fd, const void *data, size_t len);
+/* Appends up to the end of the file; -EFBIG once that is more than `max` bytes. */
+int read_all(int fd, size_t max, struct buf *out);
+int read_file(int dir, const char *path, size_t max, struct buf *out);
+/* Writes to a file that exists, such as one under /proc. */
+int write_file(int dir, const char *path, const char *text);
+/* Reads a short file such as one under /proc into `text`, with a NUL. Returns its length. */
+int read_short(int dir, const char *path, char *text, size_t size);
+/* Makes a folder and those above it. */
+int make_dirs(const char *path, mode_t mode);
+int set_nonblocking(int fd);
+
+/* One datagram with up to PASSED_FDS_MAX descriptors. */
+#define PASSED_FDS_MAX 4
+int send_with_fds(int socket, const void *data, size_t len, const int *fds, size_t count);
+/* Succeeds only for exactly `len` bytes; -EPIPE at the end. Missing descriptors are -1. */
+int receive_with_fds(int socket, void *data, size_t len, int *fds, size_t count);
+
+/* Moves fds[i] to descriptor i, for the next exec, and closes all others. -1 is left closed. */
+int arrange_fds(const int *fds, size_t count);
+/* The path of a program that is installed with this one. */
+char *sibling_program(const char *name);

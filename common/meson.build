@@ -1,0 +1,25 @@
+common = declare_dependency(
+  include_directories: top,
+  dependencies: base_headers,
+  link_with: static_library('common',
+    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'io.c', 'process.c', 'text.c', 'util.c', 'value.c',
+    include_directories: top, dependencies: base_headers),
+)
+
+# Apart, so that only the programs that read YAML load libyaml.
+yaml = dependency('yaml-0.1', include_type: 'system')
+config = declare_dependency(
+  dependencies: [common, yaml],
+  link_with: static_library('config', 'config.c', dependencies: [common, yaml]),
+)
+
+# A program's filter.c is linked with this and run, and its output is compiled into the program.
+seccomp = dependency('libseccomp', version: '>= 2.5', include_type: 'system')
+filter_gen = declare_dependency(
+  include_directories: top,
+  dependencies: seccomp,
+  link_with: static_library('filter-gen', 'filter-gen.c', 'filter-rules.c',
+    include_directories: top, dependencies: seccomp),
+)
+
+sanitizer_options = sanitized ? files('sanitizer.c') : []

@@ -1,0 +1,216 @@
+#include "common/text.h"
+
+#include <ctype.h>
+
+static size_t sequence_length(uint8_t lead)
+{
+	if (lead < 0x80)
+		return 1;
+	if (lead < 0xc2 || lead > 0xf4)
+		return 0;
+	return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+}
+
+/* The length of the character at `data`, or 0 if there is none. */
+static size_t utf8_next(const char *data, size_t len, uint32_t *point)
+{
+	static const uint32_t lowest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)data;
+	size_t n = sequence_length(bytes[0]);
+
+	if (n == 0 || n > len)
+		return 0;
+	*point = n == 1 ? bytes[0] : bytes[0] & (0x7fu >> n);
+	for (size_t i = 1; i < n; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*point = *point << 6 | (bytes[i] & 0x3f);
+	}
+	if (*point < lowest[n] || *point > 0x10ffff || (*point >= 0xd800 && *point <= 0xdfff))
+		return 0;
+	return n;
+}
+
+static size_t valid_prefix(const char *data, size_t len)
+{
+	size_t at = 0;
+
+	while (at < len) {
+		uint64_t word;
+		uint32_t point;
+
+		if (len - at >= sizeof word) {
+			memcpy(&word, data + at, sizeof word);
+			if (!(word & 0x8080808080808080)) {
+				at += sizeof word;
+				continue;
+			}
+		}
+		size_t n = utf8_next(data + at, len - at, &point);
+		if (n == 0)
+			break;
+		at += n;
+	}
+	return at;
+}
+
+bool utf8_valid(const char *data, size_t len)
+{
+	return valid_prefix(data, len) == len;
+}
+
+size_t utf8_whole(const char *data, size_t len)
+{
+	for (size_t back = 1; back <= MIN(len, 3); back++) {
+		uint8_t byte = (uint8_t)data[len - back];
+
+		if ((byte & 0xc0) != 0x80)
+			return sequence_length(byte) > back ? len - back : len;
+	}
+	return len;
+}
+
+size_t utf8_repair(struct buf *out, const char *data, size_t len)
+{
+	for (size_t replaced = 0;; replaced++) {
+		size_t good = valid_prefix(data, len);
+
+		buf_add(out, data, good);
+		if (good == len)
+			return replaced;
+		buf_puts(out, "\xef\xbf\xbd");
+		data += good + 1;
+		len -= good + 1;
+	}
+}
+
+static bool is_control(uint32_t point)
+{
+	return (point < 0x20 && point != '\n' && point != '\t') ||
+	       (point >= 0x7f && point <= 0x9f) || (point >= 0x202a && point <= 0x202e) ||
+	       (point >= 0x2066 && point <= 0x2069);
+}
+
+size_t text_escape_into(char *out, const char *data, size_t len)
+{
+	static const char digits[] = "0123456789abcdef";
+	char *end = out;
+
+	for (size_t at = 0, n; at < len; at += n) {
+		uint32_t point;
+
+		n = utf8_next(data + at, len - at, &point);
+		if (n > 0 && !is_control(point)) {
+			end = mempcpy(end, data + at, n);
+			continue;
+		}
+		n = 1;
+		*end++ = '\\';
+		*end++ = 'x';
+		*end++ = digits[(uint8_t)data[at] >> 4];
+		*end++ = digits[data[at] & 15];
+	}
+	return (size_t)(end - out);
+}
+
+void text_escape(struct buf *out, const char *data, size_t len)
+{
+	buf_commit(out, text_escape_into(buf_reserve(out, ESCAPE_GROWTH * len), data, len));
+}
+
+static size_t utf8_put(char *out, uint32_t point)
+{
+	size_t n = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+
+	for (size_t i = n - 1; i > 0; i--, point >>= 6)
+		out[i] = (char)(0x80 | (point & 0x3f));
+	out[0] = (char)(n == 1 ? point : (0xff00u >> n) | point);
+	return n;
+}
+
+/* Not iconv(3): that loads a module, and leaves copies of its input on the heap. */
+static size_t from_utf16(char *out, const uint8_t *data, size_t len, bool big_endian)
+{
+	size_t used = 0;
+
+	for (size_t at = 0; at + 2 <= len; at += 2) {
+		uint32_t point = (uint32_t)data[at + !big_endian] << 8 | data[at + big_endian];
+
+		if ((point & 0xfc00) == 0xd800 && at + 4 <= len &&
+		    (data[at + 2 + !big_endian] & 0xfc) == 0xdc) {
+			at += 2;
+			point = 0x10000 + ((point & 0x3ff) << 10 | (data[at + !big_endian] & 3u) << 8 |
+			                   data[at + big_endian]);
+		}
+		used += utf8_put(out + used, point);
+	}
+	return used;
+}
+
+size_t text_decode_into(char *out, const char *data, size_t len)
+{
+	size_t at = 0, used = 0;
+
+	if (len >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0))
+		len = from_utf16(out, (const uint8_t *)data, len, data[0] == '\xfe');
+	else if (len > 0)
+		memcpy(out, data, len);
+	if (len >= 3 && memcmp(out, "\xef\xbb\xbf", 3) == 0)
+		at = 3;
+	for (; at < len; at++) {
+		if (out[at] != '\r')
+			out[used++] = out[at];
+		else if (at + 1 == len || out[at + 1] != '\n')
+			out[used++] = '\n';
+	}
+	return used;
+}
+
+void text_decode(struct buf *text)
+{
+	struct buf plain = { 0 };
+	char *out = buf_reserve(&plain, TEXT_DECODED_MAX(text->len));
+
+	buf_commit(&plain, text_decode_into(out, buf_str(text), text->len));
+	buf_free(text);
+	*text = plain;
+}
+
+void text_trim(const char **data, size_t *len)
+{
+	while (*len > 0 && isspace((uint8_t)(*data)[0])) {
+		(*data)++;
+		(*len)--;
+	}
+	while (*len > 0 && isspace((uint8_t)(*data)[*len - 1]))
+		(*len)--;
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t row[65], a_len = strnlen(a, 64), b_len = strnlen(b, 64);
+
+	for (size_t j = 0; j <= b_len; j++)
+		row[j] = j;
+	for (size_t i = 1; i <= a_len; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= b_len; j++) {
+			size_t changed = diagonal + (tolower((uint8_t)a[i - 1]) != b[j - 1]);
+
+			diagonal = row[j];
+			row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[b_len];
+}
+
+void nearest_offer(struct nearest *nearest, const char *word)
+{
+	size_t distance = edit_distance(nearest->typed, word);
+
+	if (!nearest->word || distance < nearest->distance) {
+		nearest->word = word;
+		nearest->distance = distance;
+	}
+}

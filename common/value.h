@@ -1,0 +1,45 @@
+/*
+ * Jansson's json_t is the one dynamic value in the tree. Unlike in JSON, a string here holds any
+ * bytes. The getters take a missing map or field, or one of another type, as absent.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/buf.h"
+
+#define autojson __attribute__((cleanup(json_decrefp)))
+
+#define FOR_ITEMS(item, array) \
+	for (size_t item##_at = 0, item##_go = 1; item##_go; item##_go = 0) \
+		for (json_t *item, *item##_list = (array); \
+		     (item = json_array_get(item##_list, item##_at)); item##_at++)
+
+/* A string value; NULL for NULL. */
+json_t *val_str(const char *text);
+json_t *val_bytes(const void *data, size_t len);
+json_t *val_buf(const struct buf *buf);
+json_t *val_printf(const char *format, ...) PRINTF(1);
+#define val_int(number) json_integer((json_int_t)(number))
+
+/* A map from pairs of a key and a value, which it takes over. A NULL value is left out. */
+#define map_of(...) map_from_pairs(__VA_ARGS__, NULL)
+json_t *map_from_pairs(const char *key, ...) __attribute__((sentinel));
+/* Both take `value` over, and do nothing with NULL. */
+void map_put(json_t *map, const char *key, json_t *value);
+void list_add(json_t *list, json_t *value);
+
+const char *get_str(const json_t *map, const char *key);
+/* Never NULL: an absent field is empty. */
+const char *get_bytes(const json_t *map, const char *key, size_t *len);
+int64_t get_int(const json_t *map, const char *key, int64_t otherwise);
+bool get_bool(const json_t *map, const char *key);
+/* A new reference, or NULL. */
+json_t *get_ref(const json_t *map, const char *key);
+
+/* A copy of `value` with each string replaced by what `change` returns for it. */
+typedef json_t *string_fn(json_t *string, void *context);
+json_t *val_map_strings(json_t *value, string_fn *change, void *context);
+/* A string_fn that yields valid UTF-8. */
+json_t *val_repair(json_t *string, void *unused);
+size_t val_depth(json_t *value);

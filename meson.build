@@ -1,0 +1,73 @@
+project('ezaf', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'b_pie=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+
+warnings = [
+  '-Walloca', '-Wcast-qual', '-Wconversion', '-Wdate-time', '-Wduplicated-branches',
+  '-Wduplicated-cond', '-Wformat=2', '-Wimplicit-fallthrough', '-Wlogical-op',
+  '-Wmissing-declarations', '-Wmissing-prototypes', '-Wold-style-definition', '-Wpointer-arith',
+  '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla', '-Wwrite-strings',
+  # Callbacks in a table share one signature, and a table's rows leave out what is zero.
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+]
+hardening = [
+  '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection=full',
+  '-mbranch-protection=standard', '-ftrivial-auto-var-init=zero', '-fno-strict-aliasing',
+  '-fno-delete-null-pointer-checks',
+]
+add_project_arguments('-D_GNU_SOURCE', cc.get_supported_arguments(warnings + hardening),
+  '-ffunction-sections', '-fdata-sections', language: 'c')
+if sanitized
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+elif get_option('optimization') != '0'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
+
+# Everything links these four. The jail's init links them statically, to run in any --rootfs.
+base_names = [['libevent_core'], ['jansson'], ['libsodium'], ['msgpack-c', 'msgpack']]
+base = []
+base_static = []
+foreach names : base_names
+  base += dependency(names, include_type: 'system')
+  base_static += dependency(names, include_type: 'system', static: not sanitized)
+endforeach
+base_headers = []
+foreach library : base
+  base_headers += library.partial_dependency(compile_args: true, includes: true)
+endforeach
+
+configure_file(output: 'version.h',
+  configuration: {'EZAF_VERSION': '"@0@"'.format(meson.project_version())})
+top = include_directories('.')
+
+subdir('common')
+subdir('proto')
+subdir('router')
+subdir('model-adapter')
+subdir('tool-runner')
+subdir('cli')
+
+# The programs find each other in their own folder, so they are built side by side too.
+programs = {
+  'ezaf': [cli_main, cli],
+  'ezaf-router': [router_main, router],
+  'ezaf-model-adapter': [adapter_main, adapter],
+  'ezaf-tool-runner': [runner_main, runner],
+}
+foreach name, parts : programs
+  executable(name, parts[0], sanitizer_options, dependencies: [parts[1], base], install: true)
+endforeach
+executable('ezaf-jail-init', init_main, sanitizer_options,
+  dependencies: [init, base_static], link_args: init_link_args, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

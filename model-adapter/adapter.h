@@ -1,0 +1,31 @@
+/* The adapter serves model.complete for any number of runs, with one key and one endpoint. */
+#pragma once
+
+#include "model-adapter/endpoint.h"
+#include "model-adapter/http.h"
+#include "proto/channel.h"
+
+struct adapter {
+	struct event_base *base;
+	struct identity identity;
+	struct channel *channel;
+	struct http *http;
+	struct endpoint endpoint;
+	/* Why it cannot serve, if so. Each run is told, so that the user hears it once. */
+	struct error unfit;
+	int64_t idle_ms, max_tokens;
+	const char *thinking;
+	LIST_HEAD(, session) sessions;
+};
+
+/* One run's state. */
+struct session {
+	LIST_ENTRY(session) link;
+	struct adapter *adapter;
+	char *run, *model;
+	json_t *conversations;
+	LIST_HEAD(, call) calls;
+};
+
+/* Starts serving the router at the other end of `fd`. The loop stops when that closes. */
+void adapter_serve(struct adapter *adapter, int fd);

@@ -1,0 +1,359 @@
+#include "model-adapter/call.h"
+
+#include "common/process.h"
+#include "common/text.h"
+#include "model-adapter/conversation.h"
+#include "model-adapter/failure.h"
+
+#define BODY_MAX (32 * MiB)
+#define ERROR_BODY_MAX (16 * KiB)
+/* How long a server may take to close a response after its end marker. */
+#define LINGER_MS 100
+
+static const char *const stream_names[STREAM_COUNT] = { "text", "thinking", "notice" };
+
+struct call {
+	LIST_ENTRY(call) link;
+	struct session *session;
+	struct adapter *adapter;
+	char *id;
+	json_t *conversation;
+	char *body;
+
+	CURL *transfer;       /* NULL between attempts */
+	struct event *timer;  /* the wait before an attempt, or the silence allowed during one */
+	int retries;
+	bool paused;
+	char transport_error[CURL_ERROR_SIZE];
+	struct buf error_body;
+	struct error malformed;
+	struct reply reply;
+
+	struct scrubber scrubbers[STREAM_COUNT];
+	json_t *waiting; /* bodies of `output` messages that have no credit yet */
+	struct flow flow;
+	json_t *result; /* to follow those */
+};
+
+static void stop_transfer(struct call *call)
+{
+	event_del(call->timer);
+	if (call->transfer) {
+		http_stop(call->adapter->http, call->transfer);
+		curl_easy_cleanup(steal(call->transfer));
+	}
+	call->paused = false;
+}
+
+static void call_free(struct call *call)
+{
+	stop_transfer(call);
+	LIST_REMOVE(call, link);
+	event_free(call->timer);
+	reply_deinit(&call->reply);
+	buf_free(&call->error_body);
+	json_decref(call->conversation);
+	json_decref(call->waiting);
+	json_decref(call->result);
+	free(call->body);
+	free(call->id);
+	free(call);
+}
+
+static void send_waiting(struct call *call)
+{
+	struct error unused;
+
+	for (json_t *body; (body = json_array_get(call->waiting, 0));) {
+		if (flow_spend(&call->flow, json_string_length(json_object_get(body, "text")), &unused) < 0)
+			break;
+		channel_send(call->adapter->channel, MSG_OUTPUT, call->session->run, call->id,
+		             json_incref(body));
+		json_array_remove(call->waiting, 0);
+	}
+}
+
+static void send_result_if_due(struct call *call)
+{
+	if (call->result && json_array_size(call->waiting) == 0) {
+		channel_send(call->adapter->channel, MSG_RESULT, call->session->run, call->id,
+		             steal(call->result));
+		call_free(call);
+	}
+}
+
+static void send_clean(struct call *call, enum reply_stream stream, const struct buf *clean)
+{
+	for (size_t at = 0, len; at < clean->len; at += len) {
+		len = clean->len - at;
+		if (len > CHUNK_MAX)
+			len = utf8_whole(clean->data + at, CHUNK_MAX);
+		list_add(call->waiting, map_of("stream", val_str(stream_names[stream]), "text",
+		                               val_bytes(clean->data + at, len)));
+	}
+	send_waiting(call);
+}
+
+static void show(void *context, enum reply_stream stream, const char *text, size_t len)
+{
+	struct call *call = context;
+	autobuf struct buf clean = { 0 };
+
+	key_scrub(&call->adapter->endpoint.key, &call->scrubbers[stream], text, len, &clean);
+	send_clean(call, stream, &clean);
+}
+
+/* Ends the call with what the reply holds. Takes over `result`, which has no value yet. */
+static void conclude(struct call *call, json_t *result)
+{
+	struct key *key = &call->adapter->endpoint.key;
+	autojson json_t *raw = reply_value(&call->reply);
+	json_t *value = val_map_strings(raw, key_scrub_string, key);
+
+	stop_transfer(call);
+	for (enum reply_stream stream = 0; stream < STREAM_COUNT; stream++) {
+		autobuf struct buf rest = { 0 };
+
+		key_scrub_end(key, &call->scrubbers[stream], &rest);
+		send_clean(call, stream, &rest);
+	}
+	if (streq(get_str(result, "status"), "ok"))
+		map_put(value, "conversation",
+		        conversation_remember(call->session->conversations, call->conversation, value));
+	map_put(result, "value", value);
+	call->result = result;
+	send_result_if_due(call);
+}
+
+static json_t *failed(const char *status, const char *code, const char *reason)
+{
+	json_t *result = result_failure(status, "%s", reason);
+
+	map_put(result, "code", val_str(code));
+	return result;
+}
+
+static void retry_or_fail(struct call *call, const struct failure *failure)
+{
+	if (call->retries >= failure->retries) {
+		conclude(call, failed("error", failure->code, failure->reason.text));
+		return;
+	}
+
+	int64_t wait_ms = failure_backoff_ms(failure, call->retries++);
+	autofree char *notice = xasprintf("%s: retry %d of %d in %.1f s\n", failure->code,
+	                                  call->retries, failure->retries, (double)wait_ms / 1000);
+	stop_transfer(call);
+	show(call, STREAM_NOTICE, notice, strlen(notice));
+	timer_start(call->timer, wait_ms);
+}
+
+/* A stream that has begun is never retried: that would be a second, billed reply. */
+static void end_stream(struct call *call)
+{
+	const struct endpoint *endpoint = &call->adapter->endpoint;
+	struct failure failure = { .code = "cut_short" };
+
+	reply_end(&call->reply);
+	if (call->reply.error) {
+		failure_from_event(&failure, endpoint, call->reply.error);
+	} else if (*call->malformed.text) {
+		failure.code = "bad_response";
+		error_set(&failure.reason, "%s sent a malformed stream: %s. Check --base-url and --model",
+		          endpoint->origin, call->malformed.text);
+	} else if (call->reply.complete) {
+		conclude(call, result_ok(NULL));
+		return;
+	} else {
+		error_set(&failure.reason,
+		          "the stream from %s was cut short, so no tool call from it was run. Try "
+		          "again; if it persists, check that --base-url speaks the %s format",
+		          endpoint->origin, endpoint->format->name);
+	}
+	retry_or_fail(call, &failure);
+}
+
+static long status_of(struct call *call)
+{
+	long status = 0;
+
+	curl_easy_getinfo(call->transfer, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
+void call_on_transfer_done(void *context, CURLcode code)
+{
+	struct call *call = context;
+	const struct endpoint *endpoint = &call->adapter->endpoint;
+	struct failure failure;
+
+	if (status_of(call) == 200) {
+		end_stream(call);
+		return;
+	}
+	if (status_of(call) == 0)
+		failure_from_transport(&failure, endpoint, code, call->transport_error);
+	else
+		failure_from_status(&failure, endpoint, call->transfer, call->session->model,
+		                    &call->error_body);
+	retry_or_fail(call, &failure);
+}
+
+static bool stream_is_over(const struct call *call)
+{
+	return call->reply.complete || call->reply.error || *call->malformed.text;
+}
+
+/* Waiting for the response to end, rather than hanging up, keeps the connection for the next. */
+static void await_more(struct call *call)
+{
+	timer_start(call->timer, stream_is_over(call) ? LINGER_MS : call->adapter->idle_ms);
+}
+
+/* Returning less than `len` ends the transfer. */
+static size_t on_body(char *data, size_t one, size_t len, void *context)
+{
+	struct call *call = context;
+
+	if (json_array_size(call->waiting) > 0) {
+		/* The silence is now our reader's, and not the vendor's. */
+		event_del(call->timer);
+		call->paused = true;
+		return CURL_WRITEFUNC_PAUSE;
+	}
+	if (status_of(call) != 200) {
+		buf_add(&call->error_body, data, len);
+		return call->error_body.len < ERROR_BODY_MAX ? len : 0;
+	}
+	if (!stream_is_over(call)) {
+		reply_feed(&call->reply, data, len, &call->malformed);
+		await_more(call);
+	}
+	return len;
+}
+
+static void start_attempt(struct call *call)
+{
+	reply_deinit(&call->reply);
+	buf_free(&call->error_body);
+	*call->transport_error = '\0';
+	call->transfer = endpoint_transfer(&call->adapter->endpoint, call->body);
+	curl_easy_setopt(call->transfer, CURLOPT_PRIVATE, call);
+	curl_easy_setopt(call->transfer, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(call->transfer, CURLOPT_WRITEDATA, call);
+	curl_easy_setopt(call->transfer, CURLOPT_ERRORBUFFER, call->transport_error);
+	await_more(call);
+	http_start(call->adapter->http, call->transfer);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct call *call = context;
+	struct error reason;
+
+	if (!call->transfer) {
+		start_attempt(call);
+	} else if (stream_is_over(call)) {
+		end_stream(call);
+	} else {
+		error_set(&reason, "%s sent nothing for %g s. Try again, or raise --idle-timeout",
+		          call->adapter->endpoint.origin, (double)call->adapter->idle_ms / 1000);
+		conclude(call, failed("timeout", "idle", reason.text));
+	}
+}
+
+static int build_body(struct call *call, json_t *args, struct error *err)
+{
+	struct adapter *adapter = call->adapter;
+
+	try(conversation_build(call->session->conversations, args, &call->conversation, err));
+	autojson json_t *body = adapter->endpoint.format->body(&(struct request){
+	        .model = call->session->model,
+	        .host = adapter->endpoint.host,
+	        .conversation = call->conversation,
+	        .max_tokens = get_int(args, "max_tokens", adapter->max_tokens),
+	        .thinking = adapter->thinking,
+	});
+	call->body = json_dumps(body, JSON_COMPACT);
+	if (!call->body || strlen(call->body) > BODY_MAX)
+		return fail(err, -E2BIG, "the conversation is larger than %zu MiB; start a new one",
+		            BODY_MAX / MiB);
+	return 0;
+}
+
+void call_on_request(struct session *session, const struct message *message)
+{
+	struct call *call = xcalloc(1, sizeof *call);
+	struct error err;
+
+	*call = (struct call){
+		.session = session,
+		.adapter = session->adapter,
+		.id = xstrdup(message->id),
+		.timer = evtimer_new(session->adapter->base, on_timer, call),
+		.reply = { session->adapter->endpoint.format, show, call },
+		.waiting = json_array(),
+	};
+	LIST_INSERT_HEAD(&session->calls, call, link);
+
+	int r = build_body(call, json_object_get(message->body, "args"), &err);
+	if (r == 0) {
+		start_attempt(call);
+		return;
+	}
+	call->result = failed("error", r == -ESTALE ? "unknown_conversation" : "bad_request", err.text);
+	send_result_if_due(call);
+}
+
+static struct call *call_find(struct session *session, const char *id)
+{
+	struct call *call;
+
+	LIST_FOREACH(call, &session->calls, link)
+		if (streq(call->id, id))
+			return call;
+	return NULL;
+}
+
+void call_on_credit(struct session *session, const struct message *message)
+{
+	struct call *call = call_find(session, message->id);
+
+	if (!call)
+		return;
+	flow_credit(&call->flow, (size_t)get_int(message->body, "bytes", 0));
+	send_waiting(call);
+	if (call->paused && json_array_size(call->waiting) == 0) {
+		call->paused = false;
+		await_more(call);
+		curl_easy_pause(call->transfer, CURLPAUSE_CONT);
+	}
+	send_result_if_due(call);
+}
+
+/* The result goes at once: output that waits for credit is dropped, and is in the value anyway. */
+static void cancel(struct call *call)
+{
+	json_array_clear(call->waiting);
+	if (call->result) {
+		send_result_if_due(call);
+		return;
+	}
+	memset(call->scrubbers, 0, sizeof call->scrubbers);
+	call->reply.complete = false;
+	conclude(call, result_failure("cancelled", "it was cancelled"));
+}
+
+void call_on_cancel(struct session *session, const struct message *message)
+{
+	struct call *call = call_find(session, message->id);
+
+	if (call)
+		cancel(call);
+}
+
+void call_cancel_all(struct session *session)
+{
+	LIST_FOREACH_SAFE(call, &session->calls, link)
+		cancel(call);
+}

@@ -1,0 +1,41 @@
+#include "model-adapter/confine.h"
+
+#include "common/confine.h"
+
+extern const struct sock_fprog adapter_filter;
+
+/* A rule on a file is lost when the file is replaced, so folders are named where they are safe. */
+static const char *const readable[] = {
+	"/etc/hosts",
+	"/etc/host.conf",
+	"/etc/gai.conf",
+	"/etc/nsswitch.conf",
+	"/etc/resolv.conf",
+	"/run/systemd/resolve",
+	"/run/resolvconf",
+	"/run/NetworkManager",
+	"/etc/ssl/certs",
+	"/etc/ssl/openssl.cnf",
+	"/etc/pki/tls/certs",
+	"/etc/pki/ca-trust",
+	"/etc/ca-certificates",
+	"/usr/share/ca-certificates",
+	"/usr/local/share/ca-certificates",
+	"/etc/ld.so.cache",
+	"/lib",
+	"/lib64",
+	"/usr/lib",
+};
+
+int adapter_confine(struct error *err)
+{
+	struct fence fence;
+
+	try(confine_memory(err));
+	try(confine_capabilities(err));
+	try(fence_open(&fence, true, err));
+	FOR_EACH(path, readable)
+		try(fence_allow(&fence, *path, FENCE_READ, err));
+	try(fence_close(&fence, err));
+	return confine_syscalls(&adapter_filter, 0, err);
+}

@@ -1,0 +1,107 @@
+#include "model-adapter/endpoint.h"
+
+#include <arpa/inet.h>
+#include <sodium.h>
+
+#include "version.h"
+
+#define CONNECT_TIMEOUT_MS 15000L
+
+bool host_is_loopback(const char *host)
+{
+	struct in_addr address;
+
+	if (inet_pton(AF_INET, host, &address) == 1)
+		return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+	/* libcurl itself answers for this name, and has put an IPv6 address in its short form. */
+	return strcasecmp(host, "localhost") == 0 || streq(host, "[::1]");
+}
+
+static void url_cleanup(CURLU **url)
+{
+	curl_url_cleanup(*url);
+}
+
+static char *url_part(CURLU *url, CURLUPart which, unsigned flags)
+{
+	char *part = NULL;
+
+	curl_url_get(url, which, &part, flags);
+	char *copy = xstrdup(part ?: "");
+	curl_free(part);
+	return copy;
+}
+
+/* The list is ours and not libcurl's, so that the line with the key can be guarded memory too. */
+static void add_header(struct endpoint *endpoint, const char *start, const char *rest)
+{
+	struct curl_slist *header = xcalloc(1, sizeof *header);
+
+	header->data = sodium_malloc(strlen(start) + strlen(rest) + 1);
+	if (!header->data)
+		die("out of memory");
+	memcpy(stpcpy(header->data, start), rest, strlen(rest) + 1);
+	sodium_mprotect_readonly(header->data);
+	header->next = endpoint->headers;
+	endpoint->headers = header;
+}
+
+static void add_headers(struct endpoint *endpoint, bool bearer)
+{
+	add_header(endpoint, "expect:", "");
+	add_header(endpoint, "accept: text/event-stream", "");
+	add_header(endpoint, "content-type: application/json", "");
+	if (endpoint->format->extra_header)
+		add_header(endpoint, endpoint->format->extra_header, "");
+	if (endpoint->key.text)
+		add_header(endpoint, bearer ? "authorization: Bearer " : endpoint->format->key_header,
+		           endpoint->key.text);
+}
+
+int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer, struct error *err)
+{
+	__attribute__((cleanup(url_cleanup))) CURLU *url = curl_url();
+
+	if (curl_url_set(url, CURLUPART_URL, base_url, CURLU_DISALLOW_USER) != CURLUE_OK)
+		return fail(err, -EINVAL, "the base URL must look like %s, with no user or password",
+		            endpoint->vendor->default_url);
+
+	autofree char *scheme = url_part(url, CURLUPART_SCHEME, 0);
+	autofree char *port = url_part(url, CURLUPART_PORT, 0);
+	autofree char *base = url_part(url, CURLUPART_PATH, 0);
+	endpoint->host = url_part(url, CURLUPART_HOST, 0);
+	endpoint->origin = xasprintf("%s://%s%s%s", scheme, endpoint->host, *port ? ":" : "", port);
+	if (!streq(scheme, "https") && !streq(scheme, "http"))
+		return fail(err, -EINVAL, "the base URL must start with https:// or http://");
+	if (streq(scheme, "http") && endpoint->key.text && !host_is_loopback(endpoint->host))
+		return fail(err, -EPERM,
+		            "plain HTTP would show the key to the network on its way to %s. Use an "
+		            "https:// base URL",
+		            endpoint->host);
+
+	for (size_t len = strlen(base); len > 0 && base[len - 1] == '/';)
+		base[--len] = '\0';
+	autofree char *path = xasprintf("%s%s", base, endpoint->format->path);
+	curl_url_set(url, CURLUPART_PATH, path, 0);
+	endpoint->url = url_part(url, CURLUPART_URL, 0);
+	add_headers(endpoint, bearer);
+	return 0;
+}
+
+CURL *endpoint_transfer(const struct endpoint *endpoint, const char *body)
+{
+	CURL *transfer = curl_easy_init();
+
+	if (!transfer || curl_easy_setopt(transfer, CURLOPT_URL, endpoint->url) != CURLE_OK ||
+	    curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK)
+		die("out of memory");
+	curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 0L);
+	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, endpoint->headers);
+	curl_easy_setopt(transfer, CURLOPT_USERAGENT, "ezaf/" EZAF_VERSION);
+	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(body));
+	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body);
+	curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+	curl_easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
+	return transfer;
+}

@@ -1,0 +1,136 @@
+#include "model-adapter/failure.h"
+
+#include <sodium.h>
+
+#include "common/text.h"
+
+#define STATUS_RETRIES 4
+#define CONNECT_RETRIES 2
+#define WAIT_MAX_MS 60000
+#define QUOTE_MAX ((size_t)400)
+
+/* The first row that holds the status decides. */
+static const struct status_class {
+	long from, to;
+	const char *code, *what, *fix;
+	bool retry;
+	bool secret; /* the body may quote the key in ways that we cannot foresee */
+} classes[] = {
+	{ 300, 399, "redirect", "answered with a redirect, which is never followed",
+	  "Give the final address with --base-url", .secret = true },
+	{ 401, 401, "auth", "rejected the key", NULL, .secret = true },
+	{ 402, 402, "billing", "wants payment", "Check the account's billing" },
+	{ 403, 403, "auth", "refused this key access", NULL, .secret = true },
+	{ 404, 404, "not_found", "does not know this model or address",
+	  "Check --model and --base-url" },
+	{ 408, 409, "unavailable", "could not take the request", "Try again", .retry = true },
+	{ 413, 413, "too_large", "found the request too large", "Start a new conversation" },
+	{ 429, 429, "rate_limit", "is limiting requests", "Try again later", .retry = true },
+	{ 400, 499, "bad_request", "refused the request", "Check --model and its options" },
+	{ 500, 599, "unavailable", "failed", "Try again later", .retry = true },
+	{ 0, 999, "bad_response", "gave an unexpected answer", "Check --base-url" },
+};
+
+static const struct status_class out_of_money = {
+	.code = "billing", .what = "says that the account's quota is spent",
+	.fix = "Check the account's billing"
+};
+
+/* The vendor's own words, on one line and without the key. */
+static void quote(struct buf *out, const struct key *key, json_t *body, const char *raw)
+{
+	json_t *error = json_object_get(body, "error") ?: body;
+	const char *text = get_str(error, "message") ?: json_string_value(error) ?: raw;
+	autobuf struct buf clean = { 0 };
+
+	key_scrub_parts(key, text, &clean);
+	size_t len = utf8_whole(buf_str(&clean), MIN(clean.len, QUOTE_MAX));
+	for (size_t i = 0; i < len; i++)
+		if ((uint8_t)clean.data[i] < ' ')
+			clean.data[i] = ' ';
+	text = buf_str(&clean);
+	text_trim(&text, &len);
+	if (len > 0)
+		buf_printf(out, ": %.*s", (int)(len - (text[len - 1] == '.')), text);
+}
+
+static const char *header(CURL *transfer, const char *name)
+{
+	struct curl_header *found;
+
+	if (curl_easy_header(transfer, name, 0, CURLH_HEADER, -1, &found) != CURLHE_OK)
+		return NULL;
+	return found->value;
+}
+
+static int64_t asked_wait_ms(CURL *transfer)
+{
+	double ms = strtod(header(transfer, "retry-after-ms") ?: "0", NULL);
+	curl_off_t seconds = 0;
+
+	curl_easy_getinfo(transfer, CURLINFO_RETRY_AFTER, &seconds);
+	if (!(ms > 0))
+		ms = 1000 * (double)seconds;
+	return ms > 0 ? (int64_t)MIN(ms, WAIT_MAX_MS) : 0;
+}
+
+void failure_from_status(struct failure *failure, const struct endpoint *endpoint, CURL *transfer,
+                         const char *model, const struct buf *body)
+{
+	autojson json_t *parsed = json_loadb(buf_str(body), body->len, 0, NULL);
+	const struct status_class *class = classes;
+	autobuf struct buf said = { 0 };
+	long status = 0;
+
+	curl_easy_getinfo(transfer, CURLINFO_RESPONSE_CODE, &status);
+	while ((status < class->from || status > class->to) && class + 1 < classes + ARRAY_SIZE(classes))
+		class++;
+	if (status == 429 &&
+	    (strstr(buf_str(body), "insufficient_quota") || strstr(buf_str(body), "spend_limit")))
+		class = &out_of_money;
+	if (!class->secret)
+		quote(&said, &endpoint->key, parsed, buf_str(body));
+
+	autofree char *key_fix = xasprintf("%s in %s or --key-file",
+	                                   endpoint->key.text ? "Check the key" : "Give a key",
+	                                   endpoint->vendor->key_variable);
+	const char *should_retry = header(transfer, "x-should-retry");
+	bool retry = should_retry ? streq(should_retry, "true") : class->retry;
+	*failure = (struct failure){ .code = class->code,
+		                     .retries = retry ? STATUS_RETRIES : 0,
+		                     .wait_ms = asked_wait_ms(transfer) };
+	error_set(&failure->reason, "%s %s (HTTP %ld, model %s)%s. %s", endpoint->origin, class->what,
+	          status, model, buf_str(&said), class->fix ?: key_fix);
+}
+
+void failure_from_transport(struct failure *failure, const struct endpoint *endpoint, CURLcode code,
+                            const char *detail)
+{
+	bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+	autobuf struct buf said = { 0 };
+
+	quote(&said, &endpoint->key, NULL, *detail ? detail : curl_easy_strerror(code));
+	*failure = (struct failure){ .code = "unreachable", .retries = untrusted ? 0 : CONNECT_RETRIES };
+	error_set(&failure->reason, "cannot reach %s%s. Check %s, and --base-url or %s",
+	          endpoint->origin, buf_str(&said),
+	          untrusted ? "the system's CA certificates" : "the network",
+	          endpoint->vendor->url_variable);
+}
+
+void failure_from_event(struct failure *failure, const struct endpoint *endpoint, json_t *event)
+{
+	autobuf struct buf said = { 0 };
+
+	quote(&said, &endpoint->key, event, "");
+	*failure = (struct failure){ .code = "stream_error" };
+	error_set(&failure->reason,
+	          "%s reported an error in mid-reply%s. No tool call from it was run; try again",
+	          endpoint->origin, buf_str(&said));
+}
+
+int64_t failure_backoff_ms(const struct failure *failure, int retry)
+{
+	uint32_t ms = 500u << MIN(retry, 4);
+
+	return failure->wait_ms ?: ms - randombytes_uniform(ms / 4);
+}

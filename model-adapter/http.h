@@ -1,0 +1,15 @@
+/* libcurl's multi interface on libevent. Connections are kept and shared between requests. */
+#pragma once
+
+#include <curl/curl.h>
+#include <event2/event.h>
+
+#include "common/fail.h"
+
+struct http;
+
+/* `done` is called from the loop, with the transfer's CURLOPT_PRIVATE, once it has been removed. */
+struct http *http_new(struct event_base *base, void (*done)(void *context, CURLcode code));
+void http_start(struct http *http, CURL *transfer);
+/* Not from inside one of the transfer's own callbacks. */
+void http_stop(struct http *http, CURL *transfer);

@@ -1,0 +1,152 @@
+#include "model-adapter/key.h"
+
+#include <sodium.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "proto/fingerprint.h"
+
+#define KEY_FILE_MAX (2 * SECRET_MAX + 64)
+#define REDACTED "[redacted]"
+/*
+ * This much of a possible key is passed on at once, so that a token which ends in "s" does not
+ * wait for the next. It is the vendor's public prefix, such as "sk-".
+ */
+#define PUBLIC_PREFIX ((size_t)3)
+
+struct scratch {
+	char file[KEY_FILE_MAX + 1], text[TEXT_DECODED_MAX(KEY_FILE_MAX + 1)];
+};
+
+static void *guarded(size_t size)
+{
+	void *memory = sodium_malloc(size);
+
+	if (!memory)
+		die("out of memory");
+	return memory;
+}
+
+static int parse(struct key *key, int fd, struct scratch *scratch, struct error *err)
+{
+	const char *text = scratch->text;
+	size_t len = 0;
+	ssize_t n;
+
+	while ((n = TEMP_FAILURE_RETRY(read(fd, scratch->file + len, sizeof scratch->file - len))) > 0)
+		len += (size_t)n;
+	if (n < 0)
+		return fail(err, -errno, "%m");
+
+	bool too_long = len > KEY_FILE_MAX;
+	len = text_decode_into(scratch->text, scratch->file, len);
+	text_trim(&text, &len);
+	if (len == 0)
+		return fail(err, -EINVAL, "it is empty. Put the vendor's API key in it");
+	if (too_long || len > SECRET_MAX)
+		return fail(err, -EINVAL, "it is too long to be a key. It must hold the key alone");
+	/* This also keeps anything from being smuggled into the request's headers. */
+	for (size_t i = 0; i < len; i++)
+		if (text[i] <= ' ' || text[i] > '~' || text[i] == '"' || text[i] == '\'')
+			return fail(err, -EINVAL,
+			            "it has several lines, a space, a quote or a character outside "
+			            "ASCII. It must hold the key alone");
+
+	*key = (struct key){ guarded(len + 1), len };
+	*(char *)mempcpy(key->text, text, len) = '\0';
+	sodium_mprotect_readonly(key->text);
+	return 0;
+}
+
+int key_read(struct key *key, int fd, struct error *err)
+{
+	struct scratch *scratch = guarded(sizeof *scratch);
+	int r = parse(key, fd, scratch, err);
+
+	sodium_free(scratch);
+	return r;
+}
+
+json_t *key_fingerprint(const struct key *key)
+{
+	return key->len < SECRET_MIN ? NULL : fingerprint_new("vendor-key", key->text, key->len);
+}
+
+/* Passes on the first `upto` bytes of the match in progress, less those already shown. */
+static void release(const struct key *key, struct scrubber *scrubber, size_t upto, struct buf *out)
+{
+	if (upto > scrubber->shown) {
+		buf_add(out, key->text + scrubber->shown, upto - scrubber->shown);
+		scrubber->shown = upto;
+	}
+}
+
+/* The match cannot go on with `next`: give up its front until what is left can. */
+static void fall_back(const struct key *key, struct scrubber *scrubber, char next, struct buf *out)
+{
+	size_t keep = scrubber->matched - 1;
+
+	while (keep > 0 && (key->text[keep] != next ||
+	                    memcmp(key->text, key->text + scrubber->matched - keep, keep) != 0))
+		keep--;
+	release(key, scrubber, scrubber->matched - keep, out);
+	scrubber->shown -= scrubber->matched - keep;
+	scrubber->matched = keep;
+}
+
+void key_scrub(const struct key *key, struct scrubber *scrubber, const char *data, size_t len,
+               struct buf *out)
+{
+	if (key->len < SECRET_MIN) {
+		buf_add(out, data, len);
+		return;
+	}
+	for (const char *c = data; c < data + len; c++) {
+		if (scrubber->matched > 0 && key->text[scrubber->matched] != *c)
+			fall_back(key, scrubber, *c, out);
+		if (key->text[scrubber->matched] != *c) {
+			buf_add(out, c, 1);
+		} else if (++scrubber->matched == key->len) {
+			buf_puts(out, REDACTED);
+			*scrubber = (struct scrubber){ 0 };
+		}
+	}
+	if (scrubber->matched <= PUBLIC_PREFIX)
+		release(key, scrubber, scrubber->matched, out);
+}
+
+void key_scrub_end(const struct key *key, struct scrubber *scrubber, struct buf *out)
+{
+	/* A stream that is cut inside the key has still said most of it. */
+	if (scrubber->matched >= SECRET_MIN)
+		buf_puts(out, REDACTED);
+	else
+		release(key, scrubber, scrubber->matched, out);
+	*scrubber = (struct scrubber){ 0 };
+}
+
+json_t *key_scrub_string(json_t *string, void *key)
+{
+	autobuf struct buf clean = { 0 };
+	struct scrubber scrubber = { 0 };
+
+	key_scrub(key, &scrubber, json_string_value(string), json_string_length(string), &clean);
+	key_scrub_end(key, &scrubber, &clean);
+	return val_buf(&clean);
+}
+
+void key_scrub_parts(const struct key *key, const char *text, struct buf *out)
+{
+	size_t len = strlen(text), hidden_until = 0;
+
+	for (size_t at = 0; at < len; at++) {
+		if (key->text && len - at >= SECRET_MIN &&
+		    memmem(key->text, key->len, text + at, SECRET_MIN)) {
+			if (at >= hidden_until)
+				buf_puts(out, REDACTED);
+			hidden_until = at + SECRET_MIN;
+		} else if (at >= hidden_until) {
+			buf_add(out, text + at, 1);
+		}
+	}
+}

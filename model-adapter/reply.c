@@ -1,0 +1,200 @@
+#include "model-adapter/reply.h"
+
+#include "common/text.h"
+#include "model-adapter/format.h"
+#include "proto/bounds.h"
+
+/* Of a reply's contents, and not of its much longer stream. */
+#define REPLY_MAX (8 * MiB)
+#define INPUT_NESTING_MAX (ARGS_NESTING_MAX - 8)
+
+/* The vendors' reasons to stop, as what an agent should do next. Any other means "done". */
+static const struct {
+	const char *stop, *finish;
+} finishes[] = {
+	{ "max_tokens", "length" },
+	{ "length", "length" },
+	{ "model_context_window_exceeded", "length" },
+	{ "refusal", "refusal" },
+	{ "content_filter", "refusal" },
+	{ "schema_enforcement_failed", "error" },
+	{ "server_timeout", "error" },
+	{ "error", "error" },
+	{ "pause_turn", "pause" },
+};
+
+void reply_deinit(struct reply *reply)
+{
+	for (size_t i = 0; i < reply->count; i++) {
+		json_decref(reply->blocks[i].fields);
+		buf_free(&reply->blocks[i].text);
+	}
+	free(reply->blocks);
+	sse_deinit(&reply->sse);
+	buf_free(&reply->text);
+	json_decref(reply->stop);
+	json_decref(reply->usage);
+	json_decref(reply->error);
+	*reply = (struct reply){ reply->format, reply->show, reply->context };
+}
+
+static int check_size(const struct reply *reply, struct error *err)
+{
+	size_t size = reply->size;
+
+	for (size_t i = 0; i < reply->count; i++)
+		size += reply->blocks[i].text.len;
+	if (size > REPLY_MAX)
+		return fail(err, -E2BIG, "the reply is larger than %zu MiB", REPLY_MAX / MiB);
+	return 0;
+}
+
+static int on_event(void *context, const char *data, size_t len, struct error *err)
+{
+	struct reply *reply = context;
+	size_t blocks = reply->count;
+
+	if (reply->complete || reply->error || len == 0)
+		return 0;
+	if (streq(data, reply->format->end_marker)) {
+		reply->complete = true;
+		return 0;
+	}
+
+	autojson json_t *event = json_loadb(data, len, JSON_ALLOW_NUL, NULL);
+	if (!json_is_object(event))
+		return fail(err, -EBADMSG, "an event is not a JSON object");
+	if (!json_is_null(json_object_get(event, "error") ?: json_null())) {
+		reply->error = steal(event);
+		return 0;
+	}
+	try(reply->format->on_event(reply, event, err));
+	if (reply->count > blocks)
+		reply->size += len;
+	return check_size(reply, err);
+}
+
+int reply_feed(struct reply *reply, const char *chunk, size_t len, struct error *err)
+{
+	return sse_feed(&reply->sse, chunk, len, on_event, reply, err);
+}
+
+void reply_end(struct reply *reply)
+{
+	const char *marker = reply->format->end_marker;
+
+	sse_end(&reply->sse);
+	/* Some servers leave out the blank line after the end marker. */
+	if (marker && streq(after_prefix(buf_str(&reply->sse.data), marker), "\n"))
+		reply->complete = true;
+
+	/* Others report an error as bare JSON, or in an SSE field of that name. */
+	const char *stray = buf_str(&reply->sse.stray), *field = after_prefix(stray, "error:");
+	autojson json_t *found = json_loads(field ?: stray, JSON_DISABLE_EOF_CHECK, NULL);
+	if (!reply->error && (field || json_object_get(found, "error")))
+		reply->error = steal(found) ?: val_str(field);
+}
+
+void reply_show(struct reply *reply, enum reply_stream stream, json_t *text)
+{
+	size_t len = json_string_length(text);
+
+	if (len == 0)
+		return;
+	reply->size += len;
+	if (stream == STREAM_TEXT)
+		buf_add(&reply->text, json_string_value(text), len);
+	reply->show(reply->context, stream, json_string_value(text), len);
+}
+
+struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json_t *fields,
+                              struct error *err)
+{
+	if (reply->count == REPLY_BLOCKS_MAX) {
+		json_decref(fields);
+		error_set(err, "the reply has more than %d blocks", REPLY_BLOCKS_MAX);
+		return NULL;
+	}
+	reply->blocks = xrealloc(reply->blocks, (reply->count + 1) * sizeof *reply->blocks);
+	reply->blocks[reply->count] = (struct block){ kind, index, fields };
+	return &reply->blocks[reply->count++];
+}
+
+struct block *reply_find_block(struct reply *reply, int kind, int64_t index)
+{
+	for (size_t i = reply->count; i-- > 0;)
+		if ((int)reply->blocks[i].kind == kind && reply->blocks[i].index == index)
+			return &reply->blocks[i];
+	return NULL;
+}
+
+void block_append(struct block *block, json_t *text)
+{
+	if (block)
+		buf_add(&block->text, json_string_value(text), json_string_length(text));
+}
+
+void reply_set_usage(struct reply *reply, const char *name, json_t *count)
+{
+	reply->usage = reply->usage ?: json_object();
+	if (json_is_integer(count) && json_integer_value(count) >= 0 &&
+	    json_integer_value(count) < 1ll << 50)
+		map_put(reply->usage, name, json_incref(count));
+}
+
+/* JSON null if the arguments are not one whole object. They are never repaired. */
+static json_t *parse_input(const struct buf *arguments)
+{
+	const char *text = buf_str(arguments);
+	size_t len = arguments->len;
+
+	text_trim(&text, &len);
+	if (len == 0)
+		return json_object();
+
+	autojson json_t *input = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
+	if (!json_is_object(input) || val_depth(input) > INPUT_NESTING_MAX)
+		return json_null();
+	return steal(input);
+}
+
+static const char *finish_of(struct reply *reply)
+{
+	if (!reply->complete || reply->error)
+		return "error";
+	FOR_EACH(known, finishes)
+		if (streq(known->stop, json_string_value(reply->stop)))
+			return known->finish;
+	/* Servers are careless with the reason when there are calls. */
+	for (size_t i = 0; i < reply->count; i++)
+		if (reply->blocks[i].kind == BLOCK_CALL)
+			return "tools";
+	return "done";
+}
+
+json_t *reply_value(struct reply *reply)
+{
+	const char *finish = finish_of(reply);
+	json_t *calls = json_array();
+	autojson json_t *reasoning = json_array();
+
+	for (size_t i = 0; i < reply->count; i++) {
+		struct block *block = &reply->blocks[i];
+		json_t *item = json_copy(block->fields);
+
+		if (block->kind == BLOCK_CALL) {
+			map_put(item, "input",
+			        streq(finish, "tools") ? parse_input(&block->text) : json_null());
+			list_add(calls, item);
+			continue;
+		}
+		if (block->text_field)
+			map_put(item, block->text_field, val_buf(&block->text));
+		map_put(item, "vendor", val_str(reply->format->name));
+		list_add(reasoning, item);
+	}
+	return map_of("text", val_buf(&reply->text), "tool_calls", calls, "reasoning",
+	              json_array_size(reasoning) > 0 ? steal(reasoning) : NULL, "stop",
+	              json_incref(reply->stop) ?: json_null(), "finish", val_str(finish), "usage",
+	              reply->format->usage(reply->usage));
+}

@@ -1,0 +1,23 @@
+/* The sizes that both ends of a channel, and a ledger's writer and readers, agree on. */
+#pragma once
+
+#include "common/util.h"
+
+#define FRAME_MAX (64 * KiB)
+#define MESSAGE_MAX (32 * MiB)
+/* Of one message or record. */
+#define VALUES_MAX ((size_t)500000)
+#define NESTING_MAX ((size_t)32)
+/* Of an effect's arguments or value, which leaves room for the envelopes around them. */
+#define ARGS_MAX (24 * MiB)
+#define ARGS_VALUES_MAX (VALUES_MAX - 1000)
+#define ARGS_NESTING_MAX (NESTING_MAX - 4)
+
+#define RUN_ID_MAX ((size_t)64)
+#define EFFECT_ID_MAX ((size_t)128)
+#define OPEN_EFFECTS_MAX ((size_t)256)
+
+/* Of the data in one `input` or `output`, so that it fits in a frame. */
+#define CHUNK_MAX (60 * KiB)
+/* Of a file that an effect reads or writes whole. */
+#define FILE_MAX (16 * MiB)

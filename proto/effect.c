@@ -1,0 +1,122 @@
+#include "proto/effect.h"
+
+#include "common/text.h"
+
+static int check_shell(json_t *args, struct error *err)
+{
+	json_t *argv = json_object_get(args, "argv"), *value;
+	const char *name;
+
+	if (!argv == !json_object_get(args, "command"))
+		return fail(err, -EINVAL, "give either \"command\" or \"argv\"");
+	if (argv && json_array_size(argv) == 0)
+		return fail(err, -EINVAL, "\"argv\" is empty");
+	json_object_foreach(json_object_get(args, "env"), name, value)
+		if (*name == '\0' || strchr(name, '='))
+			return fail(err, -EINVAL, "\"%.64s\" is not a variable's name", name);
+	return 0;
+}
+
+#define PATH \
+	{ \
+		"path", FIELD_STRING, REQUIRED \
+	}
+#define STREAMS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* clang-format off */
+const struct effect_type effect_types[] = {
+	{ "model.complete", FIELDS(
+		{ "messages", FIELD_LIST, REQUIRED },
+		{ "after", FIELD_STRING },
+		{ "system", FIELD_BYTES },
+		{ "tools", FIELD_LIST },
+		{ "max_tokens", FIELD_COUNT }),
+	  STREAMS("text", "thinking", "notice"), .previews = true, .egress = true },
+	{ "shell.run", FIELDS(
+		{ "command", FIELD_STRING },
+		{ "argv", FIELD_STRINGS },
+		{ "cwd", FIELD_STRING },
+		{ "env", FIELD_STRING_MAP },
+		{ "timeout_ms", FIELD_COUNT },
+		{ "max_output", FIELD_COUNT },
+		{ "stdin", FIELD_BOOL },
+		{ "pty", FIELD_BOOL },
+		{ "rows", FIELD_COUNT },
+		{ "cols", FIELD_COUNT }),
+	  STREAMS("stdout", "stderr"), .check = check_shell },
+	{ "fs.read", FIELDS(PATH,
+		{ "offset", FIELD_COUNT },
+		{ "length", FIELD_COUNT },
+		{ "line", FIELD_COUNT },
+		{ "lines", FIELD_COUNT }) },
+	{ "fs.write", FIELDS(PATH,
+		{ "text", FIELD_BYTES, REQUIRED }) },
+	{ "fs.edit", FIELDS(PATH,
+		{ "old", FIELD_BYTES, REQUIRED },
+		{ "new", FIELD_BYTES, REQUIRED },
+		{ "all", FIELD_BOOL }) },
+	{ "fs.list", FIELDS(PATH) },
+	{ "fs.stat", FIELDS(PATH) },
+	{ "fs.mkdir", FIELDS(PATH) },
+	{ "fs.remove", FIELDS(PATH,
+		{ "recursive", FIELD_BOOL }) },
+	/* The policy decides these, but no handler serves them, so their arguments are unchecked. */
+	{ "net.fetch" },
+	{ "net.connect" },
+	{ "mcp.call" },
+	{ "agent.delegate" },
+	{ "user.ask" },
+	{ "artifact.release" },
+	{ "jail.listen" },
+	{ "jail.dial" },
+	{ 0 },
+};
+/* clang-format on */
+
+const struct effect_type *effect_type_find(const char *name)
+{
+	for (const struct effect_type *type = effect_types; type->name; type++)
+		if (streq(type->name, name))
+			return type;
+	return NULL;
+}
+
+int effect_check(const char *name, json_t *args, const struct effect_type **type, struct error *err)
+{
+	*type = effect_type_find(name);
+	if (!*type) {
+		struct nearest nearest = { .typed = name };
+
+		for (const struct effect_type *known = effect_types; known->name; known++)
+			nearest_offer(&nearest, known->name);
+		return fail(err, -EINVAL, "there is no effect \"%.64s\"; the nearest is \"%s\"", name,
+		            nearest.word);
+	}
+	if (((*type)->args && schema_check((*type)->args, args, true, err) < 0) ||
+	    ((*type)->check && (*type)->check(args, err) < 0))
+		return fail_while(err, -EINVAL, "bad arguments for %s", name);
+	return 0;
+}
+
+int effect_stream_index(const struct effect_type *type, const char *stream)
+{
+	for (int i = 0; type->streams && type->streams[i]; i++)
+		if (streq(type->streams[i], stream))
+			return i;
+	return -1;
+}
+
+json_t *message_from_reply(json_t *value)
+{
+	json_t *calls = json_array();
+
+	/* A call that was cut off stays, so that the model can be told; vendors want an object. */
+	FOR_ITEMS(call, json_object_get(value, "tool_calls")) {
+		json_t *input = json_object_get(call, "input");
+
+		list_add(calls, map_of("id", get_ref(call, "id"), "name", get_ref(call, "name"), "input",
+		                       json_is_object(input) ? json_incref(input) : json_object()));
+	}
+	return map_of("role", val_str("assistant"), "content", get_ref(value, "text"), "tool_calls",
+	              calls, "reasoning", get_ref(value, "reasoning"));
+}

@@ -1,0 +1,30 @@
+/* Every effect, and its arguments. docs/effects.md says what they do. */
+#pragma once
+
+#include "proto/schema.h"
+
+struct effect_type {
+	const char *name;
+	const struct field *args;
+	const char *const *streams; /* on which it may give output; NULL for none */
+	/* Its output is a preview of its value, and the ledger keeps only the value. */
+	bool previews;
+	/* Its arguments leave the machine, so the handler gets the redacted copy. */
+	bool egress;
+	int (*check)(json_t *args, struct error *err);
+};
+
+#define EFFECT_STREAMS_MAX 3
+
+/* Ends with an empty one. */
+extern const struct effect_type effect_types[];
+
+const struct effect_type *effect_type_find(const char *name);
+/* Finds the effect and checks its arguments. The error is worded for whoever asked. */
+int effect_check(const char *name, json_t *args, const struct effect_type **type,
+                 struct error *err);
+/* The stream's index in `type->streams`, or -1. */
+int effect_stream_index(const struct effect_type *type, const char *stream);
+
+/* The assistant message that a value of model.complete adds to its conversation. */
+json_t *message_from_reply(json_t *value);

@@ -1,0 +1,107 @@
+#include "proto/ledger.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <sodium.h>
+
+#include "proto/bounds.h"
+#include "proto/pack.h"
+
+static const char opening[8] = { 'E', 'Z', 'A', 'F', 'L', 'O', 'G', LEDGER_VERSION };
+
+static void chain_start(struct chain *chain)
+{
+	crypto_generichash(chain->head, HASH_BYTES, (const uint8_t *)opening, sizeof opening, NULL, 0);
+	chain->records = 0;
+}
+
+static void chain_extend(struct chain *chain, const char *packed, size_t len)
+{
+	crypto_generichash_state state;
+
+	crypto_generichash_init(&state, NULL, 0, HASH_BYTES);
+	crypto_generichash_update(&state, chain->head, HASH_BYTES);
+	crypto_generichash_update(&state, (const uint8_t *)packed, len);
+	crypto_generichash_final(&state, chain->head, HASH_BYTES);
+	chain->records++;
+}
+
+void ledger_begin(struct chain *chain, struct buf *out)
+{
+	chain_start(chain);
+	buf_add(out, opening, sizeof opening);
+}
+
+int ledger_encode(struct chain *chain, json_t *record, struct buf *out, struct error *err)
+{
+	autobuf struct buf packed = { 0 };
+
+	try(pack_value(record, &packed, err));
+	uint32_t length[2] = { htobe32((uint32_t)packed.len), ~htobe32((uint32_t)packed.len) };
+	chain_extend(chain, packed.data, packed.len);
+	buf_add(out, length, sizeof length);
+	buf_add(out, packed.data, packed.len);
+	buf_add(out, chain->head, HASH_BYTES);
+	return 0;
+}
+
+int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *err)
+{
+	char found[sizeof opening];
+
+	*reader = (struct ledger_reader){ .file = file };
+	if (fread(found, sizeof found, 1, file) != 1 || memcmp(found, opening, sizeof found - 1) != 0)
+		return fail(err, -EBADMSG, "it is not an EZAF ledger");
+	if (found[sizeof found - 1] != LEDGER_VERSION)
+		return fail(err, -EBADMSG, "it has format version %u, which needs a newer EZAF",
+		            (uint8_t)found[sizeof found - 1]);
+	chain_start(&reader->chain);
+	return 0;
+}
+
+static int ended(struct ledger_reader *reader, bool torn, struct error *err)
+{
+	if (ferror(reader->file))
+		return fail(err, -EIO, "cannot read it: %m");
+	reader->torn = torn;
+	return 0;
+}
+
+static int damaged(const struct ledger_reader *reader, const char *how, struct error *err)
+{
+	return fail(err, -EBADMSG, "record %" PRId64 " is damaged: %s", reader->chain.records, how);
+}
+
+int ledger_read(struct ledger_reader *reader, json_t **record, struct error *err)
+{
+	struct chain chain = reader->chain;
+	autojson json_t *value = NULL;
+	uint32_t length[2];
+
+	size_t got = fread(length, 1, sizeof length, reader->file);
+	if (got < sizeof length)
+		return ended(reader, got > 0, err);
+	size_t len = be32toh(length[0]);
+	if (length[0] != ~length[1] || len > MESSAGE_MAX)
+		return damaged(reader, "its length is wrong", err);
+
+	autofree char *packed = xmalloc(len + HASH_BYTES);
+	if (fread(packed, len + HASH_BYTES, 1, reader->file) != 1)
+		return ended(reader, true, err);
+	chain_extend(&chain, packed, len);
+	if (memcmp(chain.head, packed + len, HASH_BYTES) != 0)
+		return damaged(reader, "its hash does not match", err);
+	if (unpack_value(packed, len, &value, err) < 0 || !get_str(value, "type") ||
+	    get_int(value, "seq", -1) != reader->chain.records)
+		return damaged(reader, "it is not a record in sequence", err);
+	reader->chain = chain;
+	*record = steal(value);
+	return 1;
+}
+
+json_t *hash_value(const uint8_t hash[static HASH_BYTES])
+{
+	char hex[HASH_HEX];
+
+	return val_str(sodium_bin2hex(hex, sizeof hex, hash, HASH_BYTES));
+}

@@ -1,0 +1,7 @@
+proto = declare_dependency(
+  dependencies: common,
+  link_with: static_library('proto',
+    'channel.c', 'effect.c', 'fingerprint.c', 'flow.c', 'layer.c', 'ledger.c', 'link.c',
+    'message.c', 'mux.c', 'noise.c', 'pack.c', 'schema.c', 'vendor.c',
+    dependencies: common),
+)

@@ -1,0 +1,65 @@
+#include "proto/vendor.h"
+
+#include "common/buf.h"
+
+#define MODEL_NAME_MAX 256
+
+const struct vendor vendors[] = {
+	{
+	        .name = "anthropic",
+	        .key_variable = "ANTHROPIC_API_KEY",
+	        .token_variable = "ANTHROPIC_AUTH_TOKEN",
+	        .url_variable = "ANTHROPIC_BASE_URL",
+	        .default_url = "https://api.anthropic.com",
+	        .default_model = "anthropic/claude-opus-5-5",
+	},
+	{
+	        .name = "openai-chat",
+	        .key_variable = "OPENAI_API_KEY",
+	        .url_variable = "OPENAI_BASE_URL",
+	        .default_url = "https://api.openai.com/v1",
+	        .default_model = "openai-chat/gpt-5.5",
+	},
+	{ 0 },
+};
+
+const char *const key_variables[] = {
+	"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY",
+	"CODEX_API_KEY",     "AZURE_OPENAI_API_KEY", "GEMINI_API_KEY",          "GOOGLE_API_KEY",
+	"OPENROUTER_API_KEY", NULL,
+};
+
+const struct vendor *vendor_find(const char *name, struct error *err)
+{
+	autobuf struct buf known = { 0 };
+
+	for (const struct vendor *vendor = vendors; vendor->name; vendor++) {
+		if (streq(vendor->name, name))
+			return vendor;
+		buf_printf(&known, "%s%s", known.len > 0 ? ", " : "", vendor->name);
+	}
+	error_set(err, "unknown vendor \"%.64s\"; use one of: %s", name, buf_str(&known));
+	return NULL;
+}
+
+int model_parse(const char *model, const struct vendor **vendor, const char **name,
+                struct error *err)
+{
+	const char *slash = strchr(model, '/');
+
+	if (!slash || slash[1] == '\0')
+		return fail(err, -EINVAL, "the model \"%.64s\" must be given as VENDOR/NAME, such as %s",
+		            model, vendors[0].default_model);
+
+	autofree char *vendor_name = xstrndup(model, (size_t)(slash - model));
+	*vendor = vendor_find(vendor_name, err);
+	if (!*vendor)
+		return -EINVAL;
+	*name = slash + 1;
+	for (const char *c = *name; *c; c++)
+		if (*c <= ' ' || *c > '~' || c - *name >= MODEL_NAME_MAX)
+			return fail(err, -EINVAL,
+			            "a model's name is up to %d printable ASCII characters, with no space",
+			            MODEL_NAME_MAX);
+	return 0;
+}

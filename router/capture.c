@@ -1,0 +1,100 @@
+#include "router/capture.h"
+
+#define HEAD_MAX (32 * KiB)
+#define HEAD_RECORDS_MAX 256
+#define TAIL_MAX (32 * KiB)
+
+struct capture {
+	crypto_generichash_state hash; /* of the stream as it was, not as redacted */
+	struct source source;
+	const char *record_type;
+	bool deferred;
+	uint64_t length, skipped;
+	size_t head_bytes, head_records;
+	struct buf undecided; /* may be the start of a secret */
+	struct buf head, tail; /* not written yet */
+};
+
+struct capture *capture_new(struct run *run, json_t *effect, const char *record_type,
+                            const char *stream, bool deferred)
+{
+	struct capture *capture = aligned_alloc(_Alignof(struct capture), sizeof *capture);
+
+	if (!capture)
+		die("out of memory");
+	*capture = (struct capture){ .source = { run, stream, effect },
+		                     .record_type = record_type,
+		                     .deferred = deferred };
+	crypto_generichash_init(&capture->hash, NULL, 0, HASH_BYTES);
+	return capture;
+}
+
+static void write_part(struct capture *capture, struct buf *part, uint64_t skipped)
+{
+	if (part->len > 0)
+		journal_write(capture->source.run, capture->record_type, capture->source.effect,
+		              map_of("stream", val_str(capture->source.stream), "skipped",
+		                     skipped > 0 ? val_int(skipped) : NULL, "text", val_buf(part)));
+	buf_truncate(part, 0);
+}
+
+static void keep_clean(struct capture *capture, const char *data, size_t len)
+{
+	size_t room = capture->head_records < HEAD_RECORDS_MAX ? HEAD_MAX - capture->head_bytes : 0;
+	size_t for_head = MIN(len, room), for_tail = MIN(len - for_head, TAIL_MAX);
+
+	buf_add(&capture->head, data, for_head);
+	capture->head_bytes += for_head;
+	if (for_head > 0 && !capture->deferred) {
+		write_part(capture, &capture->head, 0);
+		capture->head_records++;
+	}
+
+	size_t pushed_out = MAX(capture->tail.len + for_tail, TAIL_MAX) - TAIL_MAX;
+	buf_drop_front(&capture->tail, pushed_out);
+	buf_add(&capture->tail, data + len - for_tail, for_tail);
+	capture->skipped += pushed_out + (len - for_head - for_tail);
+}
+
+static void redact_and_keep(struct capture *capture, bool last)
+{
+	autobuf struct buf clean = { 0 };
+	struct buf *undecided = &capture->undecided;
+
+	buf_drop_front(undecided,
+	               watch_redact(&capture->source.run->watch, buf_str(undecided), undecided->len,
+	                            last, &clean, journal_leak, &capture->source));
+	keep_clean(capture, buf_str(&clean), clean.len);
+}
+
+void capture_add(struct capture *capture, const char *data, size_t len)
+{
+	crypto_generichash_update(&capture->hash, (const uint8_t *)data, len);
+	capture->length += len;
+	if (capture->source.run->watch.count == 0) {
+		keep_clean(capture, data, len);
+	} else {
+		buf_add(&capture->undecided, data, len);
+		redact_and_keep(capture, false);
+	}
+}
+
+void capture_finish(struct capture *capture, bool keep, json_t *summary)
+{
+	uint8_t hash[HASH_BYTES];
+
+	if (!capture)
+		return;
+	redact_and_keep(capture, true);
+	if (keep) {
+		write_part(capture, &capture->head, 0);
+		write_part(capture, &capture->tail, capture->skipped);
+	}
+	crypto_generichash_final(&capture->hash, hash, sizeof hash);
+	map_put(summary, capture->source.stream,
+	        map_of("length", val_int(capture->length), "hash", hash_value(hash)));
+	buf_free(&capture->undecided);
+	buf_free(&capture->head);
+	buf_free(&capture->tail);
+	free(capture);
+}

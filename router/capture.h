@@ -1,0 +1,18 @@
+/*
+ * The ledger's copy of one stream of one effect: redacted, and cut to a head and a tail. The head
+ * is written as it arrives, so that a crash loses none of it.
+ */
+#pragma once
+
+#include <sodium.h>
+
+#include "router/journal.h"
+
+struct capture;
+
+/* With `deferred`, nothing is written before capture_finish(). `effect` must outlive it. */
+struct capture *capture_new(struct run *run, json_t *effect, const char *record_type,
+                            const char *stream, bool deferred);
+void capture_add(struct capture *capture, const char *data, size_t len);
+/* Writes the rest if `keep`, adds the whole stream's length and hash to `summary`, and frees. */
+void capture_finish(struct capture *capture, bool keep, json_t *summary);

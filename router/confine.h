@@ -1,0 +1,6 @@
+#pragma once
+
+#include "common/fail.h"
+
+/* Leaves the router its descriptors, and the right to make new files in `ledger_dir` if not -1. */
+int router_confine(int ledger_dir, struct error *err);

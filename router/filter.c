@@ -1,0 +1,17 @@
+/* The router's syscalls. It can make a new file, but open none that exists, so none with a key. */
+#include <fcntl.h>
+
+#include "common/filter.h"
+
+static const struct filter_rule ledgers[] = {
+	{ "fdatasync", ALLOW },
+	{ "openat", ALLOW, { ARG_MASKED(2, O_CREAT | O_EXCL | O_PATH, O_CREAT | O_EXCL) } },
+	{ "openat", SCMP_ACT_ERRNO(EACCES), { ARG_MASKED(2, O_CREAT | O_EXCL | O_PATH, 0) } },
+	{ "open newfstatat", SCMP_ACT_ERRNO(EACCES) },
+	{ 0 },
+};
+
+const struct filter filters[] = {
+	{ "router_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, ledgers } },
+	{ 0 },
+};

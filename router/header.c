@@ -1,0 +1,110 @@
+#include "router/header.h"
+
+#include "proto/pack.h"
+#include "router/journal.h"
+#include "version.h"
+
+int header_add_secrets(struct run *run, json_t *body, struct error *err)
+{
+	FOR_ITEMS(fingerprint, json_object_get(body, "secrets"))
+		try(watch_add(&run->watch, fingerprint, err));
+	return 0;
+}
+
+json_t *hash_of(json_t *value)
+{
+	autobuf struct buf packed = { 0 };
+	uint8_t hash[HASH_BYTES];
+	struct error err;
+
+	if (pack_value(value, &packed, &err) < 0)
+		return NULL;
+	crypto_generichash(hash, sizeof hash, (uint8_t *)packed.data, packed.len, NULL, 0);
+	return hash_value(hash);
+}
+
+/* Hiding a file is no boundary, so a run does not start while the key lies within its reach. */
+static int check_key_out_of_reach(struct run *run, struct error *err)
+{
+	__attribute__((cleanup(watch_deinit))) struct watch keys = { 0 };
+	json_t *value;
+	const char *name;
+
+	FOR_ITEMS(fingerprint, json_object_get(run->facts, "secrets"))
+		try(watch_add(&keys, fingerprint, err));
+	FOR_ITEMS(file, json_object_get(run->facts, "inspect"))
+		if (watch_find(&keys, json_object_get(file, "text")))
+			return fail(err, -EPERM,
+			            "%s holds the vendor key, where generated code could come by it. "
+			            "Move the key to a file outside the workspace, such as "
+			            "~/.config/ezaf/key, and pass that with --key-file",
+			            get_str(file, "path") ?: "a file");
+	json_object_foreach(json_object_get(json_object_get(run->asked, "jail"), "env"), name, value)
+		if (watch_find(&keys, value))
+			return fail(err, -EPERM,
+			            "the variable %s holds the vendor key, which never enters the jail. "
+			            "Leave it out of --env",
+			            name);
+	return 0;
+}
+
+/* A variable's value may be a credential that nobody declared, so only its name is kept. */
+static json_t *describe_jail(json_t *asked)
+{
+	json_t *jail = json_copy(asked) ?: json_object(), *names = json_array(), *value;
+	const char *name;
+
+	json_object_foreach(json_object_get(asked, "env"), name, value)
+		list_add(names, val_str(name));
+	map_put(jail, "env", names);
+	return jail;
+}
+
+static void add_layers(json_t *header, json_t *layers)
+{
+	json_t *on = json_array(), *off = json_object(), *layer;
+	const char *name;
+
+	json_object_foreach(layers, name, layer) {
+		if (get_bool(layer, "active"))
+			list_add(on, val_str(name));
+		else
+			map_put(off, name, get_ref(layer, "reason"));
+	}
+	map_put(header, "layers", on);
+	map_put(header, "layers_off", off);
+}
+
+/* No record may stand before the header, so a secret in it is removed without one. */
+static void count_leak(void *run, const char *label, const char *encoding)
+{
+	journal_count(run, "leaks", 1);
+}
+
+int header_write(struct run *run, struct error *err)
+{
+	/* clang-format off */
+	autojson json_t *header = map_of(
+		"version", val_int(LEDGER_VERSION),
+		"run", val_str(run->id),
+		"parent", json_null(),
+		"ezaf", val_str(EZAF_VERSION),
+		"mode", get_ref(run->asked, "mode"),
+		"model", get_ref(run->asked, "model") ?: json_null(),
+		"task", get_ref(run->asked, "task") ?: json_null(),
+		"workspace", get_ref(run->asked, "workspace"),
+		"git_commit", get_ref(run->facts, "git_commit") ?: json_null(),
+		"policy", json_incref(run->router->policy),
+		"policy_hash", hash_of(run->router->policy),
+		"secrets", json_incref(run->watch.labels) ?: json_array(),
+		"jail", describe_jail(json_object_get(run->asked, "jail")),
+		"limits", get_ref(run->facts, "limits"),
+		"hidden", get_ref(run->facts, "hidden"));
+	/* clang-format on */
+
+	add_layers(header, json_object_get(run->facts, "layers"));
+	try(check_key_out_of_reach(run, err));
+	try(journal_open(run, err));
+	journal_write(run, "header", NULL, watch_redact_value(&run->watch, header, count_leak, run));
+	return 0;
+}

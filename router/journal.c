@@ -1,0 +1,124 @@
+#include "router/journal.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "router/peer.h"
+#include "router/run.h"
+
+/* A command that prints a secret for ever must not fill the disk. The totals count them all. */
+#define LEAKS_PER_SOURCE 16
+
+/* Who is sent which records. The owner always sees live output, so it needs no copy. */
+static const struct audience {
+	const char *type;
+	bool owner, folding_owner, folding_agent;
+} audiences[] = {
+	{ "header", .folding_owner = true, .folding_agent = true },
+	{ "turn", .folding_owner = true, .folding_agent = true },
+	{ "interrupt", .folding_owner = true, .folding_agent = true },
+	{ "request", .folding_owner = true },
+	{ "decision", .folding_owner = true },
+	{ "output", .folding_agent = true },
+	{ "result", .folding_owner = true, .folding_agent = true },
+	{ "denial", .owner = true, .folding_owner = true, .folding_agent = true },
+	{ "leak", .owner = true, .folding_owner = true },
+	{ "yield", .owner = true, .folding_owner = true },
+	{ "end", .folding_owner = true },
+};
+
+int journal_open(struct run *run, struct error *err)
+{
+	autofree char *name = xasprintf("%s.ledger", run->id);
+	autoclose int fd = steal_fd(run->router->first_ledger);
+	autobuf struct buf opening = { 0 };
+
+	if (fd < 0 && run->router->ledger_dir < 0)
+		return fail(err, -ENOENT, "this router has no folder for further ledgers");
+	if (fd < 0)
+		fd = openat(run->router->ledger_dir, name,
+		            O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+	ledger_begin(&run->chain, &opening);
+	if (fd < 0 || write_all(fd, opening.data, opening.len) < 0)
+		return fail(err, -errno, "cannot start the ledger: %m");
+	run->ledger = steal_fd(fd);
+	return 0;
+}
+
+static void distribute(struct run *run, const char *type, json_t *record)
+{
+	autojson json_t *body = map_of("record", json_incref(record));
+
+	FOR_EACH(audience, audiences) {
+		if (!streq(audience->type, type))
+			continue;
+		if (run->fold ? audience->folding_owner : audience->owner)
+			peer_send(run->owner, MSG_RECORD, run->id, "", json_incref(body));
+		if (run->fold && audience->folding_agent)
+			peer_send(run->agent, MSG_RECORD, run->id, "", json_incref(body));
+	}
+}
+
+static int append(struct run *run, json_t *record, struct error *err)
+{
+	autobuf struct buf encoded = { 0 };
+	struct chain chain = run->chain;
+
+	try(ledger_encode(&chain, record, &encoded, err));
+	if (write_all(run->ledger, encoded.data, encoded.len) < 0)
+		return fail(err, -errno, "%m");
+	run->chain = chain;
+	return 0;
+}
+
+bool journal_write(struct run *run, const char *type, json_t *about, json_t *fields)
+{
+	autojson json_t *record = map_of("seq", val_int(run->chain.records), "type", val_str(type),
+	                                 "time_ms", val_int(wall_clock_ms()));
+	struct error err;
+
+	json_object_update_missing(record, about);
+	json_object_update_missing_new(record, fields);
+	if (run->ledger < 0)
+		return false;
+	if (append(run, record, &err) < 0) {
+		/* Nothing may follow a torn record. */
+		closep(&run->ledger);
+		run_abort(run, "cannot write the ledger: %s. Free some space, or give --ledger a "
+		               "file on another disk", err.text);
+		return false;
+	}
+	distribute(run, type, record);
+	return true;
+}
+
+void journal_close(struct run *run)
+{
+	if (run->ledger >= 0 && fdatasync(run->ledger) < 0)
+		run_abort(run, "cannot flush the ledger to disk: %m");
+	closep(&run->ledger);
+}
+
+void journal_leak(void *context, const char *label, const char *encoding)
+{
+	struct source *source = context;
+
+	journal_count(source->run, "leaks", 1);
+	if (source->leaks++ < LEAKS_PER_SOURCE)
+		journal_write(source->run, "leak", source->effect,
+		              map_of("label", val_str(label), "encoding", val_str(encoding), "stream",
+		                     val_str(source->stream)));
+}
+
+json_t *journal_redact(struct source *source, json_t *value)
+{
+	return watch_redact_value(&source->run->watch, value, journal_leak, source);
+}
+
+void journal_count(struct run *run, const char *total, int64_t amount)
+{
+	int64_t sum = get_int(run->totals, total, 0) + MIN(MAX(amount, 0), 1ll << 53);
+
+	map_put(run->totals, total, val_int(MIN(sum, 1ll << 53)));
+}

@@ -1,0 +1,15 @@
+/* Who is connected, and what each may say. */
+#pragma once
+
+#include "router/router.h"
+
+/* Admits the process at the other end of an inherited socket, as `grant` describes it. */
+int peer_admit(struct router *router, json_t *grant, struct error *err);
+struct peer *peer_find(struct router *router, enum role role, const char *name);
+/* Whether a handler serves `effect`, or anyone else may request it. */
+bool peer_has_effect(const struct peer *peer, const char *effect);
+bool peer_has_workspace(const struct peer *peer, const char *path);
+const char *peer_role_name(const struct peer *peer);
+/* Takes `body` over. Does nothing for a peer that is gone. */
+void peer_send(struct peer *peer, enum message_type type, const char *run, const char *id,
+               json_t *body);

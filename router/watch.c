@@ -1,0 +1,173 @@
+#include "router/watch.h"
+
+#include <sodium.h>
+
+#define NEEDLES_MAX 1024
+/* Encoders wrap their lines, so a form may be broken by an LF or a CRLF. */
+#define LINE_BREAK_MAX 2
+
+struct needle {
+	char *label, *encoding;
+	size_t length;
+	char prefix[FINGERPRINT_PREFIX];
+	uint8_t salt[FINGERPRINT_SALT], hash[FINGERPRINT_HASH];
+};
+
+enum { NO_MATCH = 0, NEED_MORE = -1 };
+
+static bool copy_exact(void *to, size_t size, json_t *map, const char *key)
+{
+	size_t len;
+	const char *bytes = get_bytes(map, key, &len);
+
+	if (len == size)
+		memcpy(to, bytes, size);
+	return len == size;
+}
+
+static int add_needle(struct watch *watch, json_t *fingerprint, json_t *form, struct error *err)
+{
+	struct needle needle = { .length = (size_t)get_int(form, "length", 0) };
+
+	try(schema_check(fingerprint_form_fields, form, true, err));
+	if (needle.length < SECRET_MIN || needle.length > FINGERPRINT_FORM_MAX ||
+	    !copy_exact(needle.salt, sizeof needle.salt, fingerprint, "salt") ||
+	    !copy_exact(needle.prefix, sizeof needle.prefix, form, "prefix") ||
+	    !copy_exact(needle.hash, sizeof needle.hash, form, "hash"))
+		return fail(err, -EINVAL, "a secret's fingerprint is malformed");
+	if (watch->count == NEEDLES_MAX)
+		return fail(err, -E2BIG, "there are too many secrets to watch for");
+
+	needle.label = xstrdup(get_str(fingerprint, "label"));
+	needle.encoding = xstrdup(get_str(form, "encoding"));
+	watch->needles = xrealloc(watch->needles, (watch->count + 1) * sizeof needle);
+	watch->needles[watch->count++] = needle;
+	watch->first_bytes[(uint8_t)needle.prefix[0]] = true;
+	return 0;
+}
+
+int watch_add(struct watch *watch, json_t *fingerprint, struct error *err)
+{
+	try(schema_check(fingerprint_fields, fingerprint, true, err));
+	FOR_ITEMS(form, json_object_get(fingerprint, "forms"))
+		try(add_needle(watch, fingerprint, form, err));
+	watch->labels = watch->labels ?: json_array();
+	list_add(watch->labels, get_ref(fingerprint, "label"));
+	return 0;
+}
+
+void watch_deinit(struct watch *watch)
+{
+	for (size_t i = 0; i < watch->count; i++) {
+		free(watch->needles[i].label);
+		free(watch->needles[i].encoding);
+	}
+	free(watch->needles);
+	json_decref(watch->labels);
+}
+
+/* How many bytes at the start of `data` spell the needle. */
+static ssize_t match(const struct needle *needle, const char *data, size_t len)
+{
+	char form[FINGERPRINT_FORM_MAX];
+	uint8_t hash[FINGERPRINT_HASH];
+	size_t at = 0;
+
+	for (size_t got = 0, breaks = 0; got < needle->length; at++) {
+		if (at == len)
+			return NEED_MORE;
+		if (got > 0 && (data[at] == '\n' || data[at] == '\r')) {
+			if (++breaks > LINE_BREAK_MAX)
+				return NO_MATCH;
+			continue;
+		}
+		if (got < FINGERPRINT_PREFIX && data[at] != needle->prefix[got])
+			return NO_MATCH;
+		form[got++] = data[at];
+		breaks = 0;
+	}
+	fingerprint_hash(hash, needle->salt, form, needle->length);
+	return sodium_memcmp(hash, needle->hash, sizeof hash) == 0 ? (ssize_t)at : NO_MATCH;
+}
+
+/* The longest wins, in case one secret begins with another. */
+static ssize_t match_any(const struct watch *watch, const char *data, size_t len, bool last,
+                         const struct needle **found)
+{
+	ssize_t longest = NO_MATCH;
+
+	for (size_t i = 0; i < watch->count; i++) {
+		const struct needle *needle = &watch->needles[i];
+		ssize_t span = needle->prefix[0] == data[0] ? match(needle, data, len) : NO_MATCH;
+
+		if (span == NEED_MORE && !last)
+			return NEED_MORE;
+		if (span > longest) {
+			longest = span;
+			*found = needle;
+		}
+	}
+	return longest;
+}
+
+size_t watch_redact(const struct watch *watch, const char *data, size_t len, bool last,
+                    struct buf *out, watch_hit_fn *hit, void *context)
+{
+	size_t at = 0, copied = 0;
+
+	while (at < len) {
+		const struct needle *needle = NULL;
+		ssize_t span = watch->first_bytes[(uint8_t)data[at]]
+		                       ? match_any(watch, data + at, len - at, last, &needle)
+		                       : NO_MATCH;
+		if (span == NEED_MORE)
+			break;
+		if (!needle) {
+			at++;
+			continue;
+		}
+		buf_add(out, data + copied, at - copied);
+		buf_puts(out, REDACTED);
+		copied = at += (size_t)span;
+		hit(context, needle->label, needle->encoding);
+	}
+	buf_add(out, data + copied, at - copied);
+	return at;
+}
+
+struct redaction {
+	const struct watch *watch;
+	watch_hit_fn *hit;
+	void *context;
+};
+
+static json_t *redact_string(json_t *string, void *context)
+{
+	const struct redaction *redaction = context;
+	autobuf struct buf clean = { 0 };
+
+	watch_redact(redaction->watch, json_string_value(string), json_string_length(string), true,
+	             &clean, redaction->hit, redaction->context);
+	return val_buf(&clean);
+}
+
+json_t *watch_redact_value(const struct watch *watch, json_t *value, watch_hit_fn *hit,
+                           void *context)
+{
+	if (watch->count == 0)
+		return json_incref(value);
+	return val_map_strings(value, redact_string, &(struct redaction){ watch, hit, context });
+}
+
+static void remember_label(void *context, const char *label, const char *encoding)
+{
+	*(const char **)context = label;
+}
+
+const char *watch_find(const struct watch *watch, json_t *value)
+{
+	const char *label = NULL;
+
+	json_decref(watch_redact_value(watch, value, remember_label, (void *)&label));
+	return label;
+}

@@ -1,0 +1,19 @@
+/* The runner's face to the router: one jail for each run, any number of runs. */
+#pragma once
+
+#include "proto/channel.h"
+
+struct broker {
+	struct event_base *base;
+	struct identity identity;
+	struct channel *router;
+	int spawner;
+	LIST_HEAD(, jail) jails;
+};
+
+/* Starts serving the router at the other end of `fd`. The loop stops when that closes. */
+void broker_serve(struct broker *broker, int fd);
+/* Lets go of every jail and of the spawner, which makes them end. */
+void broker_stop(struct broker *broker);
+/* Leaves the broker its descriptors, and the right to make socket pairs. */
+int broker_confine(struct error *err);

@@ -1,0 +1,231 @@
+#include "tool-runner/denials.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "common/io.h"
+
+#define RATION_MAX 32
+#define RATION_AFTER_FLUSH 8
+#define RATION_EVERY_MS 250
+#define DELAY_MS 5
+#define ANCESTORS_MAX 256
+
+/* From filter-gen. */
+extern const char *const syscall_names[1024];
+
+union address {
+	sa_family_t family;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+/* The request whose command `thread` descends from, or -1. */
+static int64_t find_request(const struct denials *denials, long thread)
+{
+	for (int depth = 0; depth < ANCESTORS_MAX && thread > 1; depth++) {
+		char path[32], stat[128];
+		uint64_t request;
+
+		snprintf(path, sizeof path, "/proc/%ld/stat", thread);
+		read_short(AT_FDCWD, path, stat, sizeof stat);
+		char *name = strchr(stat, '('), *end = strrchr(stat, ')');
+		if (!name || !end || strlen(end) < sizeof ") S")
+			break;
+		thread = strtol(end + sizeof ") S", NULL, 10);
+		*end = '\0';
+
+		const char *number = after_prefix(name + 1, REAPER_NAME_PREFIX);
+		if (thread == denials->jail->pid && number && parse_uint(number, 1ull << 53, &request))
+			return (int64_t)request;
+	}
+	return -1;
+}
+
+static bool is_local4(struct in_addr address)
+{
+	return address.s_addr == INADDR_ANY || ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+/* Spells an IP address beyond the jail's loopback. False for any other. */
+static bool describe_outside(const union address *address, struct denial *denial)
+{
+	const struct in6_addr *v6 = &address->v6.sin6_addr;
+	bool mapped = address->family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(v6);
+	struct in_addr v4 = { mapped ? v6->s6_addr32[3] : address->v4.sin_addr.s_addr };
+	char text[INET6_ADDRSTRLEN];
+
+	if (address->family == AF_INET || mapped) {
+		if (is_local4(v4))
+			return false;
+		snprintf(denial->destination, sizeof denial->destination, "%s:%u",
+		         inet_ntop(AF_INET, &v4, text, sizeof text), ntohs(address->v4.sin_port));
+		return true;
+	}
+	if (address->family != AF_INET6 || IN6_IS_ADDR_LOOPBACK(v6) || IN6_IS_ADDR_UNSPECIFIED(v6))
+		return false;
+	snprintf(denial->destination, sizeof denial->destination, "[%s]:%u",
+	         inet_ntop(AF_INET6, v6, text, sizeof text), ntohs(address->v6.sin6_port));
+	return true;
+}
+
+static void report_counted(struct denials *denials, enum layer layer)
+{
+	struct denial *counted = &denials->counted[layer];
+
+	counted->dropped += ebpf_take_dropped(&denials->jail->ebpf, layer);
+	if (counted->dropped > 0)
+		denials->report(denials->context, counted);
+	*counted = (struct denial){ layer, -1 };
+}
+
+static bool has_ration(struct denials *denials)
+{
+	int64_t earned = (monotonic_ms() - denials->ration_ms) / RATION_EVERY_MS;
+
+	denials->ration = (int)MIN(denials->ration + earned, RATION_MAX);
+	denials->ration_ms += earned * RATION_EVERY_MS;
+	return denials->ration > 0;
+}
+
+static void note(struct denials *denials, const struct denial *denial)
+{
+	struct denial *counted = &denials->counted[denial->layer];
+
+	if (has_ration(denials)) {
+		denials->ration--;
+		denials->report(denials->context, denial);
+		return;
+	}
+	/* A count names a request only if all that it stands for came from that one. */
+	if (counted->dropped++ == 0)
+		counted->request = denial->request;
+	else if (counted->request != denial->request)
+		counted->request = -1;
+}
+
+static void on_ebpf_event(void *context, const struct bpf_event *event)
+{
+	struct denials *denials = context;
+	struct denial denial = { ebpf_event_layer(event), -1 };
+	union address address = { .v6 = { event->family, event->port } };
+
+	if (event->family == AF_INET)
+		address.v4.sin_addr.s_addr = event->address[0];
+	else
+		memcpy(&address.v6.sin6_addr, event->address, sizeof address.v6.sin6_addr);
+	snprintf(denial.syscall, sizeof denial.syscall, "%s", ebpf_event_name(event));
+	denial.request = find_request(denials, event->thread);
+	if (describe_outside(&address, &denial) && denial.request < 0) {
+		for (size_t i = 1; i <= MIN(denials->recent_count, RECENT_MAX); i++) {
+			struct denial *tried = &denials->recent[(denials->recent_count - i) % RECENT_MAX];
+
+			if (denial.request < 0 && streq(tried->destination, denial.destination))
+				denial.request = tried->request;
+		}
+	}
+	note(denials, &denial);
+}
+
+void denials_init(struct denials *denials, struct built_jail *jail,
+                  void (*report)(void *context, const struct denial *denial), void *context)
+{
+	denials->jail = jail;
+	denials->report = report;
+	denials->context = context;
+	denials->ration = RATION_MAX;
+	denials->ration_ms = monotonic_ms();
+	denials->delayed_count = denials->recent_count = 0;
+	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+		denials->counted[layer] = (struct denial){ layer, -1 };
+	jail->ebpf.on_event = on_ebpf_event;
+	jail->ebpf.context = denials;
+}
+
+static void give_answer(const struct denials *denials, struct answer answer)
+{
+	struct seccomp_notif_resp response = {
+		.id = answer.id,
+		.error = -answer.error,
+		.flags = answer.error ? 0u : (__u32)SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+	};
+
+	/* Fails if the thread has been killed meanwhile, which is as good. */
+	ioctl(denials->jail->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+/* The thread can change the address after we have read it. That spoils a report, and no more. */
+static bool read_destination(const struct seccomp_notif *call, struct denial *denial)
+{
+	const __u64 *args = call->data.args + (call->data.nr == SYS_connect ? 1 : 4);
+	union address address = { .v6 = { 0 } };
+	struct iovec ours = { &address, MIN((socklen_t)args[1], sizeof address) };
+	struct iovec theirs = { (void *)(uintptr_t)args[0], ours.iov_len };
+
+	return process_vm_readv((pid_t)call->pid, &ours, 1, &theirs, 1, 0) > 0 &&
+	       describe_outside(&address, denial);
+}
+
+/* Returns whether the call is a denial, by seccomp or by a layer behind it. */
+static bool observe(struct denials *denials, const struct seccomp_notif *call, bool network)
+{
+	struct denial denial = { network ? LAYER_NAMESPACES : LAYER_SECCOMP };
+
+	if (network && !read_destination(call, &denial))
+		return false;
+	snprintf(denial.syscall, sizeof denial.syscall, "%s", syscall_names[call->data.nr]);
+	denial.request = find_request(denials, call->pid);
+	if (network && denials->jail->state.layers[LAYER_EBPF_NET].active)
+		denials->recent[denials->recent_count++ % RECENT_MAX] = denial;
+	else
+		note(denials, &denial);
+	return true;
+}
+
+void denials_on_notification(struct denials *denials)
+{
+	struct seccomp_notif call = { 0 };
+
+	if (ioctl(denials->jail->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+		return;
+
+	size_t number = (unsigned)call.data.nr;
+	bool network = number == SYS_connect || number == SYS_sendto;
+	/* A syscall newer than this build: programs expect to be told that the kernel lacks it. */
+	bool known = number < ARRAY_SIZE(syscall_names) && syscall_names[number];
+	struct answer answer = { call.id, network ? 0 : known ? EPERM : ENOSYS };
+	bool flooding = !has_ration(denials);
+
+	if (!known || !observe(denials, &call, network) || !flooding ||
+	    denials->delayed_count == DELAYED_MAX) {
+		give_answer(denials, answer);
+		return;
+	}
+	if (denials->delayed_count == 0)
+		denials->answer_ms = monotonic_ms() + DELAY_MS;
+	denials->delayed[denials->delayed_count++] = answer;
+}
+
+int denials_tick(struct denials *denials)
+{
+	int64_t left = denials->delayed_count > 0 ? denials->answer_ms - monotonic_ms() : 0;
+
+	if (left > 0)
+		return (int)left;
+	while (denials->delayed_count > 0)
+		give_answer(denials, denials->delayed[--denials->delayed_count]);
+	return -1;
+}
+
+void denials_flush(struct denials *denials)
+{
+	ebpf_drain(&denials->jail->ebpf);
+	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+		report_counted(denials, layer);
+	/* So that one command's flood does not keep the next command's denial from the model. */
+	denials->ration = MAX(denials->ration, RATION_AFTER_FLUSH);
+}

@@ -1,0 +1,39 @@
+/*
+ * Turns what seccomp and the eBPF layers refuse into reports. Nothing here decides anything: the
+ * answer to a notification depends on the syscall's number alone.
+ *
+ * Reports are rationed. Beyond the ration a denial is only counted, and its answer is put off,
+ * which slows the thread that caused it and no other.
+ */
+#pragma once
+
+#include "tool-runner/jail/build.h"
+
+#define DELAYED_MAX 1024
+#define RECENT_MAX 32
+
+struct denials {
+	struct built_jail *jail;
+	void (*report)(void *context, const struct denial *denial);
+	void *context;
+
+	int ration;
+	int64_t ration_ms, answer_ms;
+	struct denial counted[LAYER_COUNT];
+	struct answer {
+		uint64_t id;
+		int error; /* 0 lets the call go on */
+	} delayed[DELAYED_MAX];
+	size_t delayed_count;
+	/* Who last tried each address, since by the time eBPF says so the process may be gone. */
+	struct denial recent[RECENT_MAX];
+	size_t recent_count;
+};
+
+void denials_init(struct denials *denials, struct built_jail *jail,
+                  void (*report)(void *context, const struct denial *denial), void *context);
+void denials_on_notification(struct denials *denials);
+/* Gives the answers that are due. Returns how many milliseconds may pass until the next call. */
+int denials_tick(struct denials *denials);
+/* Reports everything up to now, counts included. */
+void denials_flush(struct denials *denials);

@@ -1,0 +1,199 @@
+#include "tool-runner/git.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "common/fail.h"
+#include "common/io.h"
+
+#define CONFIG_MAX MiB
+#define TABLE_MAX (256 * MiB)
+
+bool read_regular(const char *dir, const char *name, size_t max, struct buf *out)
+{
+	autofree char *path = xasprintf("%s/%s", dir, name);
+	struct stat info;
+
+	if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+		return false;
+
+	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && read_all(fd, max, out) == 0;
+}
+
+/* What follows `label` on its line of a small file. */
+static char *read_labelled(const char *dir, const char *name, const char *label)
+{
+	autobuf struct buf text = { 0 };
+	const char *found =
+	        read_regular(dir, name, CONFIG_MAX, &text) ? strstr(buf_str(&text), label) : NULL;
+
+	if (!found)
+		return NULL;
+	found += strlen(label);
+	return xstrndup(found, strcspn(found, "\r\n"));
+}
+
+/* The real path of what that names, relative to `dir`. */
+static char *read_pointer(const char *dir, const char *name, const char *label)
+{
+	autofree char *given = read_labelled(dir, name, label);
+	autofree char *path = given ? xasprintf("%s/%s", given[0] == '/' ? "" : dir, given) : NULL;
+
+	return path ? realpath(path, NULL) : NULL;
+}
+
+/* The common folder of a repository that `dir` shows to be the workspace's. */
+static char *find_common(const char *workspace, const char *dot_git, const char *dir)
+{
+	autofree char *worktree_of = read_pointer(dir, "gitdir", "");
+	autofree char *submodule_of = read_pointer(dir, "config", "worktree = ");
+	autofree char *common = xstrndup(dir, (size_t)(strrchr(dir, '/') - dir));
+	char *last = strrchr(common, '/');
+
+	if (streq(submodule_of, workspace))
+		return xstrdup(dir);
+	/* Where a worktree's folder lies says more than its commondir file, which a jail can write. */
+	if (!streq(worktree_of, dot_git) || !streq(last, "/worktrees") || last == common)
+		return NULL;
+	*last = '\0';
+	return steal(common);
+}
+
+void git_locate(const char *workspace, char **git_dir, char **common)
+{
+	autofree char *dot_git = xasprintf("%s/.git", workspace), *dir = NULL;
+	struct stat info;
+
+	*git_dir = *common = NULL;
+	if (lstat(dot_git, &info) < 0)
+		return;
+	dir = S_ISREG(info.st_mode) ? read_pointer(workspace, ".git", "gitdir: ")
+	                            : realpath(dot_git, NULL);
+	if (!dir || streq(dir, workspace))
+		return;
+	*common = path_within(dir, workspace) ? xstrdup(dir) : find_common(workspace, dot_git, dir);
+	if (*common)
+		*git_dir = steal(dir);
+}
+
+static char *commit_at(const char *text)
+{
+	size_t len = text ? strspn(text, "0123456789abcdef") : 0;
+
+	return len == 40 || len == 64 ? xstrndup(text, len) : NULL;
+}
+
+char *git_head_commit(const char *git_dir, const char *common)
+{
+	autofree char *head = read_labelled(git_dir, "HEAD", "");
+	const char *ref = after_prefix(head, "ref: ");
+	autobuf struct buf packed = { 0 };
+
+	if (!ref)
+		return commit_at(head);
+
+	autofree char *loose = read_labelled(common, ref, ""), *needle = xasprintf(" %s\n", ref);
+	if (loose || !read_regular(common, "packed-refs", TABLE_MAX, &packed))
+		return commit_at(loose);
+
+	const char *line = strstr(buf_str(&packed), needle);
+	while (line && line > packed.data && line[-1] != '\n')
+		line--;
+	return commit_at(line);
+}
+
+struct index_reader {
+	const uint8_t *at, *end;
+	uint32_t version;
+	size_t hash_size;
+	struct buf path;
+};
+
+/* gitformat-index(5). Version 4 gives each path as a change to the one before. */
+static bool read_index_entry(struct index_reader *reader)
+{
+	enum { STAT_SIZE = 40, FLAGS_SIZE = 2, EXTENDED = 0x40 };
+	const uint8_t *start = reader->at, *at = start + STAT_SIZE + reader->hash_size;
+	size_t strip = reader->path.len;
+
+	if ((size_t)(reader->end - start) < STAT_SIZE + reader->hash_size + 2 * FLAGS_SIZE)
+		return false;
+	at += *at & EXTENDED ? 2 * FLAGS_SIZE : FLAGS_SIZE;
+	if (reader->version == 4) {
+		for (strip = 0; at < reader->end && *at & 0x80 && strip < PATH_MAX; at++)
+			strip = (strip + (*at & 0x7f) + 1) << 7;
+		if (at == reader->end || (strip += *at++) > reader->path.len)
+			return false;
+	}
+
+	const uint8_t *nul = memchr(at, 0, (size_t)(reader->end - at));
+	if (!nul)
+		return false;
+	buf_truncate(&reader->path, reader->path.len - strip);
+	buf_add(&reader->path, at, (size_t)(nul - at));
+	size_t size = reader->version == 4 ? (size_t)(nul + 1 - start) : (size_t)(nul - start + 8) & ~7ul;
+	reader->at += MIN(size, (size_t)(reader->end - start));
+	return reader->path.len < PATH_MAX;
+}
+
+bool git_each_tracked(const char *git_dir, const char *common,
+                      void (*visit)(const char *path, void *context), void *context)
+{
+	autofree char *format = read_labelled(common, "config", "objectformat = ");
+	autobuf struct buf index = { 0 };
+	uint32_t header[3];
+
+	if (!read_regular(git_dir, "index", TABLE_MAX, &index))
+		return errno == ENOENT;
+	if (index.len < sizeof header || !after_prefix(index.data, "DIRC"))
+		return false;
+	memcpy(header, index.data, sizeof header);
+
+	struct index_reader reader = { (uint8_t *)index.data + sizeof header,
+		                       (uint8_t *)index.data + index.len, be32toh(header[1]),
+		                       streq(format, "sha256") ? 32 : 20 };
+	uint32_t left = be32toh(header[2]);
+	for (; left > 0 && read_index_entry(&reader); left--)
+		visit(buf_str(&reader.path), context);
+	buf_free(&reader.path);
+	return left == 0;
+}
+
+/* Drops `user:password@` from each web address in `line`. */
+static void add_without_logins(struct buf *out, const char *line)
+{
+	for (const char *scheme; (scheme = strstr(line, "://"));) {
+		const char *host = scheme + strlen("://");
+		const char *at = memrchr(host, '@', strcspn(host, "/ \t\"\n"));
+		bool ssh = scheme - line >= 3 && strncmp(scheme - 3, "ssh", 3) == 0;
+
+		buf_add(out, line, (size_t)(host - line));
+		line = at && !ssh ? at + 1 : host;
+	}
+	buf_puts(out, line);
+}
+
+bool git_config_without_secrets(const char *config, struct buf *out)
+{
+	static const char *const secret_keys[] = { "extraheader", "helper", "password",
+		                                   "smtppass",    "token",  "oauthtoken" };
+	size_t before = out->len;
+
+	for (const char *at = config; *at;) {
+		size_t len = strcspn(at, "\n");
+		autofree char *line = xstrndup(at, len + (at[len] == '\n'));
+		const char *key = line + strspn(line, " \t");
+		size_t key_len = strcspn(key, " \t=");
+		bool secret = false;
+
+		FOR_EACH(name, secret_keys)
+			secret |= strlen(*name) == key_len && strncasecmp(key, *name, key_len) == 0;
+		if (!secret)
+			add_without_logins(out, line);
+		at += strlen(line);
+	}
+	return out->len - before != strlen(config);
+}

@@ -1,0 +1,281 @@
+#include "tool-runner/init/command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "tool-runner/init/hint.h"
+#include "tool-runner/init/processes.h"
+#include "tool-runner/init/streams.h"
+#include "tool-runner/init/watchdog.h"
+
+/* As a shell has it. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_BY_SIGNAL 128
+
+/* A command outlives its result for as long as something that it started is running. */
+struct command {
+	LIST_ENTRY(command) link;
+	struct init *init;
+	char *id; /* NULL once its result has gone */
+	json_t *args;
+	pid_t reaper; /* 0 once its tree is empty */
+	struct streams streams;
+	int report;
+	struct event *exited, *timeout;
+	struct exit_report exit;
+	const char *limit; /* that it was stopped at */
+};
+
+static struct command *command_find(struct init *init, const char *id)
+{
+	struct command *command;
+
+	LIST_FOREACH(command, &init->commands, link)
+		if (streq(command->id, id))
+			return command;
+	return NULL;
+}
+
+/* Takes `result` over. */
+static void answer(struct command *command, json_t *result)
+{
+	init_send(command->init, MSG_RESULT, command->id, result);
+	streams_discard(&command->streams);
+	event_clear(&command->exited);
+	event_clear(&command->timeout);
+	closep(&command->report);
+	free(steal(command->id));
+}
+
+static json_t *result_of_no_program(const struct command *command)
+{
+	const char *program = json_string_value(json_array_get(json_object_get(command->args, "argv"), 0));
+	int code = command->exit.value;
+
+	if (code == EAGAIN) {
+		autofree char *hint = hint_for_limit(command->init, "processes");
+
+		return result_failure("error", "cannot start the command: %s", hint);
+	}
+	if (code == E2BIG)
+		return result_failure("error", "the command is too long. Write it to a file, and run that");
+	return result_ok(map_of(
+	        "exit_code", val_int(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN), "hint",
+	        val_printf("cannot run %.200s: %s%s", program ?: "the shell", strerror(code),
+	                   code == ENOENT ? ". The jail has the system's programs, those on PATH and "
+	                                    "the workspace; --ro PATH adds more"
+	                                  : "")));
+}
+
+static const char *limit_behind(struct command *command, int exit_code)
+{
+	if (command->limit)
+		return command->limit;
+	if (watchdog_saw_oom_kill(command->init))
+		return "memory";
+	if (exit_code == EXIT_BY_SIGNAL + SIGXCPU)
+		return "cpu";
+	return exit_code != 0 ? limit_of_full_space() : NULL;
+}
+
+static json_t *result_of_exit(struct command *command)
+{
+	struct init *init = command->init;
+	const struct buf *recent = &command->streams.recent;
+	int status = command->exit.value, signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	int exit_code = signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(status);
+	const char *limit = limit_behind(command, exit_code);
+	autofree char *hint = NULL;
+
+	if (limit) {
+		hint = hint_for_limit(init, limit);
+	} else if (init->late_limit) {
+		autofree char *why = hint_for_limit(init, steal(init->late_limit));
+
+		hint = xasprintf("what an earlier command left running was killed: %s", why);
+	} else if (exit_code != 0) {
+		hint = hint_from_text(init, buf_str(recent), recent->len);
+	}
+	return result_ok(map_of("exit_code", val_int(exit_code), "signal",
+	                        signal ? val_int(signal) : NULL, "limit", val_str(limit), "hint",
+	                        val_str(hint)));
+}
+
+static json_t *result_of(struct command *command)
+{
+	if (command->exit.kind == NO_DIRECTORY)
+		return result_failure("error", "cannot change to %.200s: %s",
+		                      get_str(command->args, "cwd"), strerror(command->exit.value));
+	return command->exit.kind == NO_PROGRAM ? result_of_no_program(command)
+	                                        : result_of_exit(command);
+}
+
+static void kill_tree(struct command *command)
+{
+	if (command->reaper > 0)
+		processes_kill_tree(command->reaper);
+}
+
+/* Moves the command on after anything has happened to it. This may free it. */
+static void settle(void *context)
+{
+	struct command *command = context;
+	int64_t max_output = get_int(command->args, "max_output", INT64_MAX);
+
+	if (command->id && !command->limit && command->streams.state == STREAMS_RUNNING &&
+	    command->streams.output_bytes > (uint64_t)max_output) {
+		command->limit = "output";
+		kill_tree(command);
+	}
+	if (command->id && streams_drained(&command->streams))
+		answer(command, result_of(command));
+	if (command->id || command->reaper > 0 || !streams_ended(&command->streams))
+		return;
+	LIST_REMOVE(command, link);
+	streams_close(&command->streams);
+	json_decref(command->args);
+	free(command);
+}
+
+static void on_exited(evutil_socket_t fd, short what, void *context)
+{
+	struct command *command = context;
+
+	/* With no report, the command has killed its own reaper. */
+	if (read(fd, &command->exit, sizeof command->exit) != sizeof command->exit)
+		command->exit = (struct exit_report){ EXITED, W_EXITCODE(0, SIGKILL) };
+	/* From here on only its reader can delay the result. */
+	event_del(command->timeout);
+	streams_drain(&command->streams);
+	settle(command);
+}
+
+/* The result goes at once, with what output there is credit for. */
+static void cut_short(struct command *command, json_t *result)
+{
+	kill_tree(command);
+	streams_drain(&command->streams);
+	answer(command, result);
+	settle(command);
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *context)
+{
+	struct command *command = context;
+
+	cut_short(command, result_failure("timeout", "the command was killed at its timeout of %g s",
+	                                  (double)get_int(command->args, "timeout_ms", 0) / 1000));
+}
+
+static int launch_command(struct command *command, int64_t seq)
+{
+	struct launch launch = { command->args, seq, { -1, -1, -1 }, NULL, -1 };
+	char terminal[32];
+	int ends[2];
+	int r = streams_open(&command->streams, &launch, terminal);
+
+	if (r == 0 && pipe2(ends, O_CLOEXEC) < 0)
+		r = -errno;
+	if (r == 0) {
+		command->report = ends[0];
+		launch.report = ends[1];
+		command->reaper = reaper_start(command->init, &launch);
+		r = command->reaper < 0 ? -errno : 0;
+	}
+	FOR_EACH(fd, launch.stdio)
+		closep(fd);
+	closep(&launch.report);
+	return r;
+}
+
+void command_start(struct init *init, const struct message *message)
+{
+	struct command *command = xcalloc(1, sizeof *command);
+
+	*command = (struct command){ .init = init,
+		                     .id = xstrdup(message->id),
+		                     .args = get_ref(message->body, "args"),
+		                     .report = -1 };
+	command->streams = (struct streams){ init, command->id, settle, command };
+	LIST_INSERT_HEAD(&init->commands, command, link);
+
+	int r = launch_command(command, get_int(message->body, "seq", 0));
+	if (r < 0) {
+		answer(command, result_failure("error", "cannot start the command: %s", strerror(-r)));
+		settle(command);
+		return;
+	}
+	command->exited = event_new(init->base, command->report, EV_READ, on_exited, command);
+	command->timeout = evtimer_new(init->base, on_timeout, command);
+	event_add(command->exited, NULL);
+	if (get_int(command->args, "timeout_ms", 0) > 0)
+		timer_start(command->timeout, get_int(command->args, "timeout_ms", 0));
+	watchdog_wake(init);
+}
+
+void command_on_input(struct init *init, const struct message *message)
+{
+	struct command *command = command_find(init, message->id);
+
+	if (command)
+		streams_feed(&command->streams, message->body);
+}
+
+void command_on_credit(struct init *init, const struct message *message)
+{
+	struct command *command = command_find(init, message->id);
+
+	if (!command)
+		return;
+	flow_credit(&command->streams.output, (size_t)get_int(message->body, "bytes", 0));
+	streams_pump(&command->streams);
+	settle(command);
+}
+
+void command_on_cancel(struct init *init, const struct message *message)
+{
+	struct command *command = command_find(init, message->id);
+
+	if (command)
+		cut_short(command, result_failure("cancelled", "the command was cancelled"));
+}
+
+void command_cancel_all(struct init *init)
+{
+	LIST_FOREACH_SAFE(command, &init->commands, link) {
+		command->reaper = 0;
+		if (command->id)
+			cut_short(command, result_failure("cancelled", "the run ended"));
+	}
+}
+
+void command_on_reaper_exit(struct init *init, pid_t pid)
+{
+	LIST_FOREACH_SAFE(command, &init->commands, link) {
+		if (command->reaper == pid) {
+			command->reaper = 0;
+			settle(command);
+		}
+	}
+}
+
+void command_stop_at_limit(struct init *init, pid_t top, const char *limit)
+{
+	struct command *command;
+
+	LIST_FOREACH(command, &init->commands, link)
+		if (command->reaper == top)
+			break;
+	if (command && command->id)
+		command->limit = limit;
+	else
+		init->late_limit = limit;
+	processes_kill_tree(top);
+	/* Not a reaper, then, but what a command left when it killed its own. */
+	if (!command)
+		kill(top, SIGKILL);
+}

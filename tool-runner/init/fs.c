@@ -1,0 +1,200 @@
+#include "tool-runner/init/fs.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "tool-runner/init/edit.h"
+#include "tool-runner/init/files.h"
+#include "tool-runner/init/hint.h"
+
+#define ENTRIES_MAX 50000
+
+/* Appends the lines asked for, up to `max` bytes. Returns whether the file goes on. */
+static bool read_range(FILE *file, json_t *args, size_t max, struct buf *text)
+{
+	int64_t first = MAX(get_int(args, "line", 1), 1), line = 1;
+	int64_t end = first + get_int(args, "lines", INT64_MAX / 2);
+
+	for (int c; (c = getc_unlocked(file)) != EOF; line += c == '\n') {
+		if (line >= end || (line >= first && text->len == max))
+			return true;
+		if (line >= first) {
+			*buf_reserve(text, 1) = (char)c;
+			buf_commit(text, 1);
+		}
+	}
+	return false;
+}
+
+static int fs_read(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	size_t length = (size_t)get_int(args, "length", INT64_MAX);
+	autobuf struct buf text = { 0 };
+	struct stat info;
+	autofile FILE *file = fdopen(try(file_open_regular(path, &info, err)), "r");
+
+	if (!file || fseeko(file, get_int(args, "offset", 0), SEEK_SET) < 0)
+		return fail(err, -errno, "cannot read %s: %m", path);
+
+	bool more = read_range(file, args, MIN(length, FILE_MAX), &text);
+	if (ferror(file))
+		return fail(err, -errno, "cannot read %s: %m", path);
+	if (more && text.len == FILE_MAX && length > FILE_MAX)
+		return fail(err, -EFBIG,
+		            "%s is larger than %zu MiB; read a part with \"offset\" and \"length\"", path,
+		            FILE_MAX / MiB);
+	map_put(value, "text", val_buf(&text));
+	map_put(value, "size", val_int(info.st_size));
+	map_put(value, "more", json_boolean(more));
+	return 0;
+}
+
+static int fs_write(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	size_t len;
+	const char *text = get_bytes(args, "text", &len);
+
+	if (len > FILE_MAX)
+		return fail(err, -EFBIG, "fs.write takes at most %zu MiB", FILE_MAX / MiB);
+	map_put(value, "size", val_int(len));
+	return file_replace(path, text, len, err);
+}
+
+static int fs_edit(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	autobuf struct buf before = { 0 }, after = { 0 };
+	struct stat info;
+	autoclose int fd = try(file_open_regular(path, &info, err));
+
+	if (read_all(fd, FILE_MAX, &before) < 0)
+		return fail(err, -errno, "cannot read %s: %m", path);
+
+	int count = edit_apply(&before, args, &after, err);
+	if (count < 0)
+		return fail_while(err, count, "%s is unchanged", path);
+	map_put(value, "replaced", val_int(count));
+	map_put(value, "size", val_int(after.len));
+	return file_replace(path, after.data, after.len, err);
+}
+
+static void describe(json_t *into, const struct stat *info)
+{
+	mode_t mode = info->st_mode;
+
+	map_put(into, "type",
+	        val_str(S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "dir" : S_ISLNK(mode) ? "link" : "other"));
+	map_put(into, "size", val_int(info->st_size));
+}
+
+static int is_entry(const struct dirent *entry)
+{
+	return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
+}
+
+static int fs_list(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	autoclose int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct dirent **names;
+	int count = dir < 0 ? -1 : scandirat(dir, ".", &names, is_entry, alphasort);
+
+	if (count < 0)
+		return fail(err, -errno, "cannot list %s: %m", path);
+
+	json_t *entries = json_array();
+	for (int i = 0; i < count; i++) {
+		autofree struct dirent *name = names[i];
+		struct stat info;
+
+		if (i >= ENTRIES_MAX || fstatat(dir, name->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		json_t *entry = map_of("name", val_str(name->d_name));
+		describe(entry, &info);
+		list_add(entries, entry);
+	}
+	free((void *)names);
+	map_put(value, "entries", entries);
+	map_put(value, "more", json_boolean(count > ENTRIES_MAX));
+	return 0;
+}
+
+static int fs_stat(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	char target[PATH_MAX];
+	struct stat info;
+
+	if (lstat(path, &info) < 0)
+		return fail(err, -errno, "cannot find %s: %m", path);
+	describe(value, &info);
+	map_put(value, "mode", val_int(info.st_mode & 07777));
+	map_put(value, "mtime_ms", val_int(MIN(MAX(info.st_mtim.tv_sec, 0), 1ll << 40) * 1000 +
+	                                   info.st_mtim.tv_nsec / 1000000));
+
+	ssize_t len = readlink(path, target, sizeof target);
+	map_put(value, "target", len > 0 ? val_bytes(target, (size_t)len) : NULL);
+	return 0;
+}
+
+static int fs_mkdir(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	struct stat info;
+
+	if (make_dirs(path, 0777) < 0 || stat(path, &info) < 0)
+		return fail(err, -errno, "cannot make %s: %m", path);
+	return S_ISDIR(info.st_mode) ? 0 : fail(err, -EEXIST, "%s exists, and is not a folder", path);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *where)
+{
+	return remove(path);
+}
+
+static int fs_remove(const char *path, json_t *args, json_t *value, struct error *err)
+{
+	if (remove(path) == 0)
+		return 0;
+	if (errno != ENOTEMPTY)
+		return fail(err, -errno, "cannot remove %s: %m", path);
+	if (!get_bool(args, "recursive"))
+		return fail(err, -ENOTEMPTY, "%s is not empty; set \"recursive\" to remove all in it", path);
+	if (nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0)
+		return fail(err, -errno, "cannot remove all of %s: %m", path);
+	return 0;
+}
+
+static const struct {
+	const char *name;
+	int (*run)(const char *path, json_t *args, json_t *value, struct error *err);
+} effects[] = {
+	{ "fs.read", fs_read }, { "fs.write", fs_write }, { "fs.edit", fs_edit },
+	{ "fs.list", fs_list }, { "fs.stat", fs_stat },   { "fs.mkdir", fs_mkdir },
+	{ "fs.remove", fs_remove },
+};
+
+static json_t *failure_of(const struct init *init, int code, const struct error *err)
+{
+	const char *limit = code == -ENOSPC ? limit_of_full_space() : NULL;
+	autofree char *hint = limit ? hint_for_limit(init, limit)
+	                            : hint_from_text(init, err->text, strlen(err->text));
+	json_t *result = hint ? result_failure("error", "%s (%s)", err->text, hint)
+	                      : result_failure("error", "%s", err->text);
+
+	map_put(result, "code", val_str(strerrorname_np(-code)));
+	return result;
+}
+
+json_t *fs_run(const struct init *init, const char *effect, json_t *args)
+{
+	autojson json_t *value = json_object();
+	struct error err;
+
+	FOR_EACH(known, effects) {
+		if (!streq(known->name, effect))
+			continue;
+		int r = known->run(get_str(args, "path"), args, value, &err);
+		return r < 0 ? failure_of(init, r, &err) : result_ok(steal(value));
+	}
+	return result_failure("error", "this runner does not serve %s", effect);
+}

@@ -1,0 +1,92 @@
+#include "tool-runner/init/hint.h"
+
+#include <inttypes.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+static const struct limit {
+	const char *name, *field, *what, *flag;
+	bool bytes;
+} limits[] = {
+	{ "memory", "memory", "of memory", "--memory", true },
+	{ "tmp", "tmp", "of temporary space in /tmp and HOME", "--tmp-size", true },
+	{ "processes", "processes", "processes and threads", "--processes" },
+	{ "cpu", "cpu_seconds", "seconds of CPU time for a process", "--cpu-time" },
+};
+
+#define NO_NETWORK \
+	"the jail has no network. Fetch what is needed outside it, and mount that with --ro PATH"
+
+static const struct {
+	const char *symptom, *hint;
+} symptoms[] = {
+	{ "could not write config file", "git's config is read-only in the jail. Use `git -c` or "
+	                                 "`git config --global`" },
+	{ ".git/hooks", "git's hooks are read-only in the jail" },
+	{ "Read-only file system", "in the jail only the workspace, HOME and /tmp can be written. "
+	                           "--rw PATH allows another place" },
+	{ "Could not resolve host", NO_NETWORK },
+	{ "Name or service not known", NO_NETWORK },
+	{ "failure in name resolution", NO_NETWORK },
+	{ "Network is unreachable", NO_NETWORK },
+	{ "getaddrinfo", NO_NETWORK },
+	{ "dial tcp: lookup", NO_NETWORK },
+	{ "No usable sandbox", "jails do not nest. Give Chromium --no-sandbox" },
+	{ "sandbox helper binary", "jails do not nest. Give Chromium --no-sandbox" },
+	{ "sudo: ", "nothing in the jail can become root. Install what is needed outside it" },
+	{ "fork: retry", "the jail's limit of processes was reached. --processes raises it" },
+	{ "fork: Resource temporarily", "the jail's limit of processes was reached. --processes "
+	                                "raises it" },
+};
+
+char *hint_for_limit(const struct init *init, const char *name)
+{
+	FOR_EACH(limit, limits) {
+		int64_t amount = get_int(init->brief, limit->field, 0);
+
+		if (streq(limit->name, name))
+			return xasprintf("the jail's limit of %" PRId64 "%s %s was reached. %s raises it",
+			                 limit->bytes ? amount / (int64_t)MiB : amount,
+			                 limit->bytes ? " MiB" : "", limit->what, limit->flag);
+	}
+	return xstrdup("the command was stopped at its limit of output. Send the output to a file");
+}
+
+const char *limit_of_full_space(void)
+{
+	struct statvfs space;
+
+	/* Not /tmp, which may be the workspace. */
+	return statvfs("/dev/shm", &space) == 0 && (space.f_bavail == 0 || space.f_favail == 0) ? "tmp"
+	                                                                                        : NULL;
+}
+
+/* A path in a "No such file" message whose very folder is not in the jail. */
+static char *find_absent_path(const struct init *init, const char *text, size_t len)
+{
+	const char *end = memmem(text, len, "No such file", strlen("No such file"));
+	const char *line = end ? memrchr(text, '\n', (size_t)(end - text)) ?: text : NULL;
+	autofree char *rest = line ? xstrndup(line + (*line == '\n'), len - (size_t)(line - text) - 1) : NULL;
+
+	for (char *words = rest ? strsep(&(char *){ rest }, "\n") : NULL, *word;
+	     (word = strsep(&words, " :'\"`"));) {
+		if (word[0] != '/' || path_within(word, init->workspace) || access(word, F_OK) == 0 ||
+		    path_within(word, "/usr") || path_within(word, "/bin") || path_within(word, "/proc"))
+			continue;
+		return xstrdup(word);
+	}
+	return NULL;
+}
+
+char *hint_from_text(const struct init *init, const char *text, size_t len)
+{
+	FOR_EACH(known, symptoms)
+		if (memmem(text, len, known->symptom, strlen(known->symptom)))
+			return xasprintf("inferred: %s", known->hint);
+
+	autofree char *absent = find_absent_path(init, text, len);
+	return absent ? xasprintf("inferred: %.200s is not in the jail. If the host has it, --ro PATH "
+	                          "mounts it",
+	                          absent)
+	              : NULL;
+}

@@ -1,0 +1,29 @@
+/*
+ * PID 1 of a jail. It has no more rights than the commands that it runs, and it runs the file
+ * effects too, so those can reach nothing that a command cannot.
+ */
+#pragma once
+
+#include <sys/resource.h>
+#include <time.h>
+
+#include "proto/channel.h"
+
+struct init {
+	struct event_base *base;
+	struct channel *broker;
+	char *run;
+	json_t *brief; /* from the jail's builder */
+	json_t *env;
+	const char *workspace;
+	struct timespec started; /* by the clock that stamps files */
+	struct rlimit files; /* the user's limit, which commands get back */
+	LIST_HEAD(, command) commands;
+	struct event *watchdog;
+	int memory_events;     /* the cgroup's, or -1 if the watchdog limits memory */
+	uint64_t oom_kills;    /* that have been told */
+	const char *late_limit; /* that a command ran into after its result had gone */
+};
+
+/* Takes `body` over. */
+void init_send(struct init *init, enum message_type type, const char *id, json_t *body);

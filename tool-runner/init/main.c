@@ -1,0 +1,147 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/confine.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "proto/pack.h"
+#include "tool-runner/git.h"
+#include "tool-runner/init/command.h"
+#include "tool-runner/init/fs.h"
+#include "tool-runner/init/survey.h"
+#include "tool-runner/init/watchdog.h"
+#include "tool-runner/shapes.h"
+
+void init_send(struct init *init, enum message_type type, const char *id, json_t *body)
+{
+	channel_send(init->broker, type, init->run, id, body);
+}
+
+/* As a global setting, so that the repository's own still wins. */
+static void write_git_user(const char *home, json_t *user)
+{
+	autofree char *path = xasprintf("%s/.gitconfig", home);
+	autobuf struct buf text = { 0 };
+	const char *key;
+	json_t *value;
+
+	buf_puts(&text, "[user]\n");
+	json_object_foreach(user, key, value) {
+		buf_printf(&text, "\t%s = \"", key);
+		for (const char *c = json_string_value(value); *c; c++)
+			buf_printf(&text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c == '\n' ? ' ' : *c);
+		buf_puts(&text, "\"\n");
+	}
+
+	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd >= 0)
+		write_all(fd, text.data, text.len);
+}
+
+static void on_open(struct init *init, const struct message *message)
+{
+	json_t *brief = init->brief, *jail = json_object_get(message->body, "jail");
+	const char *git_dir = get_str(brief, "git_dir");
+	autofree char *commit = git_dir ? git_head_commit(git_dir, get_str(brief, "git_common")) : NULL;
+
+	init->run = xstrdup(message->run);
+	init->env = map_of("HOME", get_ref(brief, "home"), "USER", get_ref(brief, "user"), "LOGNAME",
+	                   get_ref(brief, "user"), "LANG", val_str("C.UTF-8"), "SHELL",
+	                   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
+	json_object_update(init->env, json_object_get(brief, "env"));
+	json_object_update(init->env, json_object_get(jail, "env"));
+	if (json_object_size(json_object_get(jail, "git_user")) > 0)
+		write_git_user(get_str(brief, "home"), json_object_get(jail, "git_user"));
+	init_send(init, MSG_OPENED, "",
+	          map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"), "inspect",
+	                 get_ref(brief, "inspect")));
+	json_object_del(brief, "inspect");
+}
+
+static void on_request(struct init *init, const struct message *message)
+{
+	const char *effect = get_str(message->body, "effect");
+
+	if (streq(effect, "shell.run"))
+		command_start(init, message);
+	else
+		init_send(init, MSG_RESULT, message->id,
+		          fs_run(init, effect, json_object_get(message->body, "args")));
+}
+
+static void on_end(struct init *init, const struct message *message)
+{
+	/* From PID 1 this is everything else in the jail, so the survey finds a workspace at rest. */
+	kill(-1, SIGKILL);
+	while (wait(NULL) > 0 || errno == EINTR)
+		;
+	command_cancel_all(init);
+	init_send(init, MSG_ENDED, "", survey(init, get_int(message->body, "survey", INT64_MAX)));
+}
+
+static void (*const handlers[MSG_COUNT])(struct init *, const struct message *) = {
+	[MSG_OPEN] = on_open,
+	[MSG_REQUEST] = on_request,
+	[MSG_INPUT] = command_on_input,
+	[MSG_CREDIT] = command_on_credit,
+	[MSG_CANCEL] = command_on_cancel,
+	[MSG_END] = on_end,
+};
+
+static int on_message(void *init, const struct message *message, struct error *err)
+{
+	if (handlers[message->type])
+		handlers[message->type](init, message);
+	return 0;
+}
+
+static void on_closed(void *init, const char *reason)
+{
+	_exit(0);
+}
+
+static void on_child(evutil_socket_t signal, short what, void *init)
+{
+	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+		command_on_reaper_exit(init, pid);
+}
+
+static int read_brief(struct init *init, struct error *err)
+{
+	autoclose int fd = INIT_FD_BRIEF;
+	autobuf struct buf packed = { 0 };
+
+	if (read_all(fd, MESSAGE_MAX, &packed) < 0)
+		return fail(err, -errno, "cannot read the brief: %m");
+	try(unpack_value(packed.data, packed.len, &init->brief, err));
+	init->workspace = get_str(init->brief, "workspace");
+	return chdir(init->workspace) < 0 ? fail(err, -errno, "cannot enter the workspace: %m") : 0;
+}
+
+int main(void)
+{
+	static const struct channel_ops ops = { on_message, on_closed };
+	static struct init init;
+	struct error err;
+
+	/* Anywhere else, what it does at the end of a run would kill all of its user's processes. */
+	if (getpid() != 1)
+		die("this is the first process of a jail, and only ezaf-tool-runner starts it");
+	init.memory_events = fcntl(INIT_FD_MEMORY_EVENTS, F_GETFD) < 0 ? -1 : INIT_FD_MEMORY_EVENTS;
+	process_init();
+	/* When the host runs out of memory, a jail should go before the user's other programs. */
+	write_file(AT_FDCWD, "/proc/self/oom_score_adj", "500");
+	if (confine_memory(&err) < 0 || read_brief(&init, &err) < 0)
+		die("%s", err.text);
+	getrlimit(RLIMIT_NOFILE, &init.files);
+	process_raise_fd_limit();
+	init.started = survey_start();
+	init.base = loop_new(false);
+	init.watchdog = evtimer_new(init.base, watchdog_on_tick, &init);
+	init.broker = channel_new(init.base, INIT_FD_BROKER, LINK_PLAIN, NULL, &ops, &init);
+	event_add(evsignal_new(init.base, SIGCHLD, on_child, &init), NULL);
+	event_base_dispatch(init.base);
+	return 1;
+}

@@ -1,0 +1,25 @@
+/*
+ * Each command runs under a reaper of its own: a subreaper, so that whatever the command starts
+ * stays in that one tree, even after setsid(2). It lives until the tree is empty.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "tool-runner/init/init.h"
+
+/* What a reaper writes, once, when the command's first process has ended or could not start. */
+struct exit_report {
+	enum { EXITED, NO_DIRECTORY, NO_PROGRAM } kind;
+	int value; /* a wait status, or an errno */
+};
+
+struct launch {
+	json_t *args;
+	int64_t seq;
+	int stdio[3];
+	const char *terminal; /* to open instead of `stdio`, as the controlling one; or NULL */
+	int report;
+};
+
+pid_t reaper_start(const struct init *init, const struct launch *launch);

@@ -1,0 +1,13 @@
+/*
+ * What a run changed in its workspace. Start-up walks no tree, so there is no picture of how it
+ * was: a file counts if its ctime, which no process can set, is from this run, and a deletion is
+ * seen only for a file that git tracks.
+ */
+#pragma once
+
+#include "tool-runner/init/init.h"
+
+/* A time later than the ctime of any file so far, and no later than that of any to come. */
+struct timespec survey_start(void);
+/* The body of `ended`. Looks at up to `budget` entries, and always at git's own control files. */
+json_t *survey(const struct init *init, int64_t budget);

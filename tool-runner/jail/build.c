@@ -1,0 +1,187 @@
+#include "tool-runner/jail/build.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/sched.h>
+#include <linux/securebits.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "tool-runner/jail/cgroup.h"
+#include "tool-runner/jail/diagnose.h"
+#include "tool-runner/jail/enter.h"
+#include "tool-runner/jail/trees.h"
+
+/* The cgroup namespace follows, from inside. */
+#define NAMESPACES \
+	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+
+static void ebpf_off(struct built_jail *jail, const char *reason)
+{
+	for (enum layer i = LAYER_EBPF_NET; i <= LAYER_EBPF_LSM; i++)
+		layer_off(&jail->state.layers[i],
+		          "Mount cgroup2 writable, or run EZAF in a delegated cgroup", "%s", reason);
+}
+
+/* Returns whether eBPF programs can be attached to it. */
+static bool make_cgroup(struct built_jail *jail, const struct plan *plan, const char *cgroups)
+{
+	bool permitted = ebpf_permitted(jail->state.layers);
+
+	if (cgroups && (permitted || cgroup_offers_limits(cgroups)))
+		jail->cgroup = cgroup_create(cgroups);
+	if (jail->cgroup >= 0)
+		cgroup_limit(jail->cgroup, &plan->request->limits, &jail->state);
+	else if (permitted)
+		ebpf_off(jail, "no cgroup (version 2) can be made for the jail");
+	return permitted && jail->cgroup >= 0;
+}
+
+/*
+ * A jail that ran as the host's root would read root's files and ignore RLIMIT_NPROC. Changing
+ * user before the clone also makes this process the namespace's owner, so that it can still look
+ * into the jail when it has no capability left.
+ */
+static int become_stranger(const struct plan *plan, struct error *err)
+{
+	if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || setgroups(0, NULL) < 0 ||
+	    setresgid(plan->host_gid, plan->host_gid, plan->host_gid) < 0 ||
+	    setresuid(plan->host_uid, plan->host_uid, plan->host_uid) < 0)
+		return fail(err, -errno,
+		            "cannot change from root to an unprivileged user (%m). Run EZAF as an "
+		            "ordinary user");
+	return 0;
+}
+
+/* clone3 only where it is needed: container runtimes refuse it. */
+static pid_t fork_into_namespaces(struct built_jail *jail)
+{
+	struct clone_args args = { .flags = NAMESPACES | CLONE_INTO_CGROUP,
+		                   .exit_signal = SIGCHLD,
+		                   .cgroup = (__u64)jail->cgroup };
+
+	if (jail->cgroup >= 0) {
+		long pid = syscall(SYS_clone3, &args, sizeof args);
+
+		if (pid >= 0)
+			return (pid_t)pid;
+		closep(&jail->cgroup);
+		jail->state.memory_by_cgroup = jail->state.processes_by_cgroup = false;
+		ebpf_off(jail, "the jail cannot be started in a cgroup of its own");
+	}
+	return (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, 0, 0, 0, 0);
+}
+
+/* Returns the socket to the first process. */
+static int start_first_process(struct built_jail *jail, struct plan *plan, int broker,
+                               struct error *err)
+{
+	autofree char *uids = xasprintf("%u %u 1\n", plan->uid, plan->host_uid);
+	autofree char *gids = xasprintf("%u %u 1\n", plan->gid, plan->host_gid);
+	autoclose int program = -1;
+	int ends[2];
+
+	if (plan->by_root) {
+		try(trees_open(plan, err));
+		program = try(tree_of_program(plan->config->init, err));
+		try(become_stranger(plan, err));
+	}
+	autoclose int events = jail->state.memory_by_cgroup
+	                               ? openat(jail->cgroup, "memory.events", O_RDONLY | O_CLOEXEC)
+	                               : -1;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "cannot start a jail: %m");
+
+	autoclose int ours = ends[0], theirs = ends[1];
+	pid_t pid = fork_into_namespaces(jail);
+	if (pid < 0)
+		return fail(err, -errno, "cannot make the jail's user namespace: %m");
+	if (pid == 0) {
+		closep(&ours);
+		jail_enter(&(struct entry){ plan, theirs, broker, program,
+		                            jail->state.memory_by_cgroup ? events : -1 });
+	}
+	jail->pid = pid;
+	jail->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (jail->pidfd < 0 || map_ids(pid, uids, gids) < 0)
+		return fail(err, -errno, "cannot map the jail's user: %m");
+	return steal_fd(ours);
+}
+
+static int release(int first, struct error *err)
+{
+	return send_with_fds(first, "", 1, NULL, 0) < 0 ? fail(err, -EPIPE, "the jail died") : 0;
+}
+
+static int await_step(int first, int *fd, struct error *err)
+{
+	struct step step;
+	int r = receive_with_fds(first, &step, sizeof step, fd, fd ? 1 : 0);
+
+	if (r < 0)
+		return fail(err, r, "the jail died as it was being built");
+	*err = step.err;
+	return step.code;
+}
+
+static void note_lsm_event(void *seen, const struct bpf_event *event)
+{
+	*(bool *)seen |= ebpf_event_layer(event) == LAYER_EBPF_LSM;
+}
+
+/* Its programs also load where the bpf security module is not switched on, and then never run. */
+static void verify_lsm(struct built_jail *jail)
+{
+	struct layer_state *layer = &jail->state.layers[LAYER_EBPF_LSM];
+	bool denied = false;
+
+	jail->ebpf.on_event = note_lsm_event;
+	jail->ebpf.context = &denied;
+	ebpf_drain(&jail->ebpf);
+	jail->ebpf.context = NULL;
+	if (layer->active && !denied)
+		layer_off(layer, "Add bpf to the kernel's lsm= option, and reboot",
+		          "the kernel's bpf security module is not switched on");
+}
+
+static int build(struct built_jail *jail, struct plan *plan, const char *cgroups, int broker,
+                 struct error *err)
+{
+	struct layer_state *layers = jail->state.layers;
+	bool ebpf = make_cgroup(jail, plan, cgroups);
+	autoclose int first = try(start_first_process(jail, plan, broker, err));
+
+	try(release(first, err));
+	trees_close(plan);
+	/* While the jail mounts. The other layer would forbid that, so it waits. */
+	if (ebpf && jail->cgroup >= 0)
+		ebpf_attach_net(&jail->ebpf, jail->cgroup, &layers[LAYER_EBPF_NET]);
+	try(await_step(first, NULL, err));
+	if (ebpf && jail->cgroup >= 0)
+		ebpf_attach_lsm(&jail->ebpf, jail->cgroup, &layers[LAYER_EBPF_LSM]);
+	try(release(first, err));
+	try(await_step(first, &jail->listener, err));
+
+	int r = await_step(first, NULL, err);
+	if (r != -EPIPE)
+		return r < 0 ? r : -EPROTO;
+	verify_lsm(jail);
+	layers[LAYER_NAMESPACES].active = layers[LAYER_SECCOMP].active = true;
+	jail_fence_state(&layers[LAYER_LANDLOCK]);
+	return 0;
+}
+
+int jail_build(struct built_jail *jail, struct plan *plan, const char *cgroups, int broker,
+               struct error *err)
+{
+	*jail = (struct built_jail){ .pidfd = -1, .cgroup = -1, .listener = -1 };
+
+	int r = build(jail, plan, cgroups, broker, err);
+	if (r < 0)
+		diagnose_namespaces(r, err);
+	return r;
+}

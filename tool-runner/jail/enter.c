@@ -1,0 +1,186 @@
+#include "tool-runner/jail/enter.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/confine.h"
+#include "common/io.h"
+#include "proto/pack.h"
+#include "tool-runner/jail/root.h"
+#include "tool-runner/jail/trees.h"
+#include "tool-runner/jail/workspace.h"
+
+/* Under version 1, no file could be renamed into another folder. */
+#define FENCE_ABI_MIN 2
+
+extern const struct sock_fprog jail_filter, idmapped_jail_filter;
+
+void jail_fence_state(struct layer_state *layer)
+{
+	layer->active = fence_abi() >= FENCE_ABI_MIN;
+	if (!layer->active)
+		layer_off(layer, "Boot Linux 5.19 or later with landlock in its lsm= option",
+		          "this kernel has no Landlock, or only its first version");
+}
+
+int jail_fence(const struct plan *plan, int program, struct error *err)
+{
+	const char *const writable[] = { "/tmp", "/var/tmp", "/dev", "/proc", plan->home };
+	const char *const readable[] = { "/etc", "/run" };
+	struct fence fence;
+
+	if (fence_abi() < FENCE_ABI_MIN)
+		return 0;
+	try(fence_open(&fence, true, err));
+	try(fence_allow(&fence, "/", FENCE_LIST, err));
+	try(fence_allow_fd(&fence, program, FENCE_RUN, err));
+	FOR_EACH(path, writable)
+		try(fence_allow(&fence, *path, FENCE_ALL, err));
+	FOR_EACH(path, readable)
+		try(fence_allow(&fence, *path, FENCE_READ, err));
+	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
+		try(fence_allow(&fence, bind->target, bind->kind == BIND_WRITABLE ? FENCE_ALL : FENCE_RUN,
+		                err));
+	return fence_close(&fence, err);
+}
+
+int jail_filter_syscalls(bool idmapped, struct error *err)
+{
+	const struct sock_fprog *filter = idmapped ? &idmapped_jail_filter : &jail_filter;
+	/* Where the kernel has this (5.19), a signal cannot turn a watched connect into EINTR. */
+	int listener = confine_syscalls(
+	        filter, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, err);
+
+	if (listener == -EINVAL)
+		listener = confine_syscalls(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER, err);
+	return listener;
+}
+
+static int set_up_host(struct error *err)
+{
+	autoclose int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	if (unshare(CLONE_NEWCGROUP) < 0 || sethostname(JAIL_HOSTNAME, strlen(JAIL_HOSTNAME)) < 0 ||
+	    fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+		return fail(err, -errno, "cannot set up the jail's namespaces: %m");
+	return 0;
+}
+
+static json_t *brief_of(const struct plan *plan)
+{
+	const struct jail_limits *limits = &plan->request->limits;
+
+	/* clang-format off */
+	return map_of(
+		"workspace", val_str(plan->workspace),
+		"home", val_str(plan->home),
+		"user", val_str(plan->user),
+		"env", json_incref(plan->env),
+		"git_dir", val_str(plan->git_dir),
+		"git_common", val_str(plan->git_common),
+		"memory", val_int(limits->memory),
+		"processes", val_int(limits->processes),
+		"cpu_seconds", val_int(limits->cpu_seconds),
+		"tmp", val_int(limits->tmp));
+	/* clang-format on */
+}
+
+/* Returns init's brief, as a file. */
+static int build(const struct entry *entry, struct error *err)
+{
+	autojson json_t *brief = brief_of(entry->plan);
+	autoclose int file = memfd_create("brief", MFD_CLOEXEC);
+	autobuf struct buf packed = { 0 };
+	mode_t users_umask = umask(022);
+
+	try(root_build(entry->plan, err));
+	try(workspace_guard(entry->plan, brief, err));
+	try(root_seal(err));
+	trees_close(entry->plan);
+	umask(users_umask);
+	try(pack_value(brief, &packed, err));
+	if (file < 0 || write_all(file, packed.data, packed.len) < 0 || lseek(file, 0, SEEK_SET) < 0)
+		return fail(err, -errno, "cannot write init's brief: %m");
+	return steal_fd(file);
+}
+
+static int await_warden(const struct entry *entry, struct error *err)
+{
+	char go;
+
+	return read(entry->warden, &go, 1) == 1 ? 0 : fail(err, -EPIPE, "the warden is gone");
+}
+
+static int report_step(const struct entry *entry, const int *fd, struct error *err)
+{
+	if (send_with_fds(entry->warden, &(struct step){ 0 }, sizeof(struct step), fd, fd ? 1 : 0) < 0)
+		return fail(err, -EPIPE, "the warden is gone");
+	return 0;
+}
+
+enum { FD_PROGRAM = INIT_FD_COUNT, FD_WARDEN, FD_COUNT };
+
+static int exec_init(struct entry *entry, int brief, struct error *err)
+{
+	static char name[] = "ezaf-jail-init";
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int fds[FD_COUNT] = { null, null, null, entry->broker, brief, entry->memory_events,
+		              entry->program, entry->warden };
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (null < 0 || arrange_fds(fds, FD_COUNT) < 0)
+		return fail(err, -errno, "cannot arrange init's descriptors: %m");
+	entry->warden = FD_WARDEN;
+	if (close_range(FD_PROGRAM, FD_WARDEN, CLOSE_RANGE_CLOEXEC) == 0)
+		execveat(FD_PROGRAM, "", (char *[]){ name, NULL }, (char *[]){ NULL }, AT_EMPTY_PATH);
+	return fail(err, -errno, "cannot run %s: %m. Any user must be able to run it",
+	            entry->plan->config->init);
+}
+
+static int enter(struct entry *entry, struct error *err)
+{
+	struct plan *plan = entry->plan;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0)
+		return fail(err, -errno, "cannot detach the jail: %m");
+	try(await_warden(entry, err));
+	try(set_up_host(err));
+	if (!plan->by_root) {
+		try(trees_open(plan, err));
+		entry->program = try(tree_of_program(plan->config->init, err));
+	}
+	int brief = try(build(entry, err));
+	try(report_step(entry, NULL, err));
+
+	try(await_warden(entry, err));
+	/* Does nothing, but lets the warden see whether ebpf-lsm really denies. */
+	syscall(SYS_bpf, -1, NULL, 0);
+	try(confine_capabilities(err));
+	try(jail_fence(plan, entry->program, err));
+	int listener = try(jail_filter_syscalls(plan->by_root, err));
+	try(report_step(entry, &listener, err));
+	return exec_init(entry, brief, err);
+}
+
+void jail_enter(const struct entry *given)
+{
+	struct entry entry = *given;
+	struct step failure = { 0 };
+
+	failure.code = enter(&entry, &failure.err);
+	send_with_fds(entry.warden, &failure, sizeof failure, NULL, 0);
+	_exit(1);
+}

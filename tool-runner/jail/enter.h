@@ -1,0 +1,30 @@
+/* The jail's first process, from its birth in new namespaces to its exec of init. */
+#pragma once
+
+#include "tool-runner/jail/plan.h"
+
+struct entry {
+	struct plan *plan;
+	int warden;        /* a socket: see struct step */
+	int broker;        /* for init */
+	int program;       /* init's, if root has opened it already; else -1 */
+	int memory_events; /* or -1 */
+};
+
+/*
+ * The first process sends one step when its root is built and one, with the seccomp listener,
+ * when it is confined. Before each stage it waits for a byte from the warden. The socket closes
+ * with the exec. A step with a `code` is a failure.
+ */
+struct step {
+	int code;
+	struct error err;
+};
+
+void jail_enter(const struct entry *entry) __attribute__((noreturn));
+
+/* The landlock layer. `program` may be run too. */
+int jail_fence(const struct plan *plan, int program, struct error *err);
+void jail_fence_state(struct layer_state *layer);
+/* The seccomp layer. Returns the listener for its notifications. */
+int jail_filter_syscalls(bool idmapped, struct error *err);

@@ -1,0 +1,208 @@
+#include "tool-runner/jail/plan.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "tool-runner/git.h"
+#include "tool-runner/jail/system.h"
+#include "tool-runner/jail/toolchain.h"
+
+/* Whom root's jails run as: an id in a range that no distribution hands out. */
+#define STRANGER 2000000000u
+#define NOBODY 65534u
+/* Many tools behave differently for uid 0, so root appears in its jail as an ordinary user. */
+#define ORDINARY 1000u
+
+void plan_bind(struct plan *plan, const char *source, const char *target, enum bind_kind kind,
+               const char *root)
+{
+	size_t at = plan->count;
+
+	plan->binds = xrealloc(plan->binds, ++plan->count * sizeof *plan->binds);
+	for (; at > 0 && strlen(plan->binds[at - 1].target) > strlen(target); at--)
+		plan->binds[at] = plan->binds[at - 1];
+	plan->binds[at] = (struct bind){ xstrdup(source), xstrdup(target), kind, root, -1 };
+}
+
+const struct bind *plan_covering(const struct plan *plan, const char *path)
+{
+	for (size_t i = plan->count; i-- > 0;)
+		if (path_within(path, plan->binds[i].source))
+			return &plan->binds[i];
+	return NULL;
+}
+
+static bool is_kernel_path(const char *path)
+{
+	return path_within(path, "/proc") || path_within(path, "/sys") ||
+	       (path_within(path, "/dev") && !after_prefix(path, "/dev/shm/"));
+}
+
+bool plan_too_wide(const struct plan *plan, const char *path)
+{
+	return is_kernel_path(path) || path_within(plan->home, path) ||
+	       (plan->host_home && path_within(plan->host_home, path));
+}
+
+/* Not getuid() == 0: in a user namespace that may be anyone, and the host's root anyone else. */
+static bool is_host_root(void)
+{
+	struct stat owned_by_root;
+
+	return stat("/proc/version", &owned_by_root) == 0 ? owned_by_root.st_uid == geteuid()
+	                                                  : geteuid() == 0;
+}
+
+static bool has_every_id(void)
+{
+	char map[256];
+
+	return read_short(AT_FDCWD, "/proc/self/uid_map", map, sizeof map) > 0 &&
+	       strstr(map, " 4294967295\n");
+}
+
+static void plan_user(struct plan *plan)
+{
+	const struct passwd *account = geteuid() == 0 && plan->config->home ? NULL : getpwuid(geteuid());
+	const char *home = plan->config->home ?: account ? account->pw_dir : NULL;
+
+	plan->by_root = is_host_root();
+	plan->host_uid = !plan->by_root ? geteuid() : has_every_id() ? STRANGER : NOBODY;
+	plan->host_gid = !plan->by_root ? getegid() : plan->host_uid;
+	plan->uid = geteuid() ?: ORDINARY;
+	plan->gid = getegid() ?: ORDINARY;
+	plan->user = xstrdup(account && geteuid() != 0 ? account->pw_name : "agent");
+
+	/* The empty home takes the real one's path, where toolchains expect to find each other. */
+	plan->host_home = home ? realpath(home, NULL) : NULL;
+	if (streq(plan->host_home, "/"))
+		free(steal(plan->host_home));
+	if (plan->host_home && !is_kernel_path(plan->host_home) && !system_holds(plan->host_home))
+		plan->home = xstrdup(plan->host_home);
+	else
+		plan->home = xstrdup("/home/.ezaf");
+	if (home && home[0] == '/' && plan->host_home && !streq(home, plan->host_home))
+		map_put(plan->links, home, val_str(plan->home));
+}
+
+static int find_root(const struct plan *plan, const char *path, const char **root, struct error *err)
+{
+	autofree char *real = realpath(path, NULL);
+
+	FOR_ITEMS(item, plan->config->roots) {
+		*root = json_string_value(item);
+		if (!path_within(path, *root))
+			continue;
+		if (!real)
+			return fail(err, -errno, "cannot use %s: %m", path);
+		if (!streq(real, path))
+			return fail(err, -ELOOP, "%s is not a real path; it leads to %s", path, real);
+		return 0;
+	}
+	return fail(err, -EPERM, "%s is outside this runner's roots", path);
+}
+
+static int grant(struct plan *plan, const char *path, enum bind_kind kind, struct error *err)
+{
+	const char *root;
+
+	try(find_root(plan, path, &root, err));
+	if (plan_too_wide(plan, path))
+		return fail(err, -EPERM,
+		            "%s is too much to give to a jail: it is, or holds, a home folder or a "
+		            "part of the system. Change to a project's folder, or name a narrower one",
+		            path);
+	plan_bind(plan, path, path, kind, root);
+	return 0;
+}
+
+/* A linked worktree or a submodule keeps its repository outside the workspace. */
+static void plan_git(struct plan *plan)
+{
+	git_locate(plan->workspace, &plan->git_dir, &plan->git_common);
+	if (!plan->git_common || path_within(plan->git_common, plan->workspace))
+		return;
+	if (!plan_too_wide(plan, plan->git_common))
+		plan_bind(plan, plan->git_common, plan->git_common, BIND_WRITABLE, "/");
+}
+
+static int plan_request(struct plan *plan, struct error *err)
+{
+	const struct jail_request *request = plan->request;
+
+	try(grant(plan, plan->workspace, BIND_WRITABLE, err));
+	plan_git(plan);
+	for (const struct jail_path *p = request->paths; p < request->paths + request->count; p++) {
+		if (p->kind == PATH_HIDDEN)
+			list_add(plan->masks, val_str(p->path));
+		else
+			try(grant(plan, p->path, p->kind == PATH_WRITABLE ? BIND_WRITABLE : BIND_GRANTED,
+			          err));
+	}
+	return 0;
+}
+
+/* A read-only mount does not stop connect(2), so the host's sockets in the jail are covered. */
+static void mask_sockets(struct plan *plan)
+{
+	autofile FILE *table = fopen("/proc/net/unix", "re");
+	autojson json_t *seen = json_object();
+	char line[512];
+
+	while (table && fgets(line, sizeof line, table)) {
+		const char *path = strstr(line, " /");
+
+		line[strcspn(line, "\n")] = '\0';
+		if (!path || json_object_get(seen, ++path))
+			continue;
+		map_put(seen, path, json_true());
+
+		autofree char *real = realpath(path, NULL);
+		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
+		if (bind)
+			list_add(plan->masks,
+			         val_printf("%s%s", bind->target, real + strlen(bind->source)));
+	}
+}
+
+static int check_privates(const struct plan *plan, struct error *err)
+{
+	FOR_ITEMS(item, plan->config->privates) {
+		autofree char *real = realpath(json_string_value(item), NULL);
+		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
+
+		if (bind)
+			return fail(err, -EPERM,
+			            "%s lies in %s, which the jail can read. Move it elsewhere: a key to "
+			            "~/.config/ezaf/, a ledger to ~/.local/state/ezaf/",
+			            real, bind->source);
+	}
+	return 0;
+}
+
+int plan_make(struct plan *plan, const struct runner_config *config,
+              const struct jail_request *request, struct error *err)
+{
+	const char *root;
+
+	*plan = (struct plan){ .config = config,
+		               .request = request,
+		               .workspace = request->workspace,
+		               .links = json_object(),
+		               .masks = json_array(),
+		               .env = json_object() };
+	plan_user(plan);
+	try(plan_request(plan, err));
+	if (*request->rootfs) {
+		try(find_root(plan, request->rootfs, &root, err));
+		try(system_plan_image(plan, request->rootfs, root, err));
+	} else {
+		system_plan_host(plan);
+	}
+	toolchains_plan(plan);
+	mask_sockets(plan);
+	return check_privates(plan, err);
+}

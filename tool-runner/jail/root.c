@@ -1,0 +1,199 @@
+#include "tool-runner/jail/root.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/io.h"
+
+#define PLAIN (MS_NOSUID | MS_NODEV)
+#define SCRATCH "/.scratch"
+/* Where the files that cover others are kept. */
+#define COVERS "/run/ezaf"
+
+static const struct {
+	const char *path, *target;
+} standard_links[] = {
+	{ "/dev/fd", "/proc/self/fd" },       { "/dev/stdin", "/proc/self/fd/0" },
+	{ "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
+	{ "/dev/ptmx", "pts/ptmx" },          { "/etc/mtab", "/proc/self/mounts" },
+};
+
+/* These list what belongs to the host user's other processes. */
+static const char *const proc_masks[] = { "/proc/keys", "/proc/key-users" };
+
+static int make_parent(const char *path)
+{
+	autofree char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path) + 1);
+
+	return make_dirs(parent, 0755);
+}
+
+static int put_file(const char *path, const char *text, struct error *err)
+{
+	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	autoclose int fd = make_parent(path) < 0 ? -1 : open(path, flags, 0644);
+
+	if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
+		return fail(err, -errno, "cannot make %s in the jail: %m", path);
+	return 0;
+}
+
+static int mount_at(const char *source, const char *target, const char *type, unsigned long flags,
+                    const char *options, struct error *err)
+{
+	if (make_dirs(target, 0755) < 0 || mount(source, target, type, flags, options) < 0)
+		return fail(err, -errno, "cannot mount %s in the jail: %m", target);
+	return 0;
+}
+
+static int leave_host(struct error *err)
+{
+	/* Any folder will do to mount on, since everything that is needed is already open. */
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    mount("ezaf", "/dev", "tmpfs", PLAIN, "mode=0755") < 0 || chdir("/dev") < 0)
+		return fail(err, -errno, "cannot mount the jail's root: %m");
+	/* The kernel allows a new /proc only while it can see an old one whole. */
+	if (mount_at("proc", "proc", "proc", PLAIN | MS_NOEXEC, NULL, err) < 0)
+		return fail(err, -EREMOTE,
+		            "cannot mount a fresh /proc (%m), because parts of this one are covered, as "
+		            "in a container. Start the container with --security-opt "
+		            "systempaths=unconfined (Docker), --security-opt unmask=ALL (Podman) or "
+		            "procMount: Unmasked (Kubernetes)");
+	if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+		return fail(err, -errno, "cannot switch to the jail's root: %m");
+	return 0;
+}
+
+/* One file system behind all temporary folders, so that one limit bounds them. */
+static int mount_scratch(const struct plan *plan, struct error *err)
+{
+	const char *const targets[] = { "/tmp", "/var/tmp", "/dev/shm", plan->home };
+	uint64_t size = plan->request->limits.tmp;
+	autofree char *options =
+	        xasprintf("size=%" PRIu64 ",nr_inodes=%" PRIu64, size, size / (4 * KiB) + 1024);
+
+	try(mount_at("ezaf", SCRATCH, "tmpfs", PLAIN, options, err));
+	FOR_EACH(target, targets) {
+		autofree char *source = xasprintf(SCRATCH "/%td", target - targets);
+
+		if (mkdir(source, 0) < 0 || chmod(source, *target == plan->home ? 0700 : 01777) < 0)
+			return fail(err, -errno, "cannot make the jail's %s: %m", *target);
+		try(mount_at(source, *target, NULL, MS_BIND, NULL, err));
+	}
+	if (umount2(SCRATCH, MNT_DETACH) < 0 || rmdir(SCRATCH) < 0)
+		return fail(err, -errno, "cannot tidy the jail's root: %m");
+	return 0;
+}
+
+static int make_mount_point(const char *path, bool folder)
+{
+	if (folder)
+		return make_dirs(path, 0755);
+	if (access(path, F_OK) == 0)
+		return 0;
+	return make_parent(path) < 0 || mknod(path, S_IFREG | 0644, 0) < 0 ? -errno : 0;
+}
+
+static int attach(const struct bind *bind, struct error *err)
+{
+	struct stat info;
+
+	if (fstat(bind->tree, &info) < 0 || make_mount_point(bind->target, S_ISDIR(info.st_mode)) < 0 ||
+	    move_mount(bind->tree, "", AT_FDCWD, bind->target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return fail(err, -errno, "cannot mount %s in the jail: %m", bind->target);
+	return 0;
+}
+
+static int put_accounts(const struct plan *plan, struct error *err)
+{
+	autofree char *passwd = xasprintf("root:x:0:0::/root:/bin/sh\n%s:x:%u:%u::%s:/bin/bash\n%s",
+	                                  plan->user, plan->uid, plan->gid, plan->home,
+	                                  "nobody:x:65534:65534::/nonexistent:/bin/false\n");
+	autofree char *group = xasprintf("root:x:0:\n%s:x:%u:\nnogroup:x:65534:\n", plan->user, plan->gid);
+
+	try(put_file("/etc/passwd", passwd, err));
+	try(put_file("/etc/group", group, err));
+	try(put_file("/etc/hostname", JAIL_HOSTNAME "\n", err));
+	try(put_file("/etc/hosts", "127.0.0.1 localhost " JAIL_HOSTNAME "\n::1 ip6-localhost\n", err));
+	/* No resolver, so no name can carry data out, and a look-up fails at once. */
+	return put_file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n", err);
+}
+
+/* Before the trees, so that no link is ever made in the user's own folders. */
+static void make_links(const struct plan *plan)
+{
+	const char *path;
+	json_t *target;
+
+	/* Where one cannot be made, something better stands there already. */
+	FOR_EACH(link, standard_links)
+		if (symlink(link->target, link->path) < 0)
+			continue;
+	json_object_foreach(plan->links, path, target)
+		if (!plan_covering(plan, path) && make_parent(path) == 0 &&
+		    symlink(json_string_value(target), path) < 0)
+			continue;
+}
+
+int root_build(struct plan *plan, struct error *err)
+{
+	try(leave_host(err));
+	try(mount_scratch(plan, err));
+	try(mount_at("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+	             "newinstance,ptmxmode=0666,mode=0600,max=256", err));
+	try(put_accounts(plan, err));
+	make_links(plan);
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->binds[i].tree >= 0)
+			try(attach(&plan->binds[i], err));
+	FOR_EACH(path, proc_masks)
+		try(root_cover(*path, "", err));
+	FOR_ITEMS(path, plan->masks)
+		try(root_cover(json_string_value(path), "", err));
+	return 0;
+}
+
+static int make_read_only(const char *path, unsigned flags)
+{
+	struct mount_attr attr = { .attr_set = MOUNT_ATTR_RDONLY };
+
+	return mount_setattr(AT_FDCWD, path, flags, &attr, sizeof attr);
+}
+
+int root_seal(struct error *err)
+{
+	if (make_read_only("/", 0) < 0)
+		return fail(err, -errno, "cannot make the jail's root read-only: %m");
+	return 0;
+}
+
+int root_cover(const char *path, const char *text, struct error *err)
+{
+	autofree char *cover = xasprintf(COVERS "/%08x%08x", randombytes_random(), randombytes_random());
+	struct stat info;
+
+	/* What the jail cannot reach needs no cover. */
+	if (stat(path, &info) < 0)
+		return 0;
+	if (!S_ISDIR(info.st_mode))
+		try(put_file(cover, text, err));
+	if ((S_ISDIR(info.st_mode) && make_dirs(cover, 0755) < 0) ||
+	    mount(cover, path, NULL, MS_BIND, NULL) < 0 || make_read_only(path, 0) < 0)
+		return fail(err, -errno, "cannot hide %s: %m", path);
+	return 0;
+}
+
+int root_pin(const char *path, bool read_only, struct error *err)
+{
+	if (access(path, F_OK) < 0)
+		return 0;
+	if (mount(path, path, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+	    (read_only && make_read_only(path, AT_RECURSIVE) < 0))
+		return fail(err, -errno, "cannot protect %s: %m", path);
+	return 0;
+}

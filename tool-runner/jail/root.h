@@ -1,0 +1,19 @@
+/* The jail's file system, built from nothing by its first process. */
+#pragma once
+
+#include "tool-runner/jail/plan.h"
+
+#define JAIL_HOSTNAME "ezaf"
+
+/*
+ * Leaves the host's file system behind first, and only then attaches the plan's trees. So a link
+ * that is planted or swapped meanwhile can lead nowhere but into the jail.
+ */
+int root_build(struct plan *plan, struct error *err);
+/* Makes the root itself read-only. Nothing can be covered afterwards. */
+int root_seal(struct error *err);
+
+/* Covers `path` with a read-only file of these contents or, if it is a folder, an empty one. */
+int root_cover(const char *path, const char *text, struct error *err);
+/* Mounts `path` on itself, so that it cannot be renamed or removed. */
+int root_pin(const char *path, bool read_only, struct error *err);

@@ -1,0 +1,131 @@
+#include "tool-runner/jail/system.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const system_dirs[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32" };
+
+static const char *const system_extras[] = {
+	"/etc/ssl/certs",
+	"/etc/ssl/openssl.cnf",
+	"/etc/pki/tls/certs",
+	"/etc/pki/ca-trust",
+	"/var/cache/fontconfig",
+	"/sys/devices/system/cpu",
+	"/sys/kernel/mm/transparent_hugepage",
+};
+
+/* Not all of /etc: pip.conf, npmrc, environment and their like hold credentials. */
+static const char *const etc_entries[] = {
+	"alternatives", "ld.so.*",  "localtime", "timezone",   "os-release", "debian_version",
+	"protocols",    "services", "mime.types", "terminfo",  "fonts",      "inputrc",
+	"java*",        "maven",    "python3*",  "perl",       "php",        "R",
+	"texmf",        "chromium*", "mono",     "crypto-policies",
+};
+
+static const char *const etc_credentials[] = { "/etc/maven/settings.xml" };
+
+static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
+	                               "/dev/random", "/dev/urandom", "/dev/tty" };
+
+/* What every jail makes for itself. */
+static const char *const own_paths[] = {
+	"/proc",       "/dev",       "/sys",       "/tmp",          "/var/tmp",          "/run",
+	"/etc/passwd", "/etc/group", "/etc/hosts", "/etc/hostname", "/etc/nsswitch.conf",
+	"/etc/resolv.conf",
+};
+
+bool system_holds(const char *path)
+{
+	FOR_EACH(dir, system_dirs)
+		if (path_within(path, *dir))
+			return true;
+	return path_within(path, "/etc");
+}
+
+/* A link stays a link, so that it is followed in the jail and not out here. */
+static void add_entry(struct plan *plan, const char *source, const char *target, const char *root)
+{
+	char link[PATH_MAX];
+	ssize_t len = readlink(source, link, sizeof link);
+
+	if (len > 0)
+		map_put(plan->links, target, val_bytes(link, (size_t)len));
+	else if (errno == EINVAL)
+		plan_bind(plan, source, target, BIND_SYSTEM, root);
+}
+
+static void add_devices(struct plan *plan)
+{
+	FOR_EACH(device, devices)
+		plan_bind(plan, *device, *device, BIND_DEVICE, NULL);
+}
+
+void system_plan_host(struct plan *plan)
+{
+	autodir DIR *etc = opendir("/etc");
+
+	FOR_EACH(dir, system_dirs)
+		add_entry(plan, *dir, *dir, NULL);
+	FOR_EACH(path, system_extras)
+		add_entry(plan, *path, *path, NULL);
+	for (struct dirent *entry; etc && (entry = readdir(etc));) {
+		FOR_EACH(pattern, etc_entries) {
+			if (fnmatch(*pattern, entry->d_name, 0) == 0) {
+				autofree char *path = xasprintf("/etc/%s", entry->d_name);
+
+				add_entry(plan, path, path, NULL);
+			}
+		}
+	}
+	FOR_EACH(path, etc_credentials)
+		list_add(plan->masks, val_str(*path));
+	add_devices(plan);
+}
+
+/* The image is read-only, so a folder in which something must be mounted is taken apart. */
+static void add_image_dir(struct plan *plan, const char *image, const char *root, const char *inside,
+                          json_t *taken)
+{
+	autofree char *path = xasprintf("%s%s/", image, inside);
+	autodir DIR *dir = opendir(path);
+
+	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+		autofree char *target = xasprintf("%s/%s", inside, entry->d_name);
+		autofree char *source = xasprintf("%s%s", image, target);
+		bool replaced = streq(entry->d_name, ".") || streq(entry->d_name, ".."), split = false;
+		struct stat info;
+
+		FOR_ITEMS(item, taken) {
+			replaced |= streq(json_string_value(item), target);
+			split |= path_within(json_string_value(item), target);
+		}
+		if (replaced || lstat(source, &info) < 0)
+			continue;
+		if (split && S_ISDIR(info.st_mode))
+			add_image_dir(plan, image, root, target, taken);
+		else if (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode) || S_ISLNK(info.st_mode))
+			add_entry(plan, source, target, root);
+	}
+}
+
+int system_plan_image(struct plan *plan, const char *image, const char *root, struct error *err)
+{
+	autofree char *bin = xasprintf("%s/bin", image), *usr = xasprintf("%s/usr", image);
+	autojson json_t *taken = json_array();
+	struct stat info;
+
+	if (plan_too_wide(plan, image) || (lstat(bin, &info) < 0 && lstat(usr, &info) < 0))
+		return fail(err, -EINVAL,
+		            "%s is not an unpacked image with a bin or usr folder. Check --rootfs",
+		            image);
+	FOR_EACH(path, own_paths)
+		list_add(taken, val_str(*path));
+	for (size_t i = 0; i < plan->count; i++)
+		list_add(taken, val_str(plan->binds[i].target));
+	list_add(taken, val_str(plan->home));
+	add_image_dir(plan, image, root, "", taken);
+	add_devices(plan);
+	return 0;
+}

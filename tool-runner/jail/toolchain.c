@@ -1,0 +1,162 @@
+#include "tool-runner/jail/toolchain.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tool-runner/jail/system.h"
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* What a folder on PATH needs around it, relative to the folder above. The first match decides. */
+static const struct layout {
+	const char *pattern;
+	const char *const *parts;
+	const char *variable; /* to point at the first part */
+} layouts[] = {
+	{ "*/.cargo/bin", LIST("../.rustup"), "RUSTUP_HOME" },
+	/* Most of ~/.local is the user's data. */
+	{ "*/.local/bin",
+	  LIST("lib", "pipx/venvs", "pipx/shared", "share/pipx/venvs", "share/pipx/shared",
+	       "share/uv/python", "share/uv/tools") },
+	{ "*/shims", LIST("versions", "version", "installs", "libexec", "plugins", "bin", "pyenv.d",
+	                  "rbenv.d", "completions", "lib") },
+	{ "*/bin", LIST("lib", "lib64", "libexec", "include", "share") },
+	{ "*/sbin", LIST("lib", "lib64", "libexec") },
+};
+
+/* With one of these beside it, a `bin` is part of an installation that is mounted whole. */
+static const char *const installation_marks[] = {
+	"pyvenv.cfg", "conda-meta", "pkg/tool", "jmods", "lib/modules", "Cellar",
+};
+
+static const char *const credentials[] = {
+	".npmrc", "etc/npmrc",   "pip.conf",         ".pypirc",           ".netrc",
+	".condarc", "credentials", "credentials.toml", "conf/settings.xml", ".env",
+};
+
+/*
+ * Generated code could have made any part of such a path a link to the user's secrets, for a later
+ * run to mount. What it names in the workspace is in the jail already.
+ */
+static bool passes_through_writable(const struct plan *plan, const char *path)
+{
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		autofree char *prefix = xstrndup(path, (size_t)(end - path));
+		autofree char *real = realpath(prefix, NULL);
+		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
+
+		if (bind && bind->kind == BIND_WRITABLE)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the jail will have it. */
+static bool add_dir(struct plan *plan, const char *path)
+{
+	autofree char *real = realpath(path, NULL);
+
+	if (!real || plan_too_wide(plan, real) || streq(real, "/tmp"))
+		return false;
+	if (!plan_covering(plan, real))
+		plan_bind(plan, real, real, BIND_SYSTEM, NULL);
+	if (!streq(real, path) && !strstr(path, "/../"))
+		map_put(plan->links, path, val_str(real));
+	return true;
+}
+
+static bool exists(const char *dir, const char *name)
+{
+	autofree char *path = xasprintf("%s/%s", dir, name);
+
+	return access(path, F_OK) == 0;
+}
+
+static void add_parts(struct plan *plan, const char *above, const struct layout *layout)
+{
+	for (const char *const *part = layout->parts; *part; part++) {
+		autofree char *path = xasprintf("%s/%s", above, *part);
+
+		if (access(path, F_OK) < 0 || passes_through_writable(plan, path) || !add_dir(plan, path))
+			continue;
+		autofree char *real = layout->variable ? realpath(path, NULL) : NULL;
+		if (real)
+			map_put(plan->env, layout->variable, val_str(real));
+	}
+}
+
+static bool add_program_dir(struct plan *plan, const char *dir);
+
+/* A virtual environment's interpreter is a link into another installation. */
+static void add_interpreter(struct plan *plan, const char *dir)
+{
+	autofree char *link = xasprintf("%s/python", dir), *real = realpath(link, NULL);
+
+	if (!real || plan_covering(plan, real))
+		return;
+	*strrchr(real, '/') = '\0';
+	add_program_dir(plan, real);
+}
+
+static void add_surroundings(struct plan *plan, const char *dir, const char *above)
+{
+	FOR_EACH(mark, installation_marks) {
+		if (exists(above, *mark) && add_dir(plan, above)) {
+			add_interpreter(plan, dir);
+			return;
+		}
+	}
+	FOR_EACH(layout, layouts) {
+		if (fnmatch(layout->pattern, dir, 0) == 0) {
+			add_parts(plan, above, layout);
+			return;
+		}
+	}
+}
+
+static bool add_program_dir(struct plan *plan, const char *dir)
+{
+	autofree char *real = realpath(dir, NULL);
+
+	if (!real || !add_dir(plan, dir))
+		return false;
+
+	autofree char *above = xstrndup(real, (size_t)(strrchr(real, '/') - real));
+	/* The folders beside ~/bin or /tmp/bin have nothing to do with it. */
+	if (*above && !plan_too_wide(plan, above) && !streq(above, "/tmp") && !system_holds(real))
+		add_surroundings(plan, real, above);
+	FOR_EACH(name, credentials)
+		if (*above && exists(above, *name) && !path_within(above, plan->workspace))
+			list_add(plan->masks, val_printf("%s/%s", above, *name));
+	return true;
+}
+
+void toolchains_plan(struct plan *plan)
+{
+	autofree char *entries = xasprintf("%s:" SYSTEM_PATH, plan->config->path);
+	autojson json_t *seen = json_object();
+	autobuf struct buf path = { 0 };
+
+	/* The host's programs would not find their libraries in an image. */
+	if (*plan->request->rootfs) {
+		map_put(plan->env, "PATH", val_str(SYSTEM_PATH));
+		return;
+	}
+	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));) {
+		if (dir[0] != '/' || json_object_get(seen, dir))
+			continue;
+		map_put(seen, dir, json_true());
+		if (passes_through_writable(plan, dir) || add_program_dir(plan, dir))
+			buf_printf(&path, "%s%s", path.len > 0 ? ":" : "", dir);
+	}
+	map_put(plan->env, "PATH", val_buf(&path));
+	FOR_ITEMS(item, plan->config->toolchains) {
+		const char *dir = json_string_value(item);
+
+		if (dir[0] == '/' && !passes_through_writable(plan, dir))
+			add_dir(plan, dir);
+	}
+}

@@ -1,0 +1,160 @@
+#include "tool-runner/jail/trees.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/io.h"
+
+#define READ_ONLY (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+
+static const uint64_t attributes[] = {
+	[BIND_SYSTEM] = READ_ONLY,
+	[BIND_DEVICE] = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC,
+	[BIND_GRANTED] = READ_ONLY,
+	[BIND_WRITABLE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+};
+
+int map_ids(pid_t pid, const char *uid_map, const char *gid_map)
+{
+	autofree char *path = xasprintf("/proc/%d", pid);
+	autoclose int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	try(write_file(dir, "setgroups", "deny"));
+	try(write_file(dir, "uid_map", uid_map));
+	return write_file(dir, "gid_map", gid_map);
+}
+
+/* `owner` becomes `stranger`. The ids below that stay themselves, or their files could not be deleted. */
+static char *swap_map(unsigned owner, unsigned stranger)
+{
+	struct buf map = { 0 };
+
+	buf_printf(&map, "%u %u 1\n", owner, stranger);
+	if (owner > 0)
+		buf_printf(&map, "0 0 %u\n", MIN(owner, stranger));
+	if (owner < stranger - 1)
+		buf_printf(&map, "%u %u %u\n", owner + 1, owner + 1, stranger - owner - 1);
+	return map.data;
+}
+
+static int wait_to_be_killed(void *unused)
+{
+	for (;;)
+		pause();
+	return 0;
+}
+
+/* A user namespace by which a file's owner appears as the jail's user. */
+static int open_idmap(const struct plan *plan, const struct stat *file)
+{
+	autofree char *uids = swap_map(file->st_uid, plan->host_uid);
+	autofree char *gids = swap_map(file->st_gid, plan->host_gid);
+	autofree char *stack = xmalloc(64 * KiB);
+	pid_t holder = clone(wait_to_be_killed, stack + 64 * KiB, CLONE_NEWUSER | SIGCHLD, NULL);
+
+	if (holder < 0)
+		return -errno;
+
+	autofree char *path = xasprintf("/proc/%d/ns/user", holder);
+	int r = map_ids(holder, uids, gids);
+	if (r == 0 && (r = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+		r = -errno;
+	kill(holder, SIGKILL);
+	waitpid(holder, NULL, 0);
+	return r;
+}
+
+static int set_attributes(int tree, uint64_t set, int idmap)
+{
+	/* Private, or what the jail mounts on top would spread back to the host. */
+	struct mount_attr attr = { .attr_set = set | (idmap >= 0 ? MOUNT_ATTR_IDMAP : 0),
+		                   .propagation = MS_PRIVATE,
+		                   .userns_fd = (__u64)MAX(idmap, 0) };
+
+	return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attr, sizeof attr) < 0 ? -errno : 0;
+}
+
+/* The path was real when it was planned. A link in it now is someone racing us. */
+static int open_source(const struct bind *bind)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+		                .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+
+	if (!bind->root)
+		return open(bind->source, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+
+	struct open_how exact = { .flags = how.flags, .resolve = RESOLVE_NO_SYMLINKS };
+	autoclose int root = (int)syscall(SYS_openat2, AT_FDCWD, bind->root, &exact, sizeof exact);
+	const char *rest = bind->source + strlen(bind->root);
+	rest += strspn(rest, "/");
+	if (root < 0 || !*rest)
+		return steal_fd(root);
+	return (int)syscall(SYS_openat2, root, rest, &how, sizeof how);
+}
+
+static int clone_tree(int source)
+{
+	return open_tree(source, "",
+	                 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+}
+
+static int idmap_tree(const struct plan *plan, struct bind *bind, struct error *err)
+{
+	struct stat info;
+	autoclose int idmap = fstat(bind->tree, &info) < 0 ? -errno : open_idmap(plan, &info);
+	int r = idmap < 0 ? idmap : set_attributes(bind->tree, 0, idmap);
+
+	/* Without it, a read-only folder still shows what any user may read. */
+	if (r < 0 && bind->kind == BIND_WRITABLE)
+		return fail(err, r,
+		            "root's jails run as an unprivileged user and need an idmapped mount of %s, "
+		            "which failed (%s). Run EZAF as an ordinary user, or keep the workspace on "
+		            "ext4, XFS, Btrfs or tmpfs",
+		            bind->source, strerror(-r));
+	return 0;
+}
+
+static int open_bind(const struct plan *plan, struct bind *bind, struct error *err)
+{
+	autoclose int source = open_source(bind);
+
+	if (source < 0)
+		return bind->root ? fail(err, -errno, "cannot open %s: %m", bind->source) : 0;
+	bind->tree = clone_tree(source);
+	if (bind->tree < 0 || set_attributes(bind->tree, attributes[bind->kind], -1) < 0)
+		return fail(err, -errno, "cannot mount %s: %m", bind->source);
+	return plan->by_root && bind->kind >= BIND_GRANTED ? idmap_tree(plan, bind, err) : 0;
+}
+
+int trees_open(struct plan *plan, struct error *err)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		try(open_bind(plan, &plan->binds[i], err));
+	return 0;
+}
+
+int tree_of_program(const char *path, struct error *err)
+{
+	autoclose int source = open(path, O_PATH | O_CLOEXEC);
+
+	if (source < 0)
+		return fail(err, -errno, "cannot open %s: %m. Install EZAF again", path);
+
+	autoclose int tree = clone_tree(source);
+	if (tree < 0 || set_attributes(tree, READ_ONLY, -1) < 0)
+		return fail(err, -errno, "cannot mount %s: %m", path);
+	return steal_fd(tree);
+}
+
+void trees_close(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		closep(&plan->binds[i].tree);
+}

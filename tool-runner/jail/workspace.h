@@ -1,0 +1,10 @@
+/* Guards what in a workspace is secret, or would be run later by the user's own git. */
+#pragma once
+
+#include "tool-runner/jail/plan.h"
+
+/*
+ * Runs inside the jail's root, so no link in the workspace leads to a file of the host's. Adds to
+ * `brief` the paths that it hid, and the files that the router should inspect for the live key.
+ */
+int workspace_guard(const struct plan *plan, json_t *brief, struct error *err);

@@ -1,0 +1,52 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/flags.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "tool-runner/broker.h"
+#include "tool-runner/spawner.h"
+
+static const struct flag flags[] = {
+	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" },
+	{ "root", FLAG_LIST, "PATH", "workspaces and mounts must lie beneath one of these" },
+	{ "private", FLAG_LIST, "PATH", "refuse a jail that would see this" },
+	{ "home", FLAG_TEXT, "DIR", "the user's home, which jails get an empty copy of" },
+	{ "path", FLAG_TEXT, "DIR:...", "the PATH whose toolchains jails get" },
+	{ "toolchain", FLAG_LIST, "DIR", "a further toolchain" },
+	{ 0 },
+};
+
+int main(int argc, char **argv)
+{
+	static struct broker broker;
+	struct error err;
+	pid_t spawner;
+
+	process_init();
+	json_t *given =
+	        flags_of_program(flags, argc, argv, "Runs shell and file effects in jails.");
+	autofree char *init = sibling_program("ezaf-jail-init");
+	const struct runner_config config = {
+		.roots = json_object_get(given, "root"),
+		.privates = json_object_get(given, "private"),
+		.toolchains = json_object_get(given, "toolchain"),
+		.home = get_str(given, "home"),
+		.path = get_str(given, "path") ?: "",
+		.init = init,
+	};
+
+	/* First, so that it has neither the channel's keys nor the broker's confinement. */
+	broker.spawner = spawner_start(&config, &spawner, &err);
+	if (broker.spawner < 0)
+		die("%s", err.text);
+	process_raise_fd_limit();
+	broker.base = loop_new(false);
+	broker_serve(&broker, (int)get_int(given, "router-fd", -1));
+	if (broker_confine(&err) < 0)
+		die("%s", err.text);
+	event_base_dispatch(broker.base);
+	broker_stop(&broker);
+	waitpid(spawner, NULL, 0);
+	_exit(0);
+}

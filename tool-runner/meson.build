@@ -1,0 +1,35 @@
+subdir('bpf')
+
+filters = custom_target(output: 'runner-filters.c', capture: true,
+  command: [executable('runner-filters', 'filter.c', dependencies: filter_gen), '--names'])
+needs = [proto, dependency('libbpf', version: '>= 1.0', include_type: 'system')]
+
+runner_main = files('main.c')
+runner = declare_dependency(
+  dependencies: needs,
+  link_with: static_library('runner', filters, skeletons,
+    'broker.c', 'denials.c', 'git.c', 'relay.c', 'request.c', 'spawner.c', 'warden.c',
+    'jail/build.c', 'jail/cgroup.c', 'jail/diagnose.c', 'jail/ebpf.c', 'jail/enter.c',
+    'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c', 'jail/toolchain.c',
+    'jail/trees.c', 'jail/workspace.c',
+    # The skeletons are generated code, and not held to our warnings.
+    c_args: ['-isystem', meson.current_build_dir() / 'bpf'], implicit_include_directories: false,
+    dependencies: needs),
+)
+
+init_main = files('init/main.c')
+init = declare_dependency(
+  dependencies: proto,
+  link_with: static_library('init',
+    'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/hint.c',
+    'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
+    dependencies: proto),
+)
+# libevent names the resolver, which cannot be linked statically, in code that init never calls.
+init_link_args = []
+if not sanitized
+  init_link_args += '-static-pie'
+  foreach name : ['getaddrinfo', 'getprotobynumber', 'getservbyname']
+    init_link_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
+  endforeach
+endif

@@ -1,0 +1,347 @@
+#include "tool-runner/relay.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/process.h"
+#include "proto/effect.h"
+#include "proto/pack.h"
+#include "tool-runner/request.h"
+
+/* How long init has to carry out a timeout or a cancel. */
+#define GRACE_MS 30000
+/* Beyond this backlog towards the router, jails are not read until it has caught up. */
+#define ROUTER_BACKLOG_HIGH (32 * MiB)
+#define CATCH_UP_MS 5
+
+struct job {
+	LIST_ENTRY(job) link;
+	struct jail *jail;
+	const struct effect_type *type;
+	struct flow output;
+	struct event *deadline;
+	json_t *result; /* init's, held until the warden has reported the denials before it */
+	uint64_t flush;
+	char id[];
+};
+
+struct jail {
+	LIST_ENTRY(jail) link;
+	struct broker *broker;
+	char *run;
+	json_t *open;
+	struct jail_limits limits;
+	struct channel *init;
+	struct event *resume;
+	int warden;
+	struct event *reports;
+
+	json_t *facts;             /* the warden's and init's, until both have spoken */
+	bool built, started, ending;
+	LIST_HEAD(, job) jobs;
+	uint64_t flushes_asked, flushes_done;
+	json_t *ended; /* init's last word, held like a result */
+};
+
+struct jail *relay_find(struct broker *broker, const char *run)
+{
+	struct jail *jail;
+
+	LIST_FOREACH(jail, &broker->jails, link)
+		if (streq(jail->run, run))
+			return jail;
+	return NULL;
+}
+
+static struct job *job_find(struct jail *jail, const char *id)
+{
+	struct job *job;
+
+	LIST_FOREACH(job, &jail->jobs, link)
+		if (streq(job->id, id))
+			return job;
+	return NULL;
+}
+
+static void job_free(struct job *job)
+{
+	LIST_REMOVE(job, link);
+	event_free(job->deadline);
+	json_decref(job->result);
+	free(job);
+}
+
+void relay_free(struct jail *jail)
+{
+	LIST_FOREACH_SAFE(job, &jail->jobs, link)
+		job_free(job);
+	LIST_REMOVE(jail, link);
+	channel_free(jail->init);
+	event_clear(&jail->reports);
+	event_clear(&jail->resume);
+	closep(&jail->warden);
+	json_decref(jail->open);
+	json_decref(jail->facts);
+	json_decref(jail->ended);
+	free(jail->run);
+	free(jail);
+}
+
+static void to_router(struct jail *jail, enum message_type type, const char *id, json_t *body)
+{
+	channel_send(jail->broker->router, type, jail->run, id, body);
+	if (channel_backlog(jail->broker->router) > ROUTER_BACKLOG_HIGH && jail->init) {
+		channel_pause(jail->init, true);
+		timer_start(jail->resume, CATCH_UP_MS);
+	}
+}
+
+static void on_resume(evutil_socket_t fd, short what, void *context)
+{
+	struct jail *jail = context;
+
+	if (channel_backlog(jail->broker->router) > ROUTER_BACKLOG_HIGH)
+		timer_start(jail->resume, CATCH_UP_MS);
+	else
+		channel_pause(jail->init, false);
+}
+
+static void jail_fail(struct jail *jail, const char *reason)
+{
+	to_router(jail, MSG_FAILED, "", map_of("reason", val_str(reason)));
+	relay_free(jail);
+}
+
+static void open_if_ready(struct jail *jail)
+{
+	if (jail->built && jail->started)
+		to_router(jail, MSG_OPENED, "", steal(jail->facts));
+}
+
+/* Returns 1 if that was the end of the jail. */
+static int on_flushed(struct jail *jail)
+{
+	jail->flushes_done++;
+	LIST_FOREACH_SAFE(job, &jail->jobs, link) {
+		if (job->result && job->flush <= jail->flushes_done) {
+			to_router(jail, MSG_RESULT, job->id, steal(job->result));
+			job_free(job);
+		}
+	}
+	if (!jail->ended || jail->flushes_done < jail->flushes_asked)
+		return 0;
+	to_router(jail, MSG_ENDED, "", steal(jail->ended));
+	return 1;
+}
+
+static int take_report(struct jail *jail, struct error *err)
+{
+	struct report report;
+	int r = receive_with_fds(jail->warden, &report, sizeof report, NULL, 0);
+
+	if (r < 0)
+		return fail(err, r, "the jail died");
+	if (report.kind == REPORT_FLUSHED)
+		return on_flushed(jail);
+	if (report.kind == REPORT_DENIAL) {
+		to_router(jail, MSG_DENIAL, "", describe_denial(&report.denial));
+		return 0;
+	}
+	if (report.kind != REPORT_READY)
+		return fail(err, -EIO, "%.*s", (int)sizeof report.failure.text - 1, report.failure.text);
+	try(check_required_layers(jail->open, &report.ready, err));
+	map_put(jail->facts, "layers", describe_layers(&report.ready));
+	map_put(jail->facts, "limits", describe_limits(&jail->limits, &report.ready));
+	jail->built = true;
+	open_if_ready(jail);
+	return 0;
+}
+
+static void on_report(evutil_socket_t fd, short what, void *context)
+{
+	struct error err;
+	int r = take_report(context, &err);
+
+	if (r > 0)
+		relay_free(context);
+	else if (r < 0 && r != -EAGAIN)
+		jail_fail(context, err.text);
+}
+
+static int ask_flush(struct jail *jail, struct error *err)
+{
+	jail->flushes_asked++;
+	return send_with_fds(jail->warden, "", 1, NULL, 0) < 0
+	               ? fail(err, -EPIPE, "its warden is not answering")
+	               : 0;
+}
+
+static json_t *pick(json_t *body, const char *const names[static 3])
+{
+	json_t *picked = json_object();
+
+	for (size_t i = 0; i < 3; i++)
+		map_put(picked, names[i], get_ref(body, names[i]));
+	return picked;
+}
+
+static int on_init_opened(struct jail *jail, struct job *job, json_t *body, struct error *err)
+{
+	if (jail->started)
+		return fail(err, -EPROTO, "it opened twice");
+	json_object_update_new(jail->facts,
+	                       pick(body, (const char *[]){ "git_commit", "hidden", "inspect" }));
+	jail->started = true;
+	open_if_ready(jail);
+	return 0;
+}
+
+static int on_init_ended(struct jail *jail, struct job *job, json_t *body, struct error *err)
+{
+	if (!jail->ending || jail->ended)
+		return fail(err, -EPROTO, "it ended the run unasked");
+	jail->ended = pick(body, (const char *[]){ "changes", "changes_complete", "git_changes" });
+	return ask_flush(jail, err);
+}
+
+static int on_init_output(struct jail *jail, struct job *job, json_t *body, struct error *err)
+{
+	if (effect_stream_index(job->type, get_str(body, "stream")) < 0)
+		return fail(err, -EPROTO, "%s has no such stream", job->type->name);
+	try(flow_spend(&job->output, json_string_length(json_object_get(body, "text")), err));
+	to_router(jail, MSG_OUTPUT, job->id, json_incref(body));
+	return 0;
+}
+
+static int on_init_credit(struct jail *jail, struct job *job, json_t *body, struct error *err)
+{
+	to_router(jail, MSG_CREDIT, job->id, json_incref(body));
+	return 0;
+}
+
+static int on_init_result(struct jail *jail, struct job *job, json_t *body, struct error *err)
+{
+	event_del(job->deadline);
+	job->result = json_incref(body);
+	job->flush = jail->flushes_asked + 1;
+	return ask_flush(jail, err);
+}
+
+/* All that init may say. */
+static int (*const from_init[MSG_COUNT])(struct jail *, struct job *, json_t *, struct error *) = {
+	[MSG_OPENED] = on_init_opened, [MSG_ENDED] = on_init_ended,   [MSG_OUTPUT] = on_init_output,
+	[MSG_CREDIT] = on_init_credit, [MSG_RESULT] = on_init_result,
+};
+
+static int on_init_message(void *context, const struct message *message, struct error *err)
+{
+	struct jail *jail = context;
+	struct job *job = job_find(jail, message->id);
+
+	if (!from_init[message->type] || !streq(message->run, jail->run) ||
+	    (*message->id && (!job || job->result)))
+		return fail(err, -EPROTO, "it sent \"%s\" out of turn", message_name(message->type));
+	/* What does not fit in a message would close the channel that all runs share. */
+	if (message->type != MSG_OUTPUT)
+		try(pack_check_args(message->body, err));
+	return from_init[message->type](jail, job, message->body, err);
+}
+
+static void on_init_closed(void *context, const char *reason)
+{
+	struct jail *jail = context;
+	struct error err;
+
+	/* Otherwise it is dead, and its warden is about to say why. */
+	if (reason) {
+		error_set(&err, "the jail's init broke the protocol: %s", reason);
+		jail_fail(jail, err.text);
+	} else if (!jail->ended && jail->built) {
+		jail_fail(jail, "the jail died");
+	}
+}
+
+static int request_jail(struct jail *jail, struct error *err)
+{
+	static const struct channel_ops ops = { on_init_message, on_init_closed };
+	autofree struct jail_request *request = xmalloc(sizeof *request);
+	struct event_base *base = jail->broker->base;
+	int warden[2], init[2];
+
+	try(request_from_open(request, jail->open, err));
+	jail->limits = request->limits;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, warden) < 0)
+		return fail(err, -errno, "cannot start a jail: %m");
+
+	autoclose int theirs = warden[1];
+	jail->warden = warden[0];
+	if (set_nonblocking(jail->warden) < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, init) < 0)
+		return fail(err, -errno, "cannot start a jail: %m");
+
+	autoclose int inits = init[1];
+	jail->init = channel_new(base, init[0], LINK_PLAIN, NULL, &ops, jail);
+	jail->resume = evtimer_new(base, on_resume, jail);
+	jail->reports = event_new(base, jail->warden, EV_READ | EV_PERSIST, on_report, jail);
+	event_add(jail->reports, NULL);
+	if (send_with_fds(jail->broker->spawner, request, sizeof *request, (int[]){ theirs, inits },
+	                  2) < 0)
+		return fail(err, -errno, "cannot reach the spawner: %m");
+	return 0;
+}
+
+void relay_open(struct broker *broker, const struct message *message)
+{
+	struct jail *jail = xcalloc(1, sizeof *jail);
+	struct error err;
+
+	*jail = (struct jail){ .broker = broker,
+		               .run = xstrdup(message->run),
+		               .open = json_incref(message->body),
+		               .facts = json_object(),
+		               .warden = -1 };
+	LIST_INSERT_HEAD(&broker->jails, jail, link);
+	if (request_jail(jail, &err) < 0)
+		jail_fail(jail, err.text);
+	else
+		channel_send(jail->init, MSG_OPEN, jail->run, "", json_incref(message->body));
+}
+
+static void on_overdue(evutil_socket_t fd, short what, void *context)
+{
+	struct job *job = context;
+
+	jail_fail(job->jail, "a command could not be stopped, so its jail was killed");
+}
+
+static void job_start(struct jail *jail, const struct message *message)
+{
+	struct job *job = xcalloc(1, sizeof *job + strlen(message->id) + 1);
+	int64_t timeout = get_int(json_object_get(message->body, "args"), "timeout_ms", 0);
+
+	job->jail = jail;
+	job->type = effect_type_find(get_str(message->body, "effect")) ?: effect_types;
+	job->deadline = evtimer_new(jail->broker->base, on_overdue, job);
+	memcpy(job->id, message->id, strlen(message->id));
+	LIST_INSERT_HEAD(&jail->jobs, job, link);
+	if (timeout > 0)
+		timer_start(job->deadline, timeout + GRACE_MS);
+}
+
+void relay_from_router(struct jail *jail, const struct message *message)
+{
+	struct job *job = job_find(jail, message->id);
+
+	if (message->type == MSG_REQUEST)
+		job_start(jail, message);
+	else if (message->type == MSG_END)
+		jail->ending = true;
+	else if (!job || job->result)
+		return;
+	else if (message->type == MSG_CANCEL)
+		timer_start(job->deadline, GRACE_MS);
+	else if (message->type == MSG_CREDIT)
+		flow_credit(&job->output, (size_t)get_int(message->body, "bytes", 0));
+	channel_send(jail->init, message->type, jail->run, message->id, json_incref(message->body));
+}

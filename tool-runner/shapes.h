@@ -1,0 +1,85 @@
+/*
+ * The runner is four kinds of process:
+ *
+ *   broker    talks to the router and to each init. Confined; holds no capability
+ *   spawner   keeps whatever privilege the runner started with, and only forks wardens
+ *   warden    builds one jail, gives up its privilege, and reports that jail's denials
+ *   init      PID 1 of the jail: a fresh exec that runs the effects. Treated as hostile
+ *
+ * The privileged ones parse no message. They take and give the fixed shapes below.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "common/fail.h"
+#include "common/value.h"
+#include "proto/layer.h"
+
+#define JAIL_PATHS_MAX 64
+#define JAIL_PATH_MAX 1024
+
+enum jail_path_kind { PATH_READ_ONLY, PATH_WRITABLE, PATH_HIDDEN, PATH_KIND_COUNT };
+
+struct jail_limits {
+	uint64_t memory, processes, cpu_seconds, tmp;
+};
+
+/* Broker to spawner, with two sockets: the warden's, then init's. */
+struct jail_request {
+	char workspace[PATH_MAX];
+	char rootfs[PATH_MAX]; /* empty for the host's own system folders */
+	struct jail_limits limits;
+	uint32_t count;
+	struct jail_path {
+		uint32_t kind;
+		char path[JAIL_PATH_MAX];
+	} paths[JAIL_PATHS_MAX];
+};
+
+struct layer_state {
+	bool active;
+	char reason[160], fix[200];
+};
+
+struct denial {
+	uint32_t layer;
+	int64_t request; /* the `seq` of the effect's request, or -1 */
+	uint64_t dropped; /* if not 0, this stands for that many which were only counted */
+	char syscall[32], destination[64];
+};
+
+/* Warden to broker. The broker's only word to a warden is a byte, which asks for REPORT_FLUSHED. */
+struct report {
+	enum { REPORT_FAILED, REPORT_READY, REPORT_DENIAL, REPORT_FLUSHED, REPORT_COUNT } kind;
+	union {
+		struct error failure;
+		struct jail_state {
+			struct layer_state layers[LAYER_COUNT];
+			bool memory_by_cgroup, processes_by_cgroup;
+		} ready;
+		struct denial denial;
+	};
+};
+
+/* What the operator fixed when the runner started. No request can widen it. */
+struct runner_config {
+	json_t *roots;      /* beneath which a request's paths must lie */
+	json_t *privates;   /* files that no jail may see: the key, identities, ledgers */
+	json_t *toolchains; /* folders to mount besides those on `path` */
+	const char *home, *path;
+	const char *init; /* the program */
+};
+
+/* The descriptors that init starts with. 0 to 2 are /dev/null. */
+enum {
+	INIT_FD_BROKER = 3,
+	INIT_FD_BRIEF,        /* a packed map: what the jail's builder found and decided */
+	INIT_FD_MEMORY_EVENTS, /* of the jail's cgroup, if that limits memory */
+	INIT_FD_COUNT,
+};
+
+/* Each command runs under a reaper with this name and the `seq` of its request. */
+#define REAPER_NAME_PREFIX "ezaf:"
+
+void layer_off(struct layer_state *layer, const char *fix, const char *format, ...) PRINTF(3);

@@ -1,0 +1,103 @@
+#include "tool-runner/spawner.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "tool-runner/jail/cgroup.h"
+#include "tool-runner/warden.h"
+
+static bool is_path(const char *path, size_t size)
+{
+	return path[0] == '/' && memchr(path, '\0', size);
+}
+
+static bool is_well_formed(const struct jail_request *request)
+{
+	if (request->count > JAIL_PATHS_MAX)
+		return false;
+	for (uint32_t i = 0; i < request->count; i++)
+		if (request->paths[i].kind >= PATH_KIND_COUNT ||
+		    !is_path(request->paths[i].path, JAIL_PATH_MAX))
+			return false;
+	return is_path(request->workspace, PATH_MAX) &&
+	       (!request->rootfs[0] || is_path(request->rootfs, PATH_MAX));
+}
+
+/* False once the broker is gone, or has shown that it cannot be trusted. */
+static bool serve_request(const struct runner_config *config, const char *cgroups, int broker)
+{
+	autofree struct jail_request *request = xmalloc(sizeof *request);
+	int fds[2];
+
+	if (receive_with_fds(broker, request, sizeof *request, fds, 2) < 0 || fds[1] < 0 ||
+	    !is_well_formed(request))
+		return false;
+
+	pid_t pid = fork();
+	if (pid == 0) {
+		if (arrange_fds((int[]){ 0, 1, 2, fds[0], fds[1] }, 5) < 0)
+			die("cannot arrange the warden's descriptors: %m");
+		warden_main(config, request, cgroups, 3, 4);
+	}
+	if (pid < 0) {
+		struct report report = { REPORT_FAILED };
+
+		error_set(&report.failure, "cannot start a jail: %m");
+		send_with_fds(fds[0], &report, sizeof report, NULL, 0);
+	}
+	close(fds[0]);
+	close(fds[1]);
+	return true;
+}
+
+static void spawner_main(const struct runner_config *config, int broker)
+{
+	autofree char *cgroups = cgroup_find_parent();
+	struct signalfd_siginfo info;
+	sigset_t children;
+
+	/* A killed warden's init comes to us, so its cgroup is swept when it is really empty. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	prctl(PR_SET_NAME, "ezaf-spawner");
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &children, NULL);
+	struct pollfd waits[] = { { broker, POLLIN }, { signalfd(-1, &children, SFD_CLOEXEC), POLLIN } };
+
+	cgroup_sweep(cgroups);
+	while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1)) > 0) {
+		if (waits[0].revents && !serve_request(config, cgroups, broker))
+			break;
+		if (waits[1].revents && read(waits[1].fd, &info, sizeof info) > 0) {
+			while (waitpid(-1, NULL, WNOHANG) > 0)
+				;
+			cgroup_sweep(cgroups);
+		}
+	}
+	close(broker);
+	while (wait(NULL) > 0)
+		;
+	cgroup_sweep(cgroups);
+}
+
+int spawner_start(const struct runner_config *config, pid_t *pid, struct error *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*pid = fork()) < 0)
+		return fail(err, -errno, "cannot start the spawner: %m");
+	if (*pid == 0) {
+		if (arrange_fds((int[]){ 0, 1, 2, ends[1] }, 4) < 0)
+			die("cannot arrange the spawner's descriptors: %m");
+		spawner_main(config, 3);
+		_exit(0);
+	}
+	close(ends[1]);
+	return ends[0];
+}

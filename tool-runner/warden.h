@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tool-runner/shapes.h"
+
+/*
+ * Builds one jail and stays with it. Reports go to `broker`, and the jail is killed when that
+ * closes. `init` becomes init's socket to the broker.
+ */
+void warden_main(const struct runner_config *config, const struct jail_request *request,
+                 const char *cgroups, int broker, int init) __attribute__((noreturn));
+/* Leaves a warden the right to read, and to answer and end its own jail. */
+int warden_confine(struct error *err);
