@@ -37,8 +37,9 @@ void describe_result(struct buf *out, json_t *record)
 	else if (json_object_get(value, "exit_code"))
 		buf_printf(out, "exit %" PRId64, get_int(value, "exit_code", 0));
 	else if (usage)
-		buf_printf(out, "%s, %" PRId64 " tokens in, %" PRId64 " out", get_str(value, "finish") ?: "?",
-		           get_int(usage, "input_tokens", 0), get_int(usage, "output_tokens", 0));
+		buf_printf(out, "%s, %" PRId64 " tokens in, %" PRId64 " out",
+			   get_str(value, "finish") ?: "?", get_int(usage, "input_tokens", 0),
+			   get_int(usage, "output_tokens", 0));
 	else
 		buf_puts(out, "ok");
 	if (get_str(value, "hint"))
@@ -53,8 +54,9 @@ void describe_denial(struct buf *out, json_t *record)
 	if (get_int(record, "dropped", 0) > 0)
 		buf_printf(out, "%" PRId64 " more calls", get_int(record, "dropped", 0));
 	else if (destination)
-		buf_printf(out, "%s to %s. It has no network; --ro PATH mounts what was fetched outside",
-		           get_str(record, "syscall") ?: "?", destination);
+		buf_printf(out,
+			   "%s to %s. It has no network; --ro PATH mounts what was fetched outside",
+			   get_str(record, "syscall") ?: "?", destination);
 	else
 		buf_printf(out, "%s. No flag allows that", get_str(record, "syscall") ?: "?");
 }
@@ -62,8 +64,8 @@ void describe_denial(struct buf *out, json_t *record)
 void describe_leak(struct buf *out, json_t *record)
 {
 	buf_printf(out, "the secret %s appeared in %s (%s), and was redacted from the ledger",
-	           get_str(record, "label") ?: "?", get_str(record, "stream") ?: "?",
-	           get_str(record, "encoding") ?: "?");
+		   get_str(record, "label") ?: "?", get_str(record, "stream") ?: "?",
+		   get_str(record, "encoding") ?: "?");
 }
 
 static void add_count(struct buf *out, int64_t count, const char *one, const char *many)
@@ -77,12 +79,13 @@ void describe_totals(struct buf *out, json_t *record)
 	json_t *totals = json_object_get(record, "totals");
 
 	buf_printf(out, "%s in %.1f s", get_str(record, "outcome") ?: "?",
-	           (double)get_int(totals, "duration_ms", 0) / 1000);
+		   (double)get_int(totals, "duration_ms", 0) / 1000);
 	add_count(out, get_int(totals, "effects", 0), "effect", "effects");
 	add_count(out, (int64_t)json_array_size(json_object_get(record, "changes")), "file changed",
-	          "files changed");
+		  "files changed");
 	add_count(out, get_int(totals, "input_tokens", 0), "token in", "tokens in");
 	add_count(out, get_int(totals, "output_tokens", 0), "out", "out");
-	add_count(out, get_int(totals, "denied", 0) + get_int(totals, "denials", 0), "denial", "denials");
+	add_count(out, get_int(totals, "denied", 0) + get_int(totals, "denials", 0), "denial",
+		  "denials");
 	add_count(out, get_int(totals, "leaks", 0), "leak", "leaks");
 }

@@ -56,7 +56,8 @@ static void give_floor(struct display *display, const char *id, const char *stre
 	display->speaker = steal(speaker);
 }
 
-static void show_command_output(struct display *display, const char *id, const char *text, size_t len)
+static void show_command_output(struct display *display, const char *id, const char *text,
+				size_t len)
 {
 	json_t *call = json_object_get(display->open, id);
 	int64_t shown = get_int(call, "shown", 0);
@@ -67,15 +68,17 @@ static void show_command_output(struct display *display, const char *id, const c
 	screen_stream(&display->err, STYLE_DIM, OUTPUT_MARGIN, text, len);
 	map_put(call, "shown", val_int(shown + (int64_t)len));
 	if (shown + (int64_t)len > OUTPUT_SHOWN_MAX)
-		screen_lines(&display->err, STYLE_DIM, "  ", "... the rest is not shown; `ezaf trace` has its end");
+		screen_lines(&display->err, STYLE_DIM, "  ",
+			     "... the rest is not shown; `ezaf trace` has its end");
 }
 
 void display_output(struct display *display, const char *id, const char *stream, const char *text,
-                    size_t len)
+		    size_t len)
 {
 	if (display->json) {
-		autojson json_t *event = map_of("type", val_str("output"), "id", val_str(id), "stream",
-		                                val_str(stream), "text", val_bytes(text, len));
+		autojson json_t *event =
+			map_of("type", val_str("output"), "id", val_str(id), "stream",
+			       val_str(stream), "text", val_bytes(text, len));
 
 		display->out.broken |= json_print(event) < 0;
 	} else if (streq(stream, "text")) {
@@ -83,13 +86,15 @@ void display_output(struct display *display, const char *id, const char *stream,
 		screen_stream(&display->out, STYLE_PLAIN, "", text, len);
 	} else if (streq(stream, "thinking") || streq(stream, "notice")) {
 		give_floor(display, id, stream);
-		screen_stream(&display->err, STYLE_DIM, streq(stream, "notice") ? "ezaf: " : "  ~ ", text, len);
+		screen_stream(&display->err, STYLE_DIM, streq(stream, "notice") ? "ezaf: " : "  ~ ",
+			      text, len);
 	} else {
 		show_command_output(display, id, text, len);
 	}
 }
 
-static void show_change(struct display *display, enum style style, const char *margin, const char *text)
+static void show_change(struct display *display, enum style style, const char *margin,
+			const char *text)
 {
 	const char *end = text;
 
@@ -98,7 +103,8 @@ static void show_change(struct display *display, enum style style, const char *m
 	if (!text)
 		return;
 
-	autofree char *start = xasprintf("%.*s%s", (int)MIN(end - text, 2000), text, *end ? "..." : "");
+	autofree char *start =
+		xasprintf("%.*s%s", (int)MIN(end - text, 2000), text, *end ? "..." : "");
 	screen_lines(&display->err, style, margin, start);
 }
 
@@ -115,8 +121,8 @@ static void on_request(struct display *display, json_t *record)
 
 	size_t first = strcspn(line.data, "\n");
 	map_put(display->open, get_str(record, "id"),
-	        map_of("label", val_printf("%.*s%s", (int)MIN(first, LABEL_MAX), line.data,
-	                                   line.len > MIN(first, LABEL_MAX) ? "..." : "")));
+		map_of("label", val_printf("%.*s%s", (int)MIN(first, LABEL_MAX), line.data,
+					   line.len > MIN(first, LABEL_MAX) ? "..." : "")));
 	if (json_object_size(display->open) > 1)
 		json_object_foreach(display->open, id, other)
 			map_put(other, "shared", json_true());

@@ -7,13 +7,13 @@
 struct display {
 	bool json; /* events on stdout instead */
 	struct screen out, err;
-	json_t *open; /* by id: the tool calls that are under way */
+	json_t *open;  /* by id: the tool calls that are under way */
 	char *speaker; /* the id and stream whose text is in progress */
 };
 
 void display_init(struct display *display, bool json);
 void display_output(struct display *display, const char *id, const char *stream, const char *text,
-                    size_t len);
+		    size_t len);
 void display_record(struct display *display, json_t *record);
 /* A line of EZAF's own. */
 void display_note(struct display *display, enum style style, const char *format, ...) PRINTF(3);

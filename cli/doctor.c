@@ -25,11 +25,13 @@ static json_t *failed_examination(const char *message)
 
 	for (enum layer i = 0; i < LAYER_COUNT; i++)
 		map_put(layers, layer_names[i],
-		        i == LAYER_NAMESPACES
-		                ? map_of("active", json_false(), "reason",
-		                         val_bytes(message, fix ? (size_t)(fix - message) : strlen(message)),
-		                         "fix", fix ? val_str(fix + 2) : NULL)
-		                : map_of("active", json_false(), "reason", val_str("no jail could be built")));
+			i == LAYER_NAMESPACES
+				? map_of("active", json_false(), "reason",
+					 val_bytes(message,
+						   fix ? (size_t)(fix - message) : strlen(message)),
+					 "fix", fix ? val_str(fix + 2) : NULL)
+				: map_of("active", json_false(), "reason",
+					 val_str("no jail could be built")));
 	return map_of("layers", layers);
 }
 
@@ -53,7 +55,8 @@ static json_t *examine(json_t *options)
 	if (get_int(json_object_get(result, "value"), "exit_code", -1) != 0)
 		return failed_examination(get_str(json_object_get(result, "value"), "hint")
 		                                  ?: get_str(result, "reason") ?: "the jail cannot run a shell");
-	return map_of("layers", get_ref(session.facts, "layers"), "limits", get_ref(session.facts, "limits"));
+	return map_of("layers", get_ref(session.facts, "layers"), "limits",
+		      get_ref(session.facts, "limits"));
 }
 
 static void show_layers(struct screen *screen, json_t *layers)
@@ -61,11 +64,17 @@ static void show_layers(struct screen *screen, json_t *layers)
 	for (enum layer i = 0; i < LAYER_COUNT; i++) {
 		json_t *layer = json_object_get(layers, layer_names[i]);
 		bool active = get_bool(layer, "active");
-		autofree char *line = xasprintf("%-11s %-4s %s", layer_names[i], active ? "on" : "off",
-		                                active ? purposes[i] : get_str(layer, "reason"));
+		autofree char *line =
+			xasprintf("%-11s %-4s %s", layer_names[i], active ? "on" : "off",
+				  active ? purposes[i] : get_str(layer, "reason"));
 
-		screen_lines(screen, active ? STYLE_GREEN : i <= LAYER_SECCOMP ? STYLE_RED : STYLE_YELLOW, "", line);
-		screen_lines(screen, STYLE_PLAIN, "                 Fix: ", get_str(layer, "fix") ?: "");
+		screen_lines(screen,
+			     active               ? STYLE_GREEN
+			     : i <= LAYER_SECCOMP ? STYLE_RED
+						  : STYLE_YELLOW,
+			     "", line);
+		screen_lines(screen, STYLE_PLAIN,
+			     "                 Fix: ", get_str(layer, "fix") ?: "");
 	}
 }
 
@@ -85,10 +94,11 @@ static void show_limits(struct screen *screen, json_t *limits)
 	FOR_EACH(row, rows) {
 		json_t *limit = json_object_get(limits, row->key);
 		autofree char *line = xasprintf(
-		        "%-11s %" PRId64 " %s, by %s%s", row->name, get_int(limit, "limit", 0) / row->scale,
-		        row->unit, get_str(limit, "by"),
-		        streq(get_str(limit, "by"), "watchdog")
-		                ? " (best effort; a delegated cgroup v2 memory controller makes it exact)" : "");
+			"%-11s %" PRId64 " %s, by %s%s", row->name,
+			get_int(limit, "limit", 0) / row->scale, row->unit, get_str(limit, "by"),
+			streq(get_str(limit, "by"), "watchdog")
+				? " (best effort; a delegated cgroup v2 memory controller makes it exact)"
+				: "");
 
 		screen_lines(screen, STYLE_PLAIN, "", line);
 	}
@@ -103,7 +113,7 @@ int command_doctor(json_t *options)
 	autojson json_t *report = examine(options);
 	json_t *layers = json_object_get(report, "layers");
 	bool fit = get_bool(json_object_get(layers, "namespaces"), "active") &&
-	           get_bool(json_object_get(layers, "seccomp"), "active");
+		   get_bool(json_object_get(layers, "seccomp"), "active");
 	struct screen screen;
 
 	FOR_ITEMS(name, required)

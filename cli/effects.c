@@ -16,9 +16,10 @@ int command_effects(json_t *options)
 		return EXIT_USAGE;
 	}
 	session = (struct session){ options, "effects", .model = r == 0 ? &model : NULL,
-		                    .agent = &bridge_program, .ops = &ops };
+				    .agent = &bridge_program, .ops = &ops };
 
-	json_t *yield = session_open(&session) == 0 ? session_await(&session, &session.yield) : NULL;
+	json_t *yield =
+		session_open(&session) == 0 ? session_await(&session, &session.yield) : NULL;
 	bool done = streq(get_str(yield, "outcome"), "done");
 	if (get_str(yield, "reason"))
 		log_line("%s", get_str(yield, "reason"));

@@ -40,7 +40,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	exec->input_ended = n <= 0;
-	send_input(exec, n > 0 ? map_of("text", val_bytes(data, (size_t)n)) : map_of("eof", json_true()));
+	send_input(exec,
+		   n > 0 ? map_of("text", val_bytes(data, (size_t)n)) : map_of("eof", json_true()));
 }
 
 static void on_credit(void *context, size_t bytes)
@@ -51,7 +52,8 @@ static void on_credit(void *context, size_t bytes)
 	event_enable(exec->readable, !exec->input_ended && flow_room(&exec->input) > 0);
 }
 
-static void on_output(void *context, const char *id, const char *stream, const char *text, size_t len)
+static void on_output(void *context, const char *id, const char *stream, const char *text,
+		      size_t len)
 {
 	struct exec *exec = context;
 	int fd = streq(stream, "stderr") ? STDERR_FILENO : STDOUT_FILENO;
@@ -94,10 +96,11 @@ static bool on_signal(void *context, int signal)
 static json_t *args_of(struct exec *exec, json_t *options)
 {
 	autofree char *here = getcwd(NULL, 0);
-	json_t *args = map_of("argv", get_ref(options, "operands"), "stdin", json_true(), "timeout_ms",
-	                      get_ref(options, "timeout"));
+	json_t *args = map_of("argv", get_ref(options, "operands"), "stdin", json_true(),
+			      "timeout_ms", get_ref(options, "timeout"));
 
-	if (here && !streq(here, exec->session.workspace) && path_within(here, exec->session.workspace))
+	if (here && !streq(here, exec->session.workspace) &&
+	    path_within(here, exec->session.workspace))
 		map_put(args, "cwd", val_str(here));
 	if (exec->pty) {
 		map_put(args, "pty", json_true());
@@ -113,7 +116,8 @@ static json_t *run_command(struct exec *exec, json_t *options)
 	struct termios raw;
 
 	session_request(session, "shell.run", args_of(exec, options));
-	exec->readable = event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, exec);
+	exec->readable =
+		event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, exec);
 	event_add(exec->readable, NULL);
 	if (exec->pty && tcgetattr(STDIN_FILENO, &exec->cooked) == 0) {
 		raw = exec->cooked;
@@ -143,7 +147,9 @@ static int exit_code_of(const struct exec *exec, json_t *result)
 	/* Otherwise the end of the run says why. */
 	if (status && !streq(status, "cancelled") && !streq(status, "unknown"))
 		log_line("%s", get_str(result, "reason"));
-	return streq(status, "timeout") ? EXIT_TIMEOUT : streq(status, "denied") ? EXIT_DENIED : EXIT_OWN_FAILURE;
+	return streq(status, "timeout")  ? EXIT_TIMEOUT
+	       : streq(status, "denied") ? EXIT_DENIED
+					 : EXIT_OWN_FAILURE;
 }
 
 int command_exec(json_t *options)
@@ -157,9 +163,11 @@ int command_exec(json_t *options)
 		return EXIT_USAGE;
 	}
 	exec = (struct exec){
-		.session = { options, "exec", .survey = SURVEY_ENTRIES, .ops = &ops, .context = &exec },
-		.pty = json_object_get(options, "pty") ? get_bool(options, "pty")
-		                                       : isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
+		.session = { options, "exec", .survey = SURVEY_ENTRIES, .ops = &ops,
+			     .context = &exec },
+		.pty = json_object_get(options, "pty")
+			       ? get_bool(options, "pty")
+			       : isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
 		.notes = json_array(),
 	};
 	if (session_open(&exec.session) == 0)

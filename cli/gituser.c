@@ -47,15 +47,17 @@ static bool section_includes(const struct reader *reader, const char *section)
 		return strcasecmp(section, "include") == 0;
 
 	const char *start = condition + strcspn(condition, ":");
-	autofree char *given = xstrndup(start + (*start == ':'), strcspn(start + (*start == ':'), "\""));
+	autofree char *given =
+		xstrndup(start + (*start == ':'), strcspn(start + (*start == ':'), "\""));
 	autofree char *path = expand_home(given);
 	autofree char *pattern = xasprintf("%s%s%s", path[0] == '/' ? "" : "*/", path,
-	                                   streq(strrchr(path, '/'), "/") ? "*" : "");
-	return fnmatch(pattern, reader->git_dir, after_prefix(condition, "\"gitdir/i") ? FNM_CASEFOLD : 0) == 0;
+					   streq(strrchr(path, '/'), "/") ? "*" : "");
+	return fnmatch(pattern, reader->git_dir,
+		       after_prefix(condition, "\"gitdir/i") ? FNM_CASEFOLD : 0) == 0;
 }
 
 static void read_setting(const struct reader *reader, const char *file, const char *section,
-                         const char *line, int depth)
+			 const char *line, int depth)
 {
 	autofree char *key = xstrndup(line, strcspn(line, " \t="));
 	autofree char *value = unquote(strchr(line, '=') + 1), *path = expand_home(value);
@@ -67,8 +69,8 @@ static void read_setting(const struct reader *reader, const char *file, const ch
 	if (strcasecmp(key, "path") != 0 || !section_includes(reader, section))
 		return;
 
-	autofree char *included =
-	        xasprintf("%.*s/%s", path[0] == '/' ? 0 : (int)(strrchr(file, '/') - file), file, path);
+	autofree char *included = xasprintf(
+		"%.*s/%s", path[0] == '/' ? 0 : (int)(strrchr(file, '/') - file), file, path);
 	read_config(reader, included, depth + 1);
 }
 

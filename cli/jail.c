@@ -13,10 +13,17 @@ static const struct {
 	const char *name;
 	bool toolchain;
 } inherited[] = {
-	{ "RUSTUP_HOME", true },   { "JAVA_HOME", true },    { "GOROOT", true },
-	{ "VIRTUAL_ENV" },         { "RUSTUP_TOOLCHAIN" },   { "PYENV_VERSION" },
-	{ "TZ" },                  { "GIT_AUTHOR_NAME" },    { "GIT_AUTHOR_EMAIL" },
-	{ "GIT_COMMITTER_NAME" },  { "GIT_COMMITTER_EMAIL" },
+	{ "RUSTUP_HOME", true },
+	{ "JAVA_HOME", true },
+	{ "GOROOT", true },
+	{ "VIRTUAL_ENV" },
+	{ "RUSTUP_TOOLCHAIN" },
+	{ "PYENV_VERSION" },
+	{ "TZ" },
+	{ "GIT_AUTHOR_NAME" },
+	{ "GIT_AUTHOR_EMAIL" },
+	{ "GIT_COMMITTER_NAME" },
+	{ "GIT_COMMITTER_EMAIL" },
 };
 
 bool jail_takes_variable(json_t *options, const char *name)
@@ -33,13 +40,16 @@ bool jail_takes_variable(json_t *options, const char *name)
 int jail_check_options(json_t *options, struct error *err)
 {
 	FOR_ITEMS(item, json_object_get(options, "env")) {
-		autofree char *name = xstrndup(json_string_value(item), strcspn(json_string_value(item), "="));
+		autofree char *name =
+			xstrndup(json_string_value(item), strcspn(json_string_value(item), "="));
 
 		if (!*name)
 			return fail(err, -EINVAL, "--env takes NAME or NAME=VALUE");
 		if (in_list(name, key_variables))
-			return fail(err, -EPERM, "--env %s is a vendor's key, which never enters the jail. Leave it out",
-			            name);
+			return fail(
+				err, -EPERM,
+				"--env %s is a vendor's key, which never enters the jail. Leave it out",
+				name);
 	}
 	FOR_ITEMS(item, json_object_get(options, "require")) {
 		struct nearest nearest = { .typed = json_string_value(item) };
@@ -47,8 +57,9 @@ int jail_check_options(json_t *options, struct error *err)
 		for (const char *const *name = layer_names; *name; name++)
 			nearest_offer(&nearest, *name);
 		if (!streq(nearest.typed, nearest.word))
-			return fail(err, -EINVAL, "there is no layer \"%.64s\"; the nearest is \"%s\"",
-			            nearest.typed, nearest.word);
+			return fail(err, -EINVAL,
+				    "there is no layer \"%.64s\"; the nearest is \"%s\"",
+				    nearest.typed, nearest.word);
 	}
 	return 0;
 }
@@ -58,7 +69,9 @@ static json_t *environment_of(json_t *options, json_t *flags)
 	json_t *env = json_object();
 
 	FOR_EACH(variable, inherited) {
-		const char *value = get_str(options, "rootfs") && variable->toolchain ? NULL : getenv(variable->name);
+		const char *value = get_str(options, "rootfs") && variable->toolchain
+					    ? NULL
+					    : getenv(variable->name);
 
 		map_put(env, variable->name, val_str(value));
 		if (value && variable->toolchain)
@@ -88,7 +101,7 @@ static json_t *grant(const char *flag, const char *path, json_t *flags, struct e
 
 /* Generated code may have made the path a link since the user last chose it. */
 static int check_not_redirected(const char *flag, const char *path, const char *real,
-                                const char *workspace, struct error *err)
+				const char *workspace, struct error *err)
 {
 	for (const char *end = path; *end && !path_within(real, workspace);) {
 		autofree char *before = xstrndup(path, (size_t)(end - path));
@@ -97,16 +110,18 @@ static int check_not_redirected(const char *flag, const char *path, const char *
 		autofree char *folder = realpath(*before ? before : *path == '/' ? "/" : ".", NULL);
 		char target[2];
 
-		if (folder && path_within(folder, workspace) && readlink(prefix, target, sizeof target) > 0)
-			return fail(err, -ELOOP,
-			            "--%s %s is a link from the workspace to %s. If you mean that, name it",
-			            flag, path, real);
+		if (folder && path_within(folder, workspace) &&
+		    readlink(prefix, target, sizeof target) > 0)
+			return fail(
+				err, -ELOOP,
+				"--%s %s is a link from the workspace to %s. If you mean that, name it",
+				flag, path, real);
 	}
 	return 0;
 }
 
 static int add_mounts(json_t *options, const char *flag, const char *workspace, json_t *jail,
-                      json_t *flags, struct error *err)
+		      json_t *flags, struct error *err)
 {
 	json_t *paths = json_array();
 
@@ -117,7 +132,8 @@ static int add_mounts(json_t *options, const char *flag, const char *workspace, 
 		if (!real)
 			return -EINVAL;
 		list_add(paths, real);
-		try(check_not_redirected(flag, json_string_value(item), json_string_value(real), workspace, err));
+		try(check_not_redirected(flag, json_string_value(item), json_string_value(real),
+					 workspace, err));
 	}
 	return 0;
 }
@@ -130,7 +146,8 @@ static json_t *hidden_paths(json_t *options, const char *workspace)
 	FOR_ITEMS(item, json_object_get(options, "hide")) {
 		const char *path = json_string_value(item);
 		autofree char *inside = xasprintf("%s/%s", path[0] == '/' ? "" : workspace, path);
-		autofree char *from_here = realpath(path, NULL), *from_workspace = realpath(inside, NULL);
+		autofree char *from_here = realpath(path, NULL),
+			      *from_workspace = realpath(inside, NULL);
 
 		list_add(paths, val_str(from_here));
 		if (!streq(from_here, from_workspace))
@@ -140,7 +157,7 @@ static json_t *hidden_paths(json_t *options, const char *workspace)
 }
 
 int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *flags,
-                  struct error *err)
+		  struct error *err)
 {
 	int64_t cpu_ms = get_int(options, "cpu-time", 0);
 	const char *rootfs = get_str(options, "rootfs");

@@ -10,4 +10,4 @@ bool jail_takes_variable(json_t *options, const char *name);
 int jail_check_options(json_t *options, struct error *err);
 /* Fills in the `jail` map of an `open` message, and adds what the runner needs to `flags`. */
 int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *flags,
-                  struct error *err);
+		  struct error *err);

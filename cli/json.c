@@ -13,7 +13,7 @@ static json_t *base64_of(json_t *bytes)
 	autofree char *text = xmalloc(size);
 
 	return val_str(sodium_bin2base64(text, size, (const uint8_t *)json_string_value(bytes), len,
-	                                 sodium_base64_VARIANT_ORIGINAL));
+					 sodium_base64_VARIANT_ORIGINAL));
 }
 
 static json_t *with_base64(json_t *value)
@@ -26,7 +26,8 @@ static json_t *with_base64(json_t *value)
 
 	json_t *copy = json_object();
 	json_object_foreach(value, key, member) {
-		if (streq(key, "text") && !utf8_valid(json_string_value(member), json_string_length(member)))
+		if (streq(key, "text") &&
+		    !utf8_valid(json_string_value(member), json_string_length(member)))
 			map_put(copy, "base64", base64_of(member));
 		else
 			map_put(copy, key, with_base64(member));
@@ -68,7 +69,7 @@ bool json_take_base64(json_t *map)
 		return true;
 	if (!get_str(map, "base64") || json_object_get(map, "text") ||
 	    sodium_base642bin(bytes, len, text, len, "\r\n", &decoded, NULL,
-	                      sodium_base64_VARIANT_ORIGINAL) != 0)
+			      sodium_base64_VARIANT_ORIGINAL) != 0)
 		return false;
 	map_put(map, "text", val_bytes(bytes, decoded));
 	json_object_del(map, "base64");

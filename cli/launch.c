@@ -41,10 +41,10 @@ static json_t *words(const char *first, const char *second)
 
 /* Returns the peer's end. Takes over `grant`, which says what that peer may do. */
 static int wire(struct wiring *wiring, const char *role, const char *name, json_t *grant,
-                struct error *err)
+		struct error *err)
 {
-	autojson json_t *whole = map_of("fd", val_int(FIRST_FD + wiring->count), "role", val_str(role),
-	                                "name", val_str(name));
+	autojson json_t *whole = map_of("fd", val_int(FIRST_FD + wiring->count), "role",
+					val_str(role), "name", val_str(name));
 	int ends[2];
 
 	json_object_update_new(whole, grant);
@@ -60,7 +60,7 @@ static int wire(struct wiring *wiring, const char *role, const char *name, json_
 
 /* With no environment, no terminal to be signalled from, and `fds` from FIRST_FD on. */
 static int spawn(struct launch *launch, const char *program, json_t *flags, const int *fds,
-                 size_t count, struct error *err)
+		 size_t count, struct error *err)
 {
 	autofree char *path = sibling_program(program);
 	autofree char **argv = (char **)xcalloc(json_array_size(flags) + 2, sizeof *argv);
@@ -88,7 +88,7 @@ static int spawn(struct launch *launch, const char *program, json_t *flags, cons
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
 	int r = posix_spawn(&launch->children[launch->count], path, &files, &attributes, argv,
-	                    (char *[]){ NULL });
+			    (char *[]){ NULL });
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	if (r != 0)
@@ -101,17 +101,18 @@ static int start_adapter(struct launch *launch, struct wiring *wiring, struct er
 {
 	autoclose int key = steal_fd(launch->model->key);
 	autoclose int end = try(wire(wiring, "handler", "model",
-	                             map_of("effects", words("model.complete", NULL)), err));
+				     map_of("effects", words("model.complete", NULL)), err));
 
 	list_add(launch->model->flags, val_str("--router-fd=3"));
 	list_add(launch->model->flags, val_str("--key-fd=4"));
-	return spawn(launch, "ezaf-model-adapter", launch->model->flags, (int[]){ end, key }, 2, err);
+	return spawn(launch, "ezaf-model-adapter", launch->model->flags, (int[]){ end, key }, 2,
+		     err);
 }
 
 static int start_runner(struct launch *launch, struct wiring *wiring, struct error *err)
 {
-	autoclose int end =
-	        try(wire(wiring, "handler", "local", map_of("effects", words("shell.run", "fs.*")), err));
+	autoclose int end = try(wire(wiring, "handler", "local",
+				     map_of("effects", words("shell.run", "fs.*")), err));
 
 	list_add(launch->runner_flags, val_str("--router-fd=3"));
 	return spawn(launch, "ezaf-tool-runner", launch->runner_flags, &end, 1, err);
@@ -120,8 +121,8 @@ static int start_runner(struct launch *launch, struct wiring *wiring, struct err
 static void become_agent(const struct agent_program *agent, int end)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int fds[] = { agent->has_stdio ? STDIN_FILENO : null, agent->has_stdio ? STDOUT_FILENO : null,
-		      STDERR_FILENO, end };
+	int fds[] = { agent->has_stdio ? STDIN_FILENO : null,
+		      agent->has_stdio ? STDOUT_FILENO : null, STDERR_FILENO, end };
 
 	/* It stays in the terminal's group, which it may read from; `ezaf` answers the keys. */
 	signal(SIGINT, SIG_IGN);
@@ -129,7 +130,8 @@ static void become_agent(const struct agent_program *agent, int end)
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
 	prctl(PR_SET_NAME, "ezaf-agent");
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || chdir("/") < 0 || arrange_fds(fds, ARRAY_SIZE(fds)) < 0)
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || chdir("/") < 0 ||
+	    arrange_fds(fds, ARRAY_SIZE(fds)) < 0)
 		die("cannot start the agent: %m");
 	agent->main();
 	_exit(0);
@@ -138,8 +140,9 @@ static void become_agent(const struct agent_program *agent, int end)
 /* Forked before the user's identity is made, so it never has that in its memory. */
 static int start_agent(struct launch *launch, struct wiring *wiring, struct error *err)
 {
-	autoclose int end = try(wire(wiring, "agent", "agent",
-	                             map_of("effects", words("*", NULL), "user", val_str("user")), err));
+	autoclose int end =
+		try(wire(wiring, "agent", "agent",
+			 map_of("effects", words("*", NULL), "user", val_str("user")), err));
 	pid_t pid = fork();
 
 	if (pid < 0)
@@ -163,7 +166,8 @@ int launch_start(struct launch *launch, struct error *err)
 	if (launch->agent)
 		try(start_agent(launch, &wiring, err));
 
-	json_t *grant = map_of("effects", words("*", NULL), "roots", words(launch->workspace, NULL));
+	json_t *grant =
+		map_of("effects", words("*", NULL), "roots", words(launch->workspace, NULL));
 	autoclose int ours = try(wire(&wiring, "user", "user", grant, err));
 	try(spawn(launch, "ezaf-router", wiring.flags, wiring.fds, wiring.count, err));
 	return steal_fd(ours);

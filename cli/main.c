@@ -61,11 +61,14 @@ static int help(int code)
 {
 	struct buf text = { 0 };
 
-	buf_puts(&text, "EZAF runs coding agents so that generated code cannot reach the model's key or a "
-	                "network.\n\nUsage: ezaf COMMAND [OPTION...]\n\n");
+	buf_puts(&text,
+		 "EZAF runs coding agents so that generated code cannot reach the model's key or a "
+		 "network.\n\nUsage: ezaf COMMAND [OPTION...]\n\n");
 	FOR_EACH(command, commands)
 		buf_printf(&text, "  %-9s %s\n", command->name, command->summary);
-	buf_puts(&text, "\n`ezaf COMMAND --help` lists its options, and `ezaf --version` prints the version.\n");
+	buf_puts(
+		&text,
+		"\n`ezaf COMMAND --help` lists its options, and `ezaf --version` prints the version.\n");
 	return print(&text, code);
 }
 
@@ -73,11 +76,13 @@ static int help_for(const struct command *command)
 {
 	struct buf text = { 0 };
 
-	buf_printf(&text, "Usage: ezaf %s [OPTION...] %s\n\n%s.\n%s\n", command->name, command->operands,
-	           command->summary, command->details);
+	buf_printf(&text, "Usage: ezaf %s [OPTION...] %s\n\n%s.\n%s\n", command->name,
+		   command->operands, command->summary, command->details);
 	flags_describe(option_flags, command->groups, &text);
 	if (command->groups & FOR_JAIL)
-		buf_puts(&text, "\nOptions for the model and the jail can also be set in ~/.config/ezaf/config.yaml.\n");
+		buf_puts(
+			&text,
+			"\nOptions for the model and the jail can also be set in ~/.config/ezaf/config.yaml.\n");
 	return print(&text, EXIT_DONE);
 }
 
@@ -86,7 +91,8 @@ static int dispatch(const struct command *command, char **argv)
 	json_t *options = json_object();
 	struct error err;
 
-	if (flags_parse(option_flags, command->groups, argv + 2, command->groups & FOR_EXEC, options, &err) < 0) {
+	if (flags_parse(option_flags, command->groups, argv + 2, command->groups & FOR_EXEC,
+			options, &err) < 0) {
 		log_line("%s. See `ezaf %s --help`", err.text, command->name);
 		return EXIT_USAGE;
 	}
@@ -94,10 +100,11 @@ static int dispatch(const struct command *command, char **argv)
 		return help_for(command);
 	if (options_operand(options, command->operands_max)) {
 		log_line("\"%s\" is one word too many. See `ezaf %s --help`",
-		         options_operand(options, command->operands_max), command->name);
+			 options_operand(options, command->operands_max), command->name);
 		return EXIT_USAGE;
 	}
-	if (options_add_config(options, command->groups, &err) < 0 || jail_check_options(options, &err) < 0) {
+	if (options_add_config(options, command->groups, &err) < 0 ||
+	    jail_check_options(options, &err) < 0) {
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
@@ -132,6 +139,7 @@ int main(int argc, char **argv)
 	}
 	if (wants_help)
 		return help(EXIT_DONE);
-	log_line("there is no command \"%s\"; the nearest is \"%s\". See `ezaf --help`", name, nearest.word);
+	log_line("there is no command \"%s\"; the nearest is \"%s\". See `ezaf --help`", name,
+		 nearest.word);
 	return EXIT_USAGE;
 }

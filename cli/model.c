@@ -14,9 +14,20 @@
 #define KEY_SOURCE "EZAF_KEY_SOURCE"
 
 static const char *const kept_variables[] = {
-	"HOME",     "PATH",     "TERM",    "TERMINFO", "LANG",           "LC_ALL",
-	"LC_CTYPE", "NO_COLOR", "TMPDIR",  "EDITRC",   "XDG_STATE_HOME", "XDG_CONFIG_HOME",
-	"CREDENTIALS_DIRECTORY", NULL,
+	"HOME",
+	"PATH",
+	"TERM",
+	"TERMINFO",
+	"LANG",
+	"LC_ALL",
+	"LC_CTYPE",
+	"NO_COLOR",
+	"TMPDIR",
+	"EDITRC",
+	"XDG_STATE_HOME",
+	"XDG_CONFIG_HOME",
+	"CREDENTIALS_DIRECTORY",
+	NULL,
 };
 
 static const char *nonempty(const char *variable)
@@ -96,8 +107,9 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 		const char *given = json_string_value(item);
 
 		if (holds_a_key(given) || holds_a_key(getenv(given) ?: "")) {
-			log_line("--env %.*s holds a vendor's key, which never enters the jail. Leave it out",
-			         (int)strcspn(given, "="), given);
+			log_line(
+				"--env %.*s holds a vendor's key, which never enters the jail. Leave it out",
+				(int)strcspn(given, "="), given);
 			_exit(2);
 		}
 	}
@@ -124,14 +136,14 @@ static void add_flag(struct model *model, const char *name, json_t *value)
 {
 	if (json_is_integer(value))
 		list_add(model->flags, val_printf("--%s=%lld%s", name, json_integer_value(value),
-		                                  streq(name, "idle-timeout") ? "ms" : ""));
+						  streq(name, "idle-timeout") ? "ms" : ""));
 	else if (value)
 		list_add(model->flags, val_printf("--%s=%s", name, json_string_value(value)));
 	json_decref(value);
 }
 
 static int open_key(struct model *model, const struct vendor *vendor, json_t *options,
-                    struct error *err)
+		    struct error *err)
 {
 	const char *credentials = nonempty("CREDENTIALS_DIRECTORY"), *source = key_source(vendor);
 	autofree char *credential = credentials ? xasprintf("%s/key", credentials) : NULL;
@@ -140,7 +152,9 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 
 	model->key = (int)get_int(options, "key-fd", -1);
 	if (model->key >= 0)
-		return fcntl(model->key, F_GETFD) < 0 ? fail(err, -EBADF, "--key-fd %d is not open", model->key) : 0;
+		return fcntl(model->key, F_GETFD) < 0
+			       ? fail(err, -EBADF, "--key-fd %d is not open", model->key)
+			       : 0;
 	if (!file && source && parse_uint(getenv(KEY_FD) ?: "", INT_MAX, &piped)) {
 		model->key = (int)piped;
 		add_flag(model, "key-name", val_str(source));
@@ -152,10 +166,11 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 		file = credential;
 	if (!file)
 		return fail(err, -ENOKEY, "there is no key for %s. Set %s, or give --key-file FILE",
-		            vendor->name, vendor->key_variable);
+			    vendor->name, vendor->key_variable);
 	model->key = open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (model->key < 0)
-		return fail(err, -EINVAL, "cannot open the key file %s: %m. Check --key-file", file);
+		return fail(err, -EINVAL, "cannot open the key file %s: %m. Check --key-file",
+			    file);
 	add_flag(model, "key-name", val_str(file));
 	return 0;
 }
@@ -169,16 +184,18 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	*model = (struct model){ .key = -1, .flags = json_array() };
 	if (!full && (get_str(options, "key-file") || json_object_get(options, "key-fd")))
 		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
-		            vendors[0].default_model);
+			    vendors[0].default_model);
 	if (!full)
-		return fail(err, -ENOKEY,
-		            "there is no key. Set %s or %s, or give --model VENDOR/NAME and --key-file "
-		            "FILE. `ezaf demo` needs neither",
-		            vendors[0].key_variable, vendors[1].key_variable);
+		return fail(
+			err, -ENOKEY,
+			"there is no key. Set %s or %s, or give --model VENDOR/NAME and --key-file "
+			"FILE. `ezaf demo` needs neither",
+			vendors[0].key_variable, vendors[1].key_variable);
 	try(model_parse(full, &vendor, &name, err));
 	model->name = xstrdup(full);
 	add_flag(model, "vendor", val_str(vendor->name));
-	add_flag(model, "base-url", val_str(get_str(options, "base-url") ?: nonempty(vendor->url_variable)));
+	add_flag(model, "base-url",
+		 val_str(get_str(options, "base-url") ?: nonempty(vendor->url_variable)));
 	FOR_EACH(flag, passed_on)
 		add_flag(model, *flag, get_ref(options, *flag));
 	return open_key(model, vendor, options, err);

@@ -55,14 +55,15 @@ static int set_one(const struct flag *flag, json_t *value, json_t *settings, str
 
 	if (!text)
 		return fail(err, -EINVAL, "\"%s\" takes %s", flag->name,
-		            flag->kind == FLAG_LIST ? "a list of words" : "one value");
+			    flag->kind == FLAG_LIST ? "a list of words" : "one value");
 
 	bool is_path = in_list(flag->name, path_settings);
 	autofree char *expanded = (is_path || streq(flag->name, "hide")) && after_prefix(text, "~/")
-	                                  ? xasprintf("%s%s", place_home(), text + 1)
-	                                  : xstrdup(text);
+					  ? xasprintf("%s%s", place_home(), text + 1)
+					  : xstrdup(text);
 	if (is_path && expanded[0] != '/')
-		return fail(err, -EINVAL, "\"%s\" takes a path that starts with / or ~/", flag->name);
+		return fail(err, -EINVAL, "\"%s\" takes a path that starts with / or ~/",
+			    flag->name);
 	return flag_set(flag, expanded, settings, err);
 }
 
@@ -79,9 +80,10 @@ static int set(const char *name, json_t *value, json_t *settings, struct error *
 	if (streq(name, "env") && json_is_object(value)) {
 		json_object_foreach(value, variable, member) {
 			autojson json_t *pair =
-			        json_is_string(member) ? val_printf("%s=%s", variable, json_string_value(member))
-			        : json_is_null(member) ? val_str(variable)
-			                               : NULL;
+				json_is_string(member)
+					? val_printf("%s=%s", variable, json_string_value(member))
+				: json_is_null(member) ? val_str(variable)
+						       : NULL;
 			try(set_one(flag, pair, settings, err));
 		}
 		return 0;
@@ -103,7 +105,8 @@ static int read_settings(const char *path, json_t *settings, struct error *err)
 		return 0;
 	try(config_load(&config, path, err));
 	if (config.root && !json_is_object(config.root))
-		return fail(err, -EINVAL, "%s:1: it must be lines of the form `option: value`", path);
+		return fail(err, -EINVAL, "%s:1: it must be lines of the form `option: value`",
+			    path);
 	json_object_foreach(config.root, name, value)
 		if (set(name, value, settings, err) < 0)
 			return config_blame(&config, config.root, name, err);

@@ -25,7 +25,7 @@ static char *xdg_place(const char *variable, const char *fallback, const char *r
 	const char *set = getenv(variable);
 
 	return set && set[0] == '/' ? xasprintf("%s%s", set, rest)
-	                            : xasprintf("%s/%s%s", place_home(), fallback, rest);
+				    : xasprintf("%s/%s%s", place_home(), fallback, rest);
 }
 
 char *place_config(void)
@@ -61,17 +61,21 @@ int ledger_create(const char *run, char **path, struct error *err)
 	struct stat info;
 
 	if (runs && make_dirs(runs, 0700) < 0)
-		return fail(err, -errno, "cannot make %s for ledgers: %m. Set XDG_STATE_HOME, or give --ledger",
-		            runs);
+		return fail(err, -errno,
+			    "cannot make %s for ledgers: %m. Set XDG_STATE_HOME, or give --ledger",
+			    runs);
 	if (runs)
 		*path = xasprintf("%s/%s" LEDGER_SUFFIX, runs, run);
 
-	autoclose int fd = open(*path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0600);
+	autoclose int fd =
+		open(*path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0600);
 	if (fd < 0 || fstat(fd, &info) < 0)
 		return fail(err, -errno, "cannot make the ledger %s: %m. Check --ledger", *path);
 	if (!S_ISREG(info.st_mode) || info.st_size > 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
-		return fail(err, -EEXIST, "%s exists, and a ledger is never overwritten. Give --ledger a new file",
-		            *path);
+		return fail(
+			err, -EEXIST,
+			"%s exists, and a ledger is never overwritten. Give --ledger a new file",
+			*path);
 	if (fchmod(fd, 0600) < 0)
 		return fail(err, -errno, "cannot make the ledger %s private: %m", *path);
 	return steal_fd(fd);
@@ -97,10 +101,12 @@ int ledger_find(const char *run, char **path, struct error *err)
 		}
 	}
 	if (matches == 0)
-		return fail(err, -ENOENT, "there is no run %s%sin %s. Give a run's id or a ledger's path",
-		            run ?: "", run ? " " : "", runs);
+		return fail(err, -ENOENT,
+			    "there is no run %s%sin %s. Give a run's id or a ledger's path",
+			    run ?: "", run ? " " : "", runs);
 	if (run && matches > 1)
-		return fail(err, -ENOTUNIQ, "%zu runs start with %s. Give more of the id", matches, run);
+		return fail(err, -ENOTUNIQ, "%zu runs start with %s. Give more of the id", matches,
+			    run);
 	*path = xasprintf("%s/%s", runs, latest);
 	return 0;
 }

@@ -103,7 +103,7 @@ struct prompt *prompt_new(struct session *session)
 	/* What is typed goes to the model as UTF-8, whatever the user's locale is. */
 	setlocale(LC_CTYPE, "C.UTF-8");
 	*prompt = (struct prompt){ session, el_init("ezaf", stdin, stdout, stderr), history_init(),
-		                   xasprintf("%s/history", state) };
+				   xasprintf("%s/history", state) };
 	if (!prompt->editor || !prompt->history)
 		die("cannot start the line editor");
 	make_dirs(state, 0700);
@@ -164,7 +164,8 @@ char *prompt_read(struct prompt *prompt)
 		size_t len = line && !prompt->discarded ? strlen(line) : 0;
 		if (!line || prompt->discarded)
 			write_out(STDOUT_FILENO, "\n", 1);
-		if (prompt->session->over || prompt->session->ending || (!line && !prompt->discarded))
+		if (prompt->session->over || prompt->session->ending ||
+		    (!line && !prompt->discarded))
 			return NULL;
 		text_trim(&line, &len);
 		if (len > 0) {

@@ -24,8 +24,8 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 		log_line("%s", session->failure.text);
 	FOR_ITEMS(path, json_object_get(session->ended, "git_changes"))
 		log_line("warning: the run changed %s, which can make git run commands. Look at it "
-		         "before you use git there",
-		         json_string_value(path));
+			 "before you use git there",
+			 json_string_value(path));
 	if (summary && session->ended) {
 		describe_totals(&totals, session->ended);
 		log_line("run %s %s", session->run, totals.data);

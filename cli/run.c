@@ -21,7 +21,8 @@ static void stop_if_unread(struct conversation *conversation)
 	}
 }
 
-static void on_output(void *context, const char *id, const char *stream, const char *text, size_t len)
+static void on_output(void *context, const char *id, const char *stream, const char *text,
+		      size_t len)
 {
 	struct conversation *conversation = context;
 
@@ -53,12 +54,13 @@ static bool on_signal(void *context, int signal)
 }
 
 int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
-                      const char *task)
+		      const char *task)
 {
 	static const struct session_ops ops = { on_output, on_record, .signal = on_signal };
 
-	*conversation = (struct conversation){ .session = { options, "agent", task, model, &driver_program,
-		                                            .ops = &ops, .context = conversation } };
+	*conversation =
+		(struct conversation){ .session = { options, "agent", task, model, &driver_program,
+						    .ops = &ops, .context = conversation } };
 	display_init(&conversation->display, get_bool(options, "json"));
 	return session_open(&conversation->session);
 }
@@ -73,7 +75,8 @@ bool conversation_turn(struct conversation *conversation, const char *text)
 	const char *outcome = get_str(session_await(session, &session->yield), "outcome");
 	display_break(&conversation->display);
 	if (streq(outcome, "cancelled") && conversation->prompt && !session->ending)
-		display_note(&conversation->display, STYLE_DIM, "Interrupted. The conversation is kept.");
+		display_note(&conversation->display, STYLE_DIM,
+			     "Interrupted. The conversation is kept.");
 	return streq(outcome, "done");
 }
 
@@ -98,8 +101,8 @@ static void converse(struct conversation *conversation, const char *task)
 
 	conversation->prompt = prompt_new(session);
 	display_note(&conversation->display, STYLE_DIM,
-	             "%s in %s. Ctrl-C interrupts it; Ctrl-D ends the run.", session->model->name,
-	             session->workspace);
+		     "%s in %s. Ctrl-C interrupts it; Ctrl-D ends the run.", session->model->name,
+		     session->workspace);
 	for (char *text = task ? xstrdup(task) : prompt_read(conversation->prompt); text;
 	     text = session->over || session->ending ? NULL : prompt_read(conversation->prompt)) {
 		if (!conversation_turn(conversation, text) && get_str(session->yield, "reason"))
@@ -114,14 +117,15 @@ static int read_task(json_t *options, bool can_ask, struct buf *task, struct err
 	const char *file = get_str(options, "task-file"), *first = options_operand(options, 0);
 
 	if (file && first)
-		return fail(err, -EINVAL, "give the task in words or with --task-file, and not both");
+		return fail(err, -EINVAL,
+			    "give the task in words or with --task-file, and not both");
 	if (!file && !first && can_ask)
 		return 0;
 	if (first && !streq(first, "-")) {
 		FOR_ITEMS(word, json_object_get(options, "operands"))
 			buf_printf(task, "%s%s", word_at > 0 ? " " : "", json_string_value(word));
 	} else if (!file || streq(file, "-") ? read_all(STDIN_FILENO, TASK_MAX, task) < 0
-	                                     : read_file(AT_FDCWD, file, TASK_MAX, task) < 0) {
+					     : read_file(AT_FDCWD, file, TASK_MAX, task) < 0) {
 		return fail(err, -errno, "cannot read the task from %s: %m", file ?: "stdin");
 	}
 	text_decode(task);
@@ -132,7 +136,8 @@ static int read_task(json_t *options, bool can_ask, struct buf *task, struct err
 		return fail(err, -EINVAL, "the task is not UTF-8 text; save it as UTF-8");
 	text_trim(&text, &len);
 	if (len == 0)
-		return fail(err, -EINVAL, "there is no task. Give one, as in: ezaf run \"make the tests pass\"");
+		return fail(err, -EINVAL,
+			    "there is no task. Give one, as in: ezaf run \"make the tests pass\"");
 	buf_drop_front(task, (size_t)(text - task->data));
 	buf_truncate(task, len);
 	return 0;
@@ -142,12 +147,13 @@ int command_run(json_t *options)
 {
 	static struct conversation conversation;
 	static struct model model;
-	bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !get_bool(options, "once") &&
-	                   !get_bool(options, "json");
+	bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+			   !get_bool(options, "once") && !get_bool(options, "json");
 	autobuf struct buf task = { 0 };
 	struct error err;
 
-	if (model_choose(&model, options, &err) < 0 || read_task(options, interactive, &task, &err) < 0) {
+	if (model_choose(&model, options, &err) < 0 ||
+	    read_task(options, interactive, &task, &err) < 0) {
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
@@ -155,5 +161,6 @@ int command_run(json_t *options)
 		return conversation_end(&conversation, false);
 	if (interactive)
 		converse(&conversation, task.data);
-	return conversation_end(&conversation, interactive || conversation_turn(&conversation, task.data));
+	return conversation_end(&conversation,
+				interactive || conversation_turn(&conversation, task.data));
 }

@@ -12,7 +12,7 @@ struct conversation {
 
 /* After a failure too, conversation_end() is due. */
 int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
-                      const char *task);
+		      const char *task);
 /* Gives the agent one message, and waits until it has finished. Returns whether all went well. */
 bool conversation_turn(struct conversation *conversation, const char *text);
 /* Returns the exit code. */

@@ -8,7 +8,8 @@
 int scratch_make(const char *purpose, char **dir, struct error *err)
 {
 	const char *tmp = getenv("TMPDIR");
-	autofree char *pattern = xasprintf("%s/ezaf-%s-XXXXXX", tmp && *tmp ? tmp : "/tmp", purpose);
+	autofree char *pattern =
+		xasprintf("%s/ezaf-%s-XXXXXX", tmp && *tmp ? tmp : "/tmp", purpose);
 
 	*dir = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
 	return *dir ? 0 : fail(err, -errno, "cannot make %s: %m. Set TMPDIR to a folder", pattern);
@@ -19,8 +20,8 @@ int scratch_put(const char *dir, const char *name, const char *text, mode_t mode
 	autofree char *path = xasprintf("%s/%s", dir, name);
 	autofree char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path));
 	autoclose int fd = make_dirs(parent, 0755) < 0
-	                           ? -1
-	                           : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+				   ? -1
+				   : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
 	if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
 		return fail(err, -errno, "cannot write %s: %m", path);

@@ -15,7 +15,8 @@ void screen_init(struct screen *screen, int fd)
 	const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
 
 	*screen = (struct screen){ .fd = fd, .terminal = isatty(fd) };
-	screen->colour = screen->terminal && term && !streq(term, "dumb") && !(no_colour && *no_colour);
+	screen->colour =
+		screen->terminal && term && !streq(term, "dumb") && !(no_colour && *no_colour);
 }
 
 /* Whether `c` would complete the start of a CI runner's command. */
@@ -30,7 +31,8 @@ static bool is_ci_command(struct screen *screen, char c)
 	return command && !screen->terminal;
 }
 
-static void lay_out(struct screen *screen, const char *margin, const struct buf *safe, struct buf *out)
+static void lay_out(struct screen *screen, const char *margin, const struct buf *safe,
+		    struct buf *out)
 {
 	for (const char *c = buf_str(safe); *c; c++) {
 		if (!screen->mid_line) {
@@ -45,7 +47,8 @@ static void lay_out(struct screen *screen, const char *margin, const struct buf 
 	}
 }
 
-static void show(struct screen *screen, enum style style, const char *margin, const char *text, size_t len)
+static void show(struct screen *screen, enum style style, const char *margin, const char *text,
+		 size_t len)
 {
 	autobuf struct buf safe = { 0 }, out = { 0 };
 	bool styled = screen->colour && style != STYLE_PLAIN;
@@ -59,7 +62,7 @@ static void show(struct screen *screen, enum style style, const char *margin, co
 }
 
 void screen_stream(struct screen *screen, enum style style, const char *margin, const char *text,
-                   size_t len)
+		   size_t len)
 {
 	autobuf struct buf lines = { 0 };
 

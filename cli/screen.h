@@ -6,12 +6,19 @@
 
 #include "common/buf.h"
 
-enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW };
+enum style {
+	STYLE_PLAIN,
+	STYLE_BOLD,
+	STYLE_DIM,
+	STYLE_RED,
+	STYLE_GREEN,
+	STYLE_YELLOW
+};
 
 struct screen {
 	int fd;
 	bool terminal, colour;
-	bool broken;   /* a write has failed */
+	bool broken; /* a write has failed */
 	bool mid_line;
 	/* Of the text in progress. */
 	char partial[4];
@@ -23,7 +30,7 @@ struct screen {
 void screen_init(struct screen *screen, int fd);
 /* More of a stream that may stop anywhere. Each of its lines starts with `margin`. */
 void screen_stream(struct screen *screen, enum style style, const char *margin, const char *text,
-                   size_t len);
+		   size_t len);
 /* Ends the text in progress, and its line. */
 void screen_break(struct screen *screen);
 /* Whole lines, after a break. */

@@ -19,10 +19,11 @@ static int add_lines(const char *path, char *text, json_t *list, struct error *e
 		if (len == 0)
 			continue;
 		if (len < SECRET_MIN || len > SECRET_MAX)
-			return fail(err, -EINVAL,
-			            "%s:%zu: a secret must be %zu to %zu bytes long to be told from "
-			            "ordinary text. Remove that line",
-			            path, number, SECRET_MIN, SECRET_MAX);
+			return fail(
+				err, -EINVAL,
+				"%s:%zu: a secret must be %zu to %zu bytes long to be told from "
+				"ordinary text. Remove that line",
+				path, number, SECRET_MIN, SECRET_MAX);
 		list_add(list, fingerprint_new(label, line, len));
 	}
 	return 0;
@@ -36,7 +37,8 @@ int secrets_read(const char *path, json_t *list, struct error *err)
 		return fail(err, -errno, "cannot read %s: %m. Check --secret-file", path);
 	text_decode(&text);
 	if (strlen(text.data) != text.len)
-		return fail(err, -EINVAL, "%s is not text; save it as UTF-8, with one secret a line", path);
+		return fail(err, -EINVAL,
+			    "%s is not text; save it as UTF-8, with one secret a line", path);
 
 	int r = add_lines(path, text.data, list, err);
 	sodium_memzero(text.data, text.len);

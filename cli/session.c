@@ -51,8 +51,8 @@ static void on_output(struct session *session, const struct message *message)
 	const char *text = get_bytes(message->body, "text", &len);
 
 	if (session->ops->output)
-		session->ops->output(session->context, message->id, get_str(message->body, "stream"),
-		                     text, len);
+		session->ops->output(session->context, message->id,
+				     get_str(message->body, "stream"), text, len);
 	channel_consumed(session->channel, session->run, message->id, &flow, len);
 	map_put(session->consumed, message->id, val_int(flow.consumed));
 }
@@ -99,8 +99,9 @@ static void on_closed(void *context, const char *reason)
 	struct session *session = context;
 
 	if (!session->over)
-		error_set(&session->failure, "lost the router: %s. The ledger has what happened until then",
-		          reason ?: "it died");
+		error_set(&session->failure,
+			  "lost the router: %s. The ledger has what happened until then",
+			  reason ?: "it died");
 	session->over = true;
 }
 
@@ -108,7 +109,8 @@ static void on_signal(void *context, int signal)
 {
 	struct session *session = context;
 
-	if ((session->ops->signal && session->ops->signal(session->context, signal)) || signal == SIGWINCH)
+	if ((session->ops->signal && session->ops->signal(session->context, signal)) ||
+	    signal == SIGWINCH)
 		return;
 	/* A second one does not wait for an orderly end. */
 	if (session->signal)
@@ -130,9 +132,14 @@ static void list_privates(struct session *session, json_t *flags)
 {
 	autofree char *state = place_state(), *config = place_config();
 	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config);
-	autofree char *key = session->model ? xasprintf("/proc/self/fd/%d", session->model->key) : NULL;
-	const char *const paths[] = { key, get_str(session->options, "configured-key-file"),
-		                      session->ledger, state, settings, config };
+	autofree char *key =
+		session->model ? xasprintf("/proc/self/fd/%d", session->model->key) : NULL;
+	const char *const paths[] = { key,
+				      get_str(session->options, "configured-key-file"),
+				      session->ledger,
+				      state,
+				      settings,
+				      config };
 
 	FOR_EACH(path, paths)
 		keep_private(flags, *path);
@@ -161,8 +168,9 @@ static int find_workspace(struct session *session, struct error *err)
 
 	session->workspace = *given ? realpath(folder, NULL) : NULL;
 	if (!session->workspace)
-		return fail(err, -errno, "cannot use \"%s\" as the workspace: %s. Check --workspace", given,
-		            strerror(*given ? errno : ENOENT));
+		return fail(err, -errno,
+			    "cannot use \"%s\" as the workspace: %s. Check --workspace", given,
+			    strerror(*given ? errno : ENOENT));
 	return 0;
 }
 
@@ -175,7 +183,8 @@ static int start(struct session *session, struct error *err)
 	try(jail_settings(session->options, session->workspace, jail, flags, err));
 	int ledger = try(open_ledger(session, err));
 	list_privates(session, flags);
-	session->launch = (struct launch){ session->workspace, flags, session->model, session->agent, ledger };
+	session->launch = (struct launch){ session->workspace, flags, session->model,
+					   session->agent, ledger };
 
 	autoclose int fd = try(launch_start(&session->launch, err));
 	/* Only now, so that the agent's copy of this process has never held them. */
@@ -183,7 +192,8 @@ static int start(struct session *session, struct error *err)
 		try(secrets_read(json_string_value(path), secrets, err));
 	identity_generate(&session->identity);
 	session->base = loop_new(true);
-	session->channel = channel_new(session->base, steal_fd(fd), LINK_DIAL, &session->identity, &ops, session);
+	session->channel = channel_new(session->base, steal_fd(fd), LINK_DIAL, &session->identity,
+				       &ops, session);
 	signals_catch(session->base, on_signal, session);
 	/* clang-format off */
 	session_send(session, MSG_OPEN, "", map_of(
@@ -224,15 +234,17 @@ json_t *session_await(struct session *session, json_t **awaited)
 void session_request(struct session *session, const char *effect, json_t *args)
 {
 	replace(&session->result, NULL);
-	session_send(session, MSG_REQUEST, SESSION_EFFECT, map_of("effect", val_str(effect), "args", args));
+	session_send(session, MSG_REQUEST, SESSION_EFFECT,
+		     map_of("effect", val_str(effect), "args", args));
 }
 
 void session_end(struct session *session, const char *outcome, const char *reason)
 {
 	if (!steal_as(session->ending, true))
 		session_send(session, MSG_END, "",
-		             map_of("outcome", val_str(outcome), "reason", val_str(reason), "survey",
-		                    session->survey > 0 ? val_int(session->survey) : NULL));
+			     map_of("outcome", val_str(outcome), "reason", val_str(reason),
+				    "survey",
+				    session->survey > 0 ? val_int(session->survey) : NULL));
 }
 
 bool session_finish(struct session *session)
@@ -244,7 +256,8 @@ bool session_finish(struct session *session)
 	signals_release();
 	launch_finish(&session->launch);
 	/* A run that never opened leaves nothing. */
-	if (!session->facts && session->ledger && stat(session->ledger, &info) == 0 && info.st_size == 0)
+	if (!session->facts && session->ledger && stat(session->ledger, &info) == 0 &&
+	    info.st_size == 0)
 		unlink(session->ledger);
 	return !*session->failure.text;
 }

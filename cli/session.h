@@ -9,7 +9,8 @@ struct session;
 /* Each may be NULL. */
 struct session_ops {
 	/* Credit is returned when this does. */
-	void (*output)(void *context, const char *id, const char *stream, const char *text, size_t len);
+	void (*output)(void *context, const char *id, const char *stream, const char *text,
+		       size_t len);
 	void (*record)(void *context, json_t *record);
 	void (*credit)(void *context, size_t bytes);
 	/* Returns whether it dealt with the signal. Otherwise any but SIGWINCH ends the run. */
@@ -29,10 +30,10 @@ struct session {
 
 	char *run, *workspace, *ledger;
 	struct event_base *base;
-	json_t *facts;  /* from `opened` */
-	json_t *result; /* of the user's latest effect */
-	json_t *yield;  /* the agent's record, once it has finished a turn */
-	json_t *ended;  /* from `ended` */
+	json_t *facts;        /* from `opened` */
+	json_t *result;       /* of the user's latest effect */
+	json_t *yield;        /* the agent's record, once it has finished a turn */
+	json_t *ended;        /* from `ended` */
 	struct error failure; /* why the run is over, if EZAF itself failed */
 	int signal;           /* that ended it */
 	bool ending, over;

@@ -36,12 +36,14 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 		signals.handle(context, signal);
 }
 
-void signals_catch(struct event_base *base, void (*handle)(void *context, int signal), void *context)
+void signals_catch(struct event_base *base, void (*handle)(void *context, int signal),
+		   void *context)
 {
 	if (pipe2(signals.pipe, O_CLOEXEC | O_NONBLOCK) < 0)
 		die("cannot make a pipe: %m");
 	signals.handle = handle;
-	signals.event = event_new(base, signals.pipe[0], EV_READ | EV_PERSIST, on_readable, context);
+	signals.event =
+		event_new(base, signals.pipe[0], EV_READ | EV_PERSIST, on_readable, context);
 	event_add(signals.event, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(caught); i++) {
 		sigaction(caught[i], NULL, &signals.before[i]);
@@ -76,7 +78,7 @@ int write_out(int fd, const void *data, size_t len)
 			return 0;
 
 		ssize_t n = write(fd, (const char *)data + done,
-		                  signals.stopping ? MIN(len - done, PIPE_BUF) : len - done);
+				  signals.stopping ? MIN(len - done, PIPE_BUF) : len - done);
 		if (n >= 0)
 			done += (size_t)n;
 		else if (errno == EAGAIN)

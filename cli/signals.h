@@ -6,7 +6,8 @@
 #include "common/util.h"
 
 /* From now on SIGINT, SIGTERM, SIGHUP and SIGWINCH reach `handle` by way of the loop. */
-void signals_catch(struct event_base *base, void (*handle)(void *context, int signal), void *context);
+void signals_catch(struct event_base *base, void (*handle)(void *context, int signal),
+		   void *context);
 void signals_release(void);
 /*
  * Blocks while the reader is slow, which is what stalls the producer. After a signal to stop, it

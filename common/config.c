@@ -19,8 +19,8 @@ static char *line_key(json_t *map, const char *key)
 
 static int refuse(struct loader *loader, const char *why, struct error *err)
 {
-	return fail(err, -EINVAL, "%s:%zu: %s", loader->config->path, loader->event.start_mark.line + 1,
-	            why);
+	return fail(err, -EINVAL, "%s:%zu: %s", loader->config->path,
+		    loader->event.start_mark.line + 1, why);
 }
 
 /* Returns the next event's type. */
@@ -29,9 +29,10 @@ static int advance(struct loader *loader, struct error *err)
 	yaml_event_delete(&loader->event);
 	if (yaml_parser_parse(&loader->parser, &loader->event))
 		return (int)loader->event.type;
-	return fail(err, -EINVAL, "%s:%zu: this is not YAML: %s. Indent with spaces, and quote odd text",
-	            loader->config->path, loader->parser.problem_mark.line + 1,
-	            loader->parser.problem ?: "out of memory");
+	return fail(err, -EINVAL,
+		    "%s:%zu: this is not YAML: %s. Indent with spaces, and quote odd text",
+		    loader->config->path, loader->parser.problem_mark.line + 1,
+		    loader->parser.problem ?: "out of memory");
 }
 
 static int load_value(struct loader *loader, int depth, json_t **value, struct error *err);
@@ -141,5 +142,6 @@ int config_blame(const struct config *config, json_t *map, const char *key, stru
 {
 	autofree char *where = line_key(map, key);
 
-	return fail_while(err, -EINVAL, "%s:%d", config->path, (int)get_int(config->lines, where, 1));
+	return fail_while(err, -EINVAL, "%s:%d", config->path,
+			  (int)get_int(config->lines, where, 1));
 }

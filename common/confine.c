@@ -113,7 +113,7 @@ int fence_close(struct fence *fence, struct error *err)
 	autoclose int fd = steal_fd(fence->fd);
 
 	if (fd >= 0 && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	                syscall(SYS_landlock_restrict_self, fd, 0) < 0))
+			syscall(SYS_landlock_restrict_self, fd, 0) < 0))
 		return fail(err, -errno, "cannot enforce the Landlock ruleset: %m");
 	return 0;
 }

@@ -20,7 +20,8 @@ static void add_rule(scmp_filter_ctx context, const struct filter_rule *rule)
 		/* Unknown here, so it meets the filter's default, which never allows. */
 		if (number < 0)
 			continue;
-		int r = seccomp_rule_add_array(context, rule->action, number, conditions, rule->when);
+		int r = seccomp_rule_add_array(context, rule->action, number, conditions,
+					       rule->when);
 		if (r < 0)
 			errx(1, "cannot add a rule for %s: %s", name, strerror(-r));
 	}
@@ -39,7 +40,8 @@ static void print_filter(const struct filter *filter)
 	    seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0)
 		errx(1, "cannot start %s", filter->name);
 	for (size_t i = 0; i < sizeof filter->rules / sizeof filter->rules[0]; i++)
-		for (const struct filter_rule *rule = filter->rules[i]; rule && rule->syscalls; rule++)
+		for (const struct filter_rule *rule = filter->rules[i]; rule && rule->syscalls;
+		     rule++)
 			add_rule(context, rule);
 	if (seccomp_export_bpf(context, fileno(compiled)) < 0 || fseek(compiled, 0, SEEK_SET) < 0)
 		errx(1, "cannot compile %s", filter->name);

@@ -92,7 +92,7 @@ static bool applies(const struct flag *flag, unsigned groups)
 }
 
 const struct flag *flag_find(const struct flag *flags, unsigned groups, const char *name,
-                             struct error *err)
+			     struct error *err)
 {
 	struct nearest nearest = { .typed = name };
 
@@ -103,7 +103,7 @@ const struct flag *flag_find(const struct flag *flags, unsigned groups, const ch
 		if (applies(flag, groups))
 			nearest_offer(&nearest, flag->name);
 	error_set(err, "there is no option \"%.64s\"; the nearest is \"%s\"", name,
-	          nearest.word ?: "help");
+		  nearest.word ?: "help");
 	return NULL;
 }
 
@@ -113,7 +113,7 @@ int flag_set(const struct flag *flag, const char *text, json_t *given, struct er
 
 	if (!value)
 		return fail(err, -EINVAL, "\"%s\" takes %s, not \"%.64s\"", flag->name,
-		            kinds[flag->kind].description, text);
+			    kinds[flag->kind].description, text);
 	if (flag->kind != FLAG_LIST) {
 		map_put(given, flag->name, value);
 		return 0;
@@ -126,7 +126,7 @@ int flag_set(const struct flag *flag, const char *text, json_t *given, struct er
 
 /* Returns how many words the flag at `words` took. */
 static int take_flag(const struct flag *flags, unsigned groups, char **words, json_t *given,
-                     struct error *err)
+		     struct error *err)
 {
 	const char *start = words[0] + strspn(words[0], "-"), *equals = strchrnul(start, '=');
 	autofree char *name = xstrndup(start, (size_t)(equals - start));
@@ -145,7 +145,7 @@ static int take_flag(const struct flag *flags, unsigned groups, char **words, js
 }
 
 int flags_parse(const struct flag *flags, unsigned groups, char **words, bool in_order,
-                json_t *given, struct error *err)
+		json_t *given, struct error *err)
 {
 	json_t *operands = json_array();
 
@@ -193,7 +193,7 @@ json_t *flags_of_program(const struct flag *flags, int argc, char **argv, const 
 		return given;
 
 	buf_printf(&help, "Usage: %s OPTION...\n%s `ezaf` starts it.\n\n",
-	           program_invocation_short_name, summary);
+		   program_invocation_short_name, summary);
 	flags_describe(flags, 0, &help);
 	write_all(asked ? STDOUT_FILENO : STDERR_FILENO, help.data, help.len);
 	_exit(asked ? 0 : 2);

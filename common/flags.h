@@ -22,7 +22,7 @@ struct flag {
 
 /* The flag of that name in one of `groups`. The error names the nearest. */
 const struct flag *flag_find(const struct flag *flags, unsigned groups, const char *name,
-                             struct error *err);
+			     struct error *err);
 /* Converts `text` and puts it in `given`. A switch takes "true" or "false". */
 int flag_set(const struct flag *flag, const char *text, json_t *given, struct error *err);
 
@@ -32,7 +32,7 @@ int flag_set(const struct flag *flag, const char *text, json_t *given, struct er
  * new flag cannot change what an old command line means.
  */
 int flags_parse(const struct flag *flags, unsigned groups, char **words, bool in_order,
-                json_t *given, struct error *err);
+		json_t *given, struct error *err);
 void flags_describe(const struct flag *flags, unsigned groups, struct buf *out);
 
 /* All of it for a program that only `ezaf` starts. Exits after --help, or a mistake. */

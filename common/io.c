@@ -123,9 +123,9 @@ int receive_with_fds(int socket, void *data, size_t len, int *fds, size_t count)
 	union passed_fds control = { .space = { 0 } };
 	struct iovec part = { data, len };
 	struct msghdr message = { .msg_iov = &part,
-		                  .msg_iovlen = 1,
-		                  .msg_control = &control,
-		                  .msg_controllen = sizeof control };
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof control };
 	int passed[PASSED_FDS_MAX];
 	size_t received = 0;
 
@@ -140,7 +140,7 @@ int receive_with_fds(int socket, void *data, size_t len, int *fds, size_t count)
 	}
 
 	bool sound = (size_t)n == len && received <= count &&
-	             !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
+		     !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
 	for (size_t i = 0; i < received; i++) {
 		if (sound)
 			fds[i] = passed[i];

@@ -139,8 +139,9 @@ static size_t from_utf16(char *out, const uint8_t *data, size_t len, bool big_en
 		if ((point & 0xfc00) == 0xd800 && at + 4 <= len &&
 		    (data[at + 2 + !big_endian] & 0xfc) == 0xdc) {
 			at += 2;
-			point = 0x10000 + ((point & 0x3ff) << 10 | (data[at + !big_endian] & 3u) << 8 |
-			                   data[at + big_endian]);
+			point = 0x10000 + ((point & 0x3ff) << 10 |
+					   (data[at + !big_endian] & 3u) << 8 |
+					   data[at + big_endian]);
 		}
 		used += utf8_put(out + used, point);
 	}

@@ -12,7 +12,7 @@
 
 #define FOR_ITEMS(item, array) \
 	for (size_t item##_at = 0, item##_go = 1; item##_go; item##_go = 0) \
-		for (json_t *item, *item##_list = (array); \
+		for (json_t * item, *item##_list = (array); \
 		     (item = json_array_get(item##_list, item##_at)); item##_at++)
 
 /* A string value; NULL for NULL. */

@@ -13,7 +13,7 @@ static struct session *session_find(struct adapter *adapter, const char *run)
 }
 
 static int check_model(struct adapter *adapter, const char *model, const char **name,
-                       struct error *err)
+		       struct error *err)
 {
 	const struct vendor *vendor;
 
@@ -22,7 +22,7 @@ static int check_model(struct adapter *adapter, const char *model, const char **
 	try(model_parse(model ?: adapter->endpoint.vendor->default_model, &vendor, name, err));
 	if (vendor != adapter->endpoint.vendor)
 		return fail(err, -EINVAL, "this adapter serves only %s models",
-		            adapter->endpoint.vendor->name);
+			    adapter->endpoint.vendor->name);
 	return 0;
 }
 
@@ -33,16 +33,16 @@ static void open_session(struct adapter *adapter, const struct message *message)
 
 	if (check_model(adapter, get_str(message->body, "model"), &name, &err) < 0) {
 		channel_send(adapter->channel, MSG_FAILED, message->run, "",
-		             map_of("reason", val_str(err.text)));
+			     map_of("reason", val_str(err.text)));
 		return;
 	}
 
 	struct session *session = xcalloc(1, sizeof *session);
 	json_t *secrets = json_array();
 	*session = (struct session){ .adapter = adapter,
-		                     .run = xstrdup(message->run),
-		                     .model = xstrdup(name),
-		                     .conversations = json_object() };
+				     .run = xstrdup(message->run),
+				     .model = xstrdup(name),
+				     .conversations = json_object() };
 	LIST_INSERT_HEAD(&adapter->sessions, session, link);
 	list_add(secrets, key_fingerprint(&adapter->endpoint.key));
 	channel_send(adapter->channel, MSG_OPENED, message->run, "", map_of("secrets", secrets));
@@ -91,6 +91,7 @@ void adapter_serve(struct adapter *adapter, int fd)
 	static const struct channel_ops ops = { on_message, on_closed };
 
 	identity_generate(&adapter->identity);
-	adapter->channel = channel_new(adapter->base, fd, LINK_DIAL, &adapter->identity, &ops, adapter);
+	adapter->channel =
+		channel_new(adapter->base, fd, LINK_DIAL, &adapter->identity, &ops, adapter);
 	adapter->http = http_new(adapter->base, call_on_transfer_done);
 }

@@ -20,8 +20,8 @@ struct call {
 	json_t *conversation;
 	char *body;
 
-	CURL *transfer;       /* NULL between attempts */
-	struct event *timer;  /* the wait before an attempt, or the silence allowed during one */
+	CURL *transfer;      /* NULL between attempts */
+	struct event *timer; /* the wait before an attempt, or the silence allowed during one */
 	int retries;
 	bool paused;
 	char transport_error[CURL_ERROR_SIZE];
@@ -65,10 +65,11 @@ static void send_waiting(struct call *call)
 	struct error unused;
 
 	for (json_t *body; (body = json_array_get(call->waiting, 0));) {
-		if (flow_spend(&call->flow, json_string_length(json_object_get(body, "text")), &unused) < 0)
+		if (flow_spend(&call->flow, json_string_length(json_object_get(body, "text")),
+			       &unused) < 0)
 			break;
 		channel_send(call->adapter->channel, MSG_OUTPUT, call->session->run, call->id,
-		             json_incref(body));
+			     json_incref(body));
 		json_array_remove(call->waiting, 0);
 	}
 }
@@ -77,7 +78,7 @@ static void send_result_if_due(struct call *call)
 {
 	if (call->result && json_array_size(call->waiting) == 0) {
 		channel_send(call->adapter->channel, MSG_RESULT, call->session->run, call->id,
-		             steal(call->result));
+			     steal(call->result));
 		call_free(call);
 	}
 }
@@ -89,7 +90,7 @@ static void send_clean(struct call *call, enum reply_stream stream, const struct
 		if (len > CHUNK_MAX)
 			len = utf8_whole(clean->data + at, CHUNK_MAX);
 		list_add(call->waiting, map_of("stream", val_str(stream_names[stream]), "text",
-		                               val_bytes(clean->data + at, len)));
+					       val_bytes(clean->data + at, len)));
 	}
 	send_waiting(call);
 }
@@ -119,7 +120,8 @@ static void conclude(struct call *call, json_t *result)
 	}
 	if (streq(get_str(result, "status"), "ok"))
 		map_put(value, "conversation",
-		        conversation_remember(call->session->conversations, call->conversation, value));
+			conversation_remember(call->session->conversations, call->conversation,
+					      value));
 	map_put(result, "value", value);
 	call->result = result;
 	send_result_if_due(call);
@@ -142,7 +144,7 @@ static void retry_or_fail(struct call *call, const struct failure *failure)
 
 	int64_t wait_ms = failure_backoff_ms(failure, call->retries++);
 	autofree char *notice = xasprintf("%s: retry %d of %d in %.1f s\n", failure->code,
-	                                  call->retries, failure->retries, (double)wait_ms / 1000);
+					  call->retries, failure->retries, (double)wait_ms / 1000);
 	stop_transfer(call);
 	show(call, STREAM_NOTICE, notice, strlen(notice));
 	timer_start(call->timer, wait_ms);
@@ -159,16 +161,17 @@ static void end_stream(struct call *call)
 		failure_from_event(&failure, endpoint, call->reply.error);
 	} else if (*call->malformed.text) {
 		failure.code = "bad_response";
-		error_set(&failure.reason, "%s sent a malformed stream: %s. Check --base-url and --model",
-		          endpoint->origin, call->malformed.text);
+		error_set(&failure.reason,
+			  "%s sent a malformed stream: %s. Check --base-url and --model",
+			  endpoint->origin, call->malformed.text);
 	} else if (call->reply.complete) {
 		conclude(call, result_ok(NULL));
 		return;
 	} else {
 		error_set(&failure.reason,
-		          "the stream from %s was cut short, so no tool call from it was run. Try "
-		          "again; if it persists, check that --base-url speaks the %s format",
-		          endpoint->origin, endpoint->format->name);
+			  "the stream from %s was cut short, so no tool call from it was run. Try "
+			  "again; if it persists, check that --base-url speaks the %s format",
+			  endpoint->origin, endpoint->format->name);
 	}
 	retry_or_fail(call, &failure);
 }
@@ -195,7 +198,7 @@ void call_on_transfer_done(void *context, CURLcode code)
 		failure_from_transport(&failure, endpoint, code, call->transport_error);
 	else
 		failure_from_status(&failure, endpoint, call->transfer, call->session->model,
-		                    &call->error_body);
+				    &call->error_body);
 	retry_or_fail(call, &failure);
 }
 
@@ -257,7 +260,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		end_stream(call);
 	} else {
 		error_set(&reason, "%s sent nothing for %g s. Try again, or raise --idle-timeout",
-		          call->adapter->endpoint.origin, (double)call->adapter->idle_ms / 1000);
+			  call->adapter->endpoint.origin, (double)call->adapter->idle_ms / 1000);
 		conclude(call, failed("timeout", "idle", reason.text));
 	}
 }
@@ -268,16 +271,16 @@ static int build_body(struct call *call, json_t *args, struct error *err)
 
 	try(conversation_build(call->session->conversations, args, &call->conversation, err));
 	autojson json_t *body = adapter->endpoint.format->body(&(struct request){
-	        .model = call->session->model,
-	        .host = adapter->endpoint.host,
-	        .conversation = call->conversation,
-	        .max_tokens = get_int(args, "max_tokens", adapter->max_tokens),
-	        .thinking = adapter->thinking,
+		.model = call->session->model,
+		.host = adapter->endpoint.host,
+		.conversation = call->conversation,
+		.max_tokens = get_int(args, "max_tokens", adapter->max_tokens),
+		.thinking = adapter->thinking,
 	});
 	call->body = json_dumps(body, JSON_COMPACT);
 	if (!call->body || strlen(call->body) > BODY_MAX)
 		return fail(err, -E2BIG, "the conversation is larger than %zu MiB; start a new one",
-		            BODY_MAX / MiB);
+			    BODY_MAX / MiB);
 	return 0;
 }
 
@@ -301,7 +304,8 @@ void call_on_request(struct session *session, const struct message *message)
 		start_attempt(call);
 		return;
 	}
-	call->result = failed("error", r == -ESTALE ? "unknown_conversation" : "bad_request", err.text);
+	call->result =
+		failed("error", r == -ESTALE ? "unknown_conversation" : "bad_request", err.text);
 	send_result_if_due(call);
 }
 

@@ -5,7 +5,6 @@
 #include "proto/effect.h"
 #include "proto/ledger.h"
 
-
 #define REMEMBERED_MAX 8
 
 static const struct field tool_fields[] = {
@@ -22,7 +21,11 @@ static const struct field call_fields[] = {
 	{ 0 },
 };
 
-#define SAID { "role", FIELD_STRING, REQUIRED }, { "content", FIELD_BYTES, REQUIRED }
+#define SAID \
+	{ "role", FIELD_STRING, REQUIRED }, \
+	{ \
+		"content", FIELD_BYTES, REQUIRED \
+	}
 
 /* clang-format off */
 static const struct {
@@ -55,8 +58,8 @@ static int check(json_t *args, struct error *err)
 {
 	FOR_ITEMS(tool, json_object_get(args, "tools"))
 		if (schema_check(tool_fields, tool, true, err) < 0)
-			return fail_while(err, -EINVAL, "only function tools are allowed; tools[%zu]",
-			                  tool_at);
+			return fail_while(err, -EINVAL,
+					  "only function tools are allowed; tools[%zu]", tool_at);
 	FOR_ITEMS(message, json_object_get(args, "messages"))
 		if (check_message(message, err) < 0)
 			return fail_while(err, -EINVAL, "messages[%zu]", message_at);
@@ -69,8 +72,8 @@ static void add_message(json_t *conversation, json_t *message)
 
 	if (streq(get_str(message, "role"), "system"))
 		map_put(conversation, "system",
-		        val_printf("%s%s%s", system ?: "", system ? "\n\n" : "",
-		                   get_str(message, "content")));
+			val_printf("%s%s%s", system ?: "", system ? "\n\n" : "",
+				   get_str(message, "content")));
 	else
 		list_add(json_object_get(conversation, "messages"), json_incref(message));
 }
@@ -79,7 +82,7 @@ static void add_message(json_t *conversation, json_t *message)
 static void extend_name(json_t *conversation, json_t *added)
 {
 	autojson json_t *link =
-	        map_of("after", get_ref(conversation, "name"), "added", json_incref(added));
+		map_of("after", get_ref(conversation, "name"), "added", json_incref(added));
 	autofree char *text = json_dumps(link, JSON_COMPACT | JSON_SORT_KEYS) ?: xstrdup("");
 	uint8_t hash[HASH_BYTES];
 
@@ -93,8 +96,9 @@ int conversation_build(json_t *known, json_t *args, json_t **conversation, struc
 	json_t *earlier = after ? json_object_get(known, after) : NULL;
 
 	if (after && !earlier)
-		return fail(err, -ESTALE,
-		            "the conversation that \"after\" names is not held; send all of it again");
+		return fail(
+			err, -ESTALE,
+			"the conversation that \"after\" names is not held; send all of it again");
 	try(check(args, err));
 	if (!after && json_array_size(json_object_get(args, "messages")) == 0)
 		return fail(err, -EINVAL, "\"messages\" is empty");
@@ -102,7 +106,7 @@ int conversation_build(json_t *known, json_t *args, json_t **conversation, struc
 	autojson json_t *added = val_map_strings(args, val_repair, NULL);
 	*conversation = json_copy(earlier) ?: json_object();
 	map_put(*conversation, "messages",
-	        json_copy(json_object_get(earlier, "messages")) ?: json_array());
+		json_copy(json_object_get(earlier, "messages")) ?: json_array());
 	map_put(*conversation, "system", get_ref(added, "system"));
 	map_put(*conversation, "tools", get_ref(added, "tools"));
 	FOR_ITEMS(message, json_object_get(added, "messages"))

@@ -54,17 +54,20 @@ static void add_headers(struct endpoint *endpoint, bool bearer)
 	if (endpoint->format->extra_header)
 		add_header(endpoint, endpoint->format->extra_header, "");
 	if (endpoint->key.text)
-		add_header(endpoint, bearer ? "authorization: Bearer " : endpoint->format->key_header,
-		           endpoint->key.text);
+		add_header(endpoint,
+			   bearer ? "authorization: Bearer " : endpoint->format->key_header,
+			   endpoint->key.text);
 }
 
-int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer, struct error *err)
+int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer,
+		     struct error *err)
 {
 	__attribute__((cleanup(url_cleanup))) CURLU *url = curl_url();
 
 	if (curl_url_set(url, CURLUPART_URL, base_url, CURLU_DISALLOW_USER) != CURLUE_OK)
-		return fail(err, -EINVAL, "the base URL must look like %s, with no user or password",
-		            endpoint->vendor->default_url);
+		return fail(err, -EINVAL,
+			    "the base URL must look like %s, with no user or password",
+			    endpoint->vendor->default_url);
 
 	autofree char *scheme = url_part(url, CURLUPART_SCHEME, 0);
 	autofree char *port = url_part(url, CURLUPART_PORT, 0);
@@ -75,9 +78,9 @@ int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool beare
 		return fail(err, -EINVAL, "the base URL must start with https:// or http://");
 	if (streq(scheme, "http") && endpoint->key.text && !host_is_loopback(endpoint->host))
 		return fail(err, -EPERM,
-		            "plain HTTP would show the key to the network on its way to %s. Use an "
-		            "https:// base URL",
-		            endpoint->host);
+			    "plain HTTP would show the key to the network on its way to %s. Use an "
+			    "https:// base URL",
+			    endpoint->host);
 
 	for (size_t len = strlen(base); len > 0 && base[len - 1] == '/';)
 		base[--len] = '\0';

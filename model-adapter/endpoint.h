@@ -20,6 +20,6 @@ struct endpoint {
 bool host_is_loopback(const char *host);
 /* Needs `vendor`, `format` and `key` set. Refuses a URL to which the key would go in the clear. */
 int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer,
-                     struct error *err);
+		     struct error *err);
 /* A transfer for a POST of `body`, which must outlive it. */
 CURL *endpoint_transfer(const struct endpoint *endpoint, const char *body);

@@ -31,10 +31,9 @@ static const struct status_class {
 	{ 0, 999, "bad_response", "gave an unexpected answer", "Check --base-url" },
 };
 
-static const struct status_class out_of_money = {
-	.code = "billing", .what = "says that the account's quota is spent",
-	.fix = "Check the account's billing"
-};
+static const struct status_class out_of_money = { .code = "billing",
+						  .what = "says that the account's quota is spent",
+						  .fix = "Check the account's billing" };
 
 /* The vendor's own words, on one line and without the key. */
 static void quote(struct buf *out, const struct key *key, json_t *body, const char *raw)
@@ -75,7 +74,7 @@ static int64_t asked_wait_ms(CURL *transfer)
 }
 
 void failure_from_status(struct failure *failure, const struct endpoint *endpoint, CURL *transfer,
-                         const char *model, const struct buf *body)
+			 const char *model, const struct buf *body)
 {
 	autojson json_t *parsed = json_loadb(buf_str(body), body->len, 0, NULL);
 	const struct status_class *class = classes;
@@ -83,8 +82,9 @@ void failure_from_status(struct failure *failure, const struct endpoint *endpoin
 	long status = 0;
 
 	curl_easy_getinfo(transfer, CURLINFO_RESPONSE_CODE, &status);
-	while ((status < class->from || status > class->to) && class + 1 < classes + ARRAY_SIZE(classes))
-		class++;
+	while ((status < class->from || status > class->to) &&
+	       class + 1 < classes + ARRAY_SIZE(classes))
+		class ++;
 	if (status == 429 &&
 	    (strstr(buf_str(body), "insufficient_quota") || strstr(buf_str(body), "spend_limit")))
 		class = &out_of_money;
@@ -92,29 +92,30 @@ void failure_from_status(struct failure *failure, const struct endpoint *endpoin
 		quote(&said, &endpoint->key, parsed, buf_str(body));
 
 	autofree char *key_fix = xasprintf("%s in %s or --key-file",
-	                                   endpoint->key.text ? "Check the key" : "Give a key",
-	                                   endpoint->vendor->key_variable);
+					   endpoint->key.text ? "Check the key" : "Give a key",
+					   endpoint->vendor->key_variable);
 	const char *should_retry = header(transfer, "x-should-retry");
 	bool retry = should_retry ? streq(should_retry, "true") : class->retry;
 	*failure = (struct failure){ .code = class->code,
-		                     .retries = retry ? STATUS_RETRIES : 0,
-		                     .wait_ms = asked_wait_ms(transfer) };
-	error_set(&failure->reason, "%s %s (HTTP %ld, model %s)%s. %s", endpoint->origin, class->what,
-	          status, model, buf_str(&said), class->fix ?: key_fix);
+				     .retries = retry ? STATUS_RETRIES : 0,
+				     .wait_ms = asked_wait_ms(transfer) };
+	error_set(&failure->reason, "%s %s (HTTP %ld, model %s)%s. %s", endpoint->origin,
+		  class->what, status, model, buf_str(&said), class->fix ?: key_fix);
 }
 
 void failure_from_transport(struct failure *failure, const struct endpoint *endpoint, CURLcode code,
-                            const char *detail)
+			    const char *detail)
 {
 	bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
 	autobuf struct buf said = { 0 };
 
 	quote(&said, &endpoint->key, NULL, *detail ? detail : curl_easy_strerror(code));
-	*failure = (struct failure){ .code = "unreachable", .retries = untrusted ? 0 : CONNECT_RETRIES };
+	*failure = (struct failure){ .code = "unreachable",
+				     .retries = untrusted ? 0 : CONNECT_RETRIES };
 	error_set(&failure->reason, "cannot reach %s%s. Check %s, and --base-url or %s",
-	          endpoint->origin, buf_str(&said),
-	          untrusted ? "the system's CA certificates" : "the network",
-	          endpoint->vendor->url_variable);
+		  endpoint->origin, buf_str(&said),
+		  untrusted ? "the system's CA certificates" : "the network",
+		  endpoint->vendor->url_variable);
 }
 
 void failure_from_event(struct failure *failure, const struct endpoint *endpoint, json_t *event)
@@ -124,8 +125,8 @@ void failure_from_event(struct failure *failure, const struct endpoint *endpoint
 	quote(&said, &endpoint->key, event, "");
 	*failure = (struct failure){ .code = "stream_error" };
 	error_set(&failure->reason,
-	          "%s reported an error in mid-reply%s. No tool call from it was run; try again",
-	          endpoint->origin, buf_str(&said));
+		  "%s reported an error in mid-reply%s. No tool call from it was run; try again",
+		  endpoint->origin, buf_str(&said));
 }
 
 int64_t failure_backoff_ms(const struct failure *failure, int retry)

@@ -12,10 +12,10 @@ struct failure {
 
 /* A response other than 200, with the start of its body. */
 void failure_from_status(struct failure *failure, const struct endpoint *endpoint, CURL *transfer,
-                         const char *model, const struct buf *body);
+			 const char *model, const struct buf *body);
 /* No response at all. */
 void failure_from_transport(struct failure *failure, const struct endpoint *endpoint, CURLcode code,
-                            const char *detail);
+			    const char *detail);
 /* An error event in a stream that had begun. */
 void failure_from_event(struct failure *failure, const struct endpoint *endpoint, json_t *event);
 /* How long to wait before retry number `retry`, from 0. */

@@ -13,8 +13,8 @@ const struct format *format_find(const char *name)
 json_t *usage_of(int64_t input, int64_t output, int64_t cache_read, int64_t cache_write)
 {
 	return map_of("input_tokens", val_int(input), "output_tokens", val_int(output),
-	              "cache_read_tokens", val_int(cache_read), "cache_write_tokens",
-	              val_int(cache_write));
+		      "cache_read_tokens", val_int(cache_read), "cache_write_tokens",
+		      val_int(cache_write));
 }
 
 json_t *copy_strings(json_t *from, const char *const *names)

@@ -13,10 +13,10 @@ struct request {
 
 struct format {
 	const char *name;
-	const char *path;        /* after the base URL */
-	const char *key_header;  /* the key follows it */
+	const char *path;       /* after the base URL */
+	const char *key_header; /* the key follows it */
 	const char *extra_header;
-	const char *end_marker;  /* data that ends the stream, where that is not JSON */
+	const char *end_marker; /* data that ends the stream, where that is not JSON */
 
 	/*
 	 * Builds the body from named fields alone. Nothing of the caller's is passed on wholesale

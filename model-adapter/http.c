@@ -12,7 +12,8 @@ struct http {
 static void on_ready(evutil_socket_t fd, short what, void *context)
 {
 	struct http *http = context;
-	int events = (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0);
+	int events =
+		(what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0);
 	int left;
 
 	/* For the timer `fd` is -1, which is CURL_SOCKET_TIMEOUT. */
@@ -36,7 +37,8 @@ static int on_socket_change(CURL *transfer, curl_socket_t fd, int what, void *co
 
 	event_clear(&event);
 	if (what != CURL_POLL_REMOVE) {
-		int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
+		int events =
+			(what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
 
 		event = event_new(http->base, fd, (short)(events | EV_PERSIST), on_ready, http);
 		event_add(event, NULL);

@@ -33,7 +33,8 @@ static int parse(struct key *key, int fd, struct scratch *scratch, struct error 
 	size_t len = 0;
 	ssize_t n;
 
-	while ((n = TEMP_FAILURE_RETRY(read(fd, scratch->file + len, sizeof scratch->file - len))) > 0)
+	while ((n = TEMP_FAILURE_RETRY(read(fd, scratch->file + len, sizeof scratch->file - len))) >
+	       0)
 		len += (size_t)n;
 	if (n < 0)
 		return fail(err, -errno, "%m");
@@ -49,8 +50,8 @@ static int parse(struct key *key, int fd, struct scratch *scratch, struct error 
 	for (size_t i = 0; i < len; i++)
 		if (text[i] <= ' ' || text[i] > '~' || text[i] == '"' || text[i] == '\'')
 			return fail(err, -EINVAL,
-			            "it has several lines, a space, a quote or a character outside "
-			            "ASCII. It must hold the key alone");
+				    "it has several lines, a space, a quote or a character outside "
+				    "ASCII. It must hold the key alone");
 
 	*key = (struct key){ guarded(len + 1), len };
 	*(char *)mempcpy(key->text, text, len) = '\0';
@@ -87,7 +88,7 @@ static void fall_back(const struct key *key, struct scrubber *scrubber, char nex
 	size_t keep = scrubber->matched - 1;
 
 	while (keep > 0 && (key->text[keep] != next ||
-	                    memcmp(key->text, key->text + scrubber->matched - keep, keep) != 0))
+			    memcmp(key->text, key->text + scrubber->matched - keep, keep) != 0))
 		keep--;
 	release(key, scrubber, scrubber->matched - keep, out);
 	scrubber->shown -= scrubber->matched - keep;
@@ -95,7 +96,7 @@ static void fall_back(const struct key *key, struct scrubber *scrubber, char nex
 }
 
 void key_scrub(const struct key *key, struct scrubber *scrubber, const char *data, size_t len,
-               struct buf *out)
+	       struct buf *out)
 {
 	if (key->len < SECRET_MIN) {
 		buf_add(out, data, len);

@@ -21,7 +21,7 @@ struct scrubber {
 };
 
 void key_scrub(const struct key *key, struct scrubber *scrubber, const char *data, size_t len,
-               struct buf *out);
+	       struct buf *out);
 /* Passes on what was held back in case it went on to be the key. */
 void key_scrub_end(const struct key *key, struct scrubber *scrubber, struct buf *out);
 /* A string_fn for a struct key. */

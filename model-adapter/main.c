@@ -15,9 +15,11 @@ static const struct flag flags[] = {
 	{ "key-fd", FLAG_COUNT, "N", "the key, from a descriptor" },
 	{ "key-name", FLAG_TEXT, "NAME", "what to call that descriptor in messages" },
 	{ "bearer", FLAG_SWITCH, NULL, "send the key as a bearer token" },
-	{ "idle-timeout", FLAG_SECONDS, "SECONDS", "the longest silence in a reply (default: 300)" },
+	{ "idle-timeout", FLAG_SECONDS, "SECONDS",
+	  "the longest silence in a reply (default: 300)" },
 	{ "max-tokens", FLAG_COUNT, "N", "the longest reply, where a request does not say" },
-	{ "thinking", FLAG_TEXT, "EFFORT", "ask the model to think: an effort, or a number of tokens" },
+	{ "thinking", FLAG_TEXT, "EFFORT",
+	  "ask the model to think: an effort, or a number of tokens" },
 	{ 0 },
 };
 
@@ -48,8 +50,9 @@ static int set_endpoint(struct endpoint *endpoint, json_t *given, struct error *
 		return -EINVAL;
 	endpoint->format = format_find(endpoint->vendor->name);
 	try(load_key(&endpoint->key, given, err));
-	return endpoint_set_url(endpoint, get_str(given, "base-url") ?: endpoint->vendor->default_url,
-	                        get_bool(given, "bearer"), err);
+	return endpoint_set_url(endpoint,
+				get_str(given, "base-url") ?: endpoint->vendor->default_url,
+				get_bool(given, "bearer"), err);
 }
 
 int main(int argc, char **argv)
@@ -59,7 +62,7 @@ int main(int argc, char **argv)
 
 	process_init();
 	json_t *given = flags_of_program(flags, argc, argv,
-	                                 "Holds the vendor key and serves model.complete.");
+					 "Holds the vendor key and serves model.complete.");
 	if (confine_memory(&err) < 0)
 		die("%s", err.text);
 	process_raise_fd_limit();

@@ -108,7 +108,7 @@ void reply_show(struct reply *reply, enum reply_stream stream, json_t *text)
 }
 
 struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json_t *fields,
-                              struct error *err)
+			      struct error *err)
 {
 	if (reply->count == REPLY_BLOCKS_MAX) {
 		json_decref(fields);
@@ -184,7 +184,7 @@ json_t *reply_value(struct reply *reply)
 
 		if (block->kind == BLOCK_CALL) {
 			map_put(item, "input",
-			        streq(finish, "tools") ? parse_input(&block->text) : json_null());
+				streq(finish, "tools") ? parse_input(&block->text) : json_null());
 			list_add(calls, item);
 			continue;
 		}
@@ -194,7 +194,7 @@ json_t *reply_value(struct reply *reply)
 		list_add(reasoning, item);
 	}
 	return map_of("text", val_buf(&reply->text), "tool_calls", calls, "reasoning",
-	              json_array_size(reasoning) > 0 ? steal(reasoning) : NULL, "stop",
-	              json_incref(reply->stop) ?: json_null(), "finish", val_str(finish), "usage",
-	              reply->format->usage(reply->usage));
+		      json_array_size(reasoning) > 0 ? steal(reasoning) : NULL, "stop",
+		      json_incref(reply->stop) ?: json_null(), "finish", val_str(finish), "usage",
+		      reply->format->usage(reply->usage));
 }

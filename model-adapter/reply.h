@@ -6,16 +6,24 @@
 
 #define REPLY_BLOCKS_MAX 512
 
-enum reply_stream { STREAM_TEXT, STREAM_THINKING, STREAM_NOTICE, STREAM_COUNT };
+enum reply_stream {
+	STREAM_TEXT,
+	STREAM_THINKING,
+	STREAM_NOTICE,
+	STREAM_COUNT
+};
 
 struct format;
 
 /* A tool call, or a block of reasoning that the vendor wants back. */
 struct block {
-	enum { BLOCK_CALL, BLOCK_REASONING } kind;
-	int64_t index;   /* by which the stream refers to it */
-	json_t *fields;  /* a call's id and name; the vendor's own fields of reasoning */
-	struct buf text; /* a call's arguments; the reasoning's text */
+	enum {
+		BLOCK_CALL,
+		BLOCK_REASONING
+	} kind;
+	int64_t index;          /* by which the stream refers to it */
+	json_t *fields;         /* a call's id and name; the vendor's own fields of reasoning */
+	struct buf text;        /* a call's arguments; the reasoning's text */
 	const char *text_field; /* under which the reasoning's text goes back */
 };
 
@@ -38,14 +46,15 @@ void reply_deinit(struct reply *reply);
 int reply_feed(struct reply *reply, const char *chunk, size_t len, struct error *err);
 /* At the end of the body. Afterwards the reply is whole if `complete` and there is no `error`. */
 void reply_end(struct reply *reply);
-/* The value of model.complete. Unless the reply is whole, no call in it has an input to run with. */
+/* The value of model.complete. Unless the reply is whole, no call in it has an input to run with.
+ */
 json_t *reply_value(struct reply *reply);
 
 /* For formats. `text` is a string value, or anything else for nothing. */
 void reply_show(struct reply *reply, enum reply_stream stream, json_t *text);
 /* Takes `fields` over. NULL if there are too many. */
 struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json_t *fields,
-                              struct error *err);
+			      struct error *err);
 /* The latest with that index, or NULL. */
 struct block *reply_find_block(struct reply *reply, int kind, int64_t index);
 void block_append(struct block *block, json_t *text);

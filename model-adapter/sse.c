@@ -15,7 +15,8 @@ static void take_field(struct sse *sse)
 	if (streq(name, "data") && colon - line == 4) {
 		utf8_repair(&sse->data, value, (size_t)(end - value));
 		buf_puts(&sse->data, "\n");
-	} else if (!in_list(name, unused_fields) && sse->stray.len + sse->line.len < SSE_STRAY_MAX) {
+	} else if (!in_list(name, unused_fields) &&
+		   sse->stray.len + sse->line.len < SSE_STRAY_MAX) {
 		utf8_repair(&sse->stray, line, sse->line.len);
 		buf_puts(&sse->stray, "\n");
 	}
@@ -39,7 +40,7 @@ static int take_line(struct sse *sse, sse_event_fn *deliver, void *context, stru
 }
 
 int sse_feed(struct sse *sse, const char *chunk, size_t len, sse_event_fn *deliver, void *context,
-             struct error *err)
+	     struct error *err)
 {
 	for (const char *end = chunk + len; chunk < end; chunk++) {
 		const char *start = chunk;
@@ -50,7 +51,8 @@ int sse_feed(struct sse *sse, const char *chunk, size_t len, sse_event_fn *deliv
 			chunk++;
 		buf_add(&sse->line, start, (size_t)(chunk - start));
 		if (sse->line.len + sse->data.len > SSE_EVENT_MAX)
-			return fail(err, -E2BIG, "an event is larger than %zu MiB", SSE_EVENT_MAX / MiB);
+			return fail(err, -E2BIG, "an event is larger than %zu MiB",
+				    SSE_EVENT_MAX / MiB);
 		if (chunk == end)
 			break;
 		sse->after_cr = *chunk == '\r';

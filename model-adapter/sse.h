@@ -17,7 +17,7 @@ struct sse {
 };
 
 int sse_feed(struct sse *sse, const char *chunk, size_t len, sse_event_fn *deliver, void *context,
-             struct error *err);
+	     struct error *err);
 /* At the end of input. An unfinished event is thrown away, but its data is left in `sse->data`. */
 void sse_end(struct sse *sse);
 void sse_deinit(struct sse *sse);

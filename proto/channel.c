@@ -71,7 +71,7 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
 	struct channel *channel = context;
 	autofree char *reason =
-	        channel->closing ? steal(channel->reason) : xstrdup("its handshake took too long");
+		channel->closing ? steal(channel->reason) : xstrdup("its handshake took too long");
 
 	channel->closing = true;
 	event_del(channel->readable);
@@ -108,7 +108,7 @@ static int deliver_all(struct channel *channel, struct error *err)
 	while (!channel->closing) {
 		bool was_open = channel->link.phase == LINK_OPEN;
 		size_t used = (size_t)try(link_receive(&channel->link, received->data + done,
-		                                       received->len - done, &frame, err));
+						       received->len - done, &frame, err));
 		if (used == 0)
 			break;
 		done += used;
@@ -157,8 +157,8 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 }
 
 struct channel *channel_new(struct event_base *base, int fd, enum link_side side,
-                            const struct identity *self, const struct channel_ops *ops,
-                            void *context)
+			    const struct identity *self, const struct channel_ops *ops,
+			    void *context)
 {
 	struct channel *channel = xcalloc(1, sizeof *channel);
 
@@ -201,7 +201,7 @@ void channel_free(struct channel *channel)
 }
 
 void channel_send(struct channel *channel, enum message_type type, const char *run, const char *id,
-                  json_t *body)
+		  json_t *body)
 {
 	struct error err;
 
@@ -216,7 +216,7 @@ void channel_send(struct channel *channel, enum message_type type, const char *r
 }
 
 void channel_consumed(struct channel *channel, const char *run, const char *id, struct flow *flow,
-                      size_t len)
+		      size_t len)
 {
 	size_t credit = flow_consume(flow, len);
 

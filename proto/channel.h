@@ -10,7 +10,8 @@
 struct channel;
 
 struct channel_ops {
-	/* The message has its type's fields. A failure closes the channel, and tells the peer why. */
+	/* The message has its type's fields. A failure closes the channel, and tells the peer why.
+	 */
 	int (*message)(void *context, const struct message *message, struct error *err);
 	/*
 	 * Called once, from the loop and never from inside another callback. `reason` is NULL if
@@ -24,8 +25,8 @@ struct channel_ops {
  * is unknown in its messages is skipped, and in anyone else's is refused.
  */
 struct channel *channel_new(struct event_base *base, int fd, enum link_side side,
-                            const struct identity *self, const struct channel_ops *ops,
-                            void *context);
+			    const struct identity *self, const struct channel_ops *ops,
+			    void *context);
 /* Writes what the socket takes at once, and closes it. Safe inside the channel's callbacks. */
 void channel_free(struct channel *channel);
 
@@ -34,10 +35,10 @@ void channel_free(struct channel *channel);
  * limits, or a peer too far behind, closes the channel.
  */
 void channel_send(struct channel *channel, enum message_type type, const char *run, const char *id,
-                  json_t *body);
+		  json_t *body);
 /* Says that `len` bytes of an effect's data are disposed of, and returns credit when it is due. */
 void channel_consumed(struct channel *channel, const char *run, const char *id, struct flow *flow,
-                      size_t len);
+		      size_t len);
 size_t channel_backlog(const struct channel *channel);
 /* Leaves the peer's messages in the socket for now. Those already read are still delivered. */
 void channel_pause(struct channel *channel, bool paused);

@@ -89,8 +89,8 @@ int effect_check(const char *name, json_t *args, const struct effect_type **type
 
 		for (const struct effect_type *known = effect_types; known->name; known++)
 			nearest_offer(&nearest, known->name);
-		return fail(err, -EINVAL, "there is no effect \"%.64s\"; the nearest is \"%s\"", name,
-		            nearest.word);
+		return fail(err, -EINVAL, "there is no effect \"%.64s\"; the nearest is \"%s\"",
+			    name, nearest.word);
 	}
 	if (((*type)->args && schema_check((*type)->args, args, true, err) < 0) ||
 	    ((*type)->check && (*type)->check(args, err) < 0))
@@ -114,9 +114,10 @@ json_t *message_from_reply(json_t *value)
 	FOR_ITEMS(call, json_object_get(value, "tool_calls")) {
 		json_t *input = json_object_get(call, "input");
 
-		list_add(calls, map_of("id", get_ref(call, "id"), "name", get_ref(call, "name"), "input",
-		                       json_is_object(input) ? json_incref(input) : json_object()));
+		list_add(calls,
+			 map_of("id", get_ref(call, "id"), "name", get_ref(call, "name"), "input",
+				json_is_object(input) ? json_incref(input) : json_object()));
 	}
 	return map_of("role", val_str("assistant"), "content", get_ref(value, "text"), "tool_calls",
-	              calls, "reasoning", get_ref(value, "reasoning"));
+		      calls, "reasoning", get_ref(value, "reasoning"));
 }

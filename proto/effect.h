@@ -22,7 +22,7 @@ extern const struct effect_type effect_types[];
 const struct effect_type *effect_type_find(const char *name);
 /* Finds the effect and checks its arguments. The error is worded for whoever asked. */
 int effect_check(const char *name, json_t *args, const struct effect_type **type,
-                 struct error *err);
+		 struct error *err);
 /* The stream's index in `type->streams`, or -1. */
 int effect_stream_index(const struct effect_type *type, const char *stream);
 

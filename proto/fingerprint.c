@@ -26,9 +26,10 @@ struct work {
 };
 
 void fingerprint_hash(uint8_t hash[static FINGERPRINT_HASH],
-                      const uint8_t salt[static FINGERPRINT_SALT], const char *form, size_t len)
+		      const uint8_t salt[static FINGERPRINT_SALT], const char *form, size_t len)
 {
-	crypto_generichash(hash, FINGERPRINT_HASH, (const uint8_t *)form, len, salt, FINGERPRINT_SALT);
+	crypto_generichash(hash, FINGERPRINT_HASH, (const uint8_t *)form, len, salt,
+			   FINGERPRINT_SALT);
 }
 
 static void add_form(struct work *work, const char *encoding, const char *form, size_t len)
@@ -40,8 +41,9 @@ static void add_form(struct work *work, const char *encoding, const char *form, 
 	FOR_ITEMS(known, work->forms)
 		if (json_equal(json_object_get(known, "hash"), value))
 			return;
-	list_add(work->forms, map_of("encoding", val_str(encoding), "length", val_int(len), "prefix",
-	                             val_bytes(form, FINGERPRINT_PREFIX), "hash", steal(value)));
+	list_add(work->forms,
+		 map_of("encoding", val_str(encoding), "length", val_int(len), "prefix",
+			val_bytes(form, FINGERPRINT_PREFIX), "hash", steal(value)));
 }
 
 /* Only the characters that do not depend on what stands before and after the secret. */
@@ -52,7 +54,8 @@ static void add_base64(struct work *work, const char *secret, size_t len, int va
 
 		memset(work->shifted, 0, shift);
 		memcpy(work->shifted + shift, secret, len);
-		sodium_bin2base64(work->text, sizeof work->text, work->shifted, shift + len, variant);
+		sodium_bin2base64(work->text, sizeof work->text, work->shifted, shift + len,
+				  variant);
 		add_form(work, "base64", work->text + first, end - first);
 	}
 }
@@ -92,7 +95,7 @@ json_t *fingerprint_new(const char *label, const char *secret, size_t len)
 	add_url(&work, secret, len, "-._~/");
 
 	json_t *fingerprint = map_of("label", val_str(label), "salt",
-	                             val_bytes(work.salt, sizeof work.salt), "forms", work.forms);
+				     val_bytes(work.salt, sizeof work.salt), "forms", work.forms);
 	sodium_memzero(&work, sizeof work);
 	return fingerprint;
 }

@@ -20,4 +20,4 @@ extern const struct field fingerprint_fields[], fingerprint_form_fields[];
 /* `len` is from SECRET_MIN to SECRET_MAX. */
 json_t *fingerprint_new(const char *label, const char *secret, size_t len);
 void fingerprint_hash(uint8_t hash[static FINGERPRINT_HASH],
-                      const uint8_t salt[static FINGERPRINT_SALT], const char *form, size_t len);
+		      const uint8_t salt[static FINGERPRINT_SALT], const char *form, size_t len);

@@ -11,7 +11,8 @@ static const char opening[8] = { 'E', 'Z', 'A', 'F', 'L', 'O', 'G', LEDGER_VERSI
 
 static void chain_start(struct chain *chain)
 {
-	crypto_generichash(chain->head, HASH_BYTES, (const uint8_t *)opening, sizeof opening, NULL, 0);
+	crypto_generichash(chain->head, HASH_BYTES, (const uint8_t *)opening, sizeof opening, NULL,
+			   0);
 	chain->records = 0;
 }
 
@@ -50,11 +51,12 @@ int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *er
 	char found[sizeof opening];
 
 	*reader = (struct ledger_reader){ .file = file };
-	if (fread(found, sizeof found, 1, file) != 1 || memcmp(found, opening, sizeof found - 1) != 0)
+	if (fread(found, sizeof found, 1, file) != 1 ||
+	    memcmp(found, opening, sizeof found - 1) != 0)
 		return fail(err, -EBADMSG, "it is not an EZAF ledger");
 	if (found[sizeof found - 1] != LEDGER_VERSION)
 		return fail(err, -EBADMSG, "it has format version %u, which needs a newer EZAF",
-		            (uint8_t)found[sizeof found - 1]);
+			    (uint8_t)found[sizeof found - 1]);
 	chain_start(&reader->chain);
 	return 0;
 }

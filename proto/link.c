@@ -47,7 +47,7 @@ void link_send(struct link *link, const void *frame, size_t len)
 		memcpy(add_frame(link, len), frame, len);
 	else
 		crypto_secretstream_xchacha20poly1305_push(
-		        &link->sending, add_frame(link, len + SEAL), NULL, frame, len, NULL, 0, 0);
+			&link->sending, add_frame(link, len + SEAL), NULL, frame, len, NULL, 0, 0);
 }
 
 static int on_introduction(struct link *link, const uint8_t *frame, size_t len, struct error *err)
@@ -58,7 +58,7 @@ static int on_introduction(struct link *link, const uint8_t *frame, size_t len, 
 		return fail(err, -EPROTO, "it did not introduce itself with a public key");
 	memcpy(link->pinned, frame, NOISE_KEY);
 	noise_start(&link->noise, LINK_PROLOGUE, link->self,
-	            link->side == LINK_DIAL ? link->pinned : NULL);
+		    link->side == LINK_DIAL ? link->pinned : NULL);
 	if (link->side == LINK_ANSWER)
 		return 0;
 	if (!noise_write_first(&link->noise, first))
@@ -75,7 +75,8 @@ static int answer(struct link *link, const uint8_t *frame, size_t len, struct er
 
 	if (len != PROLOGUE_LEN + NOISE_FIRST || memcmp(frame, LINK_PROLOGUE, PROLOGUE_LEN) != 0)
 		return fail(err, -EPROTO,
-		            "it does not speak " LINK_PROLOGUE "; use one version of EZAF throughout");
+			    "it does not speak " LINK_PROLOGUE
+			    "; use one version of EZAF throughout");
 	if (!noise_read_first(&link->noise, frame + PROLOGUE_LEN))
 		return fail(err, -EACCES, "its handshake is forged, or meant for another router");
 	if (sodium_memcmp(link->noise.remote, link->pinned, NOISE_KEY) != 0)
@@ -99,7 +100,7 @@ static int on_handshake(struct link *link, const uint8_t *frame, size_t len, str
 		return fail(err, -EACCES, "it does not hold the router's pinned key");
 	}
 	crypto_secretstream_xchacha20poly1305_init_push(&link->sending,
-	                                                add_frame(link, STREAM_HEADER), send_key);
+							add_frame(link, STREAM_HEADER), send_key);
 	sodium_memzero(send_key, sizeof send_key);
 	return 0;
 }
@@ -120,13 +121,13 @@ static int (*const steps[])(struct link *, const uint8_t *, size_t, struct error
 };
 
 static int unseal(struct link *link, const uint8_t *sealed, size_t len, struct buf *frame,
-                  struct error *err)
+		  struct error *err)
 {
 	uint8_t tag;
 
 	if (crypto_secretstream_xchacha20poly1305_pull(&link->receiving,
-	                                               (uint8_t *)buf_reserve(frame, len), NULL, &tag,
-	                                               sealed, len, NULL, 0) != 0 ||
+						       (uint8_t *)buf_reserve(frame, len), NULL,
+						       &tag, sealed, len, NULL, 0) != 0 ||
 	    tag != 0)
 		return fail(err, -EBADMSG, "a frame was forged, replayed or out of order");
 	buf_commit(frame, len - SEAL);
@@ -134,7 +135,7 @@ static int unseal(struct link *link, const uint8_t *sealed, size_t len, struct b
 }
 
 ssize_t link_receive(struct link *link, const void *data, size_t len, struct buf *frame,
-                     struct error *err)
+		     struct error *err)
 {
 	bool open = link->phase == LINK_OPEN;
 	size_t overhead = open && link->side != LINK_PLAIN ? SEAL : 0;
@@ -146,8 +147,9 @@ ssize_t link_receive(struct link *link, const void *data, size_t len, struct buf
 	memcpy(&prefix, data, PREFIX);
 	size_t size = be32toh(prefix);
 	if (size <= overhead || size > max)
-		return fail(err, -EMSGSIZE, "a frame of %zu bytes is outside the limits (%zu to %zu)",
-		            size, overhead + 1, max);
+		return fail(err, -EMSGSIZE,
+			    "a frame of %zu bytes is outside the limits (%zu to %zu)", size,
+			    overhead + 1, max);
 	if (len - PREFIX < size)
 		return 0;
 

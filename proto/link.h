@@ -46,4 +46,4 @@ void link_send(struct link *link, const void *frame, size_t len);
  * needed. What it held is appended to `frame`; a step of the handshake holds nothing.
  */
 ssize_t link_receive(struct link *link, const void *data, size_t len, struct buf *frame,
-                     struct error *err);
+		     struct error *err);

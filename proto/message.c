@@ -136,8 +136,8 @@ int message_decode(json_t *value, bool strict, struct message *message, struct e
 	const char *name = word_at(value, 0, 32);
 
 	*message = (struct message){ .run = word_at(value, 1, RUN_ID_MAX),
-		                     .id = word_at(value, 2, EFFECT_ID_MAX),
-		                     .body = json_array_get(value, 3) };
+				     .id = word_at(value, 2, EFFECT_ID_MAX),
+				     .body = json_array_get(value, 3) };
 	if (json_array_size(value) != 4 || !name || !message->run || !message->id)
 		return fail(err, -EBADMSG, "a message must be [type, run, id, body]");
 	while (!streq(types[message->type].name, name))

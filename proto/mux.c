@@ -82,7 +82,7 @@ static void insert_by_round(struct mux *mux, struct queued *message)
 }
 
 int mux_queue(struct mux *mux, enum message_type type, const char *run, const char *id,
-              json_t *body, struct error *err)
+	      json_t *body, struct error *err)
 {
 	autojson json_t *value = message_encode(type, run, id, body);
 	autobuf struct buf packed = { 0 };
@@ -97,7 +97,7 @@ int mux_queue(struct mux *mux, enum message_type type, const char *run, const ch
 	if (type != MSG_CREDIT) {
 		message->round = first_free_round(mux, message);
 		message->last_round =
-		        message->round + (in_pieces(message) ? message->packed.len / PIECE_MAX : 0);
+			message->round + (in_pieces(message) ? message->packed.len / PIECE_MAX : 0);
 	}
 	insert_by_round(mux, message);
 	mux->backlog += message->packed.capacity;
@@ -119,7 +119,8 @@ bool mux_next_frame(struct mux *mux, struct buf *frame)
 	}
 
 	size_t len = MIN(message->packed.len - message->sent, PIECE_MAX);
-	buf_add(frame, (uint8_t[]){ PIECE_MARKER, (uint8_t)(len >> 8), (uint8_t)len }, PIECE_HEADER);
+	buf_add(frame, (uint8_t[]){ PIECE_MARKER, (uint8_t)(len >> 8), (uint8_t)len },
+		PIECE_HEADER);
 	buf_add(frame, message->packed.data + message->sent, len);
 	message->sent += len;
 	if (len < PIECE_MAX) {

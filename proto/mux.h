@@ -23,7 +23,7 @@ void mux_init(struct mux *mux);
 void mux_deinit(struct mux *mux);
 /* Takes `body` over. Fails for a message beyond the limits. */
 int mux_queue(struct mux *mux, enum message_type type, const char *run, const char *id,
-              json_t *body, struct error *err);
+	      json_t *body, struct error *err);
 /* Replaces `frame` with the next one to send. False if there is none. */
 bool mux_next_frame(struct mux *mux, struct buf *frame);
 /* Sets `value` to the message that `frame` holds or completes, or to NULL. */

@@ -24,7 +24,7 @@ static void mix_hash(struct noise *noise, const void *data, size_t len)
 }
 
 static void hkdf(const uint8_t chain[static NOISE_KEY], const uint8_t *input, size_t len,
-                 uint8_t first[static NOISE_KEY], uint8_t second[static NOISE_KEY])
+		 uint8_t first[static NOISE_KEY], uint8_t second[static NOISE_KEY])
 {
 	uint8_t key[NOISE_KEY], block[NOISE_KEY + 1] = { 1 };
 
@@ -39,7 +39,7 @@ static void hkdf(const uint8_t chain[static NOISE_KEY], const uint8_t *input, si
 
 /* Fails for a public key of small order. */
 static bool mix_dh(struct noise *noise, const struct identity *ours,
-                   const uint8_t theirs[static NOISE_KEY])
+		   const uint8_t theirs[static NOISE_KEY])
 {
 	uint8_t shared[NOISE_KEY];
 
@@ -53,15 +53,15 @@ static bool mix_dh(struct noise *noise, const struct identity *ours,
 static void encrypt_and_hash(struct noise *noise, uint8_t *sealed, const uint8_t *plain, size_t len)
 {
 	crypto_aead_chacha20poly1305_ietf_encrypt(sealed, NULL, plain, len, noise->hash, NOISE_KEY,
-	                                          NULL, first_nonce, noise->key);
+						  NULL, first_nonce, noise->key);
 	mix_hash(noise, sealed, len + NOISE_TAG);
 }
 
 static bool decrypt_and_hash(struct noise *noise, uint8_t *plain, size_t len, const uint8_t *sealed)
 {
 	if (crypto_aead_chacha20poly1305_ietf_decrypt(plain, NULL, NULL, sealed, len + NOISE_TAG,
-	                                              noise->hash, NOISE_KEY, first_nonce,
-	                                              noise->key) != 0)
+						      noise->hash, NOISE_KEY, first_nonce,
+						      noise->key) != 0)
 		return false;
 	mix_hash(noise, sealed, len + NOISE_TAG);
 	return true;
@@ -80,7 +80,7 @@ static void read_ephemeral(struct noise *noise, const uint8_t message[static NOI
 }
 
 void noise_start(struct noise *noise, const char *prologue, const struct identity *self,
-                 const uint8_t *responder)
+		 const uint8_t *responder)
 {
 	*noise = (struct noise){ .self = self };
 	identity_generate(&noise->ephemeral);
@@ -136,7 +136,7 @@ bool noise_read_second(struct noise *noise, const uint8_t message[static NOISE_S
 }
 
 void noise_split(struct noise *noise, uint8_t from_initiator[static NOISE_KEY],
-                 uint8_t from_responder[static NOISE_KEY])
+		 uint8_t from_responder[static NOISE_KEY])
 {
 	hkdf(noise->chain, noise->hash, 0, from_initiator, from_responder);
 	sodium_memzero(noise, sizeof *noise);

@@ -31,7 +31,7 @@ void identity_generate(struct identity *identity);
 
 /* `responder` is the pinned key for the side that dials, and NULL for the side that answers. */
 void noise_start(struct noise *noise, const char *prologue, const struct identity *self,
-                 const uint8_t *responder);
+		 const uint8_t *responder);
 
 /* Each returns false for a message or key that is not sound. */
 bool noise_write_first(struct noise *noise, uint8_t message[static NOISE_FIRST]);
@@ -42,4 +42,4 @@ bool noise_read_second(struct noise *noise, const uint8_t message[static NOISE_S
 
 /* Yields the key of each direction, and wipes the handshake. */
 void noise_split(struct noise *noise, uint8_t from_initiator[static NOISE_KEY],
-                 uint8_t from_responder[static NOISE_KEY]);
+		 uint8_t from_responder[static NOISE_KEY]);

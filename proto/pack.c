@@ -63,7 +63,7 @@ static void pack(struct packing *packing, json_t *value)
 }
 
 static ssize_t pack_within(json_t *value, struct buf *out, size_t bytes, size_t values,
-                           size_t nesting, struct error *err)
+			   size_t nesting, struct error *err)
 {
 	struct packing packing = { .out = out };
 

@@ -9,7 +9,8 @@ static bool is_bytes(json_t *value)
 
 static bool is_string(json_t *value)
 {
-	return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+	return json_is_string(value) &&
+	       strlen(json_string_value(value)) == json_string_length(value);
 }
 
 static bool is_count(json_t *value)
@@ -78,7 +79,7 @@ static int check_known(const struct field *fields, const char *name, struct erro
 	if (!nearest.word)
 		return fail(err, -EINVAL, "there is no field \"%.64s\"", name);
 	return fail(err, -EINVAL, "there is no field \"%.64s\"; the nearest is \"%s\"", name,
-	            nearest.word);
+		    nearest.word);
 }
 
 int schema_check(const struct field *fields, json_t *map, bool strict, struct error *err)
@@ -97,7 +98,7 @@ int schema_check(const struct field *fields, json_t *map, bool strict, struct er
 			return fail(err, -EINVAL, "\"%s\" is missing", field->name);
 		if (value && !kinds[field->kind].matches(value))
 			return fail(err, -EINVAL, "\"%s\" must be %s", field->name,
-			            kinds[field->kind].description);
+				    kinds[field->kind].description);
 	}
 	return 0;
 }

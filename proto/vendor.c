@@ -6,27 +6,29 @@
 
 const struct vendor vendors[] = {
 	{
-	        .name = "anthropic",
-	        .key_variable = "ANTHROPIC_API_KEY",
-	        .token_variable = "ANTHROPIC_AUTH_TOKEN",
-	        .url_variable = "ANTHROPIC_BASE_URL",
-	        .default_url = "https://api.anthropic.com",
-	        .default_model = "anthropic/claude-opus-5-5",
+		.name = "anthropic",
+		.key_variable = "ANTHROPIC_API_KEY",
+		.token_variable = "ANTHROPIC_AUTH_TOKEN",
+		.url_variable = "ANTHROPIC_BASE_URL",
+		.default_url = "https://api.anthropic.com",
+		.default_model = "anthropic/claude-opus-5-5",
 	},
 	{
-	        .name = "openai-chat",
-	        .key_variable = "OPENAI_API_KEY",
-	        .url_variable = "OPENAI_BASE_URL",
-	        .default_url = "https://api.openai.com/v1",
-	        .default_model = "openai-chat/gpt-5.5",
+		.name = "openai-chat",
+		.key_variable = "OPENAI_API_KEY",
+		.url_variable = "OPENAI_BASE_URL",
+		.default_url = "https://api.openai.com/v1",
+		.default_model = "openai-chat/gpt-5.5",
 	},
 	{ 0 },
 };
 
 const char *const key_variables[] = {
-	"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY",
-	"CODEX_API_KEY",     "AZURE_OPENAI_API_KEY", "GEMINI_API_KEY",          "GOOGLE_API_KEY",
-	"OPENROUTER_API_KEY", NULL,
+	"ANTHROPIC_API_KEY",       "ANTHROPIC_AUTH_TOKEN",
+	"CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY",
+	"CODEX_API_KEY",           "AZURE_OPENAI_API_KEY",
+	"GEMINI_API_KEY",          "GOOGLE_API_KEY",
+	"OPENROUTER_API_KEY",      NULL,
 };
 
 const struct vendor *vendor_find(const char *name, struct error *err)
@@ -43,13 +45,14 @@ const struct vendor *vendor_find(const char *name, struct error *err)
 }
 
 int model_parse(const char *model, const struct vendor **vendor, const char **name,
-                struct error *err)
+		struct error *err)
 {
 	const char *slash = strchr(model, '/');
 
 	if (!slash || slash[1] == '\0')
-		return fail(err, -EINVAL, "the model \"%.64s\" must be given as VENDOR/NAME, such as %s",
-		            model, vendors[0].default_model);
+		return fail(err, -EINVAL,
+			    "the model \"%.64s\" must be given as VENDOR/NAME, such as %s", model,
+			    vendors[0].default_model);
 
 	autofree char *vendor_name = xstrndup(model, (size_t)(slash - model));
 	*vendor = vendor_find(vendor_name, err);
@@ -58,8 +61,9 @@ int model_parse(const char *model, const struct vendor **vendor, const char **na
 	*name = slash + 1;
 	for (const char *c = *name; *c; c++)
 		if (*c <= ' ' || *c > '~' || c - *name >= MODEL_NAME_MAX)
-			return fail(err, -EINVAL,
-			            "a model's name is up to %d printable ASCII characters, with no space",
-			            MODEL_NAME_MAX);
+			return fail(
+				err, -EINVAL,
+				"a model's name is up to %d printable ASCII characters, with no space",
+				MODEL_NAME_MAX);
 	return 0;
 }

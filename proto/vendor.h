@@ -20,4 +20,4 @@ extern const char *const key_variables[];
 const struct vendor *vendor_find(const char *name, struct error *err);
 /* Splits VENDOR/NAME. */
 int model_parse(const char *model, const struct vendor **vendor, const char **name,
-                struct error *err);
+		struct error *err);

@@ -11,20 +11,20 @@ struct capture {
 	bool deferred;
 	uint64_t length, skipped;
 	size_t head_bytes, head_records;
-	struct buf undecided; /* may be the start of a secret */
+	struct buf undecided;  /* may be the start of a secret */
 	struct buf head, tail; /* not written yet */
 };
 
 struct capture *capture_new(struct run *run, json_t *effect, const char *record_type,
-                            const char *stream, bool deferred)
+			    const char *stream, bool deferred)
 {
 	struct capture *capture = aligned_alloc(_Alignof(struct capture), sizeof *capture);
 
 	if (!capture)
 		die("out of memory");
 	*capture = (struct capture){ .source = { run, stream, effect },
-		                     .record_type = record_type,
-		                     .deferred = deferred };
+				     .record_type = record_type,
+				     .deferred = deferred };
 	crypto_generichash_init(&capture->hash, NULL, 0, HASH_BYTES);
 	return capture;
 }
@@ -33,8 +33,8 @@ static void write_part(struct capture *capture, struct buf *part, uint64_t skipp
 {
 	if (part->len > 0)
 		journal_write(capture->source.run, capture->record_type, capture->source.effect,
-		              map_of("stream", val_str(capture->source.stream), "skipped",
-		                     skipped > 0 ? val_int(skipped) : NULL, "text", val_buf(part)));
+			      map_of("stream", val_str(capture->source.stream), "skipped",
+				     skipped > 0 ? val_int(skipped) : NULL, "text", val_buf(part)));
 	buf_truncate(part, 0);
 }
 
@@ -62,8 +62,8 @@ static void redact_and_keep(struct capture *capture, bool last)
 	struct buf *undecided = &capture->undecided;
 
 	buf_drop_front(undecided,
-	               watch_redact(&capture->source.run->watch, buf_str(undecided), undecided->len,
-	                            last, &clean, journal_leak, &capture->source));
+		       watch_redact(&capture->source.run->watch, buf_str(undecided), undecided->len,
+				    last, &clean, journal_leak, &capture->source));
 	keep_clean(capture, buf_str(&clean), clean.len);
 }
 
@@ -92,7 +92,7 @@ void capture_finish(struct capture *capture, bool keep, json_t *summary)
 	}
 	crypto_generichash_final(&capture->hash, hash, sizeof hash);
 	map_put(summary, capture->source.stream,
-	        map_of("length", val_int(capture->length), "hash", hash_value(hash)));
+		map_of("length", val_int(capture->length), "hash", hash_value(hash)));
 	buf_free(&capture->undecided);
 	buf_free(&capture->head);
 	buf_free(&capture->tail);

@@ -34,17 +34,20 @@ static int check_key_out_of_reach(struct run *run, struct error *err)
 		try(watch_add(&keys, fingerprint, err));
 	FOR_ITEMS(file, json_object_get(run->facts, "inspect"))
 		if (watch_find(&keys, json_object_get(file, "text")))
-			return fail(err, -EPERM,
-			            "%s holds the vendor key, where generated code could come by it. "
-			            "Move the key to a file outside the workspace, such as "
-			            "~/.config/ezaf/key, and pass that with --key-file",
-			            get_str(file, "path") ?: "a file");
-	json_object_foreach(json_object_get(json_object_get(run->asked, "jail"), "env"), name, value)
+			return fail(
+				err, -EPERM,
+				"%s holds the vendor key, where generated code could come by it. "
+				"Move the key to a file outside the workspace, such as "
+				"~/.config/ezaf/key, and pass that with --key-file",
+				get_str(file, "path") ?: "a file");
+	json_object_foreach(json_object_get(json_object_get(run->asked, "jail"), "env"), name,
+			    value)
 		if (watch_find(&keys, value))
-			return fail(err, -EPERM,
-			            "the variable %s holds the vendor key, which never enters the jail. "
-			            "Leave it out of --env",
-			            name);
+			return fail(
+				err, -EPERM,
+				"the variable %s holds the vendor key, which never enters the jail. "
+				"Leave it out of --env",
+				name);
 	return 0;
 }
 
@@ -105,6 +108,7 @@ int header_write(struct run *run, struct error *err)
 	add_layers(header, json_object_get(run->facts, "layers"));
 	try(check_key_out_of_reach(run, err));
 	try(journal_open(run, err));
-	journal_write(run, "header", NULL, watch_redact_value(&run->watch, header, count_leak, run));
+	journal_write(run, "header", NULL,
+		      watch_redact_value(&run->watch, header, count_leak, run));
 	return 0;
 }

@@ -38,7 +38,7 @@ int journal_open(struct run *run, struct error *err)
 		return fail(err, -ENOENT, "this router has no folder for further ledgers");
 	if (fd < 0)
 		fd = openat(run->router->ledger_dir, name,
-		            O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+			    O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 	ledger_begin(&run->chain, &opening);
 	if (fd < 0 || write_all(fd, opening.data, opening.len) < 0)
 		return fail(err, -errno, "cannot start the ledger: %m");
@@ -75,7 +75,7 @@ static int append(struct run *run, json_t *record, struct error *err)
 bool journal_write(struct run *run, const char *type, json_t *about, json_t *fields)
 {
 	autojson json_t *record = map_of("seq", val_int(run->chain.records), "type", val_str(type),
-	                                 "time_ms", val_int(wall_clock_ms()));
+					 "time_ms", val_int(wall_clock_ms()));
 	struct error err;
 
 	json_object_update_missing(record, about);
@@ -85,8 +85,10 @@ bool journal_write(struct run *run, const char *type, json_t *about, json_t *fie
 	if (append(run, record, &err) < 0) {
 		/* Nothing may follow a torn record. */
 		closep(&run->ledger);
-		run_abort(run, "cannot write the ledger: %s. Free some space, or give --ledger a "
-		               "file on another disk", err.text);
+		run_abort(run,
+			  "cannot write the ledger: %s. Free some space, or give --ledger a "
+			  "file on another disk",
+			  err.text);
 		return false;
 	}
 	distribute(run, type, record);
@@ -107,8 +109,8 @@ void journal_leak(void *context, const char *label, const char *encoding)
 	journal_count(source->run, "leaks", 1);
 	if (source->leaks++ < LEAKS_PER_SOURCE)
 		journal_write(source->run, "leak", source->effect,
-		              map_of("label", val_str(label), "encoding", val_str(encoding), "stream",
-		                     val_str(source->stream)));
+			      map_of("label", val_str(label), "encoding", val_str(encoding),
+				     "stream", val_str(source->stream)));
 }
 
 json_t *journal_redact(struct source *source, json_t *value)

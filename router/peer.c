@@ -60,7 +60,7 @@ static int on_message(void *context, const struct message *message, struct error
 
 	if (!(authority[message->type].from & 1u << peer->role))
 		return fail(err, -EPERM, "the %s role may not send \"%s\"", role_names[peer->role],
-		            message_name(message->type));
+			    message_name(message->type));
 	if (message->type == MSG_OPEN || (run && run_includes(run, peer)))
 		return authority[message->type].handle(peer, run, message, err);
 	if (run)
@@ -68,7 +68,7 @@ static int on_message(void *context, const struct message *message, struct error
 	/* The run may have ended while this was on its way. */
 	if (message->type == MSG_REQUEST)
 		peer_send(peer, MSG_RESULT, message->run, message->id,
-		          result_failure("error", "there is no open run %s", message->run));
+			  result_failure("error", "there is no open run %s", message->run));
 	return 0;
 }
 
@@ -102,11 +102,11 @@ int peer_admit(struct router *router, json_t *grant, struct error *err)
 
 	struct peer *peer = xcalloc(1, sizeof *peer);
 	*peer = (struct peer){ .router = router,
-		               .grant = json_incref(grant),
-		               .name = get_str(grant, "name"),
-		               .role = role };
+			       .grant = json_incref(grant),
+			       .name = get_str(grant, "name"),
+			       .role = role };
 	peer->channel = channel_new(router->base, (int)MIN(get_int(grant, "fd", -1), INT_MAX),
-	                            LINK_ANSWER, &router->identity, &ops, peer);
+				    LINK_ANSWER, &router->identity, &ops, peer);
 	LIST_INSERT_HEAD(&router->peers, peer, link);
 	return 0;
 }
@@ -143,7 +143,7 @@ const char *peer_role_name(const struct peer *peer)
 }
 
 void peer_send(struct peer *peer, enum message_type type, const char *run, const char *id,
-               json_t *body)
+	       json_t *body)
 {
 	if (peer)
 		channel_send(peer->channel, type, run, id, body);

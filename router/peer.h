@@ -12,4 +12,4 @@ bool peer_has_workspace(const struct peer *peer, const char *path);
 const char *peer_role_name(const struct peer *peer);
 /* Takes `body` over. Does nothing for a peer that is gone. */
 void peer_send(struct peer *peer, enum message_type type, const char *run, const char *id,
-               json_t *body);
+	       json_t *body);

@@ -4,12 +4,13 @@
 
 json_t *policy_default(void)
 {
-	return json_loads("{\"default\": \"deny\", \"rules\": ["
-	                  " {\"effect\": [\"model.complete\", \"shell.run\", \"fs.*\", \"user.ask\"],"
-	                  "  \"action\": \"allow\"},"
-	                  " {\"effect\": \"artifact.release\", \"action\": \"ask\","
-	                  "  \"reason\": \"it needs the user's approval, and none was given\"}]}",
-	                  0, NULL);
+	return json_loads(
+		"{\"default\": \"deny\", \"rules\": ["
+		" {\"effect\": [\"model.complete\", \"shell.run\", \"fs.*\", \"user.ask\"],"
+		"  \"action\": \"allow\"},"
+		" {\"effect\": \"artifact.release\", \"action\": \"ask\","
+		"  \"reason\": \"it needs the user's approval, and none was given\"}]}",
+		0, NULL);
 }
 
 bool patterns_match(json_t *patterns, const char *name)
@@ -26,7 +27,8 @@ struct decision policy_decide(json_t *policy, const char *effect)
 
 	FOR_ITEMS(rule, json_object_get(policy, "rules")) {
 		if (patterns_match(json_object_get(rule, "effect"), effect)) {
-			decision = (struct decision){ .action = get_str(rule, "action"), .rule = rule };
+			decision = (struct decision){ .action = get_str(rule, "action"),
+						      .rule = rule };
 			break;
 		}
 	}

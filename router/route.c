@@ -34,7 +34,8 @@ static struct effect *effect_find(struct run *run, const char *id)
 	return NULL;
 }
 
-static void effect_send(struct effect *effect, struct peer *to, enum message_type type, json_t *body)
+static void effect_send(struct effect *effect, struct peer *to, enum message_type type,
+			json_t *body)
 {
 	peer_send(to, type, effect->run->id, effect->id, body);
 }
@@ -42,7 +43,7 @@ static void effect_send(struct effect *effect, struct peer *to, enum message_typ
 static void count_usage(struct run *run, json_t *usage)
 {
 	static const char *const names[] = { "input_tokens", "output_tokens", "cache_read_tokens",
-		                             "cache_write_tokens" };
+					     "cache_write_tokens" };
 
 	FOR_EACH(name, names)
 		journal_count(run, *name, get_int(usage, *name, 0));
@@ -61,9 +62,10 @@ static json_t *redact_args(struct effect *effect, json_t *args)
 	json_t *clean = journal_redact(&source, args);
 	json_t *messages = json_object_get(args, "messages");
 
-	for (size_t i = 0; effect->type && effect->type->egress && i < json_array_size(messages); i++)
+	for (size_t i = 0; effect->type && effect->type->egress && i < json_array_size(messages);
+	     i++)
 		restore_reasoning(json_array_get(json_object_get(clean, "messages"), i),
-		                  json_array_get(messages, i));
+				  json_array_get(messages, i));
 	return clean;
 }
 
@@ -81,8 +83,10 @@ static void record_result(struct effect *effect, json_t *result)
 	autojson json_t *clean = journal_redact(&source, result);
 	json_t *fields = json_copy(clean);
 	if (previews) {
-		restore_reasoning(json_object_get(fields, "value"), json_object_get(result, "value"));
-		count_usage(effect->run, json_object_get(json_object_get(result, "value"), "usage"));
+		restore_reasoning(json_object_get(fields, "value"),
+				  json_object_get(result, "value"));
+		count_usage(effect->run,
+			    json_object_get(json_object_get(result, "value"), "usage"));
 	}
 	map_put(fields, "duration_ms", val_int(monotonic_ms() - effect->started_ms));
 	map_put(fields, "streams", json_object_size(streams) > 0 ? steal(streams) : NULL);
@@ -96,7 +100,7 @@ static void effect_finish(struct effect *effect, json_t *result)
 
 	record_result(effect, result);
 	effect_send(effect, effect->requester == effect->reader ? effect->requester : NULL,
-	            MSG_RESULT, result);
+		    MSG_RESULT, result);
 	LIST_REMOVE(effect, link);
 	run->open_effects--;
 	run->open_bytes -= effect->size;
@@ -109,7 +113,7 @@ static struct effect *effect_new(struct peer *peer, struct run *run, const struc
 {
 	struct effect *effect = xcalloc(1, sizeof *effect);
 	autojson json_t *about =
-	        map_of("id", val_str(message->id), "effect", get_ref(message->body, "effect"));
+		map_of("id", val_str(message->id), "effect", get_ref(message->body, "effect"));
 
 	*effect = (struct effect){
 		.run = run,
@@ -131,8 +135,8 @@ static json_t *check_request(struct effect *effect, json_t *request)
 	struct run *run = effect->run;
 	struct error err;
 
-	if (effect_check(get_str(request, "effect"), json_object_get(request, "args"), &effect->type,
-	                 &err) < 0)
+	if (effect_check(get_str(request, "effect"), json_object_get(request, "args"),
+			 &effect->type, &err) < 0)
 		return result_failure("error", "%s", err.text);
 	if (run->state == RUN_ENDING)
 		return result_failure("cancelled", "the run is ending");
@@ -140,9 +144,9 @@ static json_t *check_request(struct effect *effect, json_t *request)
 		return result_failure("cancelled", "the user interrupted");
 	if (run->open_effects > OPEN_EFFECTS_MAX || run->open_bytes > OPEN_BYTES_MAX)
 		return result_failure("error",
-		                      "a run may have %zu effects open, with %zu MiB of arguments; "
-		                      "wait for a result first",
-		                      OPEN_EFFECTS_MAX, OPEN_BYTES_MAX / MiB);
+				      "a run may have %zu effects open, with %zu MiB of arguments; "
+				      "wait for a result first",
+				      OPEN_EFFECTS_MAX, OPEN_BYTES_MAX / MiB);
 	return NULL;
 }
 
@@ -160,23 +164,25 @@ static json_t *decide(struct effect *effect)
 	}
 	effect->handler = decision.allowed ? run_handler_for(run, name) : NULL;
 	if (!journal_write(run, "decision", effect->about,
-	                   map_of("action", val_str(decision.action), "rule",
-	                          json_incref(decision.rule) ?: json_null(), "approver", json_null(),
-	                          "handler",
-	                          effect->handler ? val_str(effect->handler->name) : json_null())))
-		return result_failure("error", "it was not run, because the ledger cannot be written");
+			   map_of("action", val_str(decision.action), "rule",
+				  json_incref(decision.rule) ?: json_null(), "approver",
+				  json_null(), "handler",
+				  effect->handler ? val_str(effect->handler->name) : json_null())))
+		return result_failure("error",
+				      "it was not run, because the ledger cannot be written");
 	if (!decision.allowed) {
 		journal_count(run, "denied", 1);
 		return result_failure("denied", "%s is denied: %s", name, reason);
 	}
 	if (!effect->handler)
 		return result_failure("error", "this run has no handler for %s%s", name,
-		                      effect->type->egress ? "; start it with --model and a key" : "");
+				      effect->type->egress ? "; start it with --model and a key"
+							   : "");
 	return NULL;
 }
 
 int route_on_request(struct peer *peer, struct run *run, const struct message *message,
-                     struct error *err)
+		     struct error *err)
 {
 	if (run->state == RUN_OPENING)
 		return fail(err, -EPROTO, "it sent a request before the run had opened");
@@ -191,14 +197,14 @@ int route_on_request(struct peer *peer, struct run *run, const struct message *m
 	json_t *args = json_object_get(message->body, "args");
 	autojson json_t *clean = redact_args(effect, args);
 	json_t *call = journal_redact(&(struct source){ run, "args", effect->about },
-	                              json_object_get(message->body, "call"));
+				      json_object_get(message->body, "call"));
 	int64_t seq = run->chain.records;
 
 	run->open_bytes += effect->size = (size_t)size;
 	journal_count(run, "effects", 1);
 	journal_write(run, "request", effect->about,
-	              map_of("args", json_incref(clean), "origin", val_str(peer_role_name(peer)),
-	                     "turn", val_int(run->turn), "call", call));
+		      map_of("args", json_incref(clean), "origin", val_str(peer_role_name(peer)),
+			     "turn", val_int(run->turn), "call", call));
 	map_put(effect->about, "request", val_int(seq));
 
 	/* Had that write failed, so would the decision's. */
@@ -207,8 +213,8 @@ int route_on_request(struct peer *peer, struct run *run, const struct message *m
 		effect_finish(effect, refusal);
 	else
 		effect_send(effect, effect->handler, MSG_REQUEST,
-		            map_of("effect", val_str(effect->type->name), "seq", val_int(seq), "args",
-		                   json_incref(effect->type->egress ? clean : args)));
+			    map_of("effect", val_str(effect->type->name), "seq", val_int(seq),
+				   "args", json_incref(effect->type->egress ? clean : args)));
 	return 0;
 }
 
@@ -221,7 +227,7 @@ static void effect_cancel(struct effect *effect)
 
 /* Here and below: a client's message may cross its effect's result, so that is no fault. */
 int route_on_input(struct peer *peer, struct run *run, const struct message *message,
-                   struct error *err)
+		   struct error *err)
 {
 	struct effect *effect = effect_find(run, message->id);
 	size_t len;
@@ -233,7 +239,8 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 		return fail(err, -EPERM, "it sent input to another's effect");
 	try(flow_spend(&effect->input_flow, len, err));
 	if (len > 0) {
-		effect->input = effect->input ?: capture_new(run, effect->about, "input", "stdin", false);
+		effect->input =
+			effect->input ?: capture_new(run, effect->about, "input", "stdin", false);
 		capture_add(effect->input, text, len);
 	}
 	effect_send(effect, effect->handler, MSG_INPUT, json_incref(message->body));
@@ -241,7 +248,7 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 }
 
 int route_on_cancel(struct peer *peer, struct run *run, const struct message *message,
-                    struct error *err)
+		    struct error *err)
 {
 	struct effect *effect = effect_find(run, message->id);
 
@@ -253,7 +260,7 @@ int route_on_cancel(struct peer *peer, struct run *run, const struct message *me
 }
 
 int route_on_credit(struct peer *peer, struct run *run, const struct message *message,
-                    struct error *err)
+		    struct error *err)
 {
 	struct effect *effect = effect_find(run, message->id);
 
@@ -264,14 +271,14 @@ int route_on_credit(struct peer *peer, struct run *run, const struct message *me
 
 	bool for_input = peer == effect->handler;
 	flow_credit(for_input ? &effect->input_flow : &effect->output_flow,
-	            (size_t)get_int(message->body, "bytes", 0));
+		    (size_t)get_int(message->body, "bytes", 0));
 	effect_send(effect, for_input ? effect->requester : effect->handler, MSG_CREDIT,
-	            json_incref(message->body));
+		    json_incref(message->body));
 	return 0;
 }
 
 static int find_routed(struct peer *handler, struct run *run, const char *id,
-                       struct effect **effect, struct error *err)
+		       struct effect **effect, struct error *err)
 {
 	*effect = effect_find(run, id);
 	if (!*effect || (*effect)->handler != handler)
@@ -280,7 +287,7 @@ static int find_routed(struct peer *handler, struct run *run, const char *id,
 }
 
 int route_on_output(struct peer *peer, struct run *run, const struct message *message,
-                    struct error *err)
+		    struct error *err)
 {
 	struct effect *effect;
 	size_t len;
@@ -293,28 +300,29 @@ int route_on_output(struct peer *peer, struct run *run, const struct message *me
 	try(flow_spend(&effect->output_flow, len, err));
 
 	if (!effect->outputs[stream])
-		effect->outputs[stream] = capture_new(run, effect->about, "output",
-		                                      effect->type->streams[stream],
-		                                      effect->type->previews);
+		effect->outputs[stream] =
+			capture_new(run, effect->about, "output", effect->type->streams[stream],
+				    effect->type->previews);
 	capture_add(effect->outputs[stream], text, len);
 	effect_send(effect, effect->reader, MSG_OUTPUT, json_incref(message->body));
 	return 0;
 }
 
 int route_on_result(struct peer *peer, struct run *run, const struct message *message,
-                    struct error *err)
+		    struct error *err)
 {
 	struct effect *effect;
 
 	try(find_routed(peer, run, message->id, &effect, err));
-	effect_finish(effect, pack_check_args(message->body, err) < 0
-	                              ? result_failure("error", "its result was lost: %s", err->text)
-	                              : json_incref(message->body));
+	effect_finish(effect,
+		      pack_check_args(message->body, err) < 0
+			      ? result_failure("error", "its result was lost: %s", err->text)
+			      : json_incref(message->body));
 	return 0;
 }
 
 int route_on_denial(struct peer *peer, struct run *run, const struct message *message,
-                    struct error *err)
+		    struct error *err)
 {
 	int64_t request = get_int(message->body, "request", -1);
 	struct effect *effect;
@@ -328,7 +336,7 @@ int route_on_denial(struct peer *peer, struct run *run, const struct message *me
 	json_t *about = effect ? effect->about : NULL;
 	journal_count(run, "denials", get_int(message->body, "dropped", 1));
 	journal_write(run, "denial", about,
-	              journal_redact(&(struct source){ run, "denial", about }, message->body));
+		      journal_redact(&(struct source){ run, "denial", about }, message->body));
 	return 0;
 }
 

@@ -42,7 +42,11 @@ struct run {
 	LIST_ENTRY(run) link;
 	struct router *router;
 	char *id;
-	enum { RUN_OPENING, RUN_LIVE, RUN_ENDING } state;
+	enum {
+		RUN_OPENING,
+		RUN_LIVE,
+		RUN_ENDING
+	} state;
 	json_t *asked;              /* the body of its `open` */
 	json_t *facts;              /* what handlers said as it opened */
 	json_t *ending;             /* the end record, as it is put together */

@@ -70,8 +70,9 @@ static void write_end(struct run *run)
 	journal_count(run, "duration_ms", monotonic_ms() - run->started_ms);
 	autojson json_t *clean = journal_redact(&(struct source){ run, "end" }, run->ending);
 	journal_write(run, "end", clean,
-	              map_of("artifact", json_array_size(changes) > 0 ? hash_of(changes) : json_null(),
-	                     "totals", json_incref(run->totals)));
+		      map_of("artifact",
+			     json_array_size(changes) > 0 ? hash_of(changes) : json_null(),
+			     "totals", json_incref(run->totals)));
 	journal_close(run);
 }
 
@@ -91,8 +92,8 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 	if (run->chain.records == 0) {
 		closep(&run->ledger);
 		tell_clients(run, MSG_FAILED,
-		             map_of("reason", val_str(get_str(run->ending, "reason")
-		                                              ?: "it was ended before it opened")));
+			     map_of("reason", val_str(get_str(run->ending, "reason")
+							      ?: "it was ended before it opened")));
 	} else {
 		write_end(run);
 		map_put(run->ending, "totals", json_incref(run->totals));
@@ -144,11 +145,12 @@ void run_abort(struct run *run, const char *format, ...)
 
 static bool is_run_id(const char *id)
 {
-	return id[strspn(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-")] == 0;
+	return id[strspn(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-")] ==
+	       0;
 }
 
 static int check_open(struct peer *user, const struct message *message, struct peer **agent,
-                      struct error *err)
+		      struct error *err)
 {
 	const char *workspace = get_str(message->body, "workspace");
 	const char *agent_name = get_str(message->body, "agent");
@@ -160,8 +162,8 @@ static int check_open(struct peer *user, const struct message *message, struct p
 		return fail(err, -EMFILE, "a user may have %d runs open", RUNS_PER_USER_MAX);
 	if (!peer_has_workspace(user, workspace))
 		return fail(err, -EPERM, "%s is outside this user's workspace roots", workspace);
-	if (agent_name && (!*agent || (*agent)->runs > 0 ||
-	                   !streq(get_str((*agent)->grant, "user"), user->name)))
+	if (agent_name &&
+	    (!*agent || (*agent)->runs > 0 || !streq(get_str((*agent)->grant, "user"), user->name)))
 		return fail(err, -EPERM, "this user has no free agent \"%s\"", agent_name);
 	return 0;
 }
@@ -204,7 +206,8 @@ static void start_if_ready(struct run *run)
 	tell_clients(run, MSG_OPENED, json_incref(run->facts));
 }
 
-int run_on_open(struct peer *peer, struct run *run, const struct message *message, struct error *err)
+int run_on_open(struct peer *peer, struct run *run, const struct message *message,
+		struct error *err)
 {
 	struct peer *agent;
 
@@ -242,7 +245,7 @@ int run_on_open(struct peer *peer, struct run *run, const struct message *messag
 }
 
 int run_on_opened(struct peer *peer, struct run *run, const struct message *message,
-                  struct error *err)
+		  struct error *err)
 {
 	const char *name;
 	json_t *fact;
@@ -268,7 +271,7 @@ static void unbind(struct run *run, const struct peer *handler, const char *reas
 }
 
 int run_on_failed(struct peer *peer, struct run *run, const struct message *message,
-                  struct error *err)
+		  struct error *err)
 {
 	unbind(run, peer, get_str(message->body, "reason"));
 	run_abort(run, "%s", get_str(message->body, "reason"));
@@ -276,7 +279,7 @@ int run_on_failed(struct peer *peer, struct run *run, const struct message *mess
 }
 
 int run_on_ended(struct peer *peer, struct run *run, const struct message *message,
-                 struct error *err)
+		 struct error *err)
 {
 	static const char *const facts[] = { "changes", "changes_complete", "git_changes" };
 
@@ -303,11 +306,13 @@ static int record_message(struct run *run, const struct message *message, struct
 
 	if (run->state == RUN_OPENING)
 		return fail(err, -EPROTO, "it sent \"%s\" before the run had opened", type);
-	journal_write(run, type, about, journal_redact(&(struct source){ run, type }, message->body));
+	journal_write(run, type, about,
+		      journal_redact(&(struct source){ run, type }, message->body));
 	return 0;
 }
 
-int run_on_turn(struct peer *peer, struct run *run, const struct message *message, struct error *err)
+int run_on_turn(struct peer *peer, struct run *run, const struct message *message,
+		struct error *err)
 {
 	run->turn++;
 	run->interrupted = false;
@@ -315,7 +320,7 @@ int run_on_turn(struct peer *peer, struct run *run, const struct message *messag
 }
 
 int run_on_interrupt(struct peer *peer, struct run *run, const struct message *message,
-                     struct error *err)
+		     struct error *err)
 {
 	run->interrupted = true;
 	route_cancel_agent_effects(run);
@@ -323,7 +328,7 @@ int run_on_interrupt(struct peer *peer, struct run *run, const struct message *m
 }
 
 int run_on_yield(struct peer *peer, struct run *run, const struct message *message,
-                 struct error *err)
+		 struct error *err)
 {
 	return record_message(run, message, err);
 }
@@ -333,8 +338,8 @@ void run_forget_peer(struct run *run, const struct peer *peer)
 	if (!run_includes(run, peer))
 		return;
 
-	autofree char *reason =
-	        xasprintf("the %s \"%s\" died or lost its connection", peer_role_name(peer), peer->name);
+	autofree char *reason = xasprintf("the %s \"%s\" died or lost its connection",
+					  peer_role_name(peer), peer->name);
 	if (peer == run->owner)
 		run->owner = NULL;
 	if (peer == run->agent)

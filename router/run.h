@@ -11,21 +11,21 @@ bool run_includes(const struct run *run, const struct peer *peer);
 struct peer *run_handler_for(struct run *run, const char *effect);
 
 int run_on_open(struct peer *peer, struct run *run, const struct message *message,
-                struct error *err);
+		struct error *err);
 int run_on_opened(struct peer *peer, struct run *run, const struct message *message,
-                  struct error *err);
+		  struct error *err);
 int run_on_failed(struct peer *peer, struct run *run, const struct message *message,
-                  struct error *err);
+		  struct error *err);
 int run_on_turn(struct peer *peer, struct run *run, const struct message *message,
-                struct error *err);
+		struct error *err);
 int run_on_interrupt(struct peer *peer, struct run *run, const struct message *message,
-                     struct error *err);
+		     struct error *err);
 int run_on_yield(struct peer *peer, struct run *run, const struct message *message,
-                 struct error *err);
+		 struct error *err);
 int run_on_end(struct peer *peer, struct run *run, const struct message *message,
-               struct error *err);
+	       struct error *err);
 int run_on_ended(struct peer *peer, struct run *run, const struct message *message,
-                 struct error *err);
+		 struct error *err);
 
 /* Starts to end a run because EZAF itself failed. The run is freed later, from the loop. */
 void run_abort(struct run *run, const char *format, ...) PRINTF(2);

@@ -13,7 +13,10 @@ struct needle {
 	uint8_t salt[FINGERPRINT_SALT], hash[FINGERPRINT_HASH];
 };
 
-enum { NO_MATCH = 0, NEED_MORE = -1 };
+enum {
+	NO_MATCH = 0,
+	NEED_MORE = -1
+};
 
 static bool copy_exact(void *to, size_t size, json_t *map, const char *key)
 {
@@ -92,7 +95,7 @@ static ssize_t match(const struct needle *needle, const char *data, size_t len)
 
 /* The longest wins, in case one secret begins with another. */
 static ssize_t match_any(const struct watch *watch, const char *data, size_t len, bool last,
-                         const struct needle **found)
+			 const struct needle **found)
 {
 	ssize_t longest = NO_MATCH;
 
@@ -111,15 +114,15 @@ static ssize_t match_any(const struct watch *watch, const char *data, size_t len
 }
 
 size_t watch_redact(const struct watch *watch, const char *data, size_t len, bool last,
-                    struct buf *out, watch_hit_fn *hit, void *context)
+		    struct buf *out, watch_hit_fn *hit, void *context)
 {
 	size_t at = 0, copied = 0;
 
 	while (at < len) {
 		const struct needle *needle = NULL;
 		ssize_t span = watch->first_bytes[(uint8_t)data[at]]
-		                       ? match_any(watch, data + at, len - at, last, &needle)
-		                       : NO_MATCH;
+				       ? match_any(watch, data + at, len - at, last, &needle)
+				       : NO_MATCH;
 		if (span == NEED_MORE)
 			break;
 		if (!needle) {
@@ -147,12 +150,12 @@ static json_t *redact_string(json_t *string, void *context)
 	autobuf struct buf clean = { 0 };
 
 	watch_redact(redaction->watch, json_string_value(string), json_string_length(string), true,
-	             &clean, redaction->hit, redaction->context);
+		     &clean, redaction->hit, redaction->context);
 	return val_buf(&clean);
 }
 
 json_t *watch_redact_value(const struct watch *watch, json_t *value, watch_hit_fn *hit,
-                           void *context)
+			   void *context)
 {
 	if (watch->count == 0)
 		return json_incref(value);

@@ -25,9 +25,9 @@ void watch_deinit(struct watch *watch);
  * Unless `last`, it stops before what may be the start of one: pass that again, with what follows.
  */
 size_t watch_redact(const struct watch *watch, const char *data, size_t len, bool last,
-                    struct buf *out, watch_hit_fn *hit, void *context);
+		    struct buf *out, watch_hit_fn *hit, void *context);
 /* A new reference to `value` without its secrets. */
 json_t *watch_redact_value(const struct watch *watch, json_t *value, watch_hit_fn *hit,
-                           void *context);
+			   void *context);
 /* The label of a secret in `value`, or NULL. */
 const char *watch_find(const struct watch *watch, json_t *value);

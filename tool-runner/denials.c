@@ -40,7 +40,8 @@ static int64_t find_request(const struct denials *denials, long thread)
 		*end = '\0';
 
 		const char *number = after_prefix(name + 1, REAPER_NAME_PREFIX);
-		if (thread == denials->jail->pid && number && parse_uint(number, 1ull << 53, &request))
+		if (thread == denials->jail->pid && number &&
+		    parse_uint(number, 1ull << 53, &request))
 			return (int64_t)request;
 	}
 	return -1;
@@ -63,13 +64,13 @@ static bool describe_outside(const union address *address, struct denial *denial
 		if (is_local4(v4))
 			return false;
 		snprintf(denial->destination, sizeof denial->destination, "%s:%u",
-		         inet_ntop(AF_INET, &v4, text, sizeof text), ntohs(address->v4.sin_port));
+			 inet_ntop(AF_INET, &v4, text, sizeof text), ntohs(address->v4.sin_port));
 		return true;
 	}
 	if (address->family != AF_INET6 || IN6_IS_ADDR_LOOPBACK(v6) || IN6_IS_ADDR_UNSPECIFIED(v6))
 		return false;
 	snprintf(denial->destination, sizeof denial->destination, "[%s]:%u",
-	         inet_ntop(AF_INET6, v6, text, sizeof text), ntohs(address->v6.sin6_port));
+		 inet_ntop(AF_INET6, v6, text, sizeof text), ntohs(address->v6.sin6_port));
 	return true;
 }
 
@@ -122,7 +123,8 @@ static void on_ebpf_event(void *context, const struct bpf_event *event)
 	denial.request = find_request(denials, event->thread);
 	if (describe_outside(&address, &denial) && denial.request < 0) {
 		for (size_t i = 1; i <= MIN(denials->recent_count, RECENT_MAX); i++) {
-			struct denial *tried = &denials->recent[(denials->recent_count - i) % RECENT_MAX];
+			struct denial *tried =
+				&denials->recent[(denials->recent_count - i) % RECENT_MAX];
 
 			if (denial.request < 0 && streq(tried->destination, denial.destination))
 				denial.request = tried->request;
@@ -132,7 +134,7 @@ static void on_ebpf_event(void *context, const struct bpf_event *event)
 }
 
 void denials_init(struct denials *denials, struct built_jail *jail,
-                  void (*report)(void *context, const struct denial *denial), void *context)
+		  void (*report)(void *context, const struct denial *denial), void *context)
 {
 	denials->jail = jail;
 	denials->report = report;

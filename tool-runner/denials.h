@@ -31,7 +31,7 @@ struct denials {
 };
 
 void denials_init(struct denials *denials, struct built_jail *jail,
-                  void (*report)(void *context, const struct denial *denial), void *context);
+		  void (*report)(void *context, const struct denial *denial), void *context);
 void denials_on_notification(struct denials *denials);
 /* Gives the answers that are due. Returns how many milliseconds may pass until the next call. */
 int denials_tick(struct denials *denials);

@@ -25,8 +25,8 @@ static const struct filter_rule warden[] = {
 };
 
 #define NEW_NAMESPACES \
-	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
-	 CLONE_NEWNET)
+	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
+	 CLONE_NEWPID | CLONE_NEWNET)
 #define CREATES (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define ALL_PERSONALITIES 0xffffffff
 
@@ -73,7 +73,9 @@ static const struct filter_rule jail[] = {
 	  "process_vm_writev",
 	  ALLOW },
 	{ "clone unshare", ALLOW, { ARG_MASKED(0, NEW_NAMESPACES, 0) } },
-	{ "personality", ALLOW, { ARG_MASKED(0, ALL_PERSONALITIES & ~(unsigned)ADDR_NO_RANDOMIZE, 0) } },
+	{ "personality",
+	  ALLOW,
+	  { ARG_MASKED(0, ALL_PERSONALITIES & ~(unsigned)ADDR_NO_RANDOMIZE, 0) } },
 	{ "personality", ALLOW, { ARG_MASKED(0, ALL_PERSONALITIES, ALL_PERSONALITIES) } },
 	/* Identity: one user is mapped, and no capability is held. */
 	{ "getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setreuid setregid "
@@ -109,18 +111,27 @@ static const struct filter_rule jail[] = {
 	{ "clone3 openat2 io_uring_setup io_uring_enter io_uring_register name_to_handle_at "
 	  "memfd_secret statmount listmount",
 	  SCMP_ACT_ERRNO(ENOSYS) },
-	{ "socket", SCMP_ACT_ERRNO(EPROTONOSUPPORT), { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_AUDIT) } },
-	{ "socket", SCMP_ACT_ERRNO(EPROTONOSUPPORT),
+	{ "socket",
+	  SCMP_ACT_ERRNO(EPROTONOSUPPORT),
+	  { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_AUDIT) } },
+	{ "socket",
+	  SCMP_ACT_ERRNO(EPROTONOSUPPORT),
 	  { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_KOBJECT_UEVENT) } },
-	{ "socket", SCMP_ACT_ERRNO(EPROTONOSUPPORT),
+	{ "socket",
+	  SCMP_ACT_ERRNO(EPROTONOSUPPORT),
 	  { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_SOCK_DIAG) } },
 	{ 0 },
 };
 
 #define MODES_WITHOUT(bits) \
 	{ "chmod fchmod creat mknod", ALLOW, { ARG_MASKED(1, bits, 0) } }, \
-	        { "fchmodat fchmodat2 open mknodat", ALLOW, { ARG_MASKED(2, bits, 0) } }, \
-	        { "openat", ALLOW, { ARG_MASKED(3, bits, 0) } }
+		{ "fchmodat fchmodat2 open mknodat", ALLOW, { ARG_MASKED(2, bits, 0) } }, \
+	{ \
+		"openat", ALLOW, \
+		{ \
+			ARG_MASKED(3, bits, 0) \
+		} \
+	}
 
 /* A set-id file left in the workspace would give its owner's rights to whoever runs it outside. */
 static const struct filter_rule no_setuid[] = { MODES_WITHOUT(S_ISUID), { 0 } };

@@ -20,7 +20,8 @@ bool read_regular(const char *dir, const char *name, size_t max, struct buf *out
 		return false;
 
 	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	return fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && read_all(fd, max, out) == 0;
+	return fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) &&
+	       read_all(fd, max, out) == 0;
 }
 
 /* What follows `label` on its line of a small file. */
@@ -28,7 +29,7 @@ static char *read_labelled(const char *dir, const char *name, const char *label)
 {
 	autobuf struct buf text = { 0 };
 	const char *found =
-	        read_regular(dir, name, CONFIG_MAX, &text) ? strstr(buf_str(&text), label) : NULL;
+		read_regular(dir, name, CONFIG_MAX, &text) ? strstr(buf_str(&text), label) : NULL;
 
 	if (!found)
 		return NULL;
@@ -55,7 +56,8 @@ static char *find_common(const char *workspace, const char *dot_git, const char 
 
 	if (streq(submodule_of, workspace))
 		return xstrdup(dir);
-	/* Where a worktree's folder lies says more than its commondir file, which a jail can write. */
+	/* Where a worktree's folder lies says more than its commondir file, which a jail can write.
+	 */
 	if (!streq(worktree_of, dot_git) || !streq(last, "/worktrees") || last == common)
 		return NULL;
 	*last = '\0';
@@ -71,7 +73,7 @@ void git_locate(const char *workspace, char **git_dir, char **common)
 	if (lstat(dot_git, &info) < 0)
 		return;
 	dir = S_ISREG(info.st_mode) ? read_pointer(workspace, ".git", "gitdir: ")
-	                            : realpath(dot_git, NULL);
+				    : realpath(dot_git, NULL);
 	if (!dir || streq(dir, workspace))
 		return;
 	*common = path_within(dir, workspace) ? xstrdup(dir) : find_common(workspace, dot_git, dir);
@@ -115,7 +117,11 @@ struct index_reader {
 /* gitformat-index(5). Version 4 gives each path as a change to the one before. */
 static bool read_index_entry(struct index_reader *reader)
 {
-	enum { STAT_SIZE = 40, FLAGS_SIZE = 2, EXTENDED = 0x40 };
+	enum {
+		STAT_SIZE = 40,
+		FLAGS_SIZE = 2,
+		EXTENDED = 0x40
+	};
 	const uint8_t *start = reader->at, *at = start + STAT_SIZE + reader->hash_size;
 	size_t strip = reader->path.len;
 
@@ -134,13 +140,14 @@ static bool read_index_entry(struct index_reader *reader)
 		return false;
 	buf_truncate(&reader->path, reader->path.len - strip);
 	buf_add(&reader->path, at, (size_t)(nul - at));
-	size_t size = reader->version == 4 ? (size_t)(nul + 1 - start) : (size_t)(nul - start + 8) & ~7ul;
+	size_t size =
+		reader->version == 4 ? (size_t)(nul + 1 - start) : (size_t)(nul - start + 8) & ~7ul;
 	reader->at += MIN(size, (size_t)(reader->end - start));
 	return reader->path.len < PATH_MAX;
 }
 
 bool git_each_tracked(const char *git_dir, const char *common,
-                      void (*visit)(const char *path, void *context), void *context)
+		      void (*visit)(const char *path, void *context), void *context)
 {
 	autofree char *format = read_labelled(common, "config", "objectformat = ");
 	autobuf struct buf index = { 0 };
@@ -153,8 +160,8 @@ bool git_each_tracked(const char *git_dir, const char *common,
 	memcpy(header, index.data, sizeof header);
 
 	struct index_reader reader = { (uint8_t *)index.data + sizeof header,
-		                       (uint8_t *)index.data + index.len, be32toh(header[1]),
-		                       streq(format, "sha256") ? 32 : 20 };
+				       (uint8_t *)index.data + index.len, be32toh(header[1]),
+				       streq(format, "sha256") ? 32 : 20 };
 	uint32_t left = be32toh(header[2]);
 	for (; left > 0 && read_index_entry(&reader); left--)
 		visit(buf_str(&reader.path), context);
@@ -179,7 +186,7 @@ static void add_without_logins(struct buf *out, const char *line)
 bool git_config_without_secrets(const char *config, struct buf *out)
 {
 	static const char *const secret_keys[] = { "extraheader", "helper", "password",
-		                                   "smtppass",    "token",  "oauthtoken" };
+						   "smtppass",    "token",  "oauthtoken" };
 	size_t before = out->len;
 
 	for (const char *at = config; *at;) {

@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 
 	process_init();
 	json_t *given =
-	        flags_of_program(flags, argc, argv, "Runs shell and file effects in jails.");
+		flags_of_program(flags, argc, argv, "Runs shell and file effects in jails.");
 	autofree char *init = sibling_program("ezaf-jail-init");
 	const struct runner_config config = {
 		.roots = json_object_get(given, "root"),

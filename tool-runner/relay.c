@@ -37,7 +37,7 @@ struct jail {
 	int warden;
 	struct event *reports;
 
-	json_t *facts;             /* the warden's and init's, until both have spoken */
+	json_t *facts; /* the warden's and init's, until both have spoken */
 	bool built, started, ending;
 	LIST_HEAD(, job) jobs;
 	uint64_t flushes_asked, flushes_done;
@@ -149,7 +149,8 @@ static int take_report(struct jail *jail, struct error *err)
 		return 0;
 	}
 	if (report.kind != REPORT_READY)
-		return fail(err, -EIO, "%.*s", (int)sizeof report.failure.text - 1, report.failure.text);
+		return fail(err, -EIO, "%.*s", (int)sizeof report.failure.text - 1,
+			    report.failure.text);
 	try(check_required_layers(jail->open, &report.ready, err));
 	map_put(jail->facts, "layers", describe_layers(&report.ready));
 	map_put(jail->facts, "limits", describe_limits(&jail->limits, &report.ready));
@@ -173,8 +174,8 @@ static int ask_flush(struct jail *jail, struct error *err)
 {
 	jail->flushes_asked++;
 	return send_with_fds(jail->warden, "", 1, NULL, 0) < 0
-	               ? fail(err, -EPIPE, "its warden is not answering")
-	               : 0;
+		       ? fail(err, -EPIPE, "its warden is not answering")
+		       : 0;
 }
 
 static json_t *pick(json_t *body, const char *const names[static 3])
@@ -191,7 +192,7 @@ static int on_init_opened(struct jail *jail, struct job *job, json_t *body, stru
 	if (jail->started)
 		return fail(err, -EPROTO, "it opened twice");
 	json_object_update_new(jail->facts,
-	                       pick(body, (const char *[]){ "git_commit", "hidden", "inspect" }));
+			       pick(body, (const char *[]){ "git_commit", "hidden", "inspect" }));
 	jail->started = true;
 	open_if_ready(jail);
 	return 0;
@@ -241,7 +242,8 @@ static int on_init_message(void *context, const struct message *message, struct 
 
 	if (!from_init[message->type] || !streq(message->run, jail->run) ||
 	    (*message->id && (!job || job->result)))
-		return fail(err, -EPROTO, "it sent \"%s\" out of turn", message_name(message->type));
+		return fail(err, -EPROTO, "it sent \"%s\" out of turn",
+			    message_name(message->type));
 	/* What does not fit in a message would close the channel that all runs share. */
 	if (message->type != MSG_OUTPUT)
 		try(pack_check_args(message->body, err));
@@ -286,7 +288,7 @@ static int request_jail(struct jail *jail, struct error *err)
 	jail->reports = event_new(base, jail->warden, EV_READ | EV_PERSIST, on_report, jail);
 	event_add(jail->reports, NULL);
 	if (send_with_fds(jail->broker->spawner, request, sizeof *request, (int[]){ theirs, inits },
-	                  2) < 0)
+			  2) < 0)
 		return fail(err, -errno, "cannot reach the spawner: %m");
 	return 0;
 }
@@ -297,10 +299,10 @@ void relay_open(struct broker *broker, const struct message *message)
 	struct error err;
 
 	*jail = (struct jail){ .broker = broker,
-		               .run = xstrdup(message->run),
-		               .open = json_incref(message->body),
-		               .facts = json_object(),
-		               .warden = -1 };
+			       .run = xstrdup(message->run),
+			       .open = json_incref(message->body),
+			       .facts = json_object(),
+			       .warden = -1 };
 	LIST_INSERT_HEAD(&broker->jails, jail, link);
 	if (request_jail(jail, &err) < 0)
 		jail_fail(jail, err.text);

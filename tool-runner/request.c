@@ -10,10 +10,12 @@
 #define MEMORY_MIN (16 * MiB)
 
 static const struct field jail_fields[] = {
-	{ "ro", FIELD_STRINGS },       { "rw", FIELD_STRINGS },     { "hide", FIELD_STRINGS },
-	{ "rootfs", FIELD_STRING },    { "env", FIELD_STRING_MAP }, { "git_user", FIELD_STRING_MAP },
-	{ "require", FIELD_STRINGS },  { "memory", FIELD_COUNT },   { "processes", FIELD_COUNT },
-	{ "cpu_seconds", FIELD_COUNT }, { "tmp", FIELD_COUNT },     { 0 },
+	{ "ro", FIELD_STRINGS },      { "rw", FIELD_STRINGS },
+	{ "hide", FIELD_STRINGS },    { "rootfs", FIELD_STRING },
+	{ "env", FIELD_STRING_MAP },  { "git_user", FIELD_STRING_MAP },
+	{ "require", FIELD_STRINGS }, { "memory", FIELD_COUNT },
+	{ "processes", FIELD_COUNT }, { "cpu_seconds", FIELD_COUNT },
+	{ "tmp", FIELD_COUNT },       { 0 },
 };
 
 static const char *const path_fields[PATH_KIND_COUNT] = {
@@ -25,8 +27,8 @@ static const char *const path_fields[PATH_KIND_COUNT] = {
 static int copy_path(char *to, size_t size, const char *path, struct error *err)
 {
 	if (path[0] != '/' || strlen(path) >= size)
-		return fail(err, -EINVAL, "\"%.200s\" must be an absolute path of under %zu bytes", path,
-		            size);
+		return fail(err, -EINVAL, "\"%.200s\" must be an absolute path of under %zu bytes",
+			    path, size);
 	memcpy(to, path, strlen(path) + 1);
 	return 0;
 }
@@ -36,17 +38,19 @@ static int set_limits(struct jail_limits *limits, json_t *jail, struct error *er
 	struct sysinfo host = { 0 };
 
 	sysinfo(&host);
-	limits->memory = (uint64_t)get_int(jail, "memory", (int64_t)(host.totalram * host.mem_unit / 2));
+	limits->memory =
+		(uint64_t)get_int(jail, "memory", (int64_t)(host.totalram * host.mem_unit / 2));
 	limits->processes = (uint64_t)get_int(jail, "processes", DEFAULT_PROCESSES);
 	limits->cpu_seconds = (uint64_t)get_int(jail, "cpu_seconds", DEFAULT_CPU_SECONDS);
 	/* Temporary files are held in memory. */
 	limits->tmp = (uint64_t)get_int(jail, "tmp", (int64_t)(limits->memory / 2));
 	if (limits->memory < MEMORY_MIN || limits->processes < PROCESSES_MIN ||
 	    limits->cpu_seconds == 0 || limits->tmp < MiB)
-		return fail(err, -EINVAL,
-		            "a jail needs at least %zuM of memory, %d processes, a second of CPU time "
-		            "and 1M of temporary space",
-		            MEMORY_MIN / MiB, PROCESSES_MIN);
+		return fail(
+			err, -EINVAL,
+			"a jail needs at least %zuM of memory, %d processes, a second of CPU time "
+			"and 1M of temporary space",
+			MEMORY_MIN / MiB, PROCESSES_MIN);
 	return 0;
 }
 
@@ -63,8 +67,9 @@ int request_from_open(struct jail_request *request, json_t *open, struct error *
 	for (uint32_t kind = 0; kind < PATH_KIND_COUNT; kind++) {
 		FOR_ITEMS(path, json_object_get(jail, path_fields[kind])) {
 			if (request->count == JAIL_PATHS_MAX)
-				return fail(err, -E2BIG, "a jail takes at most %d --ro, --rw and --hide paths",
-				            JAIL_PATHS_MAX);
+				return fail(err, -E2BIG,
+					    "a jail takes at most %d --ro, --rw and --hide paths",
+					    JAIL_PATHS_MAX);
 			struct jail_path *entry = &request->paths[request->count++];
 			entry->kind = kind;
 			try(copy_path(entry->path, JAIL_PATH_MAX, json_string_value(path), err));
@@ -85,7 +90,7 @@ int check_required_layers(json_t *open, const struct jail_state *state, struct e
 			return fail(err, -EINVAL, "there is no layer \"%.64s\"", name);
 		if (!get_bool(layer, "active"))
 			return fail(err, -EPERM, "the %s layer is required, but %s. %s", name,
-			            get_str(layer, "reason"), get_str(layer, "fix"));
+				    get_str(layer, "reason"), get_str(layer, "fix"));
 	}
 	return 0;
 }
@@ -100,8 +105,8 @@ json_t *describe_layers(const struct jail_state *state)
 		const struct layer_state *layer = &state->layers[i];
 
 		map_put(layers, layer_names[i],
-		        map_of("active", json_boolean(layer->active), "reason", text_of(layer->reason),
-		               "fix", text_of(layer->fix)));
+			map_of("active", json_boolean(layer->active), "reason",
+			       text_of(layer->reason), "fix", text_of(layer->fix)));
 	}
 	return layers;
 }
@@ -114,17 +119,17 @@ static json_t *limit_of(uint64_t value, const char *by)
 json_t *describe_limits(const struct jail_limits *limits, const struct jail_state *state)
 {
 	return map_of("memory",
-	              limit_of(limits->memory, state->memory_by_cgroup ? "cgroup" : "watchdog"),
-	              "processes",
-	              limit_of(limits->processes, state->processes_by_cgroup ? "cgroup" : "rlimit"),
-	              "cpu_seconds", limit_of(limits->cpu_seconds, "rlimit"), "tmp",
-	              limit_of(limits->tmp, "tmpfs"));
+		      limit_of(limits->memory, state->memory_by_cgroup ? "cgroup" : "watchdog"),
+		      "processes",
+		      limit_of(limits->processes, state->processes_by_cgroup ? "cgroup" : "rlimit"),
+		      "cpu_seconds", limit_of(limits->cpu_seconds, "rlimit"), "tmp",
+		      limit_of(limits->tmp, "tmpfs"));
 }
 
 json_t *describe_denial(const struct denial *denial)
 {
 	return map_of("layer", val_str(layer_names[denial->layer % LAYER_COUNT]), "syscall",
-	              text_of(denial->syscall), "destination", text_of(denial->destination), "request",
-	              denial->request >= 0 ? val_int(denial->request) : NULL, "dropped",
-	              denial->dropped > 0 ? val_int(denial->dropped) : NULL);
+		      text_of(denial->syscall), "destination", text_of(denial->destination),
+		      "request", denial->request >= 0 ? val_int(denial->request) : NULL, "dropped",
+		      denial->dropped > 0 ? val_int(denial->dropped) : NULL);
 }

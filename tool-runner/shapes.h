@@ -19,7 +19,12 @@
 #define JAIL_PATHS_MAX 64
 #define JAIL_PATH_MAX 1024
 
-enum jail_path_kind { PATH_READ_ONLY, PATH_WRITABLE, PATH_HIDDEN, PATH_KIND_COUNT };
+enum jail_path_kind {
+	PATH_READ_ONLY,
+	PATH_WRITABLE,
+	PATH_HIDDEN,
+	PATH_KIND_COUNT
+};
 
 struct jail_limits {
 	uint64_t memory, processes, cpu_seconds, tmp;
@@ -44,14 +49,20 @@ struct layer_state {
 
 struct denial {
 	uint32_t layer;
-	int64_t request; /* the `seq` of the effect's request, or -1 */
+	int64_t request;  /* the `seq` of the effect's request, or -1 */
 	uint64_t dropped; /* if not 0, this stands for that many which were only counted */
 	char syscall[32], destination[64];
 };
 
 /* Warden to broker. The broker's only word to a warden is a byte, which asks for REPORT_FLUSHED. */
 struct report {
-	enum { REPORT_FAILED, REPORT_READY, REPORT_DENIAL, REPORT_FLUSHED, REPORT_COUNT } kind;
+	enum {
+		REPORT_FAILED,
+		REPORT_READY,
+		REPORT_DENIAL,
+		REPORT_FLUSHED,
+		REPORT_COUNT
+	} kind;
 	union {
 		struct error failure;
 		struct jail_state {
@@ -74,7 +85,7 @@ struct runner_config {
 /* The descriptors that init starts with. 0 to 2 are /dev/null. */
 enum {
 	INIT_FD_BROKER = 3,
-	INIT_FD_BRIEF,        /* a packed map: what the jail's builder found and decided */
+	INIT_FD_BRIEF,         /* a packed map: what the jail's builder found and decided */
 	INIT_FD_MEMORY_EVENTS, /* of the jail's cgroup, if that limits memory */
 	INIT_FD_COUNT,
 };

@@ -68,7 +68,8 @@ static void spawner_main(const struct runner_config *config, int broker)
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &children, NULL);
-	struct pollfd waits[] = { { broker, POLLIN }, { signalfd(-1, &children, SFD_CLOEXEC), POLLIN } };
+	struct pollfd waits[] = { { broker, POLLIN },
+				  { signalfd(-1, &children, SFD_CLOEXEC), POLLIN } };
 
 	cgroup_sweep(cgroups);
 	while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1)) > 0) {

@@ -33,7 +33,13 @@ static void on_denial(void *broker, const struct denial *denial)
 
 static void keep_watch(struct built_jail *jail, int broker)
 {
-	enum { BROKER, INIT, SECCOMP, EBPF, WAITS };
+	enum {
+		BROKER,
+		INIT,
+		SECCOMP,
+		EBPF,
+		WAITS
+	};
 	struct pollfd waits[WAITS] = {
 		[BROKER] = { broker, POLLIN },
 		[INIT] = { jail->pidfd, POLLIN },
@@ -60,7 +66,7 @@ static void keep_watch(struct built_jail *jail, int broker)
 }
 
 void warden_main(const struct runner_config *config, const struct jail_request *request,
-                 const char *cgroups, int broker, int init)
+		 const char *cgroups, int broker, int init)
 {
 	struct report report = { REPORT_FAILED };
 	struct built_jail jail = { 0 };

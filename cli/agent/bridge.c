@@ -21,7 +21,11 @@ struct pending {
 	size_t size;
 	struct buf input;
 	json_t *window;
-	enum { INPUT_OPEN, INPUT_ENDING, INPUT_ENDED } input_state;
+	enum {
+		INPUT_OPEN,
+		INPUT_ENDING,
+		INPUT_ENDED
+	} input_state;
 	struct flow input_flow, output_flow;
 	json_t *partial; /* by stream: a character that the last output stopped inside */
 };
@@ -40,7 +44,8 @@ static void finish(struct bridge *bridge, const char *failure)
 {
 	if (!steal_as(bridge->done, true))
 		agent_peer_send(&bridge->peer, MSG_YIELD, "",
-		                map_of("outcome", val_str(failure ? "failed" : "done"), "reason", val_str(failure)));
+				map_of("outcome", val_str(failure ? "failed" : "done"), "reason",
+				       val_str(failure)));
 }
 
 /* Takes `id` and `fields` over. */
@@ -75,7 +80,8 @@ static void pending_finish(struct bridge *bridge, struct pending *pending, json_
 			      map_of("stream", val_str(stream), "text", json_incref(rest)));
 	print(bridge, val_str(pending->id), "result", result);
 	if (json_object_size(bridge->finished) == FINISHED_MAX)
-		json_object_del(bridge->finished, json_object_iter_key(json_object_iter(bridge->finished)));
+		json_object_del(bridge->finished,
+				json_object_iter_key(json_object_iter(bridge->finished)));
 	map_put(bridge->finished, pending->id, json_true());
 
 	TAILQ_REMOVE(&bridge->pendings, pending, link);
@@ -95,7 +101,8 @@ static void send_input(struct bridge *bridge, struct pending *pending)
 	size_t sent = 0;
 
 	while (flow_room(&pending->input_flow) > 0 && pending->input_state != INPUT_ENDED &&
-	       (sent < pending->input.len || pending->window || pending->input_state == INPUT_ENDING)) {
+	       (sent < pending->input.len || pending->window ||
+		pending->input_state == INPUT_ENDING)) {
 		size_t len = MIN(pending->input.len - sent, flow_room(&pending->input_flow));
 		json_t *body = steal(pending->window) ?: json_object();
 
@@ -121,7 +128,8 @@ static void advance(struct bridge *bridge)
 		if (pending->request && bridge->open == OPEN_EFFECTS_MAX)
 			break;
 		if (pending->request) {
-			agent_peer_send(&bridge->peer, MSG_REQUEST, pending->id, steal(pending->request));
+			agent_peer_send(&bridge->peer, MSG_REQUEST, pending->id,
+					steal(pending->request));
 			bridge->open++;
 		}
 		if (bridge->at_end && pending->input_state == INPUT_OPEN)
@@ -139,10 +147,10 @@ static void take_request(struct bridge *bridge, const struct line *line, size_t 
 	bool reads = get_bool(json_object_get(line->body, "args"), "stdin");
 
 	*pending = (struct pending){ .id = xstrdup(json_string_value(line->id)),
-		                     .request = json_incref(line->body),
-		                     .size = size + HELD_PER_LINE,
-		                     .input_state = reads ? INPUT_OPEN : INPUT_ENDED,
-		                     .partial = json_object() };
+				     .request = json_incref(line->body),
+				     .size = size + HELD_PER_LINE,
+				     .input_state = reads ? INPUT_OPEN : INPUT_ENDED,
+				     .partial = json_object() };
 	bridge->held += pending->size;
 	TAILQ_INSERT_TAIL(&bridge->pendings, pending, link);
 }
@@ -161,7 +169,8 @@ static void take_input(struct bridge *bridge, struct pending *pending, json_t *b
 		pending->input_state = INPUT_ENDING;
 	if (json_object_get(body, "rows")) {
 		json_decref(pending->window);
-		pending->window = map_of("rows", get_ref(body, "rows"), "cols", get_ref(body, "cols"));
+		pending->window =
+			map_of("rows", get_ref(body, "rows"), "cols", get_ref(body, "cols"));
 	}
 }
 
@@ -179,7 +188,8 @@ static int obey(struct bridge *bridge, const struct line *line, size_t size, str
 	else if (pending && line->type == MSG_INPUT)
 		take_input(bridge, pending, line->body);
 	else if (pending && pending->request)
-		pending_finish(bridge, pending, result_failure("cancelled", "it was cancelled before it started"));
+		pending_finish(bridge, pending,
+			       result_failure("cancelled", "it was cancelled before it started"));
 	else if (pending)
 		agent_peer_send(&bridge->peer, MSG_CANCEL, id, NULL);
 	return 0;
@@ -247,7 +257,8 @@ static void take_output(struct bridge *bridge, struct pending *pending, json_t *
 	if (whole > 0)
 		print(bridge, val_str(pending->id), "output",
 		      map_of("stream", val_str(stream), "text", val_bytes(text.data, whole)));
-	channel_consumed(bridge->peer.channel, bridge->peer.run, pending->id, &pending->output_flow, len);
+	channel_consumed(bridge->peer.channel, bridge->peer.run, pending->id, &pending->output_flow,
+			 len);
 }
 
 static void on_message(struct agent_peer *peer, const struct message *message)
@@ -256,7 +267,8 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	struct pending *pending = pending_find(bridge, message->id);
 
 	if (message->type == MSG_OPENED)
-		bridge->readable = event_new(peer->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, bridge);
+		bridge->readable = event_new(peer->base, STDIN_FILENO, EV_READ | EV_PERSIST,
+					     on_readable, bridge);
 	else if (message->type == MSG_ENDED)
 		bridge->done = true;
 	else if (!pending)
@@ -277,7 +289,8 @@ static void bridge_main(void)
 	TAILQ_INIT(&bridge.pendings);
 	bridge.finished = json_object();
 	agent_peer_run(&bridge.peer);
-	for (struct pending *pending = TAILQ_FIRST(&bridge.pendings), *next; pending; pending = next) {
+	for (struct pending *pending = TAILQ_FIRST(&bridge.pendings), *next; pending;
+	     pending = next) {
 		next = TAILQ_NEXT(pending, link);
 		pending_finish(&bridge, pending, result_failure("unknown", "the run ended first"));
 	}

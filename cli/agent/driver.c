@@ -20,7 +20,7 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 
 		json_object_del(action, "id");
 		agent_peer_send(peer, id ? MSG_REQUEST : MSG_YIELD, json_string_value(id) ?: "",
-		                json_incref(action));
+				json_incref(action));
 	}
 }
 

@@ -3,7 +3,11 @@
 #include "cli/json.h"
 #include "proto/pack.h"
 
-#define COMMON { "id", FIELD_STRING, REQUIRED }, { "type", FIELD_STRING }
+#define COMMON \
+	{ "id", FIELD_STRING, REQUIRED }, \
+	{ \
+		"type", FIELD_STRING \
+	}
 
 /* clang-format off */
 static const struct {
@@ -41,7 +45,9 @@ int line_parse(struct line *line, const char *text, size_t len, struct error *er
 {
 	json_error_t problem;
 
-	*line = (struct line){ .body = json_loadb(text, len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem) };
+	*line = (struct line){
+		.body = json_loadb(text, len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem)
+	};
 	if (!line->body)
 		return fail(err, -EINVAL, "it is not a JSON object on one line: %s", problem.text);
 	line->id = get_ref(line->body, "id");
@@ -49,13 +55,15 @@ int line_parse(struct line *line, const char *text, size_t len, struct error *er
 
 	const char *id = json_string_value(line->id);
 	if (!*id || *id == '@' || strlen(id) > EFFECT_ID_MAX)
-		return fail(err, -EINVAL, "\"id\" must be 1 to %zu bytes, and not start with @", EFFECT_ID_MAX);
+		return fail(err, -EINVAL, "\"id\" must be 1 to %zu bytes, and not start with @",
+			    EFFECT_ID_MAX);
 	json_object_del(line->body, "id");
 	json_object_del(line->body, "type");
 	if (line->type == MSG_REQUEST && !json_object_get(line->body, "args"))
 		map_put(line->body, "args", json_object());
 	if (!json_take_base64(json_object_get(line->body, "args") ?: line->body))
-		return fail(err, -EINVAL, "\"base64\" must be padded base64, and stands in place of \"text\"");
+		return fail(err, -EINVAL,
+			    "\"base64\" must be padded base64, and stands in place of \"text\"");
 	return (int)MIN(pack_check_args(line->body, err), 0);
 }
 

@@ -7,13 +7,18 @@
 #include "cli/agent/tools.h"
 
 struct agent {
-	enum { AGENT_PREPARING, AGENT_IDLE, AGENT_ASKING, AGENT_ACTING } phase;
+	enum {
+		AGENT_PREPARING,
+		AGENT_IDLE,
+		AGENT_ASKING,
+		AGENT_ACTING
+	} phase;
 	struct buf system;
-	json_t *messages;   /* the whole conversation */
-	size_t held;        /* how many of them the adapter holds, */
-	json_t *held_as;    /* under this name */
-	int64_t requests;   /* so far; the next one's id */
-	char asking[24];    /* the id of the open model.complete */
+	json_t *messages; /* the whole conversation */
+	size_t held;      /* how many of them the adapter holds, */
+	json_t *held_as;  /* under this name */
+	int64_t requests; /* so far; the next one's id */
+	char asking[24];  /* the id of the open model.complete */
 	bool turn_waiting, interrupted;
 	int cut_off;        /* replies in a row that hit the token limit */
 	struct call *calls; /* of the last reply */

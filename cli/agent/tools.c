@@ -31,11 +31,12 @@ static void add_text(struct buf *out, const char *text, size_t len)
 {
 	size_t start = out->len, replaced = utf8_repair(out, text, len);
 
-	for (char *nul = out->data + start; (nul = memchr(nul, 0, (size_t)(out->data + out->len - nul)));
-	     replaced++)
+	for (char *nul = out->data + start;
+	     (nul = memchr(nul, 0, (size_t)(out->data + out->len - nul))); replaced++)
 		*nul = '?';
 	if (replaced > 0)
-		buf_printf(out, "\n[%zu bytes above are not UTF-8 text, and were replaced]\n", replaced);
+		buf_printf(out, "\n[%zu bytes above are not UTF-8 text, and were replaced]\n",
+			   replaced);
 }
 
 static void add_head_and_tail(struct buf *out, const struct shown *stream)
@@ -48,10 +49,13 @@ static void add_head_and_tail(struct buf *out, const struct shown *stream)
 		return;
 	}
 
-	size_t head = utf8_whole(text, SHOWN_EACH_END), tail = len - utf8_whole(text, len - SHOWN_EACH_END);
+	size_t head = utf8_whole(text, SHOWN_EACH_END),
+	       tail = len - utf8_whole(text, len - SHOWN_EACH_END);
 	add_text(out, text, head);
-	buf_printf(out, "\n[... %" PRIu64 " bytes cut. To see them, send the output to a file and search it ...]\n",
-	           stream->length - MIN(head + tail, stream->length));
+	buf_printf(out,
+		   "\n[... %" PRIu64
+		   " bytes cut. To see them, send the output to a file and search it ...]\n",
+		   stream->length - MIN(head + tail, stream->length));
 	add_text(out, text + len - tail, tail);
 }
 
@@ -136,10 +140,14 @@ static void answer_write(struct call *call, json_t *value)
 
 static void answer_edit(struct call *call, json_t *value)
 {
-	buf_printf(&call->answer, "Replaced in %" PRId64 " place(s).", get_int(value, "replaced", 0));
+	buf_printf(&call->answer, "Replaced in %" PRId64 " place(s).",
+		   get_int(value, "replaced", 0));
 }
 
-#define PATH { { "path", FIELD_STRING, REQUIRED }, "Absolute, or relative to the project" }
+#define PATH \
+	{ \
+		{ "path", FIELD_STRING, REQUIRED }, "Absolute, or relative to the project" \
+	}
 
 /* clang-format off */
 static const struct tool tools[] = {
@@ -172,17 +180,22 @@ static const struct tool tools[] = {
 
 static json_t *declare(const struct tool *tool)
 {
-	static const char *const types[] = { [FIELD_BYTES] = "string", [FIELD_STRING] = "string",
-		                             [FIELD_COUNT] = "integer", [FIELD_BOOL] = "boolean" };
+	static const char *const types[] = { [FIELD_BYTES] = "string",
+					     [FIELD_STRING] = "string",
+					     [FIELD_COUNT] = "integer",
+					     [FIELD_BOOL] = "boolean" };
 	json_t *properties = json_object(), *required = json_array();
 
 	for (const struct parameter *p = tool->parameters; p->field.name; p++) {
 		map_put(properties, p->field.name,
-		        map_of("type", val_str(types[p->field.kind]), "description", val_str(p->description)));
+			map_of("type", val_str(types[p->field.kind]), "description",
+			       val_str(p->description)));
 		list_add(required, p->field.required ? val_str(p->field.name) : NULL);
 	}
-	return map_of("name", val_str(tool->name), "description", val_str(tool->description), "input_schema",
-	              map_of("type", val_str("object"), "properties", properties, "required", required));
+	return map_of(
+		"name", val_str(tool->name), "description", val_str(tool->description),
+		"input_schema",
+		map_of("type", val_str("object"), "properties", properties, "required", required));
 }
 
 json_t *tools_declare(void)
@@ -266,7 +279,7 @@ void call_take_result(struct call *call, json_t *record)
 	if (call->failed) {
 		start_line(&call->answer);
 		buf_printf(&call->answer, "[%s: %s]", get_str(record, "status") ?: "error",
-		           get_str(record, "reason") ?: "");
+			   get_str(record, "reason") ?: "");
 	} else {
 		call->tool->answer(call, json_object_get(record, "value"));
 	}
@@ -276,5 +289,5 @@ void call_take_result(struct call *call, json_t *record)
 json_t *call_message(const struct call *call)
 {
 	return map_of("role", val_str("tool"), "tool_call_id", json_incref(call->name), "content",
-	              val_buf(&call->answer), "is_error", call->failed ? json_true() : NULL);
+		      val_buf(&call->answer), "is_error", call->failed ? json_true() : NULL);
 }

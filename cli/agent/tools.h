@@ -4,7 +4,11 @@
 #include "common/value.h"
 
 struct call {
-	enum { CALL_WAITING, CALL_RUNNING, CALL_ANSWERED } state;
+	enum {
+		CALL_WAITING,
+		CALL_RUNNING,
+		CALL_ANSWERED
+	} state;
 	json_t *name; /* the model's id for it */
 	char id[24];  /* its effect's */
 	const struct tool *tool;

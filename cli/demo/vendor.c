@@ -29,10 +29,12 @@ static void add_event(json_t *events, const char *type, json_t *fields)
 	list_add(events, event);
 }
 
-static void add_delta(json_t *events, size_t index, const char *type, const char *field, json_t *value)
+static void add_delta(json_t *events, size_t index, const char *type, const char *field,
+		      json_t *value)
 {
 	add_event(events, "content_block_delta",
-	          map_of("index", val_int(index), "delta", map_of("type", val_str(type), field, value)));
+		  map_of("index", val_int(index), "delta",
+			 map_of("type", val_str(type), field, value)));
 }
 
 static json_t *events_of(json_t *reply, size_t turn)
@@ -41,7 +43,8 @@ static json_t *events_of(json_t *reply, size_t turn)
 
 	add_event(events, "message_start", map_of("message", map_of("role", val_str("assistant"))));
 	add_event(events, "content_block_start",
-	          map_of("index", val_int(0), "content_block", map_of("type", val_str("text"), "text", val_str(""))));
+		  map_of("index", val_int(0), "content_block",
+			 map_of("type", val_str("text"), "text", val_str(""))));
 	for (const char *word = get_str(reply, "text") ?: "", *end; *word; word = end) {
 		end = strchrnul(word + 1, ' ');
 		add_delta(events, 0, "text_delta", "text", val_bytes(word, (size_t)(end - word)));
@@ -51,14 +54,17 @@ static json_t *events_of(json_t *reply, size_t turn)
 		autofree char *input = json_dumps(json_object_get(call, "input"), JSON_COMPACT);
 
 		add_event(events, "content_block_start",
-		          map_of("index", val_int(call_at + 1), "content_block",
-		                 map_of("type", val_str("tool_use"), "id", val_printf("call_%zu_%zu", turn, call_at),
-		                        "name", get_ref(call, "name"))));
+			  map_of("index", val_int(call_at + 1), "content_block",
+				 map_of("type", val_str("tool_use"), "id",
+					val_printf("call_%zu_%zu", turn, call_at), "name",
+					get_ref(call, "name"))));
 		add_delta(events, call_at + 1, "input_json_delta", "partial_json", val_str(input));
 		add_event(events, "content_block_stop", map_of("index", val_int(call_at + 1)));
 	}
 	add_event(events, "message_delta",
-	          map_of("delta", map_of("stop_reason", val_str(json_array_size(calls) > 0 ? "tool_use" : "end_turn"))));
+		  map_of("delta",
+			 map_of("stop_reason",
+				val_str(json_array_size(calls) > 0 ? "tool_use" : "end_turn"))));
 	add_event(events, "message_stop", NULL);
 	return events;
 }
@@ -84,7 +90,7 @@ static void send_next(evutil_socket_t fd, short what, void *context)
 	evbuffer_free(chunk);
 	json_array_remove(stream->events, 0);
 	event_base_once(evhttp_connection_get_base(connection), -1, EV_TIMEOUT, send_next, stream,
-	                &(struct timeval){ 0, stream->vendor->word_ms * 1000L });
+			&(struct timeval){ 0, stream->vendor->word_ms * 1000L });
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -92,20 +98,25 @@ static void on_request(struct evhttp_request *request, void *context)
 	const struct scripted_vendor *vendor = context;
 	struct evbuffer *input = evhttp_request_get_input_buffer(request);
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-	autojson json_t *body = json_loadb((char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
-	const char *key = evhttp_find_header(evhttp_request_get_input_headers(request), "x-api-key");
+	autojson json_t *body =
+		json_loadb((char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
+	const char *key =
+		evhttp_find_header(evhttp_request_get_input_headers(request), "x-api-key");
 	autojson json_t *reply = vendor->script(body, key ?: "", vendor->port, vendor->context);
 
 	if (get_int(reply, "status", 0) > 0) {
 		if (get_str(reply, "location"))
 			evhttp_add_header(headers, "location", get_str(reply, "location"));
-		evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s", get_str(reply, "body") ?: "");
+		evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s",
+				    get_str(reply, "body") ?: "");
 		evhttp_send_reply(request, (int)get_int(reply, "status", 0), NULL, NULL);
 		return;
 	}
 
 	struct stream *stream = xmalloc(sizeof *stream);
-	*stream = (struct stream){ vendor, request, events_of(reply, json_array_size(json_object_get(body, "messages"))) };
+	*stream = (struct stream){ vendor, request,
+				   events_of(reply,
+					     json_array_size(json_object_get(body, "messages"))) };
 	evhttp_add_header(headers, "content-type", "text/event-stream");
 	evhttp_send_reply_start(request, HTTP_OK, "OK");
 	send_next(-1, EV_TIMEOUT, stream);
@@ -129,14 +140,16 @@ static void serve(struct scripted_vendor *vendor, int listener)
 
 int loopback_socket(int type, uint16_t *port, struct error *err)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
 	socklen_t len = sizeof address;
 	autoclose int fd = socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, len) < 0 ||
 	    getsockname(fd, (struct sockaddr *)&address, &len) < 0 ||
 	    (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
-		return fail(err, -errno, "cannot listen on 127.0.0.1: %m. Is the loopback interface up?");
+		return fail(err, -errno,
+			    "cannot listen on 127.0.0.1: %m. Is the loopback interface up?");
 	*port = ntohs(address.sin_port);
 	return steal_fd(fd);
 }

@@ -19,8 +19,8 @@ static const char *word(json_t *record, const char *key)
 
 static void describe_header(struct buf *out, json_t *record)
 {
-	buf_printf(out, "run %s (%s) in %s, model %s, layers", word(record, "run"), word(record, "mode"),
-	           word(record, "workspace"), word(record, "model"));
+	buf_printf(out, "run %s (%s) in %s, model %s, layers", word(record, "run"),
+		   word(record, "mode"), word(record, "workspace"), word(record, "model"));
 	FOR_ITEMS(layer, json_object_get(record, "layers"))
 		buf_printf(out, " %s", json_string_value(layer) ?: "?");
 }
@@ -36,7 +36,8 @@ static void describe_stream(struct buf *out, json_t *record)
 {
 	buf_puts(out, word(record, "stream"));
 	if (get_int(record, "skipped", 0) > 0)
-		buf_printf(out, ", after %" PRId64 " bytes that were not kept", get_int(record, "skipped", 0));
+		buf_printf(out, ", after %" PRId64 " bytes that were not kept",
+			   get_int(record, "skipped", 0));
 }
 
 static void describe_yield(struct buf *out, json_t *record)
@@ -51,7 +52,7 @@ static void describe_end(struct buf *out, json_t *record)
 		buf_printf(out, "\n%s", get_str(record, "reason"));
 	FOR_ITEMS(change, json_object_get(record, "changes"))
 		buf_printf(out, "\n%s %s", get_bool(change, "deleted") ? "deleted" : "changed",
-		           word(change, "path"));
+			   word(change, "path"));
 }
 
 static const struct {
@@ -59,7 +60,7 @@ static const struct {
 	void (*describe)(struct buf *out, json_t *record);
 	enum style style;
 } kinds[] = {
-	{ "header", describe_header, STYLE_BOLD },   { "request", describe_request, STYLE_BOLD },
+	{ "header", describe_header, STYLE_BOLD },    { "request", describe_request, STYLE_BOLD },
 	{ "decision", describe_decision, STYLE_DIM }, { "output", describe_stream, STYLE_DIM },
 	{ "input", describe_stream, STYLE_DIM },      { "result", describe_result, STYLE_PLAIN },
 	{ "denial", describe_denial, STYLE_YELLOW },  { "leak", describe_leak, STYLE_RED },
@@ -73,10 +74,13 @@ static void show(struct screen *screen, json_t *record, int64_t start_ms)
 	bool is_reply = streq(get_str(record, "effect"), "model.complete");
 	size_t len;
 	const char *text = get_bytes(is_reply && json_object_get(record, "value")
-	                                     ? json_object_get(record, "value") : record, "text", &len);
+					     ? json_object_get(record, "value")
+					     : record,
+				     "text", &len);
 
 	buf_printf(&line, "%5" PRId64 " %9.3f  %-8s ", get_int(record, "seq", 0),
-	           ((double)get_int(record, "time_ms", 0) - (double)start_ms) / 1000, word(record, "type"));
+		   ((double)get_int(record, "time_ms", 0) - (double)start_ms) / 1000,
+		   word(record, "type"));
 	if (get_str(record, "id"))
 		buf_printf(&line, "#%s ", get_str(record, "id"));
 	FOR_EACH(kind, kinds) {
@@ -118,7 +122,7 @@ static int print_records(FILE *file, bool json, struct error *err)
 	autojson json_t *head = hash_value(reader.chain.head);
 	if (!ended || reader.torn)
 		log_line("this ledger %s: the run is still going, or was killed",
-		         reader.torn ? "stops inside a record" : "has no end record");
+			 reader.torn ? "stops inside a record" : "has no end record");
 	else if (!json)
 		log_line("the chain verifies; head %s", json_string_value(head));
 	return 0;
@@ -131,8 +135,11 @@ static int trace(json_t *options, struct error *err)
 	try(ledger_find(options_operand(options, 0), &path, err));
 	autofile FILE *file = fopen(path, "re");
 	if (!file)
-		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path", path);
-	return print_records(file, get_bool(options, "json"), err) < 0 ? fail_while(err, -EIO, "%s", path) : 0;
+		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path",
+			    path);
+	return print_records(file, get_bool(options, "json"), err) < 0
+		       ? fail_while(err, -EIO, "%s", path)
+		       : 0;
 }
 
 int command_trace(json_t *options)

@@ -1,7 +1,12 @@
 /* The ebpf-net layer: nothing in the jail's cgroup addresses anything but loopback. */
 #include "report.bpf.h"
 
-enum { AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2 };
+enum {
+	AF_INET = 2,
+	AF_INET6 = 10,
+	SOCK_STREAM = 1,
+	SOCK_DGRAM = 2
+};
 
 /* The unspecified address means this host too, and servers print it as the one to call. */
 static __always_inline int is_local4(__u32 address)
@@ -22,10 +27,11 @@ static __always_inline int check4(struct bpf_sock_addr *to, enum bpf_hook hook)
 static __always_inline int check6(struct bpf_sock_addr *to, enum bpf_hook hook)
 {
 	struct bpf_event event = { hook,
-		                   0,
-		                   { to->user_ip6[0], to->user_ip6[1], to->user_ip6[2], to->user_ip6[3] },
-		                   AF_INET6,
-		                   (__be16)to->user_port };
+				   0,
+				   { to->user_ip6[0], to->user_ip6[1], to->user_ip6[2],
+				     to->user_ip6[3] },
+				   AF_INET6,
+				   (__be16)to->user_port };
 	const __u32 *words = event.address;
 
 	if (words[0] == 0 && words[1] == 0 &&
@@ -64,7 +70,10 @@ int send6(struct bpf_sock_addr *to)
 SEC("cgroup/sock_create")
 int create_socket(struct bpf_sock *socket)
 {
-	enum { TCP = 6, UDP = 17 };
+	enum {
+		TCP = 6,
+		UDP = 17
+	};
 
 	if ((socket->type == SOCK_STREAM && socket->protocol == TCP) ||
 	    (socket->type == SOCK_DGRAM && socket->protocol == UDP))

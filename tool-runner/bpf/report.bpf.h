@@ -8,7 +8,10 @@
 
 #include "event.h"
 
-enum { DENY, ALLOW };
+enum {
+	DENY,
+	ALLOW
+};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

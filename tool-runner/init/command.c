@@ -53,7 +53,8 @@ static void answer(struct command *command, json_t *result)
 
 static json_t *result_of_no_program(const struct command *command)
 {
-	const char *program = json_string_value(json_array_get(json_object_get(command->args, "argv"), 0));
+	const char *program =
+		json_string_value(json_array_get(json_object_get(command->args, "argv"), 0));
 	int code = command->exit.value;
 
 	if (code == EAGAIN) {
@@ -62,13 +63,15 @@ static json_t *result_of_no_program(const struct command *command)
 		return result_failure("error", "cannot start the command: %s", hint);
 	}
 	if (code == E2BIG)
-		return result_failure("error", "the command is too long. Write it to a file, and run that");
+		return result_failure("error",
+				      "the command is too long. Write it to a file, and run that");
 	return result_ok(map_of(
-	        "exit_code", val_int(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN), "hint",
-	        val_printf("cannot run %.200s: %s%s", program ?: "the shell", strerror(code),
-	                   code == ENOENT ? ". The jail has the system's programs, those on PATH and "
-	                                    "the workspace; --ro PATH adds more"
-	                                  : "")));
+		"exit_code", val_int(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN), "hint",
+		val_printf("cannot run %.200s: %s%s", program ?: "the shell", strerror(code),
+			   code == ENOENT
+				   ? ". The jail has the system's programs, those on PATH and "
+				     "the workspace; --ro PATH adds more"
+				   : "")));
 }
 
 static const char *limit_behind(struct command *command, int exit_code)
@@ -101,17 +104,17 @@ static json_t *result_of_exit(struct command *command)
 		hint = hint_from_text(init, buf_str(recent), recent->len);
 	}
 	return result_ok(map_of("exit_code", val_int(exit_code), "signal",
-	                        signal ? val_int(signal) : NULL, "limit", val_str(limit), "hint",
-	                        val_str(hint)));
+				signal ? val_int(signal) : NULL, "limit", val_str(limit), "hint",
+				val_str(hint)));
 }
 
 static json_t *result_of(struct command *command)
 {
 	if (command->exit.kind == NO_DIRECTORY)
 		return result_failure("error", "cannot change to %.200s: %s",
-		                      get_str(command->args, "cwd"), strerror(command->exit.value));
+				      get_str(command->args, "cwd"), strerror(command->exit.value));
 	return command->exit.kind == NO_PROGRAM ? result_of_no_program(command)
-	                                        : result_of_exit(command);
+						: result_of_exit(command);
 }
 
 static void kill_tree(struct command *command)
@@ -167,8 +170,9 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
 {
 	struct command *command = context;
 
-	cut_short(command, result_failure("timeout", "the command was killed at its timeout of %g s",
-	                                  (double)get_int(command->args, "timeout_ms", 0) / 1000));
+	cut_short(command,
+		  result_failure("timeout", "the command was killed at its timeout of %g s",
+				 (double)get_int(command->args, "timeout_ms", 0) / 1000));
 }
 
 static int launch_command(struct command *command, int64_t seq)
@@ -197,15 +201,16 @@ void command_start(struct init *init, const struct message *message)
 	struct command *command = xcalloc(1, sizeof *command);
 
 	*command = (struct command){ .init = init,
-		                     .id = xstrdup(message->id),
-		                     .args = get_ref(message->body, "args"),
-		                     .report = -1 };
+				     .id = xstrdup(message->id),
+				     .args = get_ref(message->body, "args"),
+				     .report = -1 };
 	command->streams = (struct streams){ init, command->id, settle, command };
 	LIST_INSERT_HEAD(&init->commands, command, link);
 
 	int r = launch_command(command, get_int(message->body, "seq", 0));
 	if (r < 0) {
-		answer(command, result_failure("error", "cannot start the command: %s", strerror(-r)));
+		answer(command,
+		       result_failure("error", "cannot start the command: %s", strerror(-r)));
 		settle(command);
 		return;
 	}

@@ -23,7 +23,8 @@ static int replace_all(const struct buf *text, json_t *args, bool crlf, struct b
 	take(&old, args, "old", crlf);
 	take(&new, args, "new", crlf);
 	buf_truncate(out, 0);
-	for (const char *found; (found = memmem(at, (size_t)(end - at), old.data, old.len)); count++) {
+	for (const char *found; (found = memmem(at, (size_t)(end - at), old.data, old.len));
+	     count++) {
 		if (out->len > FILE_MAX)
 			return -EFBIG;
 		buf_add(out, at, (size_t)(found - at));
@@ -47,10 +48,12 @@ int edit_apply(const struct buf *text, json_t *args, struct buf *out, struct err
 	if (count < 0)
 		return fail(err, count, "the file would grow beyond %zu MiB", FILE_MAX / MiB);
 	if (count == 0)
-		return fail(err, -ESRCH,
-		            "\"old\" is not in the file; read it again, and match its white space exactly");
+		return fail(
+			err, -ESRCH,
+			"\"old\" is not in the file; read it again, and match its white space exactly");
 	if (count > 1 && !get_bool(args, "all"))
 		return fail(err, -ENOTUNIQ,
-		            "\"old\" is in the file %d times; add lines around it, or set \"all\"", count);
+			    "\"old\" is in the file %d times; add lines around it, or set \"all\"",
+			    count);
 	return count;
 }

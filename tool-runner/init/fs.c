@@ -44,8 +44,8 @@ static int fs_read(const char *path, json_t *args, json_t *value, struct error *
 		return fail(err, -errno, "cannot read %s: %m", path);
 	if (more && text.len == FILE_MAX && length > FILE_MAX)
 		return fail(err, -EFBIG,
-		            "%s is larger than %zu MiB; read a part with \"offset\" and \"length\"", path,
-		            FILE_MAX / MiB);
+			    "%s is larger than %zu MiB; read a part with \"offset\" and \"length\"",
+			    path, FILE_MAX / MiB);
 	map_put(value, "text", val_buf(&text));
 	map_put(value, "size", val_int(info.st_size));
 	map_put(value, "more", json_boolean(more));
@@ -85,7 +85,10 @@ static void describe(json_t *into, const struct stat *info)
 	mode_t mode = info->st_mode;
 
 	map_put(into, "type",
-	        val_str(S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "dir" : S_ISLNK(mode) ? "link" : "other"));
+		val_str(S_ISREG(mode)   ? "file"
+			: S_ISDIR(mode) ? "dir"
+			: S_ISLNK(mode) ? "link"
+					: "other"));
 	map_put(into, "size", val_int(info->st_size));
 }
 
@@ -129,8 +132,9 @@ static int fs_stat(const char *path, json_t *args, json_t *value, struct error *
 		return fail(err, -errno, "cannot find %s: %m", path);
 	describe(value, &info);
 	map_put(value, "mode", val_int(info.st_mode & 07777));
-	map_put(value, "mtime_ms", val_int(MIN(MAX(info.st_mtim.tv_sec, 0), 1ll << 40) * 1000 +
-	                                   info.st_mtim.tv_nsec / 1000000));
+	map_put(value, "mtime_ms",
+		val_int(MIN(MAX(info.st_mtim.tv_sec, 0), 1ll << 40) * 1000 +
+			info.st_mtim.tv_nsec / 1000000));
 
 	ssize_t len = readlink(path, target, sizeof target);
 	map_put(value, "target", len > 0 ? val_bytes(target, (size_t)len) : NULL);
@@ -143,7 +147,8 @@ static int fs_mkdir(const char *path, json_t *args, json_t *value, struct error 
 
 	if (make_dirs(path, 0777) < 0 || stat(path, &info) < 0)
 		return fail(err, -errno, "cannot make %s: %m", path);
-	return S_ISDIR(info.st_mode) ? 0 : fail(err, -EEXIST, "%s exists, and is not a folder", path);
+	return S_ISDIR(info.st_mode) ? 0
+				     : fail(err, -EEXIST, "%s exists, and is not a folder", path);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *where)
@@ -158,7 +163,8 @@ static int fs_remove(const char *path, json_t *args, json_t *value, struct error
 	if (errno != ENOTEMPTY)
 		return fail(err, -errno, "cannot remove %s: %m", path);
 	if (!get_bool(args, "recursive"))
-		return fail(err, -ENOTEMPTY, "%s is not empty; set \"recursive\" to remove all in it", path);
+		return fail(err, -ENOTEMPTY,
+			    "%s is not empty; set \"recursive\" to remove all in it", path);
 	if (nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0)
 		return fail(err, -errno, "cannot remove all of %s: %m", path);
 	return 0;
@@ -168,8 +174,8 @@ static const struct {
 	const char *name;
 	int (*run)(const char *path, json_t *args, json_t *value, struct error *err);
 } effects[] = {
-	{ "fs.read", fs_read }, { "fs.write", fs_write }, { "fs.edit", fs_edit },
-	{ "fs.list", fs_list }, { "fs.stat", fs_stat },   { "fs.mkdir", fs_mkdir },
+	{ "fs.read", fs_read },     { "fs.write", fs_write }, { "fs.edit", fs_edit },
+	{ "fs.list", fs_list },     { "fs.stat", fs_stat },   { "fs.mkdir", fs_mkdir },
 	{ "fs.remove", fs_remove },
 };
 
@@ -177,9 +183,9 @@ static json_t *failure_of(const struct init *init, int code, const struct error 
 {
 	const char *limit = code == -ENOSPC ? limit_of_full_space() : NULL;
 	autofree char *hint = limit ? hint_for_limit(init, limit)
-	                            : hint_from_text(init, err->text, strlen(err->text));
+				    : hint_from_text(init, err->text, strlen(err->text));
 	json_t *result = hint ? result_failure("error", "%s (%s)", err->text, hint)
-	                      : result_failure("error", "%s", err->text);
+			      : result_failure("error", "%s", err->text);
 
 	map_put(result, "code", val_str(strerrorname_np(-code)));
 	return result;

@@ -21,10 +21,10 @@ static const struct {
 	const char *symptom, *hint;
 } symptoms[] = {
 	{ "could not write config file", "git's config is read-only in the jail. Use `git -c` or "
-	                                 "`git config --global`" },
+					 "`git config --global`" },
 	{ ".git/hooks", "git's hooks are read-only in the jail" },
 	{ "Read-only file system", "in the jail only the workspace, HOME and /tmp can be written. "
-	                           "--rw PATH allows another place" },
+				   "--rw PATH allows another place" },
 	{ "Could not resolve host", NO_NETWORK },
 	{ "Name or service not known", NO_NETWORK },
 	{ "failure in name resolution", NO_NETWORK },
@@ -36,7 +36,7 @@ static const struct {
 	{ "sudo: ", "nothing in the jail can become root. Install what is needed outside it" },
 	{ "fork: retry", "the jail's limit of processes was reached. --processes raises it" },
 	{ "fork: Resource temporarily", "the jail's limit of processes was reached. --processes "
-	                                "raises it" },
+					"raises it" },
 };
 
 char *hint_for_limit(const struct init *init, const char *name)
@@ -45,9 +45,10 @@ char *hint_for_limit(const struct init *init, const char *name)
 		int64_t amount = get_int(init->brief, limit->field, 0);
 
 		if (streq(limit->name, name))
-			return xasprintf("the jail's limit of %" PRId64 "%s %s was reached. %s raises it",
-			                 limit->bytes ? amount / (int64_t)MiB : amount,
-			                 limit->bytes ? " MiB" : "", limit->what, limit->flag);
+			return xasprintf("the jail's limit of %" PRId64
+					 "%s %s was reached. %s raises it",
+					 limit->bytes ? amount / (int64_t)MiB : amount,
+					 limit->bytes ? " MiB" : "", limit->what, limit->flag);
 	}
 	return xstrdup("the command was stopped at its limit of output. Send the output to a file");
 }
@@ -57,8 +58,9 @@ const char *limit_of_full_space(void)
 	struct statvfs space;
 
 	/* Not /tmp, which may be the workspace. */
-	return statvfs("/dev/shm", &space) == 0 && (space.f_bavail == 0 || space.f_favail == 0) ? "tmp"
-	                                                                                        : NULL;
+	return statvfs("/dev/shm", &space) == 0 && (space.f_bavail == 0 || space.f_favail == 0)
+		       ? "tmp"
+		       : NULL;
 }
 
 /* A path in a "No such file" message whose very folder is not in the jail. */
@@ -66,12 +68,14 @@ static char *find_absent_path(const struct init *init, const char *text, size_t 
 {
 	const char *end = memmem(text, len, "No such file", strlen("No such file"));
 	const char *line = end ? memrchr(text, '\n', (size_t)(end - text)) ?: text : NULL;
-	autofree char *rest = line ? xstrndup(line + (*line == '\n'), len - (size_t)(line - text) - 1) : NULL;
+	autofree char *rest =
+		line ? xstrndup(line + (*line == '\n'), len - (size_t)(line - text) - 1) : NULL;
 
 	for (char *words = rest ? strsep(&(char *){ rest }, "\n") : NULL, *word;
 	     (word = strsep(&words, " :'\"`"));) {
-		if (word[0] != '/' || path_within(word, init->workspace) || access(word, F_OK) == 0 ||
-		    path_within(word, "/usr") || path_within(word, "/bin") || path_within(word, "/proc"))
+		if (word[0] != '/' || path_within(word, init->workspace) ||
+		    access(word, F_OK) == 0 || path_within(word, "/usr") ||
+		    path_within(word, "/bin") || path_within(word, "/proc"))
 			continue;
 		return xstrdup(word);
 	}
@@ -85,8 +89,9 @@ char *hint_from_text(const struct init *init, const char *text, size_t len)
 			return xasprintf("inferred: %s", known->hint);
 
 	autofree char *absent = find_absent_path(init, text, len);
-	return absent ? xasprintf("inferred: %.200s is not in the jail. If the host has it, --ro PATH "
-	                          "mounts it",
-	                          absent)
-	              : NULL;
+	return absent ? xasprintf(
+				"inferred: %.200s is not in the jail. If the host has it, --ro PATH "
+				"mounts it",
+				absent)
+		      : NULL;
 }

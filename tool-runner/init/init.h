@@ -17,11 +17,11 @@ struct init {
 	json_t *env;
 	const char *workspace;
 	struct timespec started; /* by the clock that stamps files */
-	struct rlimit files; /* the user's limit, which commands get back */
+	struct rlimit files;     /* the user's limit, which commands get back */
 	LIST_HEAD(, command) commands;
 	struct event *watchdog;
-	int memory_events;     /* the cgroup's, or -1 if the watchdog limits memory */
-	uint64_t oom_kills;    /* that have been told */
+	int memory_events;      /* the cgroup's, or -1 if the watchdog limits memory */
+	uint64_t oom_kills;     /* that have been told */
 	const char *late_limit; /* that a command ran into after its result had gone */
 };
 

@@ -31,7 +31,8 @@ static void write_git_user(const char *home, json_t *user)
 	json_object_foreach(user, key, value) {
 		buf_printf(&text, "\t%s = \"", key);
 		for (const char *c = json_string_value(value); *c; c++)
-			buf_printf(&text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c == '\n' ? ' ' : *c);
+			buf_printf(&text, "%s%c", strchr("\"\\", *c) ? "\\" : "",
+				   *c == '\n' ? ' ' : *c);
 		buf_puts(&text, "\"\n");
 	}
 
@@ -44,19 +45,20 @@ static void on_open(struct init *init, const struct message *message)
 {
 	json_t *brief = init->brief, *jail = json_object_get(message->body, "jail");
 	const char *git_dir = get_str(brief, "git_dir");
-	autofree char *commit = git_dir ? git_head_commit(git_dir, get_str(brief, "git_common")) : NULL;
+	autofree char *commit =
+		git_dir ? git_head_commit(git_dir, get_str(brief, "git_common")) : NULL;
 
 	init->run = xstrdup(message->run);
-	init->env = map_of("HOME", get_ref(brief, "home"), "USER", get_ref(brief, "user"), "LOGNAME",
-	                   get_ref(brief, "user"), "LANG", val_str("C.UTF-8"), "SHELL",
-	                   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
+	init->env = map_of("HOME", get_ref(brief, "home"), "USER", get_ref(brief, "user"),
+			   "LOGNAME", get_ref(brief, "user"), "LANG", val_str("C.UTF-8"), "SHELL",
+			   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
 	json_object_update(init->env, json_object_get(brief, "env"));
 	json_object_update(init->env, json_object_get(jail, "env"));
 	if (json_object_size(json_object_get(jail, "git_user")) > 0)
 		write_git_user(get_str(brief, "home"), json_object_get(jail, "git_user"));
 	init_send(init, MSG_OPENED, "",
-	          map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"), "inspect",
-	                 get_ref(brief, "inspect")));
+		  map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"),
+			 "inspect", get_ref(brief, "inspect")));
 	json_object_del(brief, "inspect");
 }
 
@@ -68,12 +70,13 @@ static void on_request(struct init *init, const struct message *message)
 		command_start(init, message);
 	else
 		init_send(init, MSG_RESULT, message->id,
-		          fs_run(init, effect, json_object_get(message->body, "args")));
+			  fs_run(init, effect, json_object_get(message->body, "args")));
 }
 
 static void on_end(struct init *init, const struct message *message)
 {
-	/* From PID 1 this is everything else in the jail, so the survey finds a workspace at rest. */
+	/* From PID 1 this is everything else in the jail, so the survey finds a workspace at rest.
+	 */
 	kill(-1, SIGKILL);
 	while (wait(NULL) > 0 || errno == EINTR)
 		;
@@ -126,7 +129,8 @@ int main(void)
 	static struct init init;
 	struct error err;
 
-	/* Anywhere else, what it does at the end of a run would kill all of its user's processes. */
+	/* Anywhere else, what it does at the end of a run would kill all of its user's processes.
+	 */
 	if (getpid() != 1)
 		die("this is the first process of a jail, and only ezaf-tool-runner starts it");
 	init.memory_events = fcntl(INIT_FD_MEMORY_EVENTS, F_GETFD) < 0 ? -1 : INIT_FD_MEMORY_EVENTS;

@@ -9,7 +9,13 @@
 #define STOP_ROUNDS_MAX 64
 
 /* The fields of /proc/PID/stat, counted from the state. */
-enum { STAT_PARENT = 1, STAT_GROUP = 2, STAT_THREADS = 17, STAT_RESIDENT = 21, STAT_FIELDS };
+enum {
+	STAT_PARENT = 1,
+	STAT_GROUP = 2,
+	STAT_THREADS = 17,
+	STAT_RESIDENT = 21,
+	STAT_FIELDS
+};
 
 static bool read_process(int proc, const char *name, struct process *process)
 {
@@ -50,10 +56,10 @@ static void find_trees(struct processes *processes)
 		const struct process *top = p;
 
 		/* A snapshot is not atomic, so it may have a gap or a loop. */
-		for (size_t steps = 0; top && top->parent != 1 && !top->tree && steps < processes->count;
-		     steps++)
+		for (size_t steps = 0;
+		     top && top->parent != 1 && !top->tree && steps < processes->count; steps++)
 			top = bsearch(&(struct process){ top->parent }, processes->list,
-			              processes->count, sizeof *p, compare_pids);
+				      processes->count, sizeof *p, compare_pids);
 		p->tree = !top ? 0 : top->parent == 1 ? top->pid : top->tree;
 	}
 }
@@ -103,7 +109,8 @@ static size_t signal_tree(pid_t reaper, int signal)
 		if (p->tree != reaper || p->pid == reaper)
 			continue;
 		running += !p->at_rest;
-		/* The kernel signals a group at one stroke, with those forked since the snapshot. */
+		/* The kernel signals a group at one stroke, with those forked since the snapshot.
+		 */
 		if (p->group > 1 && p->group != steal_as(group, p->group))
 			kill(-p->group, signal);
 		kill(p->pid, signal);

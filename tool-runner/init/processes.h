@@ -7,7 +7,7 @@
 
 struct process {
 	pid_t pid, parent, group;
-	pid_t tree; /* the child of init that it descends from, or is */
+	pid_t tree;   /* the child of init that it descends from, or is */
 	bool at_rest; /* stopped or dead */
 	uint64_t threads, resident;
 };

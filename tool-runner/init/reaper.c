@@ -39,7 +39,8 @@ static char **argv_of(const struct init *init, json_t *args)
 
 static char **environment_of(const struct init *init, const struct launch *launch)
 {
-	autojson json_t *env = map_of("TERM", val_str(launch->terminal ? "xterm-256color" : "dumb"));
+	autojson json_t *env =
+		map_of("TERM", val_str(launch->terminal ? "xterm-256color" : "dumb"));
 	autojson json_t *lines = json_array();
 	const char *name;
 	json_t *value;
@@ -57,7 +58,8 @@ static void lower_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
 	struct rlimit now;
 
 	if (getrlimit(resource, &now) == 0)
-		setrlimit(resource, &(struct rlimit){ MIN(soft, now.rlim_max), MIN(hard, now.rlim_max) });
+		setrlimit(resource,
+			  &(struct rlimit){ MIN(soft, now.rlim_max), MIN(hard, now.rlim_max) });
 }
 
 static int spawn(const struct init *init, const struct launch *launch, pid_t *pid)
@@ -77,8 +79,8 @@ static int spawn(const struct init *init, const struct launch *launch, pid_t *pi
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes,
-	                         POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
+						      POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
 	posix_spawn_file_actions_addclose(&files, REPORT_FD);
 	if (launch->terminal)
@@ -129,7 +131,8 @@ pid_t reaper_start(const struct init *init, const struct launch *launch)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	snprintf(name, sizeof name, REAPER_NAME_PREFIX "%" PRId64, launch->seq);
 	if (prctl(PR_SET_NAME, name) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
-	    arrange_fds((int[]){ stdio[0], stdio[1], stdio[2], launch->report }, REPORT_FD + 1) == 0)
+	    arrange_fds((int[]){ stdio[0], stdio[1], stdio[2], launch->report }, REPORT_FD + 1) ==
+		    0)
 		reap(init, launch);
 	_exit(0);
 }

@@ -10,7 +10,11 @@
 
 /* What a reaper writes, once, when the command's first process has ended or could not start. */
 struct exit_report {
-	enum { EXITED, NO_DIRECTORY, NO_PROGRAM } kind;
+	enum {
+		EXITED,
+		NO_DIRECTORY,
+		NO_PROGRAM
+	} kind;
 	int value; /* a wait status, or an errno */
 };
 

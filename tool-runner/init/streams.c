@@ -43,7 +43,7 @@ static size_t room_for(const struct outlet *outlet)
 	if (streams->state == STREAMS_DISCARDING)
 		return CHUNK_MAX;
 	return MIN(flow_room(&streams->output),
-	           streams->state == STREAMS_DRAINING ? outlet->left : CHUNK_MAX);
+		   streams->state == STREAMS_DRAINING ? outlet->left : CHUNK_MAX);
 }
 
 static void send_output(struct outlet *outlet, const char *data, size_t len)
@@ -56,9 +56,10 @@ static void send_output(struct outlet *outlet, const char *data, size_t len)
 	streams->output_bytes += len;
 	outlet->left -= MIN(outlet->left, len);
 	buf_add(&streams->recent, data + len - keep, keep);
-	buf_drop_front(&streams->recent, MAX(streams->recent.len, STREAMS_RECENT_MAX) - STREAMS_RECENT_MAX);
+	buf_drop_front(&streams->recent,
+		       MAX(streams->recent.len, STREAMS_RECENT_MAX) - STREAMS_RECENT_MAX);
 	init_send(streams->init, MSG_OUTPUT, streams->id,
-	          map_of("stream", val_str(outlet->name), "text", val_bytes(data, len)));
+		  map_of("stream", val_str(outlet->name), "text", val_bytes(data, len)));
 }
 
 static void read_once(struct outlet *outlet)
@@ -169,8 +170,8 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 			break;
 		if (get_bool(input, "eof") && streams->inlet >= 0)
 			end_input(streams);
-		channel_consumed(streams->init->broker, streams->init->run, streams->id, &streams->input,
-		                 len);
+		channel_consumed(streams->init->broker, streams->init->run, streams->id,
+				 &streams->input, len);
 		json_array_remove(streams->pending, 0);
 	}
 	event_enable(streams->writable, json_array_size(streams->pending) > 0);
@@ -179,7 +180,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 static void resize(int terminal, json_t *size)
 {
 	struct winsize window = { (unsigned short)MIN(get_int(size, "rows", 24), 9999),
-		                  (unsigned short)MIN(get_int(size, "cols", 80), 9999) };
+				  (unsigned short)MIN(get_int(size, "cols", 80), 9999) };
 
 	ioctl(terminal, TIOCSWINSZ, &window);
 }
@@ -237,12 +238,14 @@ int streams_open(struct streams *streams, struct launch *launch, char terminal[s
 	streams->outlets[1] = (struct outlet){ streams, "stderr", -1 };
 	streams->inlet = -1;
 	streams->pending = json_array();
-	try(streams->terminal ? open_terminal(streams, launch, terminal) : open_pipes(streams, launch));
+	try(streams->terminal ? open_terminal(streams, launch, terminal)
+			      : open_pipes(streams, launch));
 	FOR_EACH(outlet, streams->outlets) {
 		if (outlet->fd < 0)
 			continue;
 		try(set_nonblocking(outlet->fd));
-		outlet->readable = event_new(base, outlet->fd, EV_READ | EV_PERSIST, on_readable, outlet);
+		outlet->readable =
+			event_new(base, outlet->fd, EV_READ | EV_PERSIST, on_readable, outlet);
 	}
 	if (streams->inlet >= 0) {
 		try(set_nonblocking(streams->inlet));

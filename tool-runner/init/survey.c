@@ -29,7 +29,8 @@ static bool is_new(const struct walk *walk, struct timespec time)
 {
 	struct timespec start = walk->init->started;
 
-	return time.tv_sec != start.tv_sec ? time.tv_sec > start.tv_sec : time.tv_nsec >= start.tv_nsec;
+	return time.tv_sec != start.tv_sec ? time.tv_sec > start.tv_sec
+					   : time.tv_nsec >= start.tv_nsec;
 }
 
 /*
@@ -64,7 +65,7 @@ static void note_git_change(struct walk *walk, const char *path)
 static void walk_git(struct walk *walk, const char *path, bool in_hooks, int depth)
 {
 	static const char *const control[] = { "config",  "config.worktree", "commondir", "hooks",
-		                               "modules", "worktrees",       NULL };
+					       "modules", "worktrees",       NULL };
 	static const char *const bulk[] = { "objects", "refs", "logs", "lfs", NULL };
 	autofree char *head = xasprintf("%s/HEAD", path);
 	/* Below modules/, a folder may have any name until it is a repository. */
@@ -83,7 +84,8 @@ static void walk_git(struct walk *walk, const char *path, bool in_hooks, int dep
 			continue;
 		if (S_ISDIR(info.st_mode) && (matters || depth > 0))
 			walk_git(walk, inner, in_hooks || streq(name, "hooks"), depth + 1);
-		else if (matters && is_new(walk, info.st_ctim) && info.st_dev != walk->covers && fnmatch("*.sample", name, 0) != 0)
+		else if (matters && is_new(walk, info.st_ctim) && info.st_dev != walk->covers &&
+			 fnmatch("*.sample", name, 0) != 0)
 			note_git_change(walk, inner);
 	}
 }
@@ -108,15 +110,15 @@ static void note_file(struct walk *walk, int dir, const char *name, const struct
 	char target[PATH_MAX];
 	ssize_t len = readlinkat(dir, name, target, sizeof target);
 	bool hashed = S_ISREG(info->st_mode) && json_array_size(walk->changes) < CHANGES_MAX &&
-	              info->st_size <= HASHED_BYTES_MAX - walk->hashed;
+		      info->st_size <= HASHED_BYTES_MAX - walk->hashed;
 
 	walk->hashed += hashed ? info->st_size : 0;
 	walk->path_bytes += (size_t)MAX(len, 0);
 	walk->complete &= hashed || len > 0;
 	note_change(walk, walk->path.data,
-	            len > 0 ? map_of("link", val_bytes(target, (size_t)len))
-	                    : map_of("size", val_int(info->st_size), "hash",
-	                             hashed ? file_hash(dir, name) : NULL));
+		    len > 0 ? map_of("link", val_bytes(target, (size_t)len))
+			    : map_of("size", val_int(info->st_size), "hash",
+				     hashed ? file_hash(dir, name) : NULL));
 }
 
 static void walk_folder(struct walk *walk, int parent, const char *name, bool moved);
@@ -208,18 +210,19 @@ json_t *survey(const struct init *init, int64_t budget)
 	const char *common = get_str(init->brief, "git_common");
 	autojson json_t *changes = json_array();
 	struct walk walk = { .init = init,
-		             .budget = budget,
-		             .deadline_ms = monotonic_ms() + SURVEY_MS_MAX,
-		             .complete = true,
-		             .changes = changes,
-		             .git_changes = json_array() };
+			     .budget = budget,
+			     .deadline_ms = monotonic_ms() + SURVEY_MS_MAX,
+			     .complete = true,
+			     .changes = changes,
+			     .git_changes = json_array() };
 	struct stat top;
 
 	walk.covers = stat("/", &top) == 0 ? top.st_dev : 0;
 	if (git_dir)
 		walk_git(&walk, common, false, 0);
 	/* A repository that was there at the start is a mount point, which cannot be replaced. */
-	if (lstat(".git", &top) == 0 && is_new(&walk, top.st_ctim) && !(git_dir && S_ISDIR(top.st_mode)))
+	if (lstat(".git", &top) == 0 && is_new(&walk, top.st_ctim) &&
+	    !(git_dir && S_ISDIR(top.st_mode)))
 		note_git_change(&walk, ".git");
 	walk.folder_changed = stat(".", &top) == 0 && is_new(&walk, top.st_ctim);
 	walk_folder(&walk, AT_FDCWD, ".", false);
@@ -227,5 +230,5 @@ json_t *survey(const struct init *init, int64_t budget)
 		walk.complete &= git_each_tracked(git_dir, common, note_if_deleted, &walk);
 	buf_free(&walk.path);
 	return map_of("changes", sorted(changes), "changes_complete", json_boolean(walk.complete),
-	              "git_changes", walk.git_changes);
+		      "git_changes", walk.git_changes);
 }

@@ -25,8 +25,8 @@ static uint64_t resident_of(const struct process *process)
 }
 
 /* The tree with the most, if all together have at least `limit`. Otherwise 0. */
-static pid_t largest_beyond(const struct processes *all, uint64_t (*measure)(const struct process *),
-                            uint64_t limit)
+static pid_t largest_beyond(const struct processes *all,
+			    uint64_t (*measure)(const struct process *), uint64_t limit)
 {
 	autofree uint64_t *amounts = xcalloc(all->count, sizeof *amounts);
 	uint64_t total = 0, most = 0;
@@ -59,9 +59,10 @@ void watchdog_on_tick(evutil_socket_t fd, short what, void *context)
 	pid_t tree = largest_beyond(&all, threads_of, threads - threads / 32 - 1);
 	if (tree > 0)
 		command_stop_at_limit(init, tree, "processes");
-	/* The quick measure counts shared pages many times over, so the slow one has the last word. */
+	/* The quick measure counts shared pages many times over, so the slow one has the last word.
+	 */
 	else if (init->memory_events < 0 && largest_beyond(&all, resident_of, memory) > 0 &&
-	         (tree = largest_beyond(&all, process_share, memory)) > 0)
+		 (tree = largest_beyond(&all, process_share, memory)) > 0)
 		command_stop_at_limit(init, tree, "memory");
 	if (all.count > 0)
 		watchdog_wake(init);

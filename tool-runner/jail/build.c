@@ -24,7 +24,8 @@ static void ebpf_off(struct built_jail *jail, const char *reason)
 {
 	for (enum layer i = LAYER_EBPF_NET; i <= LAYER_EBPF_LSM; i++)
 		layer_off(&jail->state.layers[i],
-		          "Mount cgroup2 writable, or run EZAF in a delegated cgroup", "%s", reason);
+			  "Mount cgroup2 writable, or run EZAF in a delegated cgroup", "%s",
+			  reason);
 }
 
 /* Returns whether eBPF programs can be attached to it. */
@@ -52,8 +53,8 @@ static int become_stranger(const struct plan *plan, struct error *err)
 	    setresgid(plan->host_gid, plan->host_gid, plan->host_gid) < 0 ||
 	    setresuid(plan->host_uid, plan->host_uid, plan->host_uid) < 0)
 		return fail(err, -errno,
-		            "cannot change from root to an unprivileged user (%m). Run EZAF as an "
-		            "ordinary user");
+			    "cannot change from root to an unprivileged user (%m). Run EZAF as an "
+			    "ordinary user");
 	return 0;
 }
 
@@ -61,8 +62,8 @@ static int become_stranger(const struct plan *plan, struct error *err)
 static pid_t fork_into_namespaces(struct built_jail *jail)
 {
 	struct clone_args args = { .flags = NAMESPACES | CLONE_INTO_CGROUP,
-		                   .exit_signal = SIGCHLD,
-		                   .cgroup = (__u64)jail->cgroup };
+				   .exit_signal = SIGCHLD,
+				   .cgroup = (__u64)jail->cgroup };
 
 	if (jail->cgroup >= 0) {
 		long pid = syscall(SYS_clone3, &args, sizeof args);
@@ -78,7 +79,7 @@ static pid_t fork_into_namespaces(struct built_jail *jail)
 
 /* Returns the socket to the first process. */
 static int start_first_process(struct built_jail *jail, struct plan *plan, int broker,
-                               struct error *err)
+			       struct error *err)
 {
 	autofree char *uids = xasprintf("%u %u 1\n", plan->uid, plan->host_uid);
 	autofree char *gids = xasprintf("%u %u 1\n", plan->gid, plan->host_gid);
@@ -91,8 +92,8 @@ static int start_first_process(struct built_jail *jail, struct plan *plan, int b
 		try(become_stranger(plan, err));
 	}
 	autoclose int events = jail->state.memory_by_cgroup
-	                               ? openat(jail->cgroup, "memory.events", O_RDONLY | O_CLOEXEC)
-	                               : -1;
+				       ? openat(jail->cgroup, "memory.events", O_RDONLY | O_CLOEXEC)
+				       : -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "cannot start a jail: %m");
 
@@ -103,7 +104,7 @@ static int start_first_process(struct built_jail *jail, struct plan *plan, int b
 	if (pid == 0) {
 		closep(&ours);
 		jail_enter(&(struct entry){ plan, theirs, broker, program,
-		                            jail->state.memory_by_cgroup ? events : -1 });
+					    jail->state.memory_by_cgroup ? events : -1 });
 	}
 	jail->pid = pid;
 	jail->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -145,11 +146,11 @@ static void verify_lsm(struct built_jail *jail)
 	jail->ebpf.context = NULL;
 	if (layer->active && !denied)
 		layer_off(layer, "Add bpf to the kernel's lsm= option, and reboot",
-		          "the kernel's bpf security module is not switched on");
+			  "the kernel's bpf security module is not switched on");
 }
 
 static int build(struct built_jail *jail, struct plan *plan, const char *cgroups, int broker,
-                 struct error *err)
+		 struct error *err)
 {
 	struct layer_state *layers = jail->state.layers;
 	bool ebpf = make_cgroup(jail, plan, cgroups);
@@ -176,7 +177,7 @@ static int build(struct built_jail *jail, struct plan *plan, const char *cgroups
 }
 
 int jail_build(struct built_jail *jail, struct plan *plan, const char *cgroups, int broker,
-               struct error *err)
+	       struct error *err)
 {
 	*jail = (struct built_jail){ .pidfd = -1, .cgroup = -1, .listener = -1 };
 

@@ -17,4 +17,4 @@ struct built_jail {
  * the caller is left as the jail's user, but with its capabilities.
  */
 int jail_build(struct built_jail *jail, struct plan *plan, const char *cgroups, int broker,
-               struct error *err);
+	       struct error *err);

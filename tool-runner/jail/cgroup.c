@@ -72,8 +72,9 @@ void cgroup_sweep(const char *parent)
 	autodir DIR *dir = parent ? opendir(parent) : NULL;
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
-		autoclose int left =
-		        after_prefix(entry->d_name, PREFIX) ? open_locked(dirfd(dir), entry->d_name) : -1;
+		autoclose int left = after_prefix(entry->d_name, PREFIX)
+					     ? open_locked(dirfd(dir), entry->d_name)
+					     : -1;
 
 		/* The kernel refuses while anything still runs in it. */
 		if (left >= 0)
@@ -85,8 +86,8 @@ int cgroup_create(const char *parent)
 {
 	/* Another runner's sweep may take it between the making and the locking. */
 	for (int attempt = 0; attempt < 16; attempt++) {
-		autofree char *path = xasprintf("%s/" PREFIX "%08x%08x", parent, randombytes_random(),
-		                                randombytes_random());
+		autofree char *path = xasprintf("%s/" PREFIX "%08x%08x", parent,
+						randombytes_random(), randombytes_random());
 
 		if (mkdir(path, 0755) < 0)
 			return -errno;
@@ -107,7 +108,8 @@ static bool set(int cgroup, const char *file, uint64_t value)
 void cgroup_limit(int cgroup, const struct jail_limits *limits, struct jail_state *state)
 {
 	state->memory_by_cgroup = set(cgroup, "memory.max", limits->memory);
-	state->processes_by_cgroup = set(cgroup, "pids.max", limits->processes + PROCESSES_FOR_INIT);
+	state->processes_by_cgroup =
+		set(cgroup, "pids.max", limits->processes + PROCESSES_FOR_INIT);
 	if (state->memory_by_cgroup)
 		set(cgroup, "memory.swap.max", 0);
 }

@@ -39,8 +39,8 @@ void diagnose_namespaces(int code, struct error *err)
 {
 	struct error cause = *err;
 	const char *advice = code == -EPERM || code == -EACCES || code == -ENOSPC || code == -ENOSYS
-	                             ? find_advice()
-	                             : NULL;
+				     ? find_advice()
+				     : NULL;
 
 	if (!advice && code == -ENOSYS)
 		advice = "EZAF needs Linux 5.12 or later";
@@ -49,6 +49,6 @@ void diagnose_namespaces(int code, struct error *err)
 
 	autofree char *runner = sibling_program("ezaf-tool-runner");
 	const char *slot = strstr(advice, "RUNNER") ?: advice + strlen(advice);
-	error_set(err, "%s. %.*s%s%s", cause.text, (int)(slot - advice), advice, *slot ? runner : "",
-	          *slot ? slot + strlen("RUNNER") : "");
+	error_set(err, "%s. %.*s%s%s", cause.text, (int)(slot - advice), advice,
+		  *slot ? runner : "", *slot ? slot + strlen("RUNNER") : "");
 }

@@ -26,8 +26,6 @@ static const struct {
 	[HOOK_KEYRING] = { LAYER_EBPF_LSM, "keyctl" },
 };
 
-
-
 enum layer ebpf_event_layer(const struct bpf_event *event)
 {
 	return hooks[event->hook % HOOK_COUNT].layer;
@@ -49,7 +47,7 @@ bool ebpf_permitted(struct layer_state layers[static LAYER_COUNT])
 		return true;
 	for (enum layer i = LAYER_EBPF_NET; i <= LAYER_EBPF_LSM; i++)
 		layer_off(&layers[i], "Run EZAF as root, or give the runner those capabilities",
-		          "loading eBPF programs needs CAP_BPF and CAP_NET_ADMIN");
+			  "loading eBPF programs needs CAP_BPF and CAP_NET_ADMIN");
 	return false;
 }
 
@@ -73,7 +71,7 @@ static int attach(struct ebpf *ebpf, struct bpf_object *object, struct bpf_map *
 	/* Not as links: those would be detached if this process died before the jail. */
 	for (program = NULL; (program = bpf_object__next_program(object, program));)
 		try(bpf_prog_attach(bpf_program__fd(program), cgroup,
-		                    bpf_program__expected_attach_type(program), BPF_F_ALLOW_MULTI));
+				    bpf_program__expected_attach_type(program), BPF_F_ALLOW_MULTI));
 	return 0;
 }
 
@@ -86,7 +84,7 @@ void ebpf_attach_net(struct ebpf *ebpf, int cgroup, struct layer_state *layer)
 	layer->active = r == 0 && ebpf->net;
 	if (!layer->active)
 		layer_off(layer, "Use a kernel with CONFIG_CGROUP_BPF, and run outside a container",
-		          "the kernel refused its programs (%s)", strerror(-r));
+			  "the kernel refused its programs (%s)", strerror(-r));
 }
 
 /* Loading the real programs takes libbpf through all of the kernel's BTF. This fails sooner. */
@@ -111,10 +109,11 @@ void ebpf_attach_lsm(struct ebpf *ebpf, int cgroup, struct layer_state *layer)
 	int r = ebpf->lsm ? attach(ebpf, ebpf->lsm->obj, ebpf->lsm->maps.events, cgroup) : -errno;
 	layer->active = r == 0 && ebpf->lsm;
 	if (!layer->active)
-		layer_off(layer,
-		          "Boot Linux 6.1 or later with CONFIG_BPF_LSM and BTF, and with bpf in its lsm= "
-		          "option",
-		          "the kernel refused its programs (%s)", strerror(-r));
+		layer_off(
+			layer,
+			"Boot Linux 6.1 or later with CONFIG_BPF_LSM and BTF, and with bpf in its lsm= "
+			"option",
+			"the kernel refused its programs (%s)", strerror(-r));
 }
 
 int ebpf_fd(const struct ebpf *ebpf)

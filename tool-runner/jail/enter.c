@@ -30,7 +30,7 @@ void jail_fence_state(struct layer_state *layer)
 	layer->active = fence_abi() >= FENCE_ABI_MIN;
 	if (!layer->active)
 		layer_off(layer, "Boot Linux 5.19 or later with landlock in its lsm= option",
-		          "this kernel has no Landlock, or only its first version");
+			  "this kernel has no Landlock, or only its first version");
 }
 
 int jail_fence(const struct plan *plan, int program, struct error *err)
@@ -49,8 +49,8 @@ int jail_fence(const struct plan *plan, int program, struct error *err)
 	FOR_EACH(path, readable)
 		try(fence_allow(&fence, *path, FENCE_READ, err));
 	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
-		try(fence_allow(&fence, bind->target, bind->kind == BIND_WRITABLE ? FENCE_ALL : FENCE_RUN,
-		                err));
+		try(fence_allow(&fence, bind->target,
+				bind->kind == BIND_WRITABLE ? FENCE_ALL : FENCE_RUN, err));
 	return fence_close(&fence, err);
 }
 
@@ -59,7 +59,8 @@ int jail_filter_syscalls(bool idmapped, struct error *err)
 	const struct sock_fprog *filter = idmapped ? &idmapped_jail_filter : &jail_filter;
 	/* Where the kernel has this (5.19), a signal cannot turn a watched connect into EINTR. */
 	int listener = confine_syscalls(
-	        filter, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, err);
+		filter, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+		err);
 
 	if (listener == -EINVAL)
 		listener = confine_syscalls(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER, err);
@@ -110,7 +111,8 @@ static int build(const struct entry *entry, struct error *err)
 	trees_close(entry->plan);
 	umask(users_umask);
 	try(pack_value(brief, &packed, err));
-	if (file < 0 || write_all(file, packed.data, packed.len) < 0 || lseek(file, 0, SEEK_SET) < 0)
+	if (file < 0 || write_all(file, packed.data, packed.len) < 0 ||
+	    lseek(file, 0, SEEK_SET) < 0)
 		return fail(err, -errno, "cannot write init's brief: %m");
 	return steal_fd(file);
 }
@@ -124,19 +126,25 @@ static int await_warden(const struct entry *entry, struct error *err)
 
 static int report_step(const struct entry *entry, const int *fd, struct error *err)
 {
-	if (send_with_fds(entry->warden, &(struct step){ 0 }, sizeof(struct step), fd, fd ? 1 : 0) < 0)
+	if (send_with_fds(entry->warden, &(struct step){ 0 }, sizeof(struct step), fd, fd ? 1 : 0) <
+	    0)
 		return fail(err, -EPIPE, "the warden is gone");
 	return 0;
 }
 
-enum { FD_PROGRAM = INIT_FD_COUNT, FD_WARDEN, FD_COUNT };
+enum {
+	FD_PROGRAM = INIT_FD_COUNT,
+	FD_WARDEN,
+	FD_COUNT
+};
 
 static int exec_init(struct entry *entry, int brief, struct error *err)
 {
 	static char name[] = "ezaf-jail-init";
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int fds[FD_COUNT] = { null, null, null, entry->broker, brief, entry->memory_events,
-		              entry->program, entry->warden };
+	int fds[FD_COUNT] = { null,           null,         null,
+			      entry->broker,  brief,        entry->memory_events,
+			      entry->program, entry->warden };
 	sigset_t none;
 
 	sigemptyset(&none);
@@ -145,9 +153,10 @@ static int exec_init(struct entry *entry, int brief, struct error *err)
 		return fail(err, -errno, "cannot arrange init's descriptors: %m");
 	entry->warden = FD_WARDEN;
 	if (close_range(FD_PROGRAM, FD_WARDEN, CLOSE_RANGE_CLOEXEC) == 0)
-		execveat(FD_PROGRAM, "", (char *[]){ name, NULL }, (char *[]){ NULL }, AT_EMPTY_PATH);
+		execveat(FD_PROGRAM, "", (char *[]){ name, NULL }, (char *[]){ NULL },
+			 AT_EMPTY_PATH);
 	return fail(err, -errno, "cannot run %s: %m. Any user must be able to run it",
-	            entry->plan->config->init);
+		    entry->plan->config->init);
 }
 
 static int enter(struct entry *entry, struct error *err)

@@ -17,7 +17,7 @@
 #define ORDINARY 1000u
 
 void plan_bind(struct plan *plan, const char *source, const char *target, enum bind_kind kind,
-               const char *root)
+	       const char *root)
 {
 	size_t at = plan->count;
 
@@ -53,7 +53,7 @@ static bool is_host_root(void)
 	struct stat owned_by_root;
 
 	return stat("/proc/version", &owned_by_root) == 0 ? owned_by_root.st_uid == geteuid()
-	                                                  : geteuid() == 0;
+							  : geteuid() == 0;
 }
 
 static bool has_every_id(void)
@@ -66,7 +66,8 @@ static bool has_every_id(void)
 
 static void plan_user(struct plan *plan)
 {
-	const struct passwd *account = geteuid() == 0 && plan->config->home ? NULL : getpwuid(geteuid());
+	const struct passwd *account =
+		geteuid() == 0 && plan->config->home ? NULL : getpwuid(geteuid());
 	const char *home = plan->config->home ?: account ? account->pw_dir : NULL;
 
 	plan->by_root = is_host_root();
@@ -88,7 +89,8 @@ static void plan_user(struct plan *plan)
 		map_put(plan->links, home, val_str(plan->home));
 }
 
-static int find_root(const struct plan *plan, const char *path, const char **root, struct error *err)
+static int find_root(const struct plan *plan, const char *path, const char **root,
+		     struct error *err)
 {
 	autofree char *real = realpath(path, NULL);
 
@@ -99,7 +101,8 @@ static int find_root(const struct plan *plan, const char *path, const char **roo
 		if (!real)
 			return fail(err, -errno, "cannot use %s: %m", path);
 		if (!streq(real, path))
-			return fail(err, -ELOOP, "%s is not a real path; it leads to %s", path, real);
+			return fail(err, -ELOOP, "%s is not a real path; it leads to %s", path,
+				    real);
 		return 0;
 	}
 	return fail(err, -EPERM, "%s is outside this runner's roots", path);
@@ -111,10 +114,11 @@ static int grant(struct plan *plan, const char *path, enum bind_kind kind, struc
 
 	try(find_root(plan, path, &root, err));
 	if (plan_too_wide(plan, path))
-		return fail(err, -EPERM,
-		            "%s is too much to give to a jail: it is, or holds, a home folder or a "
-		            "part of the system. Change to a project's folder, or name a narrower one",
-		            path);
+		return fail(
+			err, -EPERM,
+			"%s is too much to give to a jail: it is, or holds, a home folder or a "
+			"part of the system. Change to a project's folder, or name a narrower one",
+			path);
 	plan_bind(plan, path, path, kind, root);
 	return 0;
 }
@@ -139,8 +143,8 @@ static int plan_request(struct plan *plan, struct error *err)
 		if (p->kind == PATH_HIDDEN)
 			list_add(plan->masks, val_str(p->path));
 		else
-			try(grant(plan, p->path, p->kind == PATH_WRITABLE ? BIND_WRITABLE : BIND_GRANTED,
-			          err));
+			try(grant(plan, p->path,
+				  p->kind == PATH_WRITABLE ? BIND_WRITABLE : BIND_GRANTED, err));
 	}
 	return 0;
 }
@@ -164,7 +168,7 @@ static void mask_sockets(struct plan *plan)
 		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
 		if (bind)
 			list_add(plan->masks,
-			         val_printf("%s%s", bind->target, real + strlen(bind->source)));
+				 val_printf("%s%s", bind->target, real + strlen(bind->source)));
 	}
 }
 
@@ -175,25 +179,26 @@ static int check_privates(const struct plan *plan, struct error *err)
 		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
 
 		if (bind)
-			return fail(err, -EPERM,
-			            "%s lies in %s, which the jail can read. Move it elsewhere: a key to "
-			            "~/.config/ezaf/, a ledger to ~/.local/state/ezaf/",
-			            real, bind->source);
+			return fail(
+				err, -EPERM,
+				"%s lies in %s, which the jail can read. Move it elsewhere: a key to "
+				"~/.config/ezaf/, a ledger to ~/.local/state/ezaf/",
+				real, bind->source);
 	}
 	return 0;
 }
 
 int plan_make(struct plan *plan, const struct runner_config *config,
-              const struct jail_request *request, struct error *err)
+	      const struct jail_request *request, struct error *err)
 {
 	const char *root;
 
 	*plan = (struct plan){ .config = config,
-		               .request = request,
-		               .workspace = request->workspace,
-		               .links = json_object(),
-		               .masks = json_array(),
-		               .env = json_object() };
+			       .request = request,
+			       .workspace = request->workspace,
+			       .links = json_object(),
+			       .masks = json_array(),
+			       .env = json_object() };
 	plan_user(plan);
 	try(plan_request(plan, err));
 	if (*request->rootfs) {

@@ -8,9 +8,9 @@
 struct bind {
 	char *source, *target;
 	enum bind_kind {
-		BIND_SYSTEM,   /* read-only, with the rights of a stranger */
+		BIND_SYSTEM, /* read-only, with the rights of a stranger */
 		BIND_DEVICE,
-		BIND_GRANTED,  /* read-only, with the rights of its owner */
+		BIND_GRANTED, /* read-only, with the rights of its owner */
 		BIND_WRITABLE,
 	} kind;
 	const char *root; /* if not NULL, `source` is opened beneath this, and must be there */
@@ -22,26 +22,26 @@ struct plan {
 	const struct jail_request *request;
 	const char *workspace;
 
-	bool by_root;          /* so the jail runs as a stranger, and mounts are idmapped */
-	uid_t host_uid, uid;   /* outside the jail, and inside */
+	bool by_root;        /* so the jail runs as a stranger, and mounts are idmapped */
+	uid_t host_uid, uid; /* outside the jail, and inside */
 	gid_t host_gid, gid;
 	char *user, *home;
 	char *host_home; /* canonical, or NULL */
 
 	struct bind *binds; /* a folder comes before what lies in it */
 	size_t count;
-	json_t *links;  /* symbolic links to make: path to target */
-	json_t *masks;  /* paths to cover */
-	json_t *env;    /* what toolchains need, PATH among it */
+	json_t *links;              /* symbolic links to make: path to target */
+	json_t *masks;              /* paths to cover */
+	json_t *env;                /* what toolchains need, PATH among it */
 	char *git_dir, *git_common; /* the workspace's, or NULL */
 };
 
 int plan_make(struct plan *plan, const struct runner_config *config,
-              const struct jail_request *request, struct error *err);
+	      const struct jail_request *request, struct error *err);
 
 /* For the parts of the plan. `source` is canonical. */
 void plan_bind(struct plan *plan, const char *source, const char *target, enum bind_kind kind,
-               const char *root);
+	       const char *root);
 /* The innermost bind whose source holds `path`, or NULL. */
 const struct bind *plan_covering(const struct plan *plan, const char *path);
 /* Whether mounting `path` would bring in too much: the root, a home, or a kernel file system. */

@@ -44,7 +44,7 @@ static int put_file(const char *path, const char *text, struct error *err)
 }
 
 static int mount_at(const char *source, const char *target, const char *type, unsigned long flags,
-                    const char *options, struct error *err)
+		    const char *options, struct error *err)
 {
 	if (make_dirs(target, 0755) < 0 || mount(source, target, type, flags, options) < 0)
 		return fail(err, -errno, "cannot mount %s in the jail: %m", target);
@@ -59,11 +59,12 @@ static int leave_host(struct error *err)
 		return fail(err, -errno, "cannot mount the jail's root: %m");
 	/* The kernel allows a new /proc only while it can see an old one whole. */
 	if (mount_at("proc", "proc", "proc", PLAIN | MS_NOEXEC, NULL, err) < 0)
-		return fail(err, -EREMOTE,
-		            "cannot mount a fresh /proc (%m), because parts of this one are covered, as "
-		            "in a container. Start the container with --security-opt "
-		            "systempaths=unconfined (Docker), --security-opt unmask=ALL (Podman) or "
-		            "procMount: Unmasked (Kubernetes)");
+		return fail(
+			err, -EREMOTE,
+			"cannot mount a fresh /proc (%m), because parts of this one are covered, as "
+			"in a container. Start the container with --security-opt "
+			"systempaths=unconfined (Docker), --security-opt unmask=ALL (Podman) or "
+			"procMount: Unmasked (Kubernetes)");
 	if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return fail(err, -errno, "cannot switch to the jail's root: %m");
 	return 0;
@@ -75,7 +76,7 @@ static int mount_scratch(const struct plan *plan, struct error *err)
 	const char *const targets[] = { "/tmp", "/var/tmp", "/dev/shm", plan->home };
 	uint64_t size = plan->request->limits.tmp;
 	autofree char *options =
-	        xasprintf("size=%" PRIu64 ",nr_inodes=%" PRIu64, size, size / (4 * KiB) + 1024);
+		xasprintf("size=%" PRIu64 ",nr_inodes=%" PRIu64, size, size / (4 * KiB) + 1024);
 
 	try(mount_at("ezaf", SCRATCH, "tmpfs", PLAIN, options, err));
 	FOR_EACH(target, targets) {
@@ -103,7 +104,8 @@ static int attach(const struct bind *bind, struct error *err)
 {
 	struct stat info;
 
-	if (fstat(bind->tree, &info) < 0 || make_mount_point(bind->target, S_ISDIR(info.st_mode)) < 0 ||
+	if (fstat(bind->tree, &info) < 0 ||
+	    make_mount_point(bind->target, S_ISDIR(info.st_mode)) < 0 ||
 	    move_mount(bind->tree, "", AT_FDCWD, bind->target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return fail(err, -errno, "cannot mount %s in the jail: %m", bind->target);
 	return 0;
@@ -112,14 +114,16 @@ static int attach(const struct bind *bind, struct error *err)
 static int put_accounts(const struct plan *plan, struct error *err)
 {
 	autofree char *passwd = xasprintf("root:x:0:0::/root:/bin/sh\n%s:x:%u:%u::%s:/bin/bash\n%s",
-	                                  plan->user, plan->uid, plan->gid, plan->home,
-	                                  "nobody:x:65534:65534::/nonexistent:/bin/false\n");
-	autofree char *group = xasprintf("root:x:0:\n%s:x:%u:\nnogroup:x:65534:\n", plan->user, plan->gid);
+					  plan->user, plan->uid, plan->gid, plan->home,
+					  "nobody:x:65534:65534::/nonexistent:/bin/false\n");
+	autofree char *group =
+		xasprintf("root:x:0:\n%s:x:%u:\nnogroup:x:65534:\n", plan->user, plan->gid);
 
 	try(put_file("/etc/passwd", passwd, err));
 	try(put_file("/etc/group", group, err));
 	try(put_file("/etc/hostname", JAIL_HOSTNAME "\n", err));
-	try(put_file("/etc/hosts", "127.0.0.1 localhost " JAIL_HOSTNAME "\n::1 ip6-localhost\n", err));
+	try(put_file("/etc/hosts", "127.0.0.1 localhost " JAIL_HOSTNAME "\n::1 ip6-localhost\n",
+		     err));
 	/* No resolver, so no name can carry data out, and a look-up fails at once. */
 	return put_file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n", err);
 }
@@ -145,7 +149,7 @@ int root_build(struct plan *plan, struct error *err)
 	try(leave_host(err));
 	try(mount_scratch(plan, err));
 	try(mount_at("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
-	             "newinstance,ptmxmode=0666,mode=0600,max=256", err));
+		     "newinstance,ptmxmode=0666,mode=0600,max=256", err));
 	try(put_accounts(plan, err));
 	make_links(plan);
 	for (size_t i = 0; i < plan->count; i++)
@@ -174,7 +178,8 @@ int root_seal(struct error *err)
 
 int root_cover(const char *path, const char *text, struct error *err)
 {
-	autofree char *cover = xasprintf(COVERS "/%08x%08x", randombytes_random(), randombytes_random());
+	autofree char *cover =
+		xasprintf(COVERS "/%08x%08x", randombytes_random(), randombytes_random());
 	struct stat info;
 
 	/* What the jail cannot reach needs no cover. */

@@ -4,7 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const system_dirs[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32" };
+static const char *const system_dirs[] = { "/usr",   "/bin",   "/sbin",  "/lib",
+					   "/lib32", "/lib64", "/libx32" };
 
 static const char *const system_extras[] = {
 	"/etc/ssl/certs",
@@ -18,21 +19,37 @@ static const char *const system_extras[] = {
 
 /* Not all of /etc: pip.conf, npmrc, environment and their like hold credentials. */
 static const char *const etc_entries[] = {
-	"alternatives", "ld.so.*",  "localtime", "timezone",   "os-release", "debian_version",
-	"protocols",    "services", "mime.types", "terminfo",  "fonts",      "inputrc",
-	"java*",        "maven",    "python3*",  "perl",       "php",        "R",
-	"texmf",        "chromium*", "mono",     "crypto-policies",
+	"alternatives", "ld.so.*",
+	"localtime",    "timezone",
+	"os-release",   "debian_version",
+	"protocols",    "services",
+	"mime.types",   "terminfo",
+	"fonts",        "inputrc",
+	"java*",        "maven",
+	"python3*",     "perl",
+	"php",          "R",
+	"texmf",        "chromium*",
+	"mono",         "crypto-policies",
 };
 
 static const char *const etc_credentials[] = { "/etc/maven/settings.xml" };
 
 static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
-	                               "/dev/random", "/dev/urandom", "/dev/tty" };
+				       "/dev/random", "/dev/urandom", "/dev/tty" };
 
 /* What every jail makes for itself. */
 static const char *const own_paths[] = {
-	"/proc",       "/dev",       "/sys",       "/tmp",          "/var/tmp",          "/run",
-	"/etc/passwd", "/etc/group", "/etc/hosts", "/etc/hostname", "/etc/nsswitch.conf",
+	"/proc",
+	"/dev",
+	"/sys",
+	"/tmp",
+	"/var/tmp",
+	"/run",
+	"/etc/passwd",
+	"/etc/group",
+	"/etc/hosts",
+	"/etc/hostname",
+	"/etc/nsswitch.conf",
 	"/etc/resolv.conf",
 };
 
@@ -85,8 +102,8 @@ void system_plan_host(struct plan *plan)
 }
 
 /* The image is read-only, so a folder in which something must be mounted is taken apart. */
-static void add_image_dir(struct plan *plan, const char *image, const char *root, const char *inside,
-                          json_t *taken)
+static void add_image_dir(struct plan *plan, const char *image, const char *root,
+			  const char *inside, json_t *taken)
 {
 	autofree char *path = xasprintf("%s%s/", image, inside);
 	autodir DIR *dir = opendir(path);
@@ -94,7 +111,8 @@ static void add_image_dir(struct plan *plan, const char *image, const char *root
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
 		autofree char *target = xasprintf("%s/%s", inside, entry->d_name);
 		autofree char *source = xasprintf("%s%s", image, target);
-		bool replaced = streq(entry->d_name, ".") || streq(entry->d_name, ".."), split = false;
+		bool replaced = streq(entry->d_name, ".") || streq(entry->d_name, ".."),
+		     split = false;
 		struct stat info;
 
 		FOR_ITEMS(item, taken) {
@@ -118,8 +136,8 @@ int system_plan_image(struct plan *plan, const char *image, const char *root, st
 
 	if (plan_too_wide(plan, image) || (lstat(bin, &info) < 0 && lstat(usr, &info) < 0))
 		return fail(err, -EINVAL,
-		            "%s is not an unpacked image with a bin or usr folder. Check --rootfs",
-		            image);
+			    "%s is not an unpacked image with a bin or usr folder. Check --rootfs",
+			    image);
 	FOR_EACH(path, own_paths)
 		list_add(taken, val_str(*path));
 	for (size_t i = 0; i < plan->count; i++)

@@ -17,11 +17,10 @@ static const struct layout {
 } layouts[] = {
 	{ "*/.cargo/bin", LIST("../.rustup"), "RUSTUP_HOME" },
 	/* Most of ~/.local is the user's data. */
-	{ "*/.local/bin",
-	  LIST("lib", "pipx/venvs", "pipx/shared", "share/pipx/venvs", "share/pipx/shared",
-	       "share/uv/python", "share/uv/tools") },
+	{ "*/.local/bin", LIST("lib", "pipx/venvs", "pipx/shared", "share/pipx/venvs",
+			       "share/pipx/shared", "share/uv/python", "share/uv/tools") },
 	{ "*/shims", LIST("versions", "version", "installs", "libexec", "plugins", "bin", "pyenv.d",
-	                  "rbenv.d", "completions", "lib") },
+			  "rbenv.d", "completions", "lib") },
 	{ "*/bin", LIST("lib", "lib64", "libexec", "include", "share") },
 	{ "*/sbin", LIST("lib", "lib64", "libexec") },
 };
@@ -32,7 +31,7 @@ static const char *const installation_marks[] = {
 };
 
 static const char *const credentials[] = {
-	".npmrc", "etc/npmrc",   "pip.conf",         ".pypirc",           ".netrc",
+	".npmrc",   "etc/npmrc",   "pip.conf",         ".pypirc",           ".netrc",
 	".condarc", "credentials", "credentials.toml", "conf/settings.xml", ".env",
 };
 
@@ -80,7 +79,8 @@ static void add_parts(struct plan *plan, const char *above, const struct layout 
 	for (const char *const *part = layout->parts; *part; part++) {
 		autofree char *path = xasprintf("%s/%s", above, *part);
 
-		if (access(path, F_OK) < 0 || passes_through_writable(plan, path) || !add_dir(plan, path))
+		if (access(path, F_OK) < 0 || passes_through_writable(plan, path) ||
+		    !add_dir(plan, path))
 			continue;
 		autofree char *real = layout->variable ? realpath(path, NULL) : NULL;
 		if (real)

@@ -31,7 +31,8 @@ int map_ids(pid_t pid, const char *uid_map, const char *gid_map)
 	return write_file(dir, "gid_map", gid_map);
 }
 
-/* `owner` becomes `stranger`. The ids below that stay themselves, or their files could not be deleted. */
+/* `owner` becomes `stranger`. The ids below that stay themselves, or their files could not be
+ * deleted. */
 static char *swap_map(unsigned owner, unsigned stranger)
 {
 	struct buf map = { 0 };
@@ -75,17 +76,19 @@ static int set_attributes(int tree, uint64_t set, int idmap)
 {
 	/* Private, or what the jail mounts on top would spread back to the host. */
 	struct mount_attr attr = { .attr_set = set | (idmap >= 0 ? MOUNT_ATTR_IDMAP : 0),
-		                   .propagation = MS_PRIVATE,
-		                   .userns_fd = (__u64)MAX(idmap, 0) };
+				   .propagation = MS_PRIVATE,
+				   .userns_fd = (__u64)MAX(idmap, 0) };
 
-	return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attr, sizeof attr) < 0 ? -errno : 0;
+	return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attr, sizeof attr) < 0
+		       ? -errno
+		       : 0;
 }
 
 /* The path was real when it was planned. A link in it now is someone racing us. */
 static int open_source(const struct bind *bind)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-		                .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+				.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
 
 	if (!bind->root)
 		return open(bind->source, O_PATH | O_CLOEXEC | O_NOFOLLOW);
@@ -102,7 +105,7 @@ static int open_source(const struct bind *bind)
 static int clone_tree(int source)
 {
 	return open_tree(source, "",
-	                 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+			 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
 }
 
 static int idmap_tree(const struct plan *plan, struct bind *bind, struct error *err)
@@ -113,11 +116,12 @@ static int idmap_tree(const struct plan *plan, struct bind *bind, struct error *
 
 	/* Without it, a read-only folder still shows what any user may read. */
 	if (r < 0 && bind->kind == BIND_WRITABLE)
-		return fail(err, r,
-		            "root's jails run as an unprivileged user and need an idmapped mount of %s, "
-		            "which failed (%s). Run EZAF as an ordinary user, or keep the workspace on "
-		            "ext4, XFS, Btrfs or tmpfs",
-		            bind->source, strerror(-r));
+		return fail(
+			err, r,
+			"root's jails run as an unprivileged user and need an idmapped mount of %s, "
+			"which failed (%s). Run EZAF as an ordinary user, or keep the workspace on "
+			"ext4, XFS, Btrfs or tmpfs",
+			bind->source, strerror(-r));
 	return 0;
 }
 

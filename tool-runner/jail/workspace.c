@@ -69,8 +69,8 @@ static json_t *find_secret_files(const struct plan *plan)
 		FOR_EACH(pattern, secret_patterns)
 			if (fnmatch(*pattern, entry->d_name, 0) == 0)
 				consider(plan, entry->d_name, found);
-		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, "..") ||
-		    folders++ >= SUBFOLDERS_MAX)
+		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") ||
+		    streq(entry->d_name, "..") || folders++ >= SUBFOLDERS_MAX)
 			continue;
 		FOR_EACH(name, secrets_in_subfolders) {
 			autofree char *path = xasprintf("%s/%s", entry->d_name, *name);
@@ -101,7 +101,8 @@ static bool is_granted(const struct plan *plan, const char *path)
 	return bind && streq(bind->source, path);
 }
 
-static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspect, struct error *err)
+static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspect,
+			 struct error *err)
 {
 	autojson json_t *found = find_secret_files(plan);
 	const char *name;
@@ -109,7 +110,7 @@ static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspec
 
 	json_object_foreach(found, name, text)
 		list_add(inspect, map_of("path", val_printf("%s/%s", plan->workspace, name), "text",
-		                         json_incref(text)));
+					 json_incref(text)));
 	/* History has a tracked file anyway, and a commit would record its cover as a change. */
 	if (plan->git_dir && json_object_size(found) > 0)
 		git_each_tracked(plan->git_dir, plan->git_common, forget_tracked, found);
