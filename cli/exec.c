@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "common/path.h"
 #include "common/process.h"
 
 /* A one-off command should not wait for a large workspace to be searched for changes. */

@@ -1,9 +1,8 @@
 #include "cli/jail.h"
 
-#include <unistd.h>
-
 #include "cli/gituser.h"
 #include "cli/places.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "proto/layer.h"
 #include "proto/vendor.h"
@@ -86,55 +85,45 @@ static json_t *environment_of(json_t *options, json_t *flags)
 	return env;
 }
 
-/* The real path, which the runner is also told to allow. */
-static json_t *grant(const char *flag, const char *path, json_t *flags, struct error *err)
+static bool is_link_in(const char *entry, bool is_link, void *workspace)
+{
+	return is_link && path_within(entry, *(const char **)workspace);
+}
+
+/* Adds the real path to `paths`, and tells the runner to allow it. */
+static int grant(const char *flag, const char *path, const char *workspace, json_t *paths,
+		 json_t *flags, struct error *err)
 {
 	autofree char *real = realpath(path, NULL);
 
-	if (!real) {
-		error_set(err, "cannot use --%s %s: %m", flag, path);
-		return NULL;
-	}
+	if (!real)
+		return fail(err, -errno, "cannot use --%s %s: %m", flag, path);
+	/* Generated code may have made it a link since the user last chose it. */
+	if (!path_within(real, workspace) && path_walk(path, is_link_in, (void *)&workspace))
+		return fail(err, -ELOOP,
+			    "--%s %s is a link from the workspace to %s. If you mean that, name it",
+			    flag, path, real);
+	list_add(paths, val_str(real));
 	list_add(flags, val_printf("--root=%s", real));
-	return val_str(real);
-}
-
-/* Generated code may have made the path a link since the user last chose it. */
-static int check_not_redirected(const char *flag, const char *path, const char *real,
-				const char *workspace, struct error *err)
-{
-	for (const char *end = path; *end && !path_within(real, workspace);) {
-		autofree char *before = xstrndup(path, (size_t)(end - path));
-		end = strchrnul(end + 1, '/');
-		autofree char *prefix = xstrndup(path, (size_t)(end - path));
-		autofree char *folder = realpath(*before ? before : *path == '/' ? "/" : ".", NULL);
-		char target[2];
-
-		if (folder && path_within(folder, workspace) &&
-		    readlink(prefix, target, sizeof target) > 0)
-			return fail(
-				err, -ELOOP,
-				"--%s %s is a link from the workspace to %s. If you mean that, name it",
-				flag, path, real);
-	}
 	return 0;
 }
 
-static int add_mounts(json_t *options, const char *flag, const char *workspace, json_t *jail,
-		      json_t *flags, struct error *err)
+static int add_mounts(json_t *options, const char *workspace, json_t *jail, json_t *flags,
+		      struct error *err)
 {
-	json_t *paths = json_array();
+	static const char *const kinds[] = { "ro", "rw" };
+	autojson json_t *rootfs = json_array();
 
-	map_put(jail, flag, paths);
-	FOR_ITEMS(item, json_object_get(options, flag)) {
-		json_t *real = grant(flag, json_string_value(item), flags, err);
+	FOR_EACH(kind, kinds) {
+		json_t *paths = json_array();
 
-		if (!real)
-			return -EINVAL;
-		list_add(paths, real);
-		try(check_not_redirected(flag, json_string_value(item), json_string_value(real),
-					 workspace, err));
+		map_put(jail, *kind, paths);
+		FOR_ITEMS(path, json_object_get(options, *kind))
+			try(grant(*kind, json_string_value(path), workspace, paths, flags, err));
 	}
+	if (get_str(options, "rootfs"))
+		try(grant("rootfs", get_str(options, "rootfs"), workspace, rootfs, flags, err));
+	map_put(jail, "rootfs", json_incref(json_array_get(rootfs, 0)));
 	return 0;
 }
 
@@ -160,16 +149,11 @@ int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *
 		  struct error *err)
 {
 	int64_t cpu_ms = get_int(options, "cpu-time", 0);
-	const char *rootfs = get_str(options, "rootfs");
 
 	list_add(flags, val_printf("--root=%s", workspace));
 	list_add(flags, val_printf("--home=%s", place_home()));
 	list_add(flags, val_printf("--path=%s", getenv("PATH") ?: ""));
-	try(add_mounts(options, "ro", workspace, jail, flags, err));
-	try(add_mounts(options, "rw", workspace, jail, flags, err));
-	map_put(jail, "rootfs", rootfs ? grant("rootfs", rootfs, flags, err) : NULL);
-	if (rootfs && !get_str(jail, "rootfs"))
-		return -EINVAL;
+	try(add_mounts(options, workspace, jail, flags, err));
 	map_put(jail, "hide", hidden_paths(options, workspace));
 	map_put(jail, "env", environment_of(options, flags));
 	map_put(jail, "git_user", git_user(workspace));

@@ -26,6 +26,13 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 		log_line("warning: the run changed %s, which can make git run commands. Look at it "
 			 "before you use git there",
 			 json_string_value(path));
+	FOR_ITEMS(change, json_object_get(session->ended, "changes"))
+		if (get_bool(change, "setid"))
+			log_line("warning: the run changed %s, which runs with its owner's rights",
+				 get_str(change, "path"));
+	if (session->facts && !json_object_get(session->ended, "changes"))
+		log_line(
+			"warning: what the run changed was not checked. Look at .git before you use git there");
 	if (summary && session->ended) {
 		describe_totals(&totals, session->ended);
 		log_line("run %s %s", session->run, totals.data);

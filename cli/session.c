@@ -9,6 +9,7 @@
 #include "cli/places.h"
 #include "cli/secrets.h"
 #include "cli/signals.h"
+#include "common/path.h"
 #include "common/process.h"
 
 void session_send(struct session *session, enum message_type type, const char *id, json_t *body)
@@ -119,12 +120,32 @@ static void on_signal(void *context, int signal)
 	session_end(session, "cancelled", strsignal(signal));
 }
 
+struct privacy {
+	json_t *flags;
+	char *last;
+};
+
+static bool note_entry(const char *entry, bool is_link, void *context)
+{
+	struct privacy *privacy = context;
+
+	free(privacy->last);
+	privacy->last = is_link ? path_parent(entry) : xstrdup(entry);
+	if (is_link)
+		list_add(privacy->flags, val_printf("--private=%s", privacy->last));
+	return false;
+}
+
+/* Also the folders where a jail could make it, if it is missing, or redirect a link to it. */
 static void keep_private(json_t *flags, const char *path)
 {
-	autofree char *real = path ? realpath(path, NULL) : NULL;
+	struct privacy privacy = { flags };
 
-	if (real)
-		list_add(flags, val_printf("--private=%s", real));
+	if (path)
+		path_walk(path, note_entry, &privacy);
+	if (privacy.last)
+		list_add(flags, val_printf("--private=%s", privacy.last));
+	free(privacy.last);
 }
 
 /* What no jail may read or write: this run's key and ledger, and what later runs will trust. */
@@ -134,12 +155,8 @@ static void list_privates(struct session *session, json_t *flags)
 	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config);
 	autofree char *key =
 		session->model ? xasprintf("/proc/self/fd/%d", session->model->key) : NULL;
-	const char *const paths[] = { key,
-				      get_str(session->options, "configured-key-file"),
-				      session->ledger,
-				      state,
-				      settings,
-				      config };
+	const char *const paths[] = { key, get_str(session->options, "configured-key-file"),
+				      session->ledger, state, settings };
 
 	FOR_EACH(path, paths)
 		keep_private(flags, *path);

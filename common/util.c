@@ -50,13 +50,6 @@ bool in_list(const char *word, const char *const *null_terminated)
 	return false;
 }
 
-bool path_within(const char *path, const char *dir)
-{
-	const char *rest = after_prefix(path, dir);
-
-	return rest && (*rest == '\0' || *rest == '/' || streq(dir, "/"));
-}
-
 bool parse_uint(const char *text, uint64_t max, uint64_t *number)
 {
 	char *end;

@@ -58,8 +58,6 @@ static inline bool streq(const char *a, const char *b)
 /* What follows `prefix` in `text`, or NULL. */
 const char *after_prefix(const char *text, const char *prefix);
 bool in_list(const char *word, const char *const *null_terminated);
-/* Whether `path` is `dir` or lies in it. Both are absolute and canonical. */
-bool path_within(const char *path, const char *dir);
 /* A whole, non-negative decimal number. */
 bool parse_uint(const char *text, uint64_t max, uint64_t *number);
 

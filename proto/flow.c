@@ -15,9 +15,11 @@ int flow_spend(struct flow *flow, size_t len, struct error *err)
 	return 0;
 }
 
-void flow_credit(struct flow *flow, size_t bytes)
+size_t flow_credit(struct flow *flow, size_t bytes)
 {
-	flow->under_way -= MIN(bytes, flow->under_way);
+	bytes = MIN(bytes, flow->under_way);
+	flow->under_way -= bytes;
+	return bytes;
 }
 
 size_t flow_consume(struct flow *flow, size_t len)

@@ -21,7 +21,7 @@ struct flow {
 size_t flow_room(const struct flow *flow);
 /* Counts a message of `len` bytes. Fails if there was no room for it. */
 int flow_spend(struct flow *flow, size_t len, struct error *err);
-/* Counts credit. Credit for more than is under way is forfeited. */
-void flow_credit(struct flow *flow, size_t bytes);
+/* Counts credit, and returns how much of it counted: no more than was under way. */
+size_t flow_credit(struct flow *flow, size_t bytes);
 /* The consumer disposed of a message of `len` bytes. Returns the credit to send now, often 0. */
 size_t flow_consume(struct flow *flow, size_t len);

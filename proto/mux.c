@@ -7,6 +7,9 @@
 #define PIECE_HEADER 3
 #define PIECE_MAX (FRAME_MAX - PIECE_HEADER)
 
+/* In a longer queue a message simply goes last, so a stalled peer costs no quadratic work. */
+#define SEARCH_MAX 256
+
 struct queued {
 	TAILQ_ENTRY(queued) link;
 	uint64_t round, last_round; /* of its next frame, and of its last */
@@ -56,8 +59,11 @@ static uint64_t first_free_round(const struct mux *mux, const struct queued *mes
 {
 	uint64_t round = mux->round + 1;
 	const struct queued *earlier;
+	size_t searched = 0;
 
 	TAILQ_FOREACH_REVERSE(earlier, &mux->queue, queued_list, link) {
+		if (++searched > SEARCH_MAX)
+			return mux->last_round + 1;
 		if (!must_follow(message, earlier))
 			continue;
 		round = MAX(round, earlier->last_round + 1);
@@ -94,13 +100,16 @@ int mux_queue(struct mux *mux, enum message_type type, const char *run, const ch
 	char *id_copy = stpcpy(message->run, run) + 1;
 	message->id = memcpy(id_copy, id, strlen(id));
 	message->packed = steal_as(packed, (struct buf){ 0 });
-	if (type != MSG_CREDIT) {
-		message->round = first_free_round(mux, message);
-		message->last_round =
-			message->round + (in_pieces(message) ? message->packed.len / PIECE_MAX : 0);
-	}
-	insert_by_round(mux, message);
 	mux->backlog += message->packed.capacity;
+	if (type == MSG_CREDIT) {
+		TAILQ_INSERT_HEAD(&mux->queue, message, link);
+		return 0;
+	}
+	message->round = first_free_round(mux, message);
+	message->last_round =
+		message->round + (in_pieces(message) ? message->packed.len / PIECE_MAX : 0);
+	mux->last_round = MAX(mux->last_round, message->last_round);
+	insert_by_round(mux, message);
 	return 0;
 }
 

@@ -15,6 +15,7 @@
 struct mux {
 	TAILQ_HEAD(queued_list, queued) queue; /* by round */
 	uint64_t round;                        /* of the frame sent last */
+	uint64_t last_round;                   /* of any frame queued so far */
 	size_t backlog;                        /* bytes in the queue */
 	struct buf pieces;                     /* of the message that is arriving */
 };

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "common/path.h"
 #include "router/policy.h"
 #include "router/route.h"
 #include "router/run.h"

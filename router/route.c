@@ -270,10 +270,12 @@ int route_on_credit(struct peer *peer, struct run *run, const struct message *me
 		return fail(err, -EPERM, "it gave credit for another's effect");
 
 	bool for_input = peer == effect->handler;
-	flow_credit(for_input ? &effect->input_flow : &effect->output_flow,
-		    (size_t)get_int(message->body, "bytes", 0));
-	effect_send(effect, for_input ? effect->requester : effect->handler, MSG_CREDIT,
-		    json_incref(message->body));
+	size_t bytes = flow_credit(for_input ? &effect->input_flow : &effect->output_flow,
+				   (size_t)get_int(message->body, "bytes", 0));
+	/* Only what counted here, or the producer would overrun through no fault of its own. */
+	if (bytes > 0)
+		effect_send(effect, for_input ? effect->requester : effect->handler, MSG_CREDIT,
+			    map_of("bytes", val_int(bytes)));
 	return 0;
 }
 
@@ -328,7 +330,7 @@ int route_on_denial(struct peer *peer, struct run *run, const struct message *me
 	struct effect *effect;
 
 	if (run->state == RUN_OPENING)
-		return fail(err, -EPROTO, "it reported a denial before the run had opened");
+		run_abort(run, "its jail met a denial before the run had opened");
 	LIST_FOREACH(effect, &run->effects, link)
 		if (effect->handler == peer && get_int(effect->about, "request", -1) == request)
 			break;

@@ -250,9 +250,11 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 	const char *name;
 	json_t *fact;
 
+	/* It may be the user's own secrets that left no room. */
+	if (run->state == RUN_OPENING && header_add_secrets(run, message->body, err) < 0)
+		run_abort(run, "%s", err->text);
 	if (run->state != RUN_OPENING)
 		return 0;
-	try(header_add_secrets(run, message->body, err));
 	json_object_foreach(message->body, name, fact)
 		if (json_array_extend(json_object_get(run->facts, name), fact) < 0)
 			map_put(run->facts, name, json_incref(fact));

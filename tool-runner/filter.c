@@ -66,12 +66,15 @@ static const struct filter_rule jail[] = {
 	/* Processes. Debugging reaches only the jail's own, and not its init. */
 	{ "fork vfork execve execveat exit exit_group wait4 waitid getpid getppid gettid getpgid "
 	  "getpgrp getsid setpgid setsid set_tid_address set_robust_list get_robust_list rseq prctl "
-	  "arch_prctl getrlimit setrlimit prlimit64 getrusage getpriority setpriority ioprio_get "
+	  "arch_prctl getrlimit setrlimit getrusage getpriority setpriority ioprio_get "
 	  "ioprio_set sched_yield sched_getaffinity sched_setaffinity sched_getparam sched_setparam "
 	  "sched_getscheduler sched_setscheduler sched_getattr sched_setattr sched_get_priority_max "
 	  "sched_get_priority_min sched_rr_get_interval getcpu pidfd_open ptrace process_vm_readv "
 	  "process_vm_writev",
 	  ALLOW },
+	/* Not the limits of another process, which could be init. */
+	{ "prlimit64", ALLOW, { ARG_IS(0, 0) } },
+	{ "prlimit64", ALLOW, { ARG_IS(2, 0) } },
 	{ "clone unshare", ALLOW, { ARG_MASKED(0, NEW_NAMESPACES, 0) } },
 	{ "personality",
 	  ALLOW,

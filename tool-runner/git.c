@@ -7,6 +7,7 @@
 
 #include "common/fail.h"
 #include "common/io.h"
+#include "common/path.h"
 
 #define CONFIG_MAX MiB
 #define TABLE_MAX (256 * MiB)
@@ -112,6 +113,7 @@ struct index_reader {
 	uint32_t version;
 	size_t hash_size;
 	struct buf path;
+	uint32_t size; /* big-endian */
 };
 
 /* gitformat-index(5). Version 4 gives each path as a change to the one before. */
@@ -127,6 +129,7 @@ static bool read_index_entry(struct index_reader *reader)
 
 	if ((size_t)(reader->end - start) < STAT_SIZE + reader->hash_size + 2 * FLAGS_SIZE)
 		return false;
+	memcpy(&reader->size, start + STAT_SIZE - sizeof reader->size, sizeof reader->size);
 	at += *at & EXTENDED ? 2 * FLAGS_SIZE : FLAGS_SIZE;
 	if (reader->version == 4) {
 		for (strip = 0; at < reader->end && *at & 0x80 && strip < PATH_MAX; at++)
@@ -147,7 +150,7 @@ static bool read_index_entry(struct index_reader *reader)
 }
 
 bool git_each_tracked(const char *git_dir, const char *common,
-		      void (*visit)(const char *path, void *context), void *context)
+		      void (*visit)(const char *path, uint32_t size, void *context), void *context)
 {
 	autofree char *format = read_labelled(common, "config", "objectformat = ");
 	autobuf struct buf index = { 0 };
@@ -164,7 +167,7 @@ bool git_each_tracked(const char *git_dir, const char *common,
 				       streq(format, "sha256") ? 32 : 20 };
 	uint32_t left = be32toh(header[2]);
 	for (; left > 0 && read_index_entry(&reader); left--)
-		visit(buf_str(&reader.path), context);
+		visit(buf_str(&reader.path), be32toh(reader.size), context);
 	buf_free(&reader.path);
 	return left == 0;
 }

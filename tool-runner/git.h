@@ -14,9 +14,10 @@
 void git_locate(const char *workspace, char **git_dir, char **common);
 /* The commit that HEAD names, or NULL. */
 char *git_head_commit(const char *git_dir, const char *common);
-/* Calls `visit` with each path in the index. False if there is an index that cannot be read. */
+/* Calls `visit` with each path in the index, and its size. False if there is an index that cannot
+ * be read. */
 bool git_each_tracked(const char *git_dir, const char *common,
-		      void (*visit)(const char *path, void *context), void *context);
+		      void (*visit)(const char *path, uint32_t size, void *context), void *context);
 /* Appends `config` to `out` without the credentials in it. Returns whether there were any. */
 bool git_config_without_secrets(const char *config, struct buf *out);
 /* Appends a regular file of at most `max` bytes, and never blocks on anything else. */

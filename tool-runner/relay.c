@@ -11,6 +11,8 @@
 
 /* How long init has to carry out a timeout or a cancel. */
 #define GRACE_MS 30000
+/* And to survey the workspace. The router waits longer. */
+#define END_MS 90000
 /* Beyond this backlog towards the router, jails are not read until it has caught up. */
 #define ROUTER_BACKLOG_HIGH (32 * MiB)
 #define CATCH_UP_MS 5
@@ -33,12 +35,12 @@ struct jail {
 	json_t *open;
 	struct jail_limits limits;
 	struct channel *init;
-	struct event *resume;
+	struct event *resume, *deadline;
 	int warden;
 	struct event *reports;
 
 	json_t *facts; /* the warden's and init's, until both have spoken */
-	bool built, started, ending;
+	bool built, started;
 	LIST_HEAD(, job) jobs;
 	uint64_t flushes_asked, flushes_done;
 	json_t *ended; /* init's last word, held like a result */
@@ -80,6 +82,7 @@ void relay_free(struct jail *jail)
 	channel_free(jail->init);
 	event_clear(&jail->reports);
 	event_clear(&jail->resume);
+	event_clear(&jail->deadline);
 	closep(&jail->warden);
 	json_decref(jail->open);
 	json_decref(jail->facts);
@@ -200,7 +203,7 @@ static int on_init_opened(struct jail *jail, struct job *job, json_t *body, stru
 
 static int on_init_ended(struct jail *jail, struct job *job, json_t *body, struct error *err)
 {
-	if (!jail->ending || jail->ended)
+	if (!evtimer_pending(jail->deadline, NULL) || jail->ended)
 		return fail(err, -EPROTO, "it ended the run unasked");
 	jail->ended = pick(body, (const char *[]){ "changes", "changes_complete", "git_changes" });
 	return ask_flush(jail, err);
@@ -264,6 +267,11 @@ static void on_init_closed(void *context, const char *reason)
 	}
 }
 
+static void on_end_overdue(evutil_socket_t fd, short what, void *jail)
+{
+	jail_fail(jail, "the jail did not end the run in time, and was killed");
+}
+
 static int request_jail(struct jail *jail, struct error *err)
 {
 	static const struct channel_ops ops = { on_init_message, on_init_closed };
@@ -285,6 +293,7 @@ static int request_jail(struct jail *jail, struct error *err)
 	autoclose int inits = init[1];
 	jail->init = channel_new(base, init[0], LINK_PLAIN, NULL, &ops, jail);
 	jail->resume = evtimer_new(base, on_resume, jail);
+	jail->deadline = evtimer_new(base, on_end_overdue, jail);
 	jail->reports = event_new(base, jail->warden, EV_READ | EV_PERSIST, on_report, jail);
 	event_add(jail->reports, NULL);
 	if (send_with_fds(jail->broker->spawner, request, sizeof *request, (int[]){ theirs, inits },
@@ -338,7 +347,7 @@ void relay_from_router(struct jail *jail, const struct message *message)
 	if (message->type == MSG_REQUEST)
 		job_start(jail, message);
 	else if (message->type == MSG_END)
-		jail->ending = true;
+		timer_start(jail->deadline, END_MS);
 	else if (!job || job->result)
 		return;
 	else if (message->type == MSG_CANCEL)

@@ -180,7 +180,7 @@ static int obey(struct bridge *bridge, const struct line *line, size_t size, str
 	struct pending *pending = pending_find(bridge, id);
 
 	if (line->type == MSG_REQUEST && pending)
-		return fail(err, -EEXIST, "an open effect has this id; use another");
+		return fail(err, -EEXIST, "an open effect has the id \"%s\"; use another", id);
 	if (line->type == MSG_REQUEST)
 		take_request(bridge, line, size);
 	else if (!pending && !json_object_get(bridge->finished, id))
@@ -210,8 +210,12 @@ static void take_line(struct bridge *bridge, const char *text, size_t len)
 		r = fail(&err, -E2BIG, "it is longer than %zu MiB", LINE_MAX_BYTES / MiB);
 	else if (len > 0 && (r = line_parse(&line, text, len, &err)) == 0)
 		r = obey(bridge, &line, len, &err);
+	/* An open effect's id is kept for its one result. */
 	if (r < 0)
-		print(bridge, json_incref(line.id), "result",
+		print(bridge,
+		      pending_find(bridge, json_string_value(line.id)) ? NULL
+								       : json_incref(line.id),
+		      "result",
 		      result_failure("error", "line %zu: %s", bridge->line_number, err.text));
 }
 

@@ -11,22 +11,27 @@
 #include "tool-runner/init/hint.h"
 
 #define ENTRIES_MAX 50000
+/* Init does nothing else while it counts lines. */
+#define SKIPPED_MAX (256 * MiB)
 
-/* Appends the lines asked for, up to `max` bytes. Returns whether the file goes on. */
-static bool read_range(FILE *file, json_t *args, size_t max, struct buf *text)
+/* Appends the lines asked for, up to `max` bytes. Returns 1 if the file goes on. */
+static int read_range(FILE *file, json_t *args, size_t max, struct buf *text)
 {
 	int64_t first = MAX(get_int(args, "line", 1), 1), line = 1;
 	int64_t end = first + get_int(args, "lines", INT64_MAX / 2);
+	size_t skipped = 0;
 
 	for (int c; (c = getc_unlocked(file)) != EOF; line += c == '\n') {
 		if (line >= end || (line >= first && text->len == max))
-			return true;
+			return 1;
+		if (line < first && ++skipped > SKIPPED_MAX)
+			return -EFBIG;
 		if (line >= first) {
 			*buf_reserve(text, 1) = (char)c;
 			buf_commit(text, 1);
 		}
 	}
-	return false;
+	return 0;
 }
 
 static int fs_read(const char *path, json_t *args, json_t *value, struct error *err)
@@ -39,7 +44,10 @@ static int fs_read(const char *path, json_t *args, json_t *value, struct error *
 	if (!file || fseeko(file, get_int(args, "offset", 0), SEEK_SET) < 0)
 		return fail(err, -errno, "cannot read %s: %m", path);
 
-	bool more = read_range(file, args, MIN(length, FILE_MAX), &text);
+	int more = read_range(file, args, MIN(length, FILE_MAX), &text);
+	if (more < 0)
+		return fail(err, more, "that line is more than %zu MiB into %s; use \"offset\"",
+			    SKIPPED_MAX / MiB, path);
 	if (ferror(file))
 		return fail(err, -errno, "cannot read %s: %m", path);
 	if (more && text.len == FILE_MAX && length > FILE_MAX)

@@ -4,6 +4,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "common/path.h"
+
 static const struct limit {
 	const char *name, *field, *what, *flag;
 	bool bytes;

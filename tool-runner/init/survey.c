@@ -90,6 +90,21 @@ static void walk_git(struct walk *walk, const char *path, bool in_hooks, int dep
 	}
 }
 
+/* Git takes any folder with these in it for a repository, whatever it is called. */
+static void check_bare_repository(struct walk *walk, int dir, const char *path)
+{
+	static const char *const parts[] = { "HEAD", "objects", "commondir", "config", "hooks" };
+	bool there[ARRAY_SIZE(parts)], changed = false;
+	struct stat info;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		there[i] = fstatat(dir, parts[i], &info, AT_SYMLINK_NOFOLLOW) == 0;
+		changed |= there[i] && is_new(walk, info.st_ctim);
+	}
+	if (changed && there[0] && (there[1] || there[2]))
+		note_git_change(walk, path);
+}
+
 /* Takes `change` over. */
 static void note_change(struct walk *walk, const char *path, json_t *change)
 {
@@ -118,7 +133,8 @@ static void note_file(struct walk *walk, int dir, const char *name, const struct
 	note_change(walk, walk->path.data,
 		    len > 0 ? map_of("link", val_bytes(target, (size_t)len))
 			    : map_of("size", val_int(info->st_size), "hash",
-				     hashed ? file_hash(dir, name) : NULL));
+				     hashed ? file_hash(dir, name) : NULL, "setid",
+				     info->st_mode & (S_ISUID | S_ISGID) ? json_true() : NULL));
 }
 
 static void walk_folder(struct walk *walk, int parent, const char *name, bool moved);
@@ -134,6 +150,8 @@ static void visit(struct walk *walk, int dir, const char *name, bool moved)
 
 	/* The covers over hidden files are new, but are the jail's own. */
 	bool changed = (moved || is_new(walk, info.st_ctim)) && info.st_dev != walk->covers;
+	if (streq(name, "HEAD") && walk->path.len > strlen(name))
+		check_bare_repository(walk, dir, walk->path.data);
 	if (strcasecmp(name, ".git") == 0) {
 		if (changed)
 			note_git_change(walk, walk->path.data);
@@ -169,7 +187,7 @@ static void walk_folder(struct walk *walk, int parent, const char *name, bool mo
 }
 
 /* Gone, and from a folder that changed during this run. */
-static void note_if_deleted(const char *path, void *context)
+static void note_if_deleted(const char *path, uint32_t size, void *context)
 {
 	struct walk *walk = context;
 	autofree char *folder = xasprintf("./%s", path);
@@ -224,6 +242,7 @@ json_t *survey(const struct init *init, int64_t budget)
 	if (lstat(".git", &top) == 0 && is_new(&walk, top.st_ctim) &&
 	    !(git_dir && S_ISDIR(top.st_mode)))
 		note_git_change(&walk, ".git");
+	check_bare_repository(&walk, AT_FDCWD, "HEAD");
 	walk.folder_changed = stat(".", &top) == 0 && is_new(&walk, top.st_ctim);
 	walk_folder(&walk, AT_FDCWD, ".", false);
 	if (git_dir && walk.folder_changed && walk.budget >= 0)

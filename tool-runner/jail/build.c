@@ -16,10 +16,6 @@
 #include "tool-runner/jail/enter.h"
 #include "tool-runner/jail/trees.h"
 
-/* The cgroup namespace follows, from inside. */
-#define NAMESPACES \
-	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
-
 static void ebpf_off(struct built_jail *jail, const char *reason)
 {
 	for (enum layer i = LAYER_EBPF_NET; i <= LAYER_EBPF_LSM; i++)
@@ -61,7 +57,7 @@ static int become_stranger(const struct plan *plan, struct error *err)
 /* clone3 only where it is needed: container runtimes refuse it. */
 static pid_t fork_into_namespaces(struct built_jail *jail)
 {
-	struct clone_args args = { .flags = NAMESPACES | CLONE_INTO_CGROUP,
+	struct clone_args args = { .flags = JAIL_NAMESPACES | CLONE_INTO_CGROUP,
 				   .exit_signal = SIGCHLD,
 				   .cgroup = (__u64)jail->cgroup };
 
@@ -74,7 +70,7 @@ static pid_t fork_into_namespaces(struct built_jail *jail)
 		jail->state.memory_by_cgroup = jail->state.processes_by_cgroup = false;
 		ebpf_off(jail, "the jail cannot be started in a cgroup of its own");
 	}
-	return (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, 0, 0, 0, 0);
+	return (pid_t)syscall(SYS_clone, JAIL_NAMESPACES | SIGCHLD, 0, 0, 0, 0);
 }
 
 /* Returns the socket to the first process. */
@@ -103,6 +99,8 @@ static int start_first_process(struct built_jail *jail, struct plan *plan, int b
 		return fail(err, -errno, "cannot make the jail's user namespace: %m");
 	if (pid == 0) {
 		closep(&ours);
+		/* By way of /proc/self/fd, a planted link could follow it back to the host. */
+		closep(&jail->cgroup);
 		jail_enter(&(struct entry){ plan, theirs, broker, program,
 					    jail->state.memory_by_cgroup ? events : -1 });
 	}

@@ -106,9 +106,9 @@ static int build(const struct entry *entry, struct error *err)
 	mode_t users_umask = umask(022);
 
 	try(root_build(entry->plan, err));
+	trees_close(entry->plan);
 	try(workspace_guard(entry->plan, brief, err));
 	try(root_seal(err));
-	trees_close(entry->plan);
 	umask(users_umask);
 	try(pack_value(brief, &packed, err));
 	if (file < 0 || write_all(file, packed.data, packed.len) < 0 ||

@@ -1,7 +1,13 @@
 /* The jail's first process, from its birth in new namespaces to its exec of init. */
 #pragma once
 
+#include <sched.h>
+
 #include "tool-runner/jail/plan.h"
+
+/* The cgroup namespace follows, from inside. */
+#define JAIL_NAMESPACES \
+	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 
 struct entry {
 	struct plan *plan;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/path.h"
 #include "tool-runner/git.h"
 #include "tool-runner/jail/system.h"
 #include "tool-runner/jail/toolchain.h"
@@ -108,12 +109,24 @@ static int find_root(const struct plan *plan, const char *path, const char **roo
 	return fail(err, -EPERM, "%s is outside this runner's roots", path);
 }
 
+/* Under sudo, HOME is root's, and the folder is that of whoever called it. */
+static bool holds_owners_home(const char *path)
+{
+	struct stat info;
+	const struct passwd *owner = stat(path, &info) == 0 ? getpwuid(info.st_uid) : NULL;
+
+	return owner && path_within(owner->pw_dir, path);
+}
+
 static int grant(struct plan *plan, const char *path, enum bind_kind kind, struct error *err)
 {
+	static const char *const vital[] = { "/home",    "/etc",      "/var",     "/run",  "/usr",
+					     "/usr/bin", "/usr/sbin", "/usr/lib", "/boot", NULL };
 	const char *root;
 
 	try(find_root(plan, path, &root, err));
-	if (plan_too_wide(plan, path))
+	if (plan_too_wide(plan, path) || holds_owners_home(path) ||
+	    (kind == BIND_WRITABLE && in_list(path, vital)))
 		return fail(
 			err, -EPERM,
 			"%s is too much to give to a jail: it is, or holds, a home folder or a "
@@ -181,8 +194,8 @@ static int check_privates(const struct plan *plan, struct error *err)
 		if (bind)
 			return fail(
 				err, -EPERM,
-				"%s lies in %s, which the jail can read. Move it elsewhere: a key to "
-				"~/.config/ezaf/, a ledger to ~/.local/state/ezaf/",
+				"the jail would see %s, since it is given %s, but a key, a ledger and EZAF's settings must "
+				"be out of its reach. Move a key to ~/.config/ezaf/, and a ledger to ~/.local/state/ezaf/",
 				real, bind->source);
 	}
 	return 0;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/path.h"
 
 #define PLAIN (MS_NOSUID | MS_NODEV)
 #define SCRATCH "/.scratch"
@@ -28,7 +29,7 @@ static const char *const proc_masks[] = { "/proc/keys", "/proc/key-users" };
 
 static int make_parent(const char *path)
 {
-	autofree char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path) + 1);
+	autofree char *parent = path_parent(path);
 
 	return make_dirs(parent, 0755);
 }
@@ -156,9 +157,9 @@ int root_build(struct plan *plan, struct error *err)
 		if (plan->binds[i].tree >= 0)
 			try(attach(&plan->binds[i], err));
 	FOR_EACH(path, proc_masks)
-		try(root_cover(*path, "", err));
+		try(root_cover(plan, *path, "", err));
 	FOR_ITEMS(path, plan->masks)
-		try(root_cover(json_string_value(path), "", err));
+		try(root_cover(plan, json_string_value(path), "", err));
 	return 0;
 }
 
@@ -176,10 +177,42 @@ int root_seal(struct error *err)
 	return 0;
 }
 
-int root_cover(const char *path, const char *text, struct error *err)
+static char *new_cover(void)
 {
-	autofree char *cover =
-		xasprintf(COVERS "/%08x%08x", randombytes_random(), randombytes_random());
+	return xasprintf(COVERS "/%08x%08x", randombytes_random(), randombytes_random());
+}
+
+/*
+ * The kernel refuses to rename a folder that is a mount point anywhere in the namespace. Making
+ * it one under another name leaves files free to be moved in and out of it.
+ */
+static int anchor(const char *folder, struct error *err)
+{
+	autofree char *elsewhere = new_cover(), *lid = new_cover();
+
+	if (make_dirs(elsewhere, 0755) < 0 || make_dirs(lid, 0755) < 0 ||
+	    mount(folder, elsewhere, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+	    mount(lid, elsewhere, NULL, MS_BIND, NULL) < 0 || make_read_only(elsewhere, 0) < 0)
+		return fail(err, -errno, "cannot protect %s: %m", folder);
+	return 0;
+}
+
+/* With the folder above it renamed, a later run would not find what it should protect. */
+static int anchor_above(const struct plan *plan, const char *path, struct error *err)
+{
+	autofree char *folder = path_parent(path);
+	const struct bind *bind = plan_covering(plan, folder);
+
+	if (!bind || bind->kind != BIND_WRITABLE || streq(folder, bind->target) ||
+	    streq(folder, plan->git_common))
+		return 0;
+	try(anchor(folder, err));
+	return anchor_above(plan, folder, err);
+}
+
+int root_cover(const struct plan *plan, const char *path, const char *text, struct error *err)
+{
+	autofree char *cover = new_cover();
 	struct stat info;
 
 	/* What the jail cannot reach needs no cover. */
@@ -190,15 +223,15 @@ int root_cover(const char *path, const char *text, struct error *err)
 	if ((S_ISDIR(info.st_mode) && make_dirs(cover, 0755) < 0) ||
 	    mount(cover, path, NULL, MS_BIND, NULL) < 0 || make_read_only(path, 0) < 0)
 		return fail(err, -errno, "cannot hide %s: %m", path);
-	return 0;
+	return anchor_above(plan, path, err);
 }
 
-int root_pin(const char *path, bool read_only, struct error *err)
+int root_pin(const struct plan *plan, const char *path, bool read_only, struct error *err)
 {
 	if (access(path, F_OK) < 0)
 		return 0;
 	if (mount(path, path, NULL, MS_BIND | MS_REC, NULL) < 0 ||
 	    (read_only && make_read_only(path, AT_RECURSIVE) < 0))
 		return fail(err, -errno, "cannot protect %s: %m", path);
-	return 0;
+	return anchor_above(plan, path, err);
 }

@@ -14,6 +14,6 @@ int root_build(struct plan *plan, struct error *err);
 int root_seal(struct error *err);
 
 /* Covers `path` with a read-only file of these contents or, if it is a folder, an empty one. */
-int root_cover(const char *path, const char *text, struct error *err);
+int root_cover(const struct plan *plan, const char *path, const char *text, struct error *err);
 /* Mounts `path` on itself, so that it cannot be renamed or removed. */
-int root_pin(const char *path, bool read_only, struct error *err);
+int root_pin(const struct plan *plan, const char *path, bool read_only, struct error *err);

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/path.h"
+
 static const char *const system_dirs[] = { "/usr",   "/bin",   "/sbin",  "/lib",
 					   "/lib32", "/lib64", "/libx32" };
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/path.h"
 #include "tool-runner/jail/system.h"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -35,22 +36,43 @@ static const char *const credentials[] = {
 	".condarc", "credentials", "credentials.toml", "conf/settings.xml", ".env",
 };
 
+static bool exists(const char *dir, const char *name)
+{
+	autofree char *path = xasprintf("%s/%s", dir, name);
+
+	return access(path, F_OK) == 0;
+}
+
+static bool is_writable(const char *entry, bool is_link, void *plan)
+{
+	const struct bind *bind = plan_covering(plan, entry);
+
+	return bind && bind->kind == BIND_WRITABLE;
+}
+
 /*
  * Generated code could have made any part of such a path a link to the user's secrets, for a later
  * run to mount. What it names in the workspace is in the jail already.
  */
-static bool passes_through_writable(const struct plan *plan, const char *path)
+static bool passes_through_writable(struct plan *plan, const char *path)
 {
-	for (const char *end = path; *end;) {
-		end = strchrnul(end + 1, '/');
-		autofree char *prefix = xstrndup(path, (size_t)(end - path));
-		autofree char *real = realpath(prefix, NULL);
-		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
+	return path_walk(path, is_writable, plan);
+}
 
-		if (bind && bind->kind == BIND_WRITABLE)
-			return true;
-	}
-	return false;
+/*
+ * A run in another workspace could have planted a link too, so one is followed only to what is
+ * plainly part of a toolchain.
+ */
+static bool is_toolchain_shaped(const char *real)
+{
+	static const char *const names[] = { "bin", "sbin", "shims", NULL };
+
+	return in_list(basename(real), names) || exists(real, "toolchains") || exists(real, "bin");
+}
+
+static bool is_a_link(const char *entry, bool is_link, void *unused)
+{
+	return is_link;
 }
 
 /* Returns whether the jail will have it. */
@@ -60,18 +82,14 @@ static bool add_dir(struct plan *plan, const char *path)
 
 	if (!real || plan_too_wide(plan, real) || streq(real, "/tmp"))
 		return false;
-	if (!plan_covering(plan, real))
+	if (!plan_covering(plan, real)) {
+		if (path_walk(path, is_a_link, NULL) && !is_toolchain_shaped(real))
+			return false;
 		plan_bind(plan, real, real, BIND_SYSTEM, NULL);
+	}
 	if (!streq(real, path) && !strstr(path, "/../"))
 		map_put(plan->links, path, val_str(real));
 	return true;
-}
-
-static bool exists(const char *dir, const char *name)
-{
-	autofree char *path = xasprintf("%s/%s", dir, name);
-
-	return access(path, F_OK) == 0;
 }
 
 static void add_parts(struct plan *plan, const char *above, const struct layout *layout)
@@ -79,8 +97,7 @@ static void add_parts(struct plan *plan, const char *above, const struct layout 
 	for (const char *const *part = layout->parts; *part; part++) {
 		autofree char *path = xasprintf("%s/%s", above, *part);
 
-		if (access(path, F_OK) < 0 || passes_through_writable(plan, path) ||
-		    !add_dir(plan, path))
+		if (passes_through_writable(plan, path) || !add_dir(plan, path))
 			continue;
 		autofree char *real = layout->variable ? realpath(path, NULL) : NULL;
 		if (real)
@@ -94,11 +111,10 @@ static bool add_program_dir(struct plan *plan, const char *dir);
 static void add_interpreter(struct plan *plan, const char *dir)
 {
 	autofree char *link = xasprintf("%s/python", dir), *real = realpath(link, NULL);
+	autofree char *bin = real ? path_parent(real) : NULL;
 
-	if (!real || plan_covering(plan, real))
-		return;
-	*strrchr(real, '/') = '\0';
-	add_program_dir(plan, real);
+	if (bin && !plan_covering(plan, bin) && streq(basename(bin), "bin"))
+		add_program_dir(plan, bin);
 }
 
 static void add_surroundings(struct plan *plan, const char *dir, const char *above)
@@ -124,12 +140,12 @@ static bool add_program_dir(struct plan *plan, const char *dir)
 	if (!real || !add_dir(plan, dir))
 		return false;
 
-	autofree char *above = xstrndup(real, (size_t)(strrchr(real, '/') - real));
+	autofree char *above = path_parent(real);
 	/* The folders beside ~/bin or /tmp/bin have nothing to do with it. */
-	if (*above && !plan_too_wide(plan, above) && !streq(above, "/tmp") && !system_holds(real))
+	if (!plan_too_wide(plan, above) && !streq(above, "/tmp") && !system_holds(real))
 		add_surroundings(plan, real, above);
 	FOR_EACH(name, credentials)
-		if (*above && exists(above, *name) && !path_within(above, plan->workspace))
+		if (exists(above, *name) && !path_within(above, plan->workspace))
 			list_add(plan->masks, val_printf("%s/%s", above, *name));
 	return true;
 }

@@ -1,7 +1,9 @@
 #include "tool-runner/jail/workspace.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
+#include "common/path.h"
 #include "tool-runner/git.h"
 #include "tool-runner/jail/root.h"
 
@@ -15,37 +17,48 @@ static const char *const secret_patterns[] = { ".env", ".env.*", ".envrc" };
 static const char *const template_patterns[] = { "*.example", "*.sample", "*.template", "*.dist" };
 static const char *const secrets_in_subfolders[] = { ".env", ".env.local" };
 
+static int pin_read_only(const struct plan *plan, const char *dir, const char *name,
+			 struct error *err)
+{
+	autofree char *path = xasprintf("%s/%s", dir, name);
+
+	return root_pin(plan, path, true, err);
+}
+
 static int guard_git(const struct plan *plan, json_t *hidden, struct error *err)
 {
-	autobuf struct buf pointer = { 0 };
-	bool is_pointer = read_regular(plan->workspace, ".git", MiB, &pointer);
-	const struct {
-		const char *dir, *name;
-		bool read_only;
-	} pins[] = {
-		{ plan->git_common, "", false },
-		/* Where .git is a file, it says which repository this is. */
-		{ is_pointer ? plan->workspace : NULL, ".git", true },
-		{ plan->git_common, "hooks", true },
-		{ plan->git_common, "config", true },
-		{ plan->git_dir, "config.worktree", true },
-		{ plan->git_dir, "commondir", true },
-		{ plan->git_dir, "gitdir", true },
-	};
+	static const char *const shared[] = { "hooks", "config" };
+	static const char *const own[] = { "config.worktree", "commondir", "gitdir" };
 	autofree char *config_path = xasprintf("%s/config", plan->git_common);
-	autobuf struct buf config = { 0 }, clean = { 0 };
+	autobuf struct buf pointer = { 0 }, config = { 0 }, clean = { 0 };
 
-	FOR_EACH(pin, pins) {
-		autofree char *path = pin->dir ? xasprintf("%s/%s", pin->dir, pin->name) : NULL;
-
-		if (path)
-			try(root_pin(path, pin->read_only, err));
-	}
+	try(root_pin(plan, plan->git_common, false, err));
+	/* Where .git is a file, it says which repository this is. */
+	if (read_regular(plan->workspace, ".git", MiB, &pointer))
+		try(pin_read_only(plan, plan->workspace, ".git", err));
+	FOR_EACH(name, shared)
+		try(pin_read_only(plan, plan->git_common, *name, err));
+	FOR_EACH(name, own)
+		try(pin_read_only(plan, plan->git_dir, *name, err));
 	if (!read_regular(plan->git_common, "config", MiB, &config) ||
 	    !git_config_without_secrets(buf_str(&config), &clean))
 		return 0;
 	list_add(hidden, val_printf("the credentials in %s", config_path));
-	return root_cover(config_path, buf_str(&clean), err);
+	return root_cover(plan, config_path, buf_str(&clean), err);
+}
+
+/* Run from a checkout, EZAF lies in the workspace, and its next adapter will be given the key. */
+static int guard_programs(const struct plan *plan, struct error *err)
+{
+	autofree char *folder = path_parent(plan->config->init);
+	const struct bind *bind = plan_covering(plan, folder);
+	autodir DIR *dir = bind && bind->kind == BIND_WRITABLE ? opendir(folder) : NULL;
+
+	for (struct dirent *entry; dir && (entry = readdir(dir));)
+		if (after_prefix(entry->d_name, "ezaf") &&
+		    faccessat(dirfd(dir), entry->d_name, X_OK, 0) == 0 && entry->d_type != DT_DIR)
+			try(pin_read_only(plan, folder, entry->d_name, err));
+	return 0;
 }
 
 static void consider(const struct plan *plan, const char *name, json_t *found)
@@ -81,9 +94,13 @@ static json_t *find_secret_files(const struct plan *plan)
 	return found;
 }
 
-static void forget_tracked(const char *path, void *found)
+/* A jail can add a path to the index, but does not know the size of what was hidden from it. */
+static void note_tracked(const char *path, uint32_t size, void *found)
 {
-	json_object_del(found, path);
+	json_t *text = json_object_get(found, path);
+
+	if (json_is_string(text))
+		map_put(found, path, json_boolean(json_string_length(text) == size));
 }
 
 static bool is_template(const char *name)
@@ -113,13 +130,13 @@ static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspec
 					 json_incref(text)));
 	/* History has a tracked file anyway, and a commit would record its cover as a change. */
 	if (plan->git_dir && json_object_size(found) > 0)
-		git_each_tracked(plan->git_dir, plan->git_common, forget_tracked, found);
+		git_each_tracked(plan->git_dir, plan->git_common, note_tracked, found);
 	json_object_foreach(found, name, text) {
 		autofree char *path = xasprintf("%s/%s", plan->workspace, name);
 
-		if (is_template(name) || is_granted(plan, path))
+		if (json_is_true(text) || is_template(name) || is_granted(plan, path))
 			continue;
-		try(root_cover(path, "", err));
+		try(root_cover(plan, path, "", err));
 		list_add(hidden, val_str(path));
 	}
 	return 0;
@@ -133,5 +150,6 @@ int workspace_guard(const struct plan *plan, json_t *brief, struct error *err)
 	map_put(brief, "inspect", inspect);
 	if (plan->git_dir)
 		try(guard_git(plan, hidden, err));
+	try(guard_programs(plan, err));
 	return guard_secrets(plan, hidden, inspect, err);
 }

@@ -1,0 +1,63 @@
+#include "common/path.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As in the kernel. */
+#define LINKS_MAX 40
+
+bool path_within(const char *path, const char *dir)
+{
+	const char *rest = after_prefix(path, dir);
+
+	return rest && (*rest == '\0' || *rest == '/' || streq(dir, "/"));
+}
+
+char *path_parent(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash > path ? xstrndup(path, (size_t)(slash - path)) : xstrdup("/");
+}
+
+static void replace(char **slot, char *value)
+{
+	free(*slot);
+	*slot = value;
+}
+
+bool path_walk(const char *path, path_visitor *visit, void *context)
+{
+	autofree char *at = path[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+	autofree char *left = xstrdup(path);
+	char target[PATH_MAX];
+	struct stat info;
+	int links = 0;
+
+	for (char *rest = left, *name; at && (name = strsep(&rest, "/"));) {
+		if (streq(name, ".."))
+			replace(&at, path_parent(at));
+		if (!*name || streq(name, ".") || streq(name, ".."))
+			continue;
+
+		autofree char *entry = xasprintf("%s/%s", streq(at, "/") ? "" : at, name);
+		if (lstat(entry, &info) < 0)
+			break;
+		if (visit(entry, S_ISLNK(info.st_mode), context))
+			return true;
+		if (!S_ISLNK(info.st_mode)) {
+			replace(&at, steal(entry));
+			continue;
+		}
+
+		ssize_t len = readlink(entry, target, sizeof target);
+		if (len <= 0 || ++links > LINKS_MAX)
+			break;
+		if (target[0] == '/')
+			replace(&at, xstrdup("/"));
+		replace(&left, xasprintf("%.*s/%s", (int)len, target, rest ?: ""));
+		rest = left;
+	}
+	return false;
+}
