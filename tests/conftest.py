@@ -1,0 +1,95 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.host import ORDINARY, TOP, Host
+from support.vendor import Vendor
+
+BUILDS = ["plain", "sanitized"]
+HELPERS = ["attempt", "confined", "one-layer", "replay-stream"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        count = {kind: len(reports) for kind, reports in reporter.stats.items()}
+        failed = count.get("failed", 0) + count.get("error", 0)
+        print(
+            f"{count.get('passed', 0)} passed, {failed} failed, {count.get('skipped', 0)} skipped"
+        )
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Both builds, copied to where any user can run them."""
+    with tempfile.TemporaryDirectory(prefix="ezaf-test-bin-", dir="/tmp") as name:
+        for build in BUILDS:
+            source, target = TOP / "build" / build, Path(name, build)
+            target.mkdir()
+            for path in [*source.glob("ezaf*"), *(source / "tests" / x for x in HELPERS)]:
+                if path.is_file():
+                    shutil.copy(path, target)
+        for path in [Path(name), *Path(name).rglob("*")]:
+            path.chmod(0o755)
+        yield Path(name)
+
+
+def make_host(installed, build, user):
+    if user == "root" and os.geteuid() != 0:
+        pytest.skip("the tests were not started by root")
+    uid = 0 if user == "root" else os.geteuid() or ORDINARY
+    with tempfile.TemporaryDirectory(prefix="ezaf-test-", dir="/tmp") as name:
+        host = Host(Path(name).resolve(), installed / build, uid)
+        yield host
+        host.close()
+
+
+@pytest.fixture(params=[f"{build}-{user}" for build in BUILDS for user in ("root", "user")])
+def host(request, installed):
+    """For what depends on the jail: as root and as an ordinary user, in both builds."""
+    yield from make_host(installed, *request.param.split("-"))
+
+
+@pytest.fixture(params=BUILDS)
+def user(request, installed):
+    """For what does not depend on who runs it."""
+    yield from make_host(installed, request.param, "user")
+
+
+@pytest.fixture(params=BUILDS)
+def root(request, installed):
+    yield from make_host(installed, request.param, "root")
+
+
+@pytest.fixture(params=["root", "user"])
+def plain(request, installed):
+    """For what is too slow, or too large, to run under the sanitizers too."""
+    yield from make_host(installed, "plain", request.param)
+
+
+@pytest.fixture(params=["anthropic", "openai-chat"])
+def vendor(request):
+    vendor = Vendor(request.param)
+    yield vendor
+    vendor.close()
+
+
+@pytest.fixture
+def anthropic():
+    """For what does not depend on the wire format."""
+    vendor = Vendor("anthropic")
+    yield vendor
+    vendor.close()

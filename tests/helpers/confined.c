@@ -1,0 +1,36 @@
+/* confined PROCESS ATTEMPT...: confines itself with that process's own code, then makes the
+ * attempt. */
+#include "cli/agent/peer.h"
+#include "model-adapter/confine.h"
+#include "router/confine.h"
+#include "tests/helpers/attempts.h"
+#include "tool-runner/broker.h"
+#include "tool-runner/warden.h"
+
+static int confine_router(struct error *err)
+{
+	return router_confine(-1, err);
+}
+
+static int confine_nothing(struct error *err)
+{
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		int (*confine)(struct error *err);
+	} processes[] = {
+		{ "none", confine_nothing },    { "router", confine_router },
+		{ "adapter", adapter_confine }, { "broker", broker_confine },
+		{ "warden", warden_confine },   { "agent", agent_confine },
+	};
+	struct error err = { "there is no such process" };
+
+	FOR_EACH(process, processes)
+		if (argc > 2 && streq(process->name, argv[1]) && process->confine(&err) == 0)
+			attempt_and_exit(argv + 2);
+	die("%s", err.text);
+}

@@ -1,0 +1,17 @@
+cmocka = dependency('cmocka', include_type: 'system')
+
+# Without sanitizer_options, so that LeakSanitizer checks these.
+units = {
+  'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'key': adapter, 'ledger': proto,
+  'sse': adapter, 'text': config, 'watch': router,
+}
+foreach name, library : units
+  test(name, executable('test-' + name, 'unit' / name + '.c', dependencies: [library, base, cmocka]))
+endforeach
+
+executable('replay-stream', 'helpers/replay-stream.c', dependencies: [adapter, base])
+executable('confined', 'helpers/confined.c', 'helpers/attempts.c', sanitizer_options,
+  dependencies: [router, adapter, runner, cli, base])
+executable('one-layer', 'helpers/one-layer.c', sanitizer_options, dependencies: [runner, base])
+executable('attempt', 'helpers/attempt.c', 'helpers/attempts.c', sanitizer_options,
+  include_directories: top)

@@ -1,0 +1,116 @@
+"""Each process gives up what it does not need, and none outlives the others."""
+
+import os
+import re
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from support.host import alive, descendants, of_type, until
+from support.vendor import bash
+
+CONFINED = ["ezaf-router", "ezaf-model-adap", "ezaf-tool-runne", "ezaf-agent", "ezaf-warden"]
+
+
+@pytest.fixture
+def running(host, anthropic):
+    """An agent in the middle of a command, and its processes by name."""
+    anthropic.reply(bash("echo so far; sleep 0.1; touch up; sleep 1000"))
+    process = host.start("run", *anthropic.flags, "go", env=anthropic.env)
+    until(lambda: "sleep" in descendants(process.pid).values() and (host.ws / "up").exists())
+    pids = descendants(process.pid) | {process.pid: "ezaf"}
+    # Init is run from a descriptor, so older kernels name it by that.
+    (init,) = (x for x in pids if f"PPid:\t{by_name(pids, 'ezaf-warden')}\n" in status(x))
+    return process, pids | {init: "init"}
+
+
+def by_name(pids, name):
+    return next(pid for pid in pids if pids[pid] == name)
+
+
+def status(pid):
+    return Path(f"/proc/{pid}/status").read_text() if alive(pid) else ""
+
+
+def test_the_real_processes_are_confined(running):
+    _, pids = running
+    for name in [*CONFINED, "init"]:
+        pid = by_name(pids, name)
+        for line in ("Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t0{16}", "CapEff:\t0{16}"):
+            assert re.search(line, status(pid)), (name, line)
+        # That is what becomes of a process that is not dumpable.
+        assert Path(f"/proc/{pid}/mem").stat().st_uid == 0
+    assert not re.search(r"Uid:\t0\t", status(by_name(pids, "init")))
+
+
+@pytest.mark.parametrize(
+    ("process", "forbidden"),
+    [
+        ("router", "exec fork read create connect signal"),
+        ("adapter", "exec fork read create signal"),
+        ("broker", "exec fork read create connect signal"),
+        ("agent", "exec fork read create connect signal"),
+        ("warden", "exec fork create connect signal"),
+    ],
+)
+def test_what_a_process_can_never_do(host, process, forbidden):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        attempts = {
+            "exec": ["/bin/echo", "ok"],
+            "fork": [],
+            "read": [host.write("source", "")],
+            "create": [host.ws / "made"],
+            "connect": listener.getsockname(),
+            "signal": [host.spawn("sleep", "100").pid],
+        }
+        assert host.call("confined", process, "nothing").stdout == "ok\n"
+        for name in forbidden.split():
+            if (process, name) == ("adapter", "read") and "landlock" not in host.layers():
+                continue
+            done = host.call("confined", process, name, *attempts[name])
+            assert done.returncode == -signal.SIGSYS or done.stdout in ("EPERM\n", "EACCES\n"), name
+            assert host.call("confined", "none", name, *attempts[name]).stdout == "ok\n"
+
+
+def cgroup_of(pid):
+    name = Path(f"/proc/{pid}/cgroup").read_text().split("0::")[1].strip()
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    return [Path(x[1] + name) for x in mounts if x[2] == "cgroup2" and "ezaf-jail" in name]
+
+
+@pytest.mark.parametrize("victim", [*CONFINED, "ezaf-spawner", "init", "ezaf"])
+def test_killing_any_process_ends_them_all(host, running, victim):
+    process, pids = running
+    cgroups = cgroup_of(by_name(pids, "init"))
+
+    os.kill(by_name(pids, victim), signal.SIGKILL)
+
+    assert process.wait(30) == (-signal.SIGKILL if victim == "ezaf" else 1)
+    until(lambda: not any(alive(pid) for pid in pids))
+    assert victim == "ezaf" or re.search("died", process.stderr.read().decode())
+    records = host.records()
+    assert "so far\n" in [x["text"] for x in of_type(records, "output")]
+    if victim != "ezaf-router":
+        assert records[-1]["outcome"] == "aborted"
+        assert len(of_type(records, "result")) == len(of_type(records, "request"))
+    assert str(host.root) not in Path("/proc/self/mountinfo").read_text()
+    assert [path.name for path in host.ws.iterdir()] == ["up"]
+    until(lambda: host.inside("true") == "" and not any(path.exists() for path in cgroups))
+
+
+def test_a_cgroup_left_by_killing_all_is_swept(root):
+    process = root.start("exec", "--", "sleep", "1000")
+    sleep = until(lambda: [x for x, name in descendants(process.pid).items() if name == "sleep"])
+    cgroups = cgroup_of(sleep[0]) or pytest.skip("jails get no cgroup on this host")
+    assert cgroups[0].exists()
+
+    pids = [process.pid, *descendants(process.pid)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in pids:
+            if alive(pid):
+                os.kill(pid, number)
+    until(lambda: not any(alive(pid) for pid in pids))
+
+    until(lambda: root.inside("true") == "" and not cgroups[0].exists())

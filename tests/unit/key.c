@@ -1,0 +1,68 @@
+#include "model-adapter/endpoint.h"
+#include "tests/unit/unit.h"
+
+static char key_text[] = "sk-sk-sk-made-up-01";
+static const struct key key = { key_text, sizeof key_text - 1 };
+
+/* What is shown of a key that comes in parts may include its public prefix. */
+static void assert_scrubbed(const char *text, const char *before, const char *after)
+{
+	for (size_t cut = 0; cut <= strlen(text); cut++) {
+		autobuf struct buf out = { 0 };
+		struct scrubber scrubber = { 0 };
+
+		key_scrub(&key, &scrubber, text, cut, &out);
+		key_scrub(&key, &scrubber, text + cut, strlen(text) - cut, &out);
+		key_scrub_end(&key, &scrubber, &out);
+
+		const char *rest = after_prefix(out.data, before);
+		assert_non_null(rest);
+		const char *mark = strstr(rest, "[redacted]");
+		assert_true(mark && mark - rest <= 3);
+		assert_string_equal(after_prefix(mark, "[redacted]"), after);
+	}
+}
+
+static void removes_the_key_at_any_cut(void **state)
+{
+	assert_scrubbed("it is sk-sk-sk-made-up-01.", "it is ", ".");
+	assert_scrubbed("sk-sk-sk-sk-sk-made-up-01 s", "sk-sk-", " s");
+	assert_scrubbed("cut: sk-sk-sk-made-up-0", "cut: ", "");
+}
+
+static void other_text_is_neither_changed_nor_held(void **state)
+{
+	autobuf struct buf out = { 0 };
+	struct scrubber scrubber = { 0 };
+
+	key_scrub(&key, &scrubber, "sk-sk-x tasks", 13, &out);
+	assert_string_equal(out.data, "sk-sk-x tasks");
+}
+
+static void removes_parts_from_errors(void **state)
+{
+	autobuf struct buf out = { 0 };
+
+	key_scrub_parts(&key, "bad key sk-sk-sk-m****01 given", &out);
+	assert_string_equal(out.data, "bad key [redacted]****01 given");
+}
+
+static void plain_http_is_for_loopback_only(void **state)
+{
+	static const char *const local[] = { "127.0.0.1", "127.9.8.7", "localhost", "LOCALHOST",
+					     "[::1]" };
+	static const char *const other[] = { "127.0.0.1.example.invalid",
+					     "localhost.example.invalid",
+					     "192.0.2.1",
+					     "0.0.0.0",
+					     "[2001:db8::1]",
+					     "" };
+
+	FOR_EACH(host, local)
+		assert_true(host_is_loopback(*host));
+	FOR_EACH(host, other)
+		assert_false(host_is_loopback(*host));
+}
+
+UNIT_TESTS(TEST(removes_the_key_at_any_cut), TEST(other_text_is_neither_changed_nor_held),
+	   TEST(removes_parts_from_errors), TEST(plain_http_is_for_loopback_only))
