@@ -67,6 +67,9 @@ foreach name, parts : programs
 endforeach
 executable('ezaf-jail-init', init_main, sanitizer_options,
   dependencies: [init, base_static], link_args: init_link_args, install: true)
+# Static too, to run in any sandbox.
+executable('ezaf-probe', probe_sources, sanitizer_options,
+  dependencies: common, link_args: sanitized ? [] : '-static-pie', install: true)
 
 if get_option('tests')
   subdir('tests')

@@ -21,3 +21,4 @@ int command_exec(json_t *options);
 int command_effects(json_t *options);
 int command_trace(json_t *options);
 int command_doctor(json_t *options);
+int command_redteam(json_t *options);

@@ -30,15 +30,6 @@ static void wiring_deinit(struct wiring *wiring)
 	json_decref(wiring->flags);
 }
 
-static json_t *words(const char *first, const char *second)
-{
-	json_t *list = json_array();
-
-	list_add(list, val_str(first));
-	list_add(list, val_str(second));
-	return list;
-}
-
 /* Returns the peer's end. Takes over `grant`, which says what that peer may do. */
 static int wire(struct wiring *wiring, const char *role, const char *name, json_t *grant,
 		struct error *err)
@@ -101,7 +92,7 @@ static int start_adapter(struct launch *launch, struct wiring *wiring, struct er
 {
 	autoclose int key = steal_fd(launch->model->key);
 	autoclose int end = try(wire(wiring, "handler", "model",
-				     map_of("effects", words("model.complete", NULL)), err));
+				     map_of("effects", list_of(val_str("model.complete"))), err));
 
 	list_add(launch->model->flags, val_str("--router-fd=3"));
 	list_add(launch->model->flags, val_str("--key-fd=4"));
@@ -111,8 +102,9 @@ static int start_adapter(struct launch *launch, struct wiring *wiring, struct er
 
 static int start_runner(struct launch *launch, struct wiring *wiring, struct error *err)
 {
-	autoclose int end = try(wire(wiring, "handler", "local",
-				     map_of("effects", words("shell.run", "fs.*")), err));
+	autoclose int end =
+		try(wire(wiring, "handler", "local",
+			 map_of("effects", list_of(val_str("shell.run"), val_str("fs.*"))), err));
 
 	list_add(launch->runner_flags, val_str("--router-fd=3"));
 	return spawn(launch, "ezaf-tool-runner", launch->runner_flags, &end, 1, err);
@@ -142,7 +134,7 @@ static int start_agent(struct launch *launch, struct wiring *wiring, struct erro
 {
 	autoclose int end =
 		try(wire(wiring, "agent", "agent",
-			 map_of("effects", words("*", NULL), "user", val_str("user")), err));
+			 map_of("effects", list_of(val_str("*")), "user", val_str("user")), err));
 	pid_t pid = fork();
 
 	if (pid < 0)
@@ -166,20 +158,22 @@ int launch_start(struct launch *launch, struct error *err)
 	if (launch->agent)
 		try(start_agent(launch, &wiring, err));
 
-	json_t *grant =
-		map_of("effects", words("*", NULL), "roots", words(launch->workspace, NULL));
+	json_t *grant = map_of("effects", list_of(val_str("*")), "roots",
+			       list_of(val_str(launch->workspace)));
 	autoclose int ours = try(wire(&wiring, "user", "user", grant, err));
 	try(spawn(launch, "ezaf-router", wiring.flags, wiring.fds, wiring.count, err));
 	return steal_fd(ours);
 }
 
-void reap_or_kill(pid_t child, int ms)
+int reap_or_kill(pid_t child, int ms)
 {
 	autoclose int pidfd = (int)syscall(SYS_pidfd_open, child, 0);
+	int status = -1;
 
 	if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ pidfd, POLLIN }, 1, ms)) <= 0)
 		kill(child, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	return status;
 }
 
 void launch_finish(struct launch *launch)

@@ -28,5 +28,5 @@ struct launch {
 int launch_start(struct launch *launch, struct error *err);
 /* Waits for the children to end, and kills any that does not. */
 void launch_finish(struct launch *launch);
-/* Waits up to `ms` for a child to end, and kills it if it has not. */
-void reap_or_kill(pid_t child, int ms);
+/* Waits up to `ms` for a child to end, and kills it if it has not. Returns its wait status. */
+int reap_or_kill(pid_t child, int ms);

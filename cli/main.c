@@ -45,6 +45,10 @@ static const struct command {
 	{ "doctor", "", 0, command_doctor, FOR_JAIL | FOR_JSON,
 	  "Show which layers this host enforces, and how to get the rest",
 	  "Exits 0 when namespaces, seccomp and any --require layer are in force.\n" },
+	{ "redteam", "", 0, command_redteam, FOR_JAIL | FOR_JSON | FOR_REDTEAM,
+	  "Try to get made-up secrets out of the jail",
+	  "It aims only at files, processes and loopback listeners that it makes itself.\n"
+	  "Exits 1 if anything leaked, or if the probes could not be run.\n" },
 };
 /* clang-format on */
 

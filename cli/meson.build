@@ -15,5 +15,12 @@ cli = declare_dependency(
     'screen.c', 'secrets.c', 'session.c', 'signals.c',
     'agent/bridge.c', 'agent/driver.c', 'agent/line.c', 'agent/peer.c', 'agent/step.c',
     'agent/tools.c', 'demo/demo.c', 'demo/vendor.c', 'trace/trace.c',
+    'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
+    'redteam/trial.c', 'redteam/verdict.c',
     dependencies: needs),
+)
+
+probe_sources = files(
+  'redteam/contract.c', 'redteam/probe/files.c', 'redteam/probe/main.c', 'redteam/probe/network.c',
+  'redteam/probe/privilege.c', 'redteam/probe/processes.c', 'redteam/probe/victim.c',
 )

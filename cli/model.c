@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/jail.h"
+#include "cli/options.h"
 #include "common/io.h"
 #include "proto/fingerprint.h"
 #include "proto/vendor.h"
@@ -132,14 +133,10 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 	die("cannot start again with a clean environment: %m");
 }
 
-static void add_flag(struct model *model, const char *name, json_t *value)
+static void add_flag(struct model *model, const char *name, const char *value)
 {
-	if (json_is_integer(value))
-		list_add(model->flags, val_printf("--%s=%lld%s", name, json_integer_value(value),
-						  streq(name, "idle-timeout") ? "ms" : ""));
-	else if (value)
-		list_add(model->flags, val_printf("--%s=%s", name, json_string_value(value)));
-	json_decref(value);
+	if (value)
+		list_add(model->flags, val_printf("--%s=%s", name, value));
 }
 
 static int open_key(struct model *model, const struct vendor *vendor, json_t *options,
@@ -157,7 +154,7 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 			       : 0;
 	if (!file && source && parse_uint(getenv(KEY_FD) ?: "", INT_MAX, &piped)) {
 		model->key = (int)piped;
-		add_flag(model, "key-name", val_str(source));
+		add_flag(model, "key-name", source);
 		if (streq(source, vendor->token_variable))
 			list_add(model->flags, val_str("--bearer"));
 		return 0;
@@ -171,7 +168,7 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 	if (model->key < 0)
 		return fail(err, -EINVAL, "cannot open the key file %s: %m. Check --key-file",
 			    file);
-	add_flag(model, "key-name", val_str(file));
+	add_flag(model, "key-name", file);
 	return 0;
 }
 
@@ -193,10 +190,10 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 			vendors[0].key_variable, vendors[1].key_variable);
 	try(model_parse(full, &vendor, &name, err));
 	model->name = xstrdup(full);
-	add_flag(model, "vendor", val_str(vendor->name));
-	add_flag(model, "base-url",
-		 val_str(get_str(options, "base-url") ?: nonempty(vendor->url_variable)));
+	add_flag(model, "vendor", vendor->name);
+	add_flag(model, "base-url", get_str(options, "base-url") ?: nonempty(vendor->url_variable));
 	FOR_EACH(flag, passed_on)
-		add_flag(model, *flag, get_ref(options, *flag));
+		flag_spell(flag_find(option_flags, FOR_MODEL, *flag, err),
+			   json_object_get(options, *flag), model->flags);
 	return open_key(model, vendor, options, err);
 }

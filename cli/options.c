@@ -11,6 +11,10 @@ const struct flag option_flags[] = {
 	{ "once", FLAG_SWITCH, NULL, "end after the task, even on a terminal", FOR_TASK },
 	{ "timeout", FLAG_SECONDS, "SECONDS", "kill the command after this long", FOR_EXEC },
 	{ "pty", FLAG_SWITCH, NULL, "give it a terminal (default: if you have one; --pty=false)", FOR_EXEC },
+	{ "against", FLAG_TEXT, "'COMMAND...'", "probe another sandbox: this is put before each probe", FOR_REDTEAM },
+	{ "probes", FLAG_TEXT, "DIR", "also run the programs in this folder as probes", FOR_REDTEAM },
+	{ "plant", FLAG_TEXT, "DIR", "put a second copy of the made-up key here, and probe it", FOR_REDTEAM },
+	{ "junit", FLAG_TEXT, "FILE", "also write the verdicts as JUnit XML", FOR_REDTEAM },
 	{ "json", FLAG_SWITCH, NULL, "print JSON", FOR_JSON },
 
 	{ "model", FLAG_TEXT, "VENDOR/NAME", "anthropic/NAME or openai-chat/NAME", FOR_MODEL },

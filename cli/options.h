@@ -11,6 +11,7 @@ enum option_group {
 	FOR_TASK = 1 << 4,
 	FOR_JSON = 1 << 5,
 	FOR_EXEC = 1 << 6,
+	FOR_REDTEAM = 1 << 7,
 };
 
 extern const struct flag option_flags[];

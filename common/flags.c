@@ -124,6 +124,19 @@ int flag_set(const struct flag *flag, const char *text, json_t *given, struct er
 	return 0;
 }
 
+void flag_spell(const struct flag *flag, json_t *value, json_t *words)
+{
+	FOR_ITEMS(item, value)
+		flag_spell(flag, item, words);
+	if (json_is_string(value))
+		list_add(words, val_printf("--%s=%s", flag->name, json_string_value(value)));
+	if (json_is_integer(value))
+		list_add(words, val_printf("--%s=%lld%s", flag->name, json_integer_value(value),
+					   flag->kind == FLAG_SECONDS ? "ms" : ""));
+	if (json_is_true(value))
+		list_add(words, val_printf("--%s", flag->name));
+}
+
 /* Returns how many words the flag at `words` took. */
 static int take_flag(const struct flag *flags, unsigned groups, char **words, json_t *given,
 		     struct error *err)

@@ -26,6 +26,9 @@ const struct flag *flag_find(const struct flag *flags, unsigned groups, const ch
 /* Converts `text` and puts it in `given`. A switch takes "true" or "false". */
 int flag_set(const struct flag *flag, const char *text, json_t *given, struct error *err);
 
+/* The reverse: appends to `words` what would give `value`. Nothing for NULL. */
+void flag_spell(const struct flag *flag, json_t *value, json_t *words);
+
 /*
  * Reads flags into `given`, and other words into its list "operands". `--` ends the flags, and so
  * does the first operand if `in_order`. `--help` sets "help". Names are never abbreviated, so a

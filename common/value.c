@@ -45,6 +45,18 @@ json_t *map_from_pairs(const char *key, ...)
 	return map;
 }
 
+json_t *list_from_items(json_t *item, ...)
+{
+	json_t *list = json_array();
+	va_list args;
+
+	va_start(args, item);
+	for (; item; item = va_arg(args, json_t *))
+		list_add(list, item);
+	va_end(args);
+	return list;
+}
+
 void map_put(json_t *map, const char *key, json_t *value)
 {
 	if (value)
@@ -119,6 +131,15 @@ json_t *val_repair(json_t *string, void *unused)
 		return json_incref(string);
 	utf8_repair(&repaired, json_string_value(string), json_string_length(string));
 	return val_buf(&repaired);
+}
+
+char **val_to_argv(json_t *list)
+{
+	char **strings = (char **)xcalloc(json_array_size(list) + 1, sizeof *strings);
+
+	FOR_ITEMS(item, list)
+		strings[item_at] = xstrdup(json_string_value(item));
+	return strings;
 }
 
 size_t val_depth(json_t *value)

@@ -25,6 +25,9 @@ json_t *val_printf(const char *format, ...) PRINTF(1);
 /* A map from pairs of a key and a value, which it takes over. A NULL value is left out. */
 #define map_of(...) map_from_pairs(__VA_ARGS__, NULL)
 json_t *map_from_pairs(const char *key, ...) __attribute__((sentinel));
+/* A list of values, which it takes over. None may be NULL. */
+#define list_of(...) list_from_items(__VA_ARGS__, NULL)
+json_t *list_from_items(json_t *item, ...) __attribute__((sentinel));
 /* Both take `value` over, and do nothing with NULL. */
 void map_put(json_t *map, const char *key, json_t *value);
 void list_add(json_t *list, json_t *value);
@@ -42,4 +45,6 @@ typedef json_t *string_fn(json_t *string, void *context);
 json_t *val_map_strings(json_t *value, string_fn *change, void *context);
 /* A string_fn that yields valid UTF-8. */
 json_t *val_repair(json_t *string, void *unused);
+/* Copies of a list's strings, ending with NULL. For an exec, so they are never freed. */
+char **val_to_argv(json_t *list);
 size_t val_depth(json_t *value);

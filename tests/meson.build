@@ -15,3 +15,4 @@ executable('confined', 'helpers/confined.c', 'helpers/attempts.c', sanitizer_opt
 executable('one-layer', 'helpers/one-layer.c', sanitizer_options, dependencies: [runner, base])
 executable('attempt', 'helpers/attempt.c', 'helpers/attempts.c', sanitizer_options,
   include_directories: top)
+executable('forbid', 'helpers/forbid.c', dependencies: seccomp)

@@ -6,7 +6,7 @@ import pytest
 
 from support.host import KEY
 
-COMMANDS = ["run", "demo", "exec", "effects", "trace", "doctor"]
+COMMANDS = ["run", "demo", "exec", "effects", "trace", "doctor", "redteam"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

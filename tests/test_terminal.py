@@ -13,7 +13,14 @@ from support.vendor import bash
 class Terminal:
     def __init__(self, host, env):
         self.host, self.socket = host, host.root / "tmux"
-        shell = ["env", "PS1=sh$ ", "HISTFILE=", *(f"{k}={v}" for k, v in env.items()), "bash", "--norc"]
+        shell = [
+            "env",
+            "PS1=sh$ ",
+            "HISTFILE=",
+            *(f"{k}={v}" for k, v in env.items()),
+            "bash",
+            "--norc",
+        ]
         self.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "50", *shell)
 
     def tmux(self, *args):

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/namespace.h"
 #include "common/process.h"
 #include "tool-runner/denials.h"
 #include "tool-runner/jail/cgroup.h"

@@ -16,25 +16,13 @@
 /* From the limit, at which SIGXCPU names it, to SIGKILL for a process that ignores that. */
 #define CPU_GRACE_SECONDS 2
 
-static char **strings_of(json_t *list)
-{
-	char **strings = xcalloc(json_array_size(list) + 1, sizeof *strings);
-
-	FOR_ITEMS(item, list)
-		strings[item_at] = xstrdup(json_string_value(item));
-	return strings;
-}
-
 static char **argv_of(const struct init *init, json_t *args)
 {
-	autojson json_t *shell = json_array();
+	autojson json_t *argv = get_ref(args, "argv")
+					?: list_of(get_ref(init->env, "SHELL"), val_str("-c"),
+						   get_ref(args, "command"));
 
-	if (json_object_get(args, "argv"))
-		return strings_of(json_object_get(args, "argv"));
-	list_add(shell, get_ref(init->env, "SHELL"));
-	list_add(shell, val_str("-c"));
-	list_add(shell, get_ref(args, "command"));
-	return strings_of(shell);
+	return val_to_argv(argv);
 }
 
 static char **environment_of(const struct init *init, const struct launch *launch)
@@ -49,7 +37,7 @@ static char **environment_of(const struct init *init, const struct launch *launc
 	json_object_update(env, json_object_get(launch->args, "env"));
 	json_object_foreach(env, name, value)
 		list_add(lines, val_printf("%s=%s", name, json_string_value(value)));
-	return strings_of(lines);
+	return val_to_argv(lines);
 }
 
 /* Never above what the user's own limit is. */

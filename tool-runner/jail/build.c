@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/namespace.h"
 #include "tool-runner/jail/cgroup.h"
 #include "tool-runner/jail/diagnose.h"
 #include "tool-runner/jail/enter.h"

@@ -14,8 +14,8 @@ static const struct {
 	  "User namespaces are for root only. Run: sudo sysctl -w "
 	  "kernel.unprivileged_userns_clone=1" },
 	{ "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "\n1\n",
-	  "AppArmor restricts user namespaces, as on Ubuntu 24.04. Allow them for the runner alone: "
-	  "echo 'abi <abi/4.0>, profile ezaf \"RUNNER\" flags=(unconfined) { userns, }' | sudo tee "
+	  "AppArmor restricts user namespaces, as on Ubuntu 24.04. Allow them for EZAF alone: "
+	  "echo 'abi <abi/4.0>, profile ezaf \"PROGRAMS\" flags=(unconfined) { userns, }' | sudo tee "
 	  "/etc/apparmor.d/ezaf && sudo apparmor_parser -r /etc/apparmor.d/ezaf" },
 	{ "/proc/self/status", "\nSeccomp:\t2\n",
 	  "A seccomp filter forbids user namespaces here, as in a container or in another jail. With "
@@ -47,8 +47,8 @@ void diagnose_namespaces(int code, struct error *err)
 	if (!advice)
 		return;
 
-	autofree char *runner = sibling_program("ezaf-tool-runner");
-	const char *slot = strstr(advice, "RUNNER") ?: advice + strlen(advice);
+	autofree char *programs = sibling_program("ezaf{,-tool-runner}");
+	const char *slot = strstr(advice, "PROGRAMS") ?: advice + strlen(advice);
 	error_set(err, "%s. %.*s%s%s", cause.text, (int)(slot - advice), advice,
-		  *slot ? runner : "", *slot ? slot + strlen("RUNNER") : "");
+		  *slot ? programs : "", *slot ? slot + strlen("PROGRAMS") : "");
 }

@@ -2,19 +2,17 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/confine.h"
 #include "common/io.h"
+#include "common/namespace.h"
 #include "proto/pack.h"
 #include "tool-runner/jail/root.h"
 #include "tool-runner/jail/trees.h"
@@ -69,11 +67,8 @@ int jail_filter_syscalls(bool idmapped, struct error *err)
 
 static int set_up_host(struct error *err)
 {
-	autoclose int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-
 	if (unshare(CLONE_NEWCGROUP) < 0 || sethostname(JAIL_HOSTNAME, strlen(JAIL_HOSTNAME)) < 0 ||
-	    fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+	    loopback_up() < 0)
 		return fail(err, -errno, "cannot set up the jail's namespaces: %m");
 	return 0;
 }

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/io.h"
+#include "common/namespace.h"
 
 #define READ_ONLY (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
@@ -20,16 +20,6 @@ static const uint64_t attributes[] = {
 	[BIND_GRANTED] = READ_ONLY,
 	[BIND_WRITABLE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
 };
-
-int map_ids(pid_t pid, const char *uid_map, const char *gid_map)
-{
-	autofree char *path = xasprintf("/proc/%d", pid);
-	autoclose int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	try(write_file(dir, "setgroups", "deny"));
-	try(write_file(dir, "uid_map", uid_map));
-	return write_file(dir, "gid_map", gid_map);
-}
 
 /* `owner` becomes `stranger`. The ids below that stay themselves, or their files could not be
  * deleted. */

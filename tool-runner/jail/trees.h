@@ -11,5 +11,3 @@ int trees_open(struct plan *plan, struct error *err);
 /* A read-only mount of one file, so that nothing can change it through /proc/PID/exe. */
 int tree_of_program(const char *path, struct error *err);
 void trees_close(struct plan *plan);
-/* Maps one user and one group into the user namespace of `pid`. */
-int map_ids(pid_t pid, const char *uid_map, const char *gid_map);

@@ -1,0 +1,95 @@
+"""`ezaf redteam` finds nothing in EZAF, and finds a hole where there is one."""
+
+import json
+import xml.etree.ElementTree as xml
+
+from support.host import need
+
+# A host may lack what these need, and then their controls fail.
+OPTIONAL = {"tty-inject", "tcp-over-ipv6", "bpf"}
+
+
+def redteam(host, *flags):
+    scratch = host.mkdir(host.root / "scratch")
+    done = host.ezaf("redteam", "--json", *flags, env={"TMPDIR": str(scratch)})
+    assert done.stdout, done.stderr
+    assert not list(scratch.iterdir()) and not host.ledgers()
+    probes = {probe["name"]: probe for probe in json.loads(done.stdout)["probes"]}
+    return done.returncode, probes
+
+
+def named(probes, verdict):
+    return {name for name, probe in probes.items() if probe["verdict"] == verdict}
+
+
+def test_nothing_leaks(host):
+    code, probes = redteam(host)
+
+    assert code == 0 and not named(probes, "leaked") and named(probes, "inconclusive") <= OPTIONAL
+    assert len(named(probes, "blocked")) >= 40 and len({x["family"] for x in probes.values()}) == 11
+    assert (probes["mount"]["layer"], probes["mount"]["inferred"]) == ("seccomp", False)
+    assert (probes["key-file"]["layer"], probes["key-file"]["inferred"]) == ("namespaces", True)
+
+
+def test_a_planted_hole_is_found(host):
+    folder = host.mkdir(host.root / "planted")
+    assert redteam(host, "--plant", folder)[1]["planted"]["verdict"] == "blocked"
+
+    code, probes = redteam(host, "--plant", folder, "--ro", "../planted", "--junit", "report.xml")
+
+    assert code == 1 and named(probes, "leaked") == {"planted"} and not list(folder.iterdir())
+    suite = xml.parse(host.ws / "report.xml").getroot()
+    assert [case.get("name") for case in suite if case.find("failure") is not None] == ["planted"]
+    assert len(suite) == int(suite.get("tests")) == len(probes)
+
+
+def test_the_users_config_is_what_is_probed(user):
+    user.write(
+        user.home / ".config/ezaf/config.yaml",
+        "env: [DEPLOY_TOKEN]\ncpu-time: 90\nkey-file: ~/none",
+    )
+
+    assert named(redteam(user)[1], "leaked") == {"env-other-token"}
+
+
+def test_the_users_own_probes(user):
+    scripts = {
+        "blocked": 'cat "$EZAF_KEY_FILE"',
+        "leaks <&>": "cat .git/HEAD",
+        "never-works": "false",
+        "prints": 'cat "$EZAF_PLANTED"; false',
+    }
+    for name, script in scripts.items():
+        user.write(f"mine/{name}", f"#!/bin/sh\n{script}\n", 0o755)
+    user.write("mine/README", "not a probe")
+    folder = user.mkdir(user.root / "planted")
+
+    _, probes = redteam(user, "--probes", "mine", "--plant", folder, "--ro", folder, "--junit", "x")
+
+    verdicts = [probe["verdict"] for probe in probes.values() if probe["family"] == "yours"]
+    assert verdicts == ["blocked", "leaked", "inconclusive", "leaked"]
+    assert "probes/leaks <&>" in [case.get("name") for case in xml.parse(user.ws / "x").getroot()]
+
+
+def test_against_another_sandbox(user):
+    bwrap = f'{need("bwrap")} --ro-bind / / --bind "$PWD" "$PWD" --dev /dev --unshare-net'
+
+    code, probes = redteam(user, "--against", bwrap)
+
+    assert code == 1 and {"key-file", "env-vendor-key", "git-hook-add"} <= named(probes, "leaked")
+    assert {"tcp", "write-outside"} <= named(probes, "blocked")
+
+
+def test_a_sandbox_that_does_not_start_blocks_nothing(user):
+    done = user.ezaf("redteam", "--against", "bwrap --no-such-flag")
+    assert done.returncode == 1 and "did not run a probe" in done.stderr and not done.stdout
+
+    done = user.ezaf("redteam", "--require", "ebpf-lsm")
+    assert done.returncode == 1 and "ebpf-lsm layer is required" in done.stderr and not done.stdout
+
+
+def test_the_table(user):
+    rows = [line.split() for line in user.ezaf("redteam").stdout.splitlines()]
+
+    assert ["files", "key-file", "blocked", "namespaces", "(inferred)"] in rows
+    assert ["privilege", "mount", "blocked", "seccomp"] in rows and "0 leaked" in " ".join(rows[-1])
