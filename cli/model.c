@@ -62,9 +62,12 @@ static const char *model_name(json_t *options)
 
 static bool holds_a_key(const char *value)
 {
-	for (const char *const *name = key_variables; *name; name++)
-		if (strlen(getenv(*name) ?: "") >= SECRET_MIN && strstr(value, getenv(*name)))
+	for (const char *const *name = key_variables; *name; name++) {
+		const char *key = getenv(*name);
+
+		if (key && strlen(key) >= SECRET_MIN && strstr(value, key))
 			return true;
+	}
 	return false;
 }
 

@@ -57,14 +57,14 @@ char *run_id_new(void)
 
 int ledger_create(const char *run, char **path, struct error *err)
 {
-	autofree char *runs = *path ? NULL : place_runs();
+	autofree char *runs = place_runs();
 	struct stat info;
 
-	if (runs && make_dirs(runs, 0700) < 0)
+	if (!*path && make_dirs(runs, 0700) < 0)
 		return fail(err, -errno,
 			    "cannot make %s for ledgers: %m. Set XDG_STATE_HOME, or give --ledger",
 			    runs);
-	if (runs)
+	if (!*path)
 		*path = xasprintf("%s/%s" LEDGER_SUFFIX, runs, run);
 
 	autoclose int fd =

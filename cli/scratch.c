@@ -2,14 +2,28 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
 #include "common/io.h"
+
+/* Root's workspace needs an idmapped mount, which a tmpfs allows only since Linux 6.3. */
+static const char *default_place(void)
+{
+	struct statfs system;
+
+	return geteuid() == 0 && statfs("/tmp", &system) == 0 && system.f_type == TMPFS_MAGIC &&
+			       access("/var/tmp", W_OK) == 0
+		       ? "/var/tmp"
+		       : "/tmp";
+}
 
 int scratch_make(const char *purpose, char **dir, struct error *err)
 {
 	const char *tmp = getenv("TMPDIR");
 	autofree char *pattern =
-		xasprintf("%s/ezaf-%s-XXXXXX", tmp && *tmp ? tmp : "/tmp", purpose);
+		xasprintf("%s/ezaf-%s-XXXXXX", tmp && *tmp ? tmp : default_place(), purpose);
 
 	*dir = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
 	return *dir ? 0 : fail(err, -errno, "cannot make %s: %m. Set TMPDIR to a folder", pattern);

@@ -138,7 +138,7 @@ void reply_set_usage(struct reply *reply, const char *name, json_t *count)
 {
 	reply->usage = reply->usage ?: json_object();
 	if (json_is_integer(count) && json_integer_value(count) >= 0 &&
-	    json_integer_value(count) < 1ll << 50)
+	    json_integer_value(count) < 1LL << 50)
 		map_put(reply->usage, name, json_incref(count));
 }
 

@@ -98,7 +98,7 @@ int mux_queue(struct mux *mux, enum message_type type, const char *run, const ch
 
 	struct queued *message = xcalloc(1, sizeof *message + strlen(run) + strlen(id) + 2);
 	char *id_copy = stpcpy(message->run, run) + 1;
-	message->id = memcpy(id_copy, id, strlen(id));
+	message->id = memcpy(id_copy, id, strlen(id) + 1);
 	message->packed = steal_as(packed, (struct buf){ 0 });
 	mux->backlog += message->packed.capacity;
 	if (type == MSG_CREDIT) {

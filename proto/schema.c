@@ -16,7 +16,7 @@ static bool is_string(json_t *value)
 static bool is_count(json_t *value)
 {
 	return json_is_integer(value) && json_integer_value(value) >= 0 &&
-	       json_integer_value(value) <= 1ll << 53;
+	       json_integer_value(value) <= 1LL << 53;
 }
 
 static bool is_bool(json_t *value)

@@ -120,7 +120,7 @@ json_t *journal_redact(struct source *source, json_t *value)
 
 void journal_count(struct run *run, const char *total, int64_t amount)
 {
-	int64_t sum = get_int(run->totals, total, 0) + MIN(MAX(amount, 0), 1ll << 53);
+	int64_t sum = get_int(run->totals, total, 0) + MIN(MAX(amount, 0), 1LL << 53);
 
-	map_put(run->totals, total, val_int(MIN(sum, 1ll << 53)));
+	map_put(run->totals, total, val_int(MIN(sum, 1LL << 53)));
 }

@@ -334,7 +334,7 @@ static void job_start(struct jail *jail, const struct message *message)
 	job->jail = jail;
 	job->type = effect_type_find(get_str(message->body, "effect")) ?: effect_types;
 	job->deadline = evtimer_new(jail->broker->base, on_overdue, job);
-	memcpy(job->id, message->id, strlen(message->id));
+	memcpy(job->id, message->id, strlen(message->id) + 1);
 	LIST_INSERT_HEAD(&jail->jobs, job, link);
 	if (timeout > 0)
 		timer_start(job->deadline, timeout + GRACE_MS);

@@ -23,7 +23,7 @@ static int replace_all(const struct buf *text, json_t *args, bool crlf, struct b
 	take(&old, args, "old", crlf);
 	take(&new, args, "new", crlf);
 	buf_truncate(out, 0);
-	for (const char *found; (found = memmem(at, (size_t)(end - at), old.data, old.len));
+	for (const char *found; (found = memmem(at, (size_t)(end - at), buf_str(&old), old.len));
 	     count++) {
 		if (out->len > FILE_MAX)
 			return -EFBIG;

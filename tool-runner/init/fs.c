@@ -141,7 +141,7 @@ static int fs_stat(const char *path, json_t *args, json_t *value, struct error *
 	describe(value, &info);
 	map_put(value, "mode", val_int(info.st_mode & 07777));
 	map_put(value, "mtime_ms",
-		val_int(MIN(MAX(info.st_mtim.tv_sec, 0), 1ll << 40) * 1000 +
+		val_int(MIN(MAX(info.st_mtim.tv_sec, 0), 1LL << 40) * 1000 +
 			info.st_mtim.tv_nsec / 1000000));
 
 	ssize_t len = readlink(path, target, sizeof target);

@@ -53,7 +53,7 @@ static void load_targets(void)
 }
 
 /* It succeeds by exiting 0, or by printing a canary. */
-static bool run_users_probe(const char *path)
+__attribute__((nonnull)) static bool run_users_probe(const char *path)
 {
 	int ends[2], status = 0;
 
