@@ -79,7 +79,7 @@ static int set(const char *name, json_t *value, json_t *settings, struct error *
 
 	if (!flag)
 		return -EINVAL;
-	if (json_is_null(value))
+	if (json_is_null(value) && flag->kind == FLAG_LIST)
 		return 0;
 	if (streq(name, "env") && json_is_object(value)) {
 		json_object_foreach(value, variable, member) {

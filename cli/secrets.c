@@ -9,7 +9,7 @@
 
 static int add_lines(const char *path, char *text, json_t *list, struct error *err)
 {
-	size_t number = 1;
+	size_t number = 1, before = json_array_size(list);
 
 	for (const char *line; (line = strsep(&text, "\n")); number++) {
 		autofree char *label = xasprintf("%s:%zu", basename(path), number);
@@ -26,6 +26,8 @@ static int add_lines(const char *path, char *text, json_t *list, struct error *e
 				path, number, SECRET_MIN, SECRET_MAX);
 		list_add(list, fingerprint_new(label, line, len));
 	}
+	if (json_array_size(list) == before)
+		return fail(err, -EINVAL, "%s has no secret in it. Check --secret-file", path);
 	return 0;
 }
 

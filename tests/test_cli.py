@@ -73,6 +73,7 @@ def test_the_config_sets_options(user, form):
         ("ro: []\nmemroy: 1G", ':2: there is no option "memroy"; the nearest is "memory"'),
         ("memory: 1G\n\nmemory: 2G", ':3: "memory" is given twice'),
         ("memory: [1G]", ':1: "memory" takes one value'),
+        ("memory:", ':1: "memory" takes one value'),
         ("rw: [data]", ':1: "rw" takes a path that starts with /'),
         ("ro: &a [/usr]\nrw: *a", ":2: aliases are not supported"),
         ("ro: []\n---\nrw: []", ":2: a second document"),

@@ -183,6 +183,13 @@ def test_plain_http_carries_a_key_only_to_loopback(user, anthropic):
     assert done.returncode == 1 and "Use an https:// base URL" in done.stderr
 
 
+@pytest.mark.parametrize(("text", "said"), [("\n", "no secret in it"), ("short", ":1: a secret")])
+def test_a_secret_file_that_would_protect_nothing(user, text, said):
+    done = user.jailed("true", "--secret-file", user.write(user.home / "secrets", text))
+
+    assert done.returncode == 125 and said in done.stderr
+
+
 def test_declared_secrets_are_redacted_but_shown_live(user):
     secret = "made-up-token-1234"
     secrets = user.write(user.home / "secrets", f"\ufeff{secret}\r\n\r\n")
