@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/path.h"
 
 /* Root's workspace needs an idmapped mount, which a tmpfs allows only since Linux 6.3. */
 static const char *default_place(void)
@@ -32,7 +33,7 @@ int scratch_make(const char *purpose, char **dir, struct error *err)
 int scratch_put(const char *dir, const char *name, const char *text, mode_t mode, struct error *err)
 {
 	autofree char *path = xasprintf("%s/%s", dir, name);
-	autofree char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+	autofree char *parent = path_parent(path);
 	autoclose int fd = make_dirs(parent, 0755) < 0
 				   ? -1
 				   : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);

@@ -22,6 +22,15 @@
 	for (__typeof__(LIST_FIRST(head)) item = LIST_FIRST(head), item##_next; \
 	     item && (item##_next = LIST_NEXT(item, link), true); item = item##_next)
 
+/* The item of a LIST or TAILQ whose string `field` is `wanted`, or NULL. */
+#define FIND(KIND, head, field, wanted) \
+	({ \
+		__auto_type found_ = KIND##_FIRST(head); \
+		while (found_ && !streq(found_->field, wanted)) \
+			found_ = KIND##_NEXT(found_, link); \
+		found_; \
+	})
+
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 #define autofree __attribute__((cleanup(freep)))

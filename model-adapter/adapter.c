@@ -4,12 +4,7 @@
 
 static struct session *session_find(struct adapter *adapter, const char *run)
 {
-	struct session *session;
-
-	LIST_FOREACH(session, &adapter->sessions, link)
-		if (streq(session->run, run))
-			return session;
-	return NULL;
+	return FIND(LIST, &adapter->sessions, run, run);
 }
 
 static int check_model(struct adapter *adapter, const char *model, const char **name,

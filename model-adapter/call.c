@@ -311,12 +311,7 @@ void call_on_request(struct session *session, const struct message *message)
 
 static struct call *call_find(struct session *session, const char *id)
 {
-	struct call *call;
-
-	LIST_FOREACH(call, &session->calls, link)
-		if (streq(call->id, id))
-			return call;
-	return NULL;
+	return FIND(LIST, &session->calls, id, id);
 }
 
 void call_on_credit(struct session *session, const struct message *message)

@@ -26,12 +26,7 @@ struct effect {
 
 static struct effect *effect_find(struct run *run, const char *id)
 {
-	struct effect *effect;
-
-	LIST_FOREACH(effect, &run->effects, link)
-		if (streq(effect->id, id))
-			return effect;
-	return NULL;
+	return FIND(LIST, &run->effects, id, id);
 }
 
 static void effect_send(struct effect *effect, struct peer *to, enum message_type type,

@@ -15,12 +15,7 @@
 
 struct run *run_find(struct router *router, const char *id)
 {
-	struct run *run;
-
-	LIST_FOREACH(run, &router->runs, link)
-		if (streq(run->id, id))
-			return run;
-	return NULL;
+	return FIND(LIST, &router->runs, id, id);
 }
 
 bool run_includes(const struct run *run, const struct peer *peer)

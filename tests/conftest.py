@@ -9,7 +9,7 @@ from support.host import ORDINARY, TOP, Host
 from support.vendor import Vendor
 
 BUILDS = ["plain", "sanitized"]
-HELPERS = ["attempt", "confined", "forbid", "one-layer", "replay-stream"]
+HELPERS = ["attempt", "confined", "forbid", "lying-init", "one-layer", "replay-stream"]
 
 
 def pytest_addoption(parser):

@@ -16,3 +16,4 @@ executable('one-layer', 'helpers/one-layer.c', sanitizer_options, dependencies: 
 executable('attempt', 'helpers/attempt.c', 'helpers/attempts.c', sanitizer_options,
   include_directories: top)
 executable('forbid', 'helpers/forbid.c', dependencies: seccomp)
+executable('lying-init', 'helpers/lying-init.c', sanitizer_options, dependencies: [proto, base])

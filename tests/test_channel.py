@@ -1,6 +1,7 @@
 """The router against peers written from the protocol's documentation, honest and not."""
 
 import os
+import shutil
 import socket
 import struct
 
@@ -242,3 +243,39 @@ def test_one_set_of_processes_serves_many_runs(host, anthropic):
     assert user.expect("ended")["changes"][0]["path"] == "seen"
     user.send("request", runs[1], "3", **TRUE)
     assert user.expect("result")["status"] == "ok"
+
+
+def test_excess_credit_is_not_passed_on(scene):
+    scene.start()
+    scene.runner.send("output", "a", "1", stream="stdout", text="x")
+    scene.agent.expect("output")
+
+    scene.agent.send("credit", "a", "1", bytes=1 << 30)
+
+    assert scene.runner.expect("credit")["bytes"] == 129
+
+
+def test_a_lying_init_ends_only_its_own_run(user):
+    programs = user.mkdir(user.root / "bin")
+    for name in ("ezaf", "ezaf-router", "ezaf-tool-runner"):
+        shutil.copy(user.bin / name, programs)
+    shutil.copy(user.bin / "lying-init", programs / "ezaf-jail-init")
+    user.bin = programs
+    router = Router(user, user=USER, runner=RUNNER)
+    router.attach("runner", "ezaf-tool-runner", "--root", user.ws, "--home", user.home)
+    peer = router.peer("user")
+
+    def ask(run, command):
+        peer.send("open", run, workspace=str(user.ws), mode="exec")
+        assert "invented" not in peer.expect("opened")["layers"]
+        peer.send("request", run, "1", effect="shell.run", args={"command": command})
+        return peer.expect("result")
+
+    assert ask("honest", "no lie")["status"] == "ok"
+    for n, lie in enumerate(
+        ["request", "denial", "stream", "overrun", "ended", "garbage", "other run"]
+    ):
+        assert ask(f"liar-{n}", lie)["status"] == "unknown"
+        assert "init broke the protocol" in peer.expect("ended")["reason"]
+    peer.send("request", "honest", "2", **TRUE)
+    assert peer.expect("result")["status"] == "ok"

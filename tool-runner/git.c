@@ -52,7 +52,7 @@ static char *find_common(const char *workspace, const char *dot_git, const char 
 {
 	autofree char *worktree_of = read_pointer(dir, "gitdir", "");
 	autofree char *submodule_of = read_pointer(dir, "config", "worktree = ");
-	autofree char *common = xstrndup(dir, (size_t)(strrchr(dir, '/') - dir));
+	autofree char *common = path_parent(dir);
 	char *last = strrchr(common, '/');
 
 	if (streq(submodule_of, workspace))

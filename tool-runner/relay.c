@@ -48,22 +48,12 @@ struct jail {
 
 struct jail *relay_find(struct broker *broker, const char *run)
 {
-	struct jail *jail;
-
-	LIST_FOREACH(jail, &broker->jails, link)
-		if (streq(jail->run, run))
-			return jail;
-	return NULL;
+	return FIND(LIST, &broker->jails, run, run);
 }
 
 static struct job *job_find(struct jail *jail, const char *id)
 {
-	struct job *job;
-
-	LIST_FOREACH(job, &jail->jobs, link)
-		if (streq(job->id, id))
-			return job;
-	return NULL;
+	return FIND(LIST, &jail->jobs, id, id);
 }
 
 static void job_free(struct job *job)

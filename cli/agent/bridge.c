@@ -60,12 +60,7 @@ static void print(struct bridge *bridge, json_t *id, const char *type, json_t *f
 
 static struct pending *pending_find(struct bridge *bridge, const char *id)
 {
-	struct pending *pending;
-
-	TAILQ_FOREACH(pending, &bridge->pendings, link)
-		if (streq(pending->id, id))
-			return pending;
-	return NULL;
+	return FIND(TAILQ, &bridge->pendings, id, id);
 }
 
 /* Takes `result` over. */

@@ -32,12 +32,7 @@ struct command {
 
 static struct command *command_find(struct init *init, const char *id)
 {
-	struct command *command;
-
-	LIST_FOREACH(command, &init->commands, link)
-		if (streq(command->id, id))
-			return command;
-	return NULL;
+	return FIND(LIST, &init->commands, id, id);
 }
 
 /* Takes `result` over. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/path.h"
 #include "proto/ledger.h"
 
 static int check_regular(const char *path, const struct stat *info, struct error *err)
@@ -44,8 +45,8 @@ static int write_in_place(const char *path, const char *data, size_t len)
 /* The new file has no name until it is whole, so a kill leaves nothing behind in the workspace. */
 static int write_and_swap(const char *path, const struct stat *old, const char *data, size_t len)
 {
-	autofree char *dir = xstrndup(path, (size_t)(strrchr(path, '/') - path) + 1);
-	autofree char *name = xasprintf("%s.ezaf-%08x", dir, randombytes_random());
+	autofree char *dir = path_parent(path);
+	autofree char *name = xasprintf("%s/.ezaf-%08x", dir, randombytes_random());
 	autoclose int fd = open(dir, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 	autofree char *self = xasprintf("/proc/self/fd/%d", fd);
 	struct stat fresh;

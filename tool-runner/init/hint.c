@@ -65,21 +65,26 @@ const char *limit_of_full_space(void)
 		       : NULL;
 }
 
-/* A path in a "No such file" message whose very folder is not in the jail. */
+/* A path in a "No such file" message that the host may well have. */
 static char *find_absent_path(const struct init *init, const char *text, size_t len)
 {
-	const char *end = memmem(text, len, "No such file", strlen("No such file"));
-	const char *line = end ? memrchr(text, '\n', (size_t)(end - text)) ?: text : NULL;
-	autofree char *rest =
-		line ? xstrndup(line + (*line == '\n'), len - (size_t)(line - text) - 1) : NULL;
+	/* What is missing from these is missing on the host too. */
+	const char *const whole[] = { init->workspace, "/usr", "/bin", "/proc" };
+	const char *found = memmem(text, len, "No such file", strlen("No such file"));
 
-	for (char *words = rest ? strsep(&(char *){ rest }, "\n") : NULL, *word;
-	     (word = strsep(&words, " :'\"`"));) {
-		if (word[0] != '/' || path_within(word, init->workspace) ||
-		    access(word, F_OK) == 0 || path_within(word, "/usr") ||
-		    path_within(word, "/bin") || path_within(word, "/proc"))
-			continue;
-		return xstrdup(word);
+	if (!found)
+		return NULL;
+
+	const char *start = memrchr(text, '\n', (size_t)(found - text));
+	autofree char *line = start ? xstrndup(start + 1, strcspn(start + 1, "\n"))
+				    : xstrndup(text, strcspn(text, "\n"));
+	for (char *rest = line, *word; (word = strsep(&rest, " :'\"`"));) {
+		bool absent = word[0] == '/' && access(word, F_OK) < 0;
+
+		FOR_EACH(folder, whole)
+			absent &= !path_within(word, *folder);
+		if (absent)
+			return xstrdup(word);
 	}
 	return NULL;
 }

@@ -8,7 +8,7 @@ char *hint_for_limit(const struct init *init, const char *limit);
 /* "tmp" if the jail's temporary space is used up, or NULL. */
 const char *limit_of_full_space(void);
 /*
- * A guess from an error's text, marked as inferred, or NULL. Mounts and Landlock deny silently,
- * so there is nothing better to go by.
+ * A guess from an error's text (`len` bytes and a NUL), marked as inferred, or NULL. Mounts and
+ * Landlock deny silently, so there is nothing better to go by.
  */
 char *hint_from_text(const struct init *init, const char *text, size_t len);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/path.h"
 
 #define PREFIX "ezaf-jail-"
 /* RLIMIT_NPROC stops commands first, so that init can still fork to answer. */
@@ -53,7 +54,7 @@ char *cgroup_find_parent(void)
 
 	line += strlen("\n0::");
 	autofree char *own = xasprintf("%s%.*s", mount, (int)strcspn(line, "\n"), line);
-	autofree char *above = xstrndup(own, (size_t)(strrchr(own, '/') - own));
+	autofree char *above = path_parent(own);
 	/* A cgroup with processes in it cannot hand controllers down, but the one above may. */
 	if (!cgroup_offers_limits(own) && cgroup_offers_limits(above) && can_make_in(above))
 		return steal(above);

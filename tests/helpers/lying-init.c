@@ -1,0 +1,58 @@
+/* Stands in for a jail's init that has been taken over. Each command names the lie to answer with.
+ */
+#include <unistd.h>
+
+#include "common/process.h"
+#include "proto/channel.h"
+#include "tool-runner/shapes.h"
+
+static struct channel *broker;
+
+static json_t *output(const char *stream, size_t len)
+{
+	autofree char *text = xcalloc(1, len);
+
+	return map_of("stream", val_str(stream), "text", val_bytes(text, len));
+}
+
+static int on_message(void *context, const struct message *message, struct error *err)
+{
+	const char *lie = get_str(json_object_get(message->body, "args"), "command");
+	const char *run = message->run, *id = message->id;
+
+	if (message->type == MSG_OPEN)
+		channel_send(broker, MSG_OPENED, run, "",
+			     map_of("layers", map_of("invented", json_object())));
+	if (streq(lie, "request"))
+		channel_send(broker, MSG_REQUEST, run, id,
+			     map_of("effect", val_str("model.complete"), "args", json_object()));
+	if (streq(lie, "denial"))
+		channel_send(broker, MSG_DENIAL, run, "", map_of("layer", val_str("seccomp")));
+	if (streq(lie, "stream"))
+		channel_send(broker, MSG_OUTPUT, run, id, output("thinking", 1));
+	for (int i = 0; streq(lie, "overrun") && i < 8; i++)
+		channel_send(broker, MSG_OUTPUT, run, id, output("stdout", CHUNK_MAX));
+	if (streq(lie, "ended"))
+		channel_send(broker, MSG_ENDED, run, "", NULL);
+	if (streq(lie, "garbage") && write(INIT_FD_BROKER, "\0\0\0\1\xc1", 5) < 0)
+		return -errno;
+	if (lie)
+		channel_send(broker, MSG_RESULT, streq(lie, "other run") ? "honest" : run, id,
+			     result_ok(NULL));
+	return 0;
+}
+
+static void on_closed(void *context, const char *reason)
+{
+	_exit(0);
+}
+
+int main(void)
+{
+	static const struct channel_ops ops = { on_message, on_closed };
+
+	process_init();
+	struct event_base *base = loop_new(false);
+	broker = channel_new(base, INIT_FD_BROKER, LINK_PLAIN, NULL, &ops, NULL);
+	return event_base_dispatch(base);
+}
