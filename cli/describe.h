@@ -3,6 +3,9 @@
 
 #include "common/value.h"
 
+/* Starts the answer to a tool call that the agent refused. */
+#define NOT_RUN "The tool call was not run"
+
 void describe_request(struct buf *out, json_t *record);
 void describe_result(struct buf *out, json_t *record);
 void describe_denial(struct buf *out, json_t *record);

@@ -114,6 +114,14 @@ static void on_request(struct display *display, json_t *record)
 	autobuf struct buf line = { 0 };
 	const char *id;
 
+	/* A call that never became an effect shows only in what the model is told. */
+	FOR_ITEMS(message, json_object_get(args, "messages")) {
+		if (get_bool(message, "is_error") &&
+		    after_prefix(get_str(message, "content"), NOT_RUN)) {
+			display_break(display);
+			screen_lines(&display->err, STYLE_RED, "  ! ", get_str(message, "content"));
+		}
+	}
 	/* The agent's own errands are not shown. */
 	if (!get_str(record, "call"))
 		return;

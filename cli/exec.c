@@ -97,8 +97,9 @@ static bool on_signal(void *context, int signal)
 static json_t *args_of(struct exec *exec, json_t *options)
 {
 	autofree char *here = getcwd(NULL, 0);
-	json_t *args = map_of("argv", get_ref(options, "operands"), "stdin", json_true(),
-			      "timeout_ms", get_ref(options, "timeout"));
+	json_t *args =
+		map_of("argv", get_ref(options, "operands"), "stdin",
+		       json_boolean(!exec->input_ended), "timeout_ms", get_ref(options, "timeout"));
 
 	if (here && !streq(here, exec->session.workspace) &&
 	    path_within(here, exec->session.workspace))
@@ -119,8 +120,8 @@ static json_t *run_command(struct exec *exec, json_t *options)
 	session_request(session, "shell.run", args_of(exec, options));
 	exec->readable =
 		event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, exec);
-	event_add(exec->readable, NULL);
-	if (exec->pty && tcgetattr(STDIN_FILENO, &exec->cooked) == 0) {
+	event_enable(exec->readable, !exec->input_ended);
+	if (exec->pty && !exec->input_ended && tcgetattr(STDIN_FILENO, &exec->cooked) == 0) {
 		raw = exec->cooked;
 		cfmakeraw(&raw);
 		exec->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
@@ -157,6 +158,9 @@ int command_exec(json_t *options)
 {
 	static const struct session_ops ops = { on_output, on_record, on_credit, on_signal };
 	static struct exec exec;
+	bool on_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+	/* There, to touch the terminal would stop us, though the command may never read. */
+	bool in_background = tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
 	int code = EXIT_OWN_FAILURE;
 
 	if (!options_operand(options, 0)) {
@@ -166,9 +170,9 @@ int command_exec(json_t *options)
 	exec = (struct exec){
 		.session = { options, "exec", .survey = SURVEY_ENTRIES, .ops = &ops,
 			     .context = &exec },
-		.pty = json_object_get(options, "pty")
-			       ? get_bool(options, "pty")
-			       : isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
+		.pty = json_object_get(options, "pty") ? get_bool(options, "pty")
+						       : on_terminal && !in_background,
+		.input_ended = in_background,
 		.notes = json_array(),
 	};
 	if (session_open(&exec.session) == 0)

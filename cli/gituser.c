@@ -5,6 +5,7 @@
 
 #include "cli/places.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "common/text.h"
 
 #define INCLUDES_DEEP_MAX 5
@@ -66,6 +67,10 @@ static void read_setting(const struct reader *reader, const char *file, const ch
 		map_put(reader->user, "name", val_str(value));
 	if (strcasecmp(section, "user") == 0 && strcasecmp(key, "email") == 0)
 		map_put(reader->user, "email", val_str(value));
+	/* In a repository of dotfiles, generated code could have this name any file. */
+	if (strcasecmp(section, "core") == 0 && strcasecmp(key, "excludesFile") == 0 &&
+	    strcasestr(basename(path), "ignore"))
+		map_put(reader->user, "ignore", val_str(path));
 	if (strcasecmp(key, "path") != 0 || !section_includes(reader, section))
 		return;
 
@@ -93,15 +98,22 @@ static void read_config(const struct reader *reader, const char *path, int depth
 	}
 }
 
-json_t *git_user(const char *workspace)
+void git_user_settings(const char *workspace, json_t *jail)
 {
 	autofree char *config = place_config(), *git_dir = xasprintf("%s/.git", workspace);
 	autofree char *first = xasprintf("%s/git/config", config);
 	autofree char *second = xasprintf("%s/.gitconfig", place_home());
-	const struct reader reader = { json_object(), git_dir };
+	const struct reader reader = { map_of("ignore", val_printf("%s/git/ignore", config)),
+				       git_dir };
+	autobuf struct buf ignore = { 0 };
 
 	read_config(&reader, "/etc/gitconfig", 0);
 	read_config(&reader, first, 0);
 	read_config(&reader, second, 0);
-	return reader.user;
+	/* In the workspace, it could have been made a link to a secret. */
+	if (!path_passes_through(get_str(reader.user, "ignore"), workspace) &&
+	    read_file(AT_FDCWD, get_str(reader.user, "ignore"), MiB, &ignore) == 0)
+		map_put(jail, "git_ignore", val_str(buf_str(&ignore)));
+	json_object_del(reader.user, "ignore");
+	map_put(jail, "git_user", reader.user);
 }

@@ -3,7 +3,7 @@
 #include "common/value.h"
 
 /*
- * The `name` and `email` in the user's own git config, following its includes. Git is not asked:
- * it would read the workspace's config too, and nothing from there runs outside a jail.
+ * Adds to `jail` the name, address and ignore rules in the user's own git config, following its
+ * includes. Git is not asked: it would read the workspace's config too.
  */
-json_t *git_user(const char *workspace);
+void git_user_settings(const char *workspace, json_t *jail);

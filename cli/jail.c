@@ -156,7 +156,7 @@ int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *
 	try(add_mounts(options, workspace, jail, flags, err));
 	map_put(jail, "hide", hidden_paths(options, workspace));
 	map_put(jail, "env", environment_of(options, flags));
-	map_put(jail, "git_user", git_user(workspace));
+	git_user_settings(workspace, jail);
 	map_put(jail, "require", get_ref(options, "require"));
 	map_put(jail, "memory", get_ref(options, "memory"));
 	map_put(jail, "processes", get_ref(options, "processes"));

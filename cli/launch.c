@@ -49,19 +49,17 @@ static int wire(struct wiring *wiring, const char *role, const char *name, json_
 	return ends[1];
 }
 
-/* With no environment, no terminal to be signalled from, and `fds` from FIRST_FD on. */
-static int spawn(struct launch *launch, const char *program, json_t *flags, const int *fds,
-		 size_t count, struct error *err)
+/* With only `env`, no terminal to be signalled from, and `fds` from FIRST_FD on. */
+static int spawn(struct launch *launch, const char *program, json_t *flags, json_t *env,
+		 const int *fds, size_t count, struct error *err)
 {
 	autofree char *path = sibling_program(program);
-	autofree char **argv = (char **)xcalloc(json_array_size(flags) + 2, sizeof *argv);
+	autojson json_t *argv = list_of(val_str(path));
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	int top = FIRST_FD + (int)count;
 
-	argv[0] = path;
-	FOR_ITEMS(flag, flags)
-		argv[flag_at + 1] = (char *)(uintptr_t)json_string_value(flag);
+	json_array_extend(argv, flags);
 	for (size_t i = 0; i < count; i++)
 		top = MAX(top, fds[i] + 1);
 
@@ -78,8 +76,8 @@ static int spawn(struct launch *launch, const char *program, json_t *flags, cons
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
-	int r = posix_spawn(&launch->children[launch->count], path, &files, &attributes, argv,
-			    (char *[]){ NULL });
+	int r = posix_spawn(&launch->children[launch->count], path, &files, &attributes,
+			    val_to_argv(argv), val_to_argv(env));
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	if (r != 0)
@@ -95,9 +93,9 @@ static int start_adapter(struct launch *launch, struct wiring *wiring, struct er
 				     map_of("effects", list_of(val_str("model.complete"))), err));
 
 	list_add(launch->model->flags, val_str("--router-fd=3"));
-	list_add(launch->model->flags, val_str("--key-fd=4"));
-	return spawn(launch, "ezaf-model-adapter", launch->model->flags, (int[]){ end, key }, 2,
-		     err);
+	list_add(launch->model->flags, key >= 0 ? val_str("--key-fd=4") : NULL);
+	return spawn(launch, "ezaf-model-adapter", launch->model->flags, launch->model->env,
+		     (int[]){ end, key }, key >= 0 ? 2 : 1, err);
 }
 
 static int start_runner(struct launch *launch, struct wiring *wiring, struct error *err)
@@ -107,7 +105,7 @@ static int start_runner(struct launch *launch, struct wiring *wiring, struct err
 			 map_of("effects", list_of(val_str("shell.run"), val_str("fs.*"))), err));
 
 	list_add(launch->runner_flags, val_str("--router-fd=3"));
-	return spawn(launch, "ezaf-tool-runner", launch->runner_flags, &end, 1, err);
+	return spawn(launch, "ezaf-tool-runner", launch->runner_flags, NULL, &end, 1, err);
 }
 
 static void become_agent(const struct agent_program *agent, int end)
@@ -161,7 +159,7 @@ int launch_start(struct launch *launch, struct error *err)
 	json_t *grant = map_of("effects", list_of(val_str("*")), "roots",
 			       list_of(val_str(launch->workspace)));
 	autoclose int ours = try(wire(&wiring, "user", "user", grant, err));
-	try(spawn(launch, "ezaf-router", wiring.flags, wiring.fds, wiring.count, err));
+	try(spawn(launch, "ezaf-router", wiring.flags, NULL, wiring.fds, wiring.count, err));
 	return steal_fd(ours);
 }
 

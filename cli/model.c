@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/jail.h"
+#include "cli/keycommand.h"
 #include "cli/options.h"
 #include "common/io.h"
 #include "proto/fingerprint.h"
@@ -31,6 +32,13 @@ static const char *const kept_variables[] = {
 	NULL,
 };
 
+/* These may hold a password, so the adapter gets them in its environment, which is private. */
+static const char *const proxy_variables[] = { "https_proxy", "HTTPS_PROXY", "all_proxy",
+					       "ALL_PROXY",   "no_proxy",    "NO_PROXY",
+					       NULL };
+static const char *const ca_variables[] = { "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+					    NULL };
+
 static const char *nonempty(const char *variable)
 {
 	const char *value = variable ? getenv(variable) : NULL;
@@ -41,7 +49,7 @@ static const char *nonempty(const char *variable)
 /* The variable that has, or had, this vendor's key. */
 static const char *key_source(const struct vendor *vendor)
 {
-	const char *const names[] = { vendor->key_variable, vendor->token_variable };
+	const char *const names[] = { vendor->key_variable, vendor->other_variable };
 
 	FOR_EACH(name, names)
 		if (nonempty(*name) || streq(getenv(KEY_SOURCE), *name))
@@ -55,7 +63,7 @@ static const char *model_name(json_t *options)
 	if (get_str(options, "model"))
 		return get_str(options, "model");
 	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
-		if (key_source(vendor))
+		if (vendor->default_model && key_source(vendor))
 			return vendor->default_model;
 	return NULL;
 }
@@ -76,7 +84,8 @@ static bool is_kept(const char *name, json_t *options)
 	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
 		if (streq(name, vendor->url_variable))
 			return true;
-	return in_list(name, kept_variables) || jail_takes_variable(options, name);
+	return in_list(name, kept_variables) || in_list(name, proxy_variables) ||
+	       in_list(name, ca_variables) || jail_takes_variable(options, name);
 }
 
 static void pipe_key(json_t *options, char **env)
@@ -98,10 +107,29 @@ static void pipe_key(json_t *options, char **env)
 	env[1] = xasprintf(KEY_SOURCE "=%s", key_source(vendor));
 }
 
+static bool uses_key_command(json_t *options)
+{
+	return get_str(options, "key-command") && !get_str(options, "key-file") &&
+	       !json_object_get(options, "key-fd");
+}
+
+static void pipe_from_command(json_t *options, char **env)
+{
+	struct error err;
+	int key = key_command_run(get_str(options, "key-command"),
+				  get_str(options, "workspace") ?: ".", &err);
+
+	if (key < 0) {
+		log_line("%s", err.text);
+		_exit(2);
+	}
+	env[0] = xasprintf(KEY_FD "=%d", key);
+}
+
 void model_shed_keys(json_t *options, bool wants_model, char **argv)
 {
 	size_t count = 0, kept = 0;
-	bool any = false;
+	bool any = wants_model && uses_key_command(options) && !getenv(KEY_FD);
 
 	for (const char *const *name = key_variables; *name; name++)
 		any |= getenv(*name) != NULL;
@@ -127,7 +155,9 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 		if (is_kept(name, options) && !in_list(name, key_variables) && !holds_a_key(*line))
 			env[kept++] = *line;
 	}
-	if (wants_model)
+	if (wants_model && uses_key_command(options))
+		pipe_from_command(options, env + kept);
+	else if (wants_model)
 		pipe_key(options, env + kept);
 
 	/* By its name, so that it keeps it in `ps`. */
@@ -145,7 +175,8 @@ static void add_flag(struct model *model, const char *name, const char *value)
 static int open_key(struct model *model, const struct vendor *vendor, json_t *options,
 		    struct error *err)
 {
-	const char *credentials = nonempty("CREDENTIALS_DIRECTORY"), *source = key_source(vendor);
+	const char *credentials = nonempty("CREDENTIALS_DIRECTORY");
+	const char *source = uses_key_command(options) ? "--key-command" : key_source(vendor);
 	autofree char *credential = credentials ? xasprintf("%s/key", credentials) : NULL;
 	const char *file = get_str(options, "key-file");
 	uint64_t piped;
@@ -158,10 +189,12 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 	if (!file && source && parse_uint(getenv(KEY_FD) ?: "", INT_MAX, &piped)) {
 		model->key = (int)piped;
 		add_flag(model, "key-name", source);
-		if (streq(source, vendor->token_variable))
+		if (vendor->other_is_bearer && streq(source, vendor->other_variable))
 			list_add(model->flags, val_str("--bearer"));
 		return 0;
 	}
+	if (!file && !vendor->key_variable)
+		return 0;
 	if (!file && credential && access(credential, F_OK) == 0)
 		file = credential;
 	if (!file)
@@ -175,14 +208,33 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 	return 0;
 }
 
+static int add_network(struct model *model, json_t *options, struct error *err)
+{
+	const char *file = get_str(options, "ca-file");
+
+	for (const char *const *name = proxy_variables; *name; name++)
+		list_add(model->env,
+			 nonempty(*name) ? val_printf("%s=%s", *name, nonempty(*name)) : NULL);
+	for (const char *const *name = ca_variables; *name && !file; name++)
+		file = nonempty(*name);
+
+	autofree char *real = file ? realpath(file, NULL) : NULL;
+	if (file && !real)
+		return fail(err, -EINVAL,
+			    "cannot use the CA certificates in %s: %m. Check --ca-file", file);
+	add_flag(model, "ca-file", real);
+	return 0;
+}
+
 int model_choose(struct model *model, json_t *options, struct error *err)
 {
 	static const char *const passed_on[] = { "thinking", "max-tokens", "idle-timeout" };
 	const char *full = model_name(options), *name;
 	const struct vendor *vendor;
 
-	*model = (struct model){ .key = -1, .flags = json_array() };
-	if (!full && (get_str(options, "key-file") || json_object_get(options, "key-fd")))
+	*model = (struct model){ .key = -1, .flags = json_array(), .env = json_array() };
+	if (!full && (get_str(options, "key-file") || json_object_get(options, "key-fd") ||
+		      get_str(options, "key-command")))
 		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
 			    vendors[0].default_model);
 	if (!full)
@@ -198,5 +250,6 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	FOR_EACH(flag, passed_on)
 		flag_spell(flag_find(option_flags, FOR_MODEL, *flag, err),
 			   json_object_get(options, *flag), model->flags);
+	try(add_network(model, options, err));
 	return open_key(model, vendor, options, err);
 }

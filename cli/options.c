@@ -17,11 +17,14 @@ const struct flag option_flags[] = {
 	{ "junit", FLAG_TEXT, "FILE", "also write the verdicts as JUnit XML", FOR_REDTEAM },
 	{ "json", FLAG_SWITCH, NULL, "print JSON", FOR_JSON },
 
-	{ "model", FLAG_TEXT, "VENDOR/NAME", "anthropic/NAME or openai-chat/NAME", FOR_MODEL },
+	{ "model", FLAG_TEXT, "VENDOR/NAME", "the vendor is anthropic, openai, openai-chat, gemini, openrouter,\n"
+	  "                          ollama, llamacpp or vllm", FOR_MODEL },
 	{ "base-url", FLAG_TEXT, "URL", "the vendor's endpoint", FOR_MODEL },
 	{ "key-file", FLAG_TEXT, "FILE", "the vendor's key (default: its usual variable)", FOR_MODEL },
 	{ "key-fd", FLAG_COUNT, "N", "the vendor's key, from a descriptor", FOR_MODEL },
-	{ "thinking", FLAG_TEXT, "EFFORT", "low, medium or high; for anthropic, also a number of tokens", FOR_MODEL },
+	{ "key-command", FLAG_TEXT, "COMMAND", "the vendor's key, as a command prints it", FOR_MODEL },
+	{ "ca-file", FLAG_TEXT, "FILE", "the CA certificates to trust, in place of the system's", FOR_MODEL },
+	{ "thinking", FLAG_TEXT, "EFFORT", "low, medium or high; for some vendors, a number of tokens", FOR_MODEL },
 	{ "max-tokens", FLAG_COUNT, "N", "the longest reply", FOR_MODEL },
 	{ "idle-timeout", FLAG_SECONDS, "SECONDS", "the longest silence from the vendor (default: 300)", FOR_MODEL },
 
@@ -46,7 +49,7 @@ const struct flag option_flags[] = {
 #define CONFIGURABLE (FOR_JAIL | FOR_MODEL)
 
 /* A relative one would lead into whichever workspace the user is in. */
-static const char *const path_settings[] = { "ro", "rw", "rootfs", "key-file", NULL };
+static const char *const path_settings[] = { "ro", "rw", "rootfs", "key-file", "ca-file", NULL };
 
 const char *options_operand(json_t *options, size_t index)
 {
@@ -118,13 +121,20 @@ static int read_settings(const char *path, json_t *settings, struct error *err)
 }
 
 /* One vendor's key must not follow the user to another vendor's endpoint, nor the reverse. */
-static void drop_for_other_vendor(json_t *settings, json_t *options)
+static void drop_overruled(json_t *settings, json_t *options)
 {
+	static const char *const key_sources[] = { "key-file", "key-command", "key-fd" };
 	const char *ours = get_str(settings, "model"), *chosen = get_str(options, "model");
+	bool other_vendor = ours && chosen && strncmp(ours, chosen, strcspn(ours, "/") + 1) != 0;
+	bool other_key = other_vendor;
 
-	if (ours && chosen && strncmp(ours, chosen, strcspn(ours, "/") + 1) != 0) {
+	FOR_EACH(source, key_sources)
+		other_key |= json_object_get(options, *source) != NULL;
+	FOR_EACH(source, key_sources)
+		if (other_key)
+			json_object_del(settings, *source);
+	if (other_vendor) {
 		json_object_del(settings, "base-url");
-		json_object_del(settings, "key-file");
 		json_object_del(settings, "thinking");
 	}
 }
@@ -139,9 +149,9 @@ int options_add_config(json_t *options, unsigned groups, struct error *err)
 	if (!(groups & CONFIGURABLE))
 		return 0;
 	try(read_settings(path, settings, err));
-	drop_for_other_vendor(settings, options);
-	/* Also for a command with no model: its jail must not see the key either. */
+	/* Even if this command does not use it, its jail must not see it. */
 	map_put(options, "configured-key-file", get_ref(settings, "key-file"));
+	drop_overruled(settings, options);
 	json_object_foreach(settings, name, value) {
 		if (!flag_find(option_flags, groups, name, err))
 			continue;

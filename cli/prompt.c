@@ -183,6 +183,13 @@ bool prompt_signal(struct prompt *prompt, int signal)
 		return false;
 	if (signal == SIGWINCH)
 		el_resize(prompt->editor);
+	/* While we were stopped, the shell has had the terminal. */
+	if (signal == SIGCONT && prompt->reading) {
+		el_set(prompt->editor, EL_PREP_TERM, 0);
+		el_set(prompt->editor, EL_PREP_TERM, 1);
+		el_set(prompt->editor, EL_REFRESH);
+		fflush(stdout);
+	}
 	prompt->discarded |= prompt->reading && signal == SIGINT;
 	return prompt->reading && signal == SIGINT;
 }

@@ -111,7 +111,7 @@ static void on_signal(void *context, int signal)
 	struct session *session = context;
 
 	if ((session->ops->signal && session->ops->signal(session->context, signal)) ||
-	    signal == SIGWINCH)
+	    !signal_stops(signal))
 		return;
 	/* A second one does not wait for an orderly end. */
 	if (session->signal)
@@ -153,8 +153,9 @@ static void list_privates(struct session *session, json_t *flags)
 {
 	autofree char *state = place_state(), *config = place_config();
 	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config);
-	autofree char *key =
-		session->model ? xasprintf("/proc/self/fd/%d", session->model->key) : NULL;
+	autofree char *key = session->model && session->model->key >= 0
+				     ? xasprintf("/proc/self/fd/%d", session->model->key)
+				     : NULL;
 	const char *const paths[] = { key, get_str(session->options, "configured-key-file"),
 				      session->ledger, state, settings };
 

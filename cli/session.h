@@ -13,7 +13,8 @@ struct session_ops {
 		       size_t len);
 	void (*record)(void *context, json_t *record);
 	void (*credit)(void *context, size_t bytes);
-	/* Returns whether it dealt with the signal. Otherwise any but SIGWINCH ends the run. */
+	/* Returns whether it dealt with the signal. Otherwise one that asks us to stop ends the
+	 * run. */
 	bool (*signal)(void *context, int signal);
 };
 

@@ -9,7 +9,7 @@
 #include "common/fail.h"
 #include "common/process.h"
 
-static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGWINCH };
+static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGCONT };
 
 /* A signal handler has no context but this. libevent's own would restart a blocked write. */
 static struct {
@@ -20,11 +20,16 @@ static struct {
 	volatile sig_atomic_t stopping;
 } signals;
 
+bool signal_stops(int signal)
+{
+	return signal != SIGWINCH && signal != SIGCONT;
+}
+
 static void on_signal(int signal)
 {
 	int saved = errno;
 
-	if (signal != SIGWINCH)
+	if (signal_stops(signal))
 		signals.stopping = true;
 	if (write(signals.pipe[1], &(char){ (char)signal }, 1) < 0)
 		errno = saved;

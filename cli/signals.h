@@ -5,9 +5,11 @@
 
 #include "common/util.h"
 
-/* From now on SIGINT, SIGTERM, SIGHUP and SIGWINCH reach `handle` by way of the loop. */
+/* From now on SIGINT, SIGTERM, SIGHUP, SIGWINCH and SIGCONT reach `handle` by way of the loop. */
 void signals_catch(struct event_base *base, void (*handle)(void *context, int signal),
 		   void *context);
+/* Whether it is one that asks us to stop. */
+bool signal_stops(int signal);
 void signals_release(void);
 /*
  * Blocks while the reader is slow, which is what stalls the producer. After a signal to stop, it

@@ -61,3 +61,13 @@ bool path_walk(const char *path, path_visitor *visit, void *context)
 	}
 	return false;
 }
+
+static bool lies_in(const char *entry, bool is_link, void *dir)
+{
+	return path_within(entry, *(const char **)dir);
+}
+
+bool path_passes_through(const char *path, const char *dir)
+{
+	return path_walk(path, lies_in, (void *)&dir);
+}

@@ -15,3 +15,5 @@ char *path_parent(const char *path);
  */
 typedef bool path_visitor(const char *entry, bool is_link, void *context);
 bool path_walk(const char *path, path_visitor *visit, void *context);
+/* Whether resolving `path` goes by way of `dir`, which is canonical. */
+bool path_passes_through(const char *path, const char *dir);

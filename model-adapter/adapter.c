@@ -14,7 +14,7 @@ static int check_model(struct adapter *adapter, const char *model, const char **
 
 	if (*adapter->unfit.text)
 		return fail(err, -EINVAL, "%s", adapter->unfit.text);
-	try(model_parse(model ?: adapter->endpoint.vendor->default_model, &vendor, name, err));
+	try(model_parse(model ?: adapter->endpoint.vendor->default_model ?: "", &vendor, name, err));
 	if (vendor != adapter->endpoint.vendor)
 		return fail(err, -EINVAL, "this adapter serves only %s models",
 			    adapter->endpoint.vendor->name);

@@ -150,15 +150,17 @@ static void retry_or_fail(struct call *call, const struct failure *failure)
 	timer_start(call->timer, wait_ms);
 }
 
-/* A stream that has begun is never retried: that would be a second, billed reply. */
-static void end_stream(struct call *call)
+/* Once the model has said anything, nothing is retried: that would be a second, billed reply. */
+static void end_stream(struct call *call, bool closed_cleanly)
 {
 	const struct endpoint *endpoint = &call->adapter->endpoint;
 	struct failure failure = { .code = "cut_short" };
 
-	reply_end(&call->reply);
+	reply_end(&call->reply, closed_cleanly);
 	if (call->reply.error) {
 		failure_from_event(&failure, endpoint, call->reply.error);
+		if (call->reply.size > 0)
+			failure.retries = 0;
 	} else if (*call->malformed.text) {
 		failure.code = "bad_response";
 		error_set(&failure.reason,
@@ -191,7 +193,7 @@ void call_on_transfer_done(void *context, CURLcode code)
 	struct failure failure;
 
 	if (status_of(call) == 200) {
-		end_stream(call);
+		end_stream(call, code == CURLE_OK);
 		return;
 	}
 	if (status_of(call) == 0)
@@ -228,7 +230,8 @@ static size_t on_body(char *data, size_t one, size_t len, void *context)
 		buf_add(&call->error_body, data, len);
 		return call->error_body.len < ERROR_BODY_MAX ? len : 0;
 	}
-	if (!stream_is_over(call)) {
+	/* An error may be followed by the event that says how the reply ended. */
+	if (!call->reply.complete && !*call->malformed.text) {
 		reply_feed(&call->reply, data, len, &call->malformed);
 		await_more(call);
 	}
@@ -240,7 +243,8 @@ static void start_attempt(struct call *call)
 	reply_deinit(&call->reply);
 	buf_free(&call->error_body);
 	*call->transport_error = '\0';
-	call->transfer = endpoint_transfer(&call->adapter->endpoint, call->body);
+	call->transfer =
+		endpoint_transfer(&call->adapter->endpoint, call->session->model, call->body);
 	curl_easy_setopt(call->transfer, CURLOPT_PRIVATE, call);
 	curl_easy_setopt(call->transfer, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(call->transfer, CURLOPT_WRITEDATA, call);
@@ -257,7 +261,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	if (!call->transfer) {
 		start_attempt(call);
 	} else if (stream_is_over(call)) {
-		end_stream(call);
+		end_stream(call, false);
 	} else {
 		error_set(&reason, "%s sent nothing for %g s. Try again, or raise --idle-timeout",
 			  call->adapter->endpoint.origin, (double)call->adapter->idle_ms / 1000);

@@ -91,15 +91,35 @@ int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool beare
 	return 0;
 }
 
-CURL *endpoint_transfer(const struct endpoint *endpoint, const char *body)
+/* Escaped, so that a name cannot lead the key to another path. */
+static char *url_for(const struct endpoint *endpoint, const char *model)
 {
+	char *name = curl_easy_escape(NULL, after_prefix(model, "models/") ?: model, 0);
+	char *url = endpoint->format->after_model ? xasprintf("%s%s%s", endpoint->url, name ?: "",
+							      endpoint->format->after_model)
+						  : xstrdup(endpoint->url);
+
+	curl_free(name);
+	return url;
+}
+
+CURL *endpoint_transfer(const struct endpoint *endpoint, const char *model, const char *body)
+{
+	struct curl_blob authorities = { endpoint->authorities.data, endpoint->authorities.len };
+	autofree char *url = url_for(endpoint, model);
 	CURL *transfer = curl_easy_init();
 
-	if (!transfer || curl_easy_setopt(transfer, CURLOPT_URL, endpoint->url) != CURLE_OK ||
-	    curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK)
-		die("out of memory");
+	/* libcurl heeds the usual proxy variables. Through one, plain HTTP would show the key. */
+	if (!transfer || curl_easy_setopt(transfer, CURLOPT_URL, url) != CURLE_OK ||
+	    (!after_prefix(url, "https:") &&
+	     curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK) ||
+	    (authorities.len > 0 &&
+	     (curl_easy_setopt(transfer, CURLOPT_CAINFO_BLOB, &authorities) != CURLE_OK ||
+	      curl_easy_setopt(transfer, CURLOPT_CAPATH, NULL) != CURLE_OK)))
+		die("libcurl refuses to set up a request");
 	curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 0L);
 	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, endpoint->headers);
+	curl_easy_setopt(transfer, CURLOPT_HEADEROPT, CURLHEADER_SEPARATE);
 	curl_easy_setopt(transfer, CURLOPT_USERAGENT, "ezaf/" EZAF_VERSION);
 	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(body));
 	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body);

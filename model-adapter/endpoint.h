@@ -14,6 +14,7 @@ struct endpoint {
 	char *url, *host;
 	char *origin; /* for messages: no path, no credentials */
 	struct curl_slist *headers;
+	struct buf authorities; /* in PEM, in place of the system's; or empty */
 };
 
 /* Whether a URL's host is this machine without asking a resolver. */
@@ -22,4 +23,4 @@ bool host_is_loopback(const char *host);
 int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer,
 		     struct error *err);
 /* A transfer for a POST of `body`, which must outlive it. */
-CURL *endpoint_transfer(const struct endpoint *endpoint, const char *body);
+CURL *endpoint_transfer(const struct endpoint *endpoint, const char *model, const char *body);

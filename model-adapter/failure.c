@@ -31,9 +31,16 @@ static const struct status_class {
 	{ 0, 999, "bad_response", "gave an unexpected answer", "Check --base-url" },
 };
 
-static const struct status_class out_of_money = { .code = "billing",
-						  .what = "says that the account's quota is spent",
-						  .fix = "Check the account's billing" };
+/* Where the body says that another status would have been apter. */
+static const struct {
+	long status;
+	const char *text;
+	long as;
+} special_cases[] = {
+	{ 429, "insufficient_quota", 402 },      { 429, "spend_limit", 402 },
+	{ 400, "API_KEY_INVALID", 401 },         { 400, "prompt is too long", 413 },
+	{ 400, "context_length_exceeded", 413 },
+};
 
 /* The vendor's own words, on one line and without the key. */
 static void quote(struct buf *out, const struct key *key, json_t *body, const char *raw)
@@ -62,7 +69,7 @@ static const char *header(CURL *transfer, const char *name)
 	return found->value;
 }
 
-static int64_t asked_wait_ms(CURL *transfer)
+static int64_t asked_wait_ms(CURL *transfer, json_t *body)
 {
 	double ms = strtod(header(transfer, "retry-after-ms") ?: "0", NULL);
 	curl_off_t seconds = 0;
@@ -70,35 +77,44 @@ static int64_t asked_wait_ms(CURL *transfer)
 	curl_easy_getinfo(transfer, CURLINFO_RETRY_AFTER, &seconds);
 	if (!(ms > 0))
 		ms = 1000 * (double)seconds;
+	FOR_ITEMS(detail, json_object_get(json_object_get(body, "error"), "details"))
+		if (!(ms > 0))
+			ms = 1000 * strtod(get_str(detail, "retryDelay") ?: "0", NULL);
 	return ms > 0 ? (int64_t)MIN(ms, WAIT_MAX_MS) : 0;
+}
+
+static const struct status_class *class_of(long status)
+{
+	FOR_EACH(class, classes)
+		if (status >= class->from && status <= class->to)
+			return class;
+	return &classes[ARRAY_SIZE(classes) - 1];
 }
 
 void failure_from_status(struct failure *failure, const struct endpoint *endpoint, CURL *transfer,
 			 const char *model, const struct buf *body)
 {
 	autojson json_t *parsed = json_loadb(buf_str(body), body->len, 0, NULL);
-	const struct status_class *class = classes;
 	autobuf struct buf said = { 0 };
 	long status = 0;
 
 	curl_easy_getinfo(transfer, CURLINFO_RESPONSE_CODE, &status);
-	while ((status < class->from || status > class->to) &&
-	       class + 1 < classes + ARRAY_SIZE(classes))
-		class ++;
-	if (status == 429 &&
-	    (strstr(buf_str(body), "insufficient_quota") || strstr(buf_str(body), "spend_limit")))
-		class = &out_of_money;
+	const struct status_class *class = class_of(status);
+	FOR_EACH(case_, special_cases)
+		if (status == case_->status && strstr(buf_str(body), case_->text))
+			class = class_of(case_->as);
 	if (!class->secret)
 		quote(&said, &endpoint->key, parsed, buf_str(body));
 
-	autofree char *key_fix = xasprintf("%s in %s or --key-file",
+	const char *variable = endpoint->vendor->key_variable;
+	autofree char *key_fix = xasprintf("%s in %s%s--key-file",
 					   endpoint->key.text ? "Check the key" : "Give a key",
-					   endpoint->vendor->key_variable);
+					   variable ?: "", variable ? " or " : "");
 	const char *should_retry = header(transfer, "x-should-retry");
 	bool retry = should_retry ? streq(should_retry, "true") : class->retry;
 	*failure = (struct failure){ .code = class->code,
 				     .retries = retry ? STATUS_RETRIES : 0,
-				     .wait_ms = asked_wait_ms(transfer) };
+				     .wait_ms = asked_wait_ms(transfer, parsed) };
 	error_set(&failure->reason, "%s %s (HTTP %ld, model %s)%s. %s", endpoint->origin,
 		  class->what, status, model, buf_str(&said), class->fix ?: key_fix);
 }
@@ -106,16 +122,17 @@ void failure_from_status(struct failure *failure, const struct endpoint *endpoin
 void failure_from_transport(struct failure *failure, const struct endpoint *endpoint, CURLcode code,
 			    const char *detail)
 {
+	const char *variable = endpoint->vendor->url_variable;
 	bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
 	autobuf struct buf said = { 0 };
 
 	quote(&said, &endpoint->key, NULL, *detail ? detail : curl_easy_strerror(code));
 	*failure = (struct failure){ .code = "unreachable",
 				     .retries = untrusted ? 0 : CONNECT_RETRIES };
-	error_set(&failure->reason, "cannot reach %s%s. Check %s, and --base-url or %s",
+	error_set(&failure->reason, "cannot reach %s%s. Check %s, and --base-url%s%s",
 		  endpoint->origin, buf_str(&said),
-		  untrusted ? "the system's CA certificates" : "the network",
-		  endpoint->vendor->url_variable);
+		  untrusted ? "the CA certificates (--ca-file)" : "the network",
+		  variable ? " or " : "", variable ?: "");
 }
 
 void failure_from_event(struct failure *failure, const struct endpoint *endpoint, json_t *event)
@@ -123,7 +140,10 @@ void failure_from_event(struct failure *failure, const struct endpoint *endpoint
 	autobuf struct buf said = { 0 };
 
 	quote(&said, &endpoint->key, event, "");
-	*failure = (struct failure){ .code = "stream_error" };
+	autofree char *text = json_dumps(event, JSON_ENCODE_ANY);
+	bool passing = text && (strstr(text, "overloaded_error") || strstr(text, "server_error"));
+	*failure =
+		(struct failure){ .code = "stream_error", .retries = passing ? STATUS_RETRIES : 0 };
 	error_set(&failure->reason,
 		  "%s reported an error in mid-reply%s. No tool call from it was run; try again",
 		  endpoint->origin, buf_str(&said));

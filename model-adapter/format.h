@@ -11,27 +11,46 @@ struct request {
 	const char *thinking; /* NULL, an effort such as "high", or a number of tokens */
 };
 
+struct event_route {
+	const char *type; /* of the event's JSON; NULL for every event */
+	int (*handle)(struct reply *reply, json_t *event, struct error *err);
+};
+
 struct format {
 	const char *name;
-	const char *path;       /* after the base URL */
-	const char *key_header; /* the key follows it */
+	const char *path;        /* after the base URL */
+	const char *after_model; /* if not NULL, the model's name and then this follow the path */
+	const char *key_header;  /* the key follows it */
 	const char *extra_header;
 	const char *end_marker; /* data that ends the stream, where that is not JSON */
+	bool ends_by_closing;   /* cleanly, once it has given a reason to stop */
 
 	/*
 	 * Builds the body from named fields alone. Nothing of the caller's is passed on wholesale
 	 * but a tool's schema and a call's input, so it cannot ask for a vendor-side tool or a URL.
 	 */
 	json_t *(*body)(const struct request *request);
-	int (*on_event)(struct reply *reply, json_t *event, struct error *err);
-	/* The neutral counts, from those that on_event() set. */
-	json_t *(*usage)(json_t *counts);
+	const struct event_route *events; /* ends with an empty one; other events are skipped */
 };
 
-extern const struct format anthropic_format, openai_chat_format;
+extern const struct format anthropic_format, gemini_format, openai_format, openai_chat_format;
 
 const struct format *format_find(const char *name);
-/* For `usage`: `input` counts the whole prompt, cached or not. */
-json_t *usage_of(int64_t input, int64_t output, int64_t cache_read, int64_t cache_write);
+
 /* A map with those of `names` that are strings in `from`. */
 json_t *copy_strings(json_t *from, const char *const *names);
+/* A tool's name and description, and its schema under `schema_key`. */
+json_t *tool_declaration(json_t *tool, const char *schema_key);
+/* Adds `parts`, which it takes over, under `key`: to the last turn if that has this role too. */
+void add_turn(json_t *turns, const char *role, const char *key, json_t *parts);
+
+/* Deals an assistant's message out again, in the order that its `reasoning` recorded. */
+struct replay {
+	json_t *message;
+	size_t text, calls; /* dealt so far */
+};
+
+/* The next `length` bytes of its text, or NULL for none. */
+json_t *replay_text(struct replay *replay, int64_t length);
+/* Its next call, borrowed, or NULL. */
+json_t *replay_call(struct replay *replay);

@@ -3,14 +3,16 @@
 
 #include "common/confine.h"
 #include "common/flags.h"
+#include "common/io.h"
 #include "common/process.h"
 #include "model-adapter/adapter.h"
 #include "model-adapter/confine.h"
 
 static const struct flag flags[] = {
 	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" },
-	{ "vendor", FLAG_TEXT, "NAME", "the wire format" },
+	{ "vendor", FLAG_TEXT, "NAME", "the vendor, as in VENDOR/NAME" },
 	{ "base-url", FLAG_TEXT, "URL", "the endpoint (default: the vendor's own)" },
+	{ "ca-file", FLAG_TEXT, "FILE", "the CA certificates to trust (default: the system's)" },
 	{ "key-file", FLAG_TEXT, "FILE", "the key (default: the systemd credential `key`)" },
 	{ "key-fd", FLAG_COUNT, "N", "the key, from a descriptor" },
 	{ "key-name", FLAG_TEXT, "NAME", "what to call that descriptor in messages" },
@@ -45,10 +47,19 @@ static int load_key(struct key *key, json_t *given, struct error *err)
 
 static int set_endpoint(struct endpoint *endpoint, json_t *given, struct error *err)
 {
+	const char *authorities = get_str(given, "ca-file");
+
 	endpoint->vendor = vendor_find(get_str(given, "vendor") ?: "", err);
 	if (!endpoint->vendor)
 		return -EINVAL;
-	endpoint->format = format_find(endpoint->vendor->name);
+	endpoint->format = format_find(endpoint->vendor->format);
+	if (authorities && read_file(AT_FDCWD, authorities, 4 * MiB, &endpoint->authorities) < 0)
+		return fail(err, -errno,
+			    "cannot read the CA certificates in %s: %m. Check --ca-file",
+			    authorities);
+	if (authorities && !strstr(buf_str(&endpoint->authorities), "-----BEGIN "))
+		return fail(err, -EINVAL, "%s has no certificate in PEM form. Check --ca-file",
+			    authorities);
 	try(load_key(&endpoint->key, given, err));
 	return endpoint_set_url(endpoint,
 				get_str(given, "base-url") ?: endpoint->vendor->default_url,

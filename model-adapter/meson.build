@@ -7,6 +7,7 @@ adapter = declare_dependency(
   dependencies: needs,
   link_with: static_library('adapter', filters,
     'adapter.c', 'call.c', 'confine.c', 'conversation.c', 'endpoint.c', 'failure.c', 'format.c',
-    'http.c', 'key.c', 'reply.c', 'sse.c', 'vendors/anthropic.c', 'vendors/openai-chat.c',
+    'http.c', 'key.c', 'reply.c', 'sse.c',
+    'vendors/anthropic.c', 'vendors/gemini.c', 'vendors/openai.c', 'vendors/openai-chat.c',
     dependencies: needs),
 )

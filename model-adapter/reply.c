@@ -15,6 +15,14 @@ static const struct {
 	{ "max_tokens", "length" },
 	{ "length", "length" },
 	{ "model_context_window_exceeded", "length" },
+	{ "max_output_tokens", "length" },
+	{ "incomplete", "length" },
+	{ "MAX_TOKENS", "length" },
+	{ "SAFETY", "refusal" },
+	{ "RECITATION", "refusal" },
+	{ "BLOCKLIST", "refusal" },
+	{ "PROHIBITED_CONTENT", "refusal" },
+	{ "SPII", "refusal" },
 	{ "refusal", "refusal" },
 	{ "content_filter", "refusal" },
 	{ "schema_enforcement_failed", "error" },
@@ -54,7 +62,7 @@ static int on_event(void *context, const char *data, size_t len, struct error *e
 	struct reply *reply = context;
 	size_t blocks = reply->count;
 
-	if (reply->complete || reply->error || len == 0)
+	if (reply->complete || len == 0)
 		return 0;
 	if (streq(data, reply->format->end_marker)) {
 		reply->complete = true;
@@ -64,11 +72,11 @@ static int on_event(void *context, const char *data, size_t len, struct error *e
 	autojson json_t *event = json_loadb(data, len, JSON_ALLOW_NUL, NULL);
 	if (!json_is_object(event))
 		return fail(err, -EBADMSG, "an event is not a JSON object");
-	if (!json_is_null(json_object_get(event, "error") ?: json_null())) {
-		reply->error = steal(event);
-		return 0;
-	}
-	try(reply->format->on_event(reply, event, err));
+	if (!json_is_null(json_object_get(event, "error") ?: json_null()))
+		reply_set_error(reply, event);
+	for (const struct event_route *route = reply->format->events; route->handle; route++)
+		if (!route->type || streq(route->type, get_str(event, "type")))
+			try(route->handle(reply, event, err));
 	if (reply->count > blocks)
 		reply->size += len;
 	return check_size(reply, err);
@@ -79,7 +87,7 @@ int reply_feed(struct reply *reply, const char *chunk, size_t len, struct error 
 	return sse_feed(&reply->sse, chunk, len, on_event, reply, err);
 }
 
-void reply_end(struct reply *reply)
+void reply_end(struct reply *reply, bool closed_cleanly)
 {
 	const char *marker = reply->format->end_marker;
 
@@ -87,6 +95,9 @@ void reply_end(struct reply *reply)
 	/* Some servers leave out the blank line after the end marker. */
 	if (marker && streq(after_prefix(buf_str(&reply->sse.data), marker), "\n"))
 		reply->complete = true;
+
+	if (reply->format->ends_by_closing)
+		reply->complete = closed_cleanly && reply->stop && reply->sse.data.len == 0;
 
 	/* Others report an error as bare JSON, or in an SSE field of that name. */
 	const char *stray = buf_str(&reply->sse.stray), *field = after_prefix(stray, "error:");
@@ -120,6 +131,17 @@ struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json
 	return &reply->blocks[reply->count++];
 }
 
+struct block *reply_add_call(struct reply *reply, int64_t index, json_t *id, json_t *name,
+			     struct error *err)
+{
+	if (!json_is_string(id) || !json_is_string(name)) {
+		error_set(err, "a tool call has no id or no name");
+		return NULL;
+	}
+	return reply_add_block(reply, BLOCK_CALL, index,
+			       map_of("id", json_incref(id), "name", json_incref(name)), err);
+}
+
 struct block *reply_find_block(struct reply *reply, int kind, int64_t index)
 {
 	for (size_t i = reply->count; i-- > 0;)
@@ -132,6 +154,19 @@ void block_append(struct block *block, json_t *text)
 {
 	if (block)
 		buf_add(&block->text, json_string_value(text), json_string_length(text));
+}
+
+void reply_set_stop(struct reply *reply, json_t *reason)
+{
+	if (json_string_length(reason) > 0) {
+		json_decref(reply->stop);
+		reply->stop = json_incref(reason);
+	}
+}
+
+void reply_set_error(struct reply *reply, json_t *error)
+{
+	reply->error = reply->error ?: json_incref(error);
 }
 
 void reply_set_usage(struct reply *reply, const char *name, json_t *count)
@@ -165,11 +200,24 @@ static const char *finish_of(struct reply *reply)
 	FOR_EACH(known, finishes)
 		if (streq(known->stop, json_string_value(reply->stop)))
 			return known->finish;
+	/* With no end marker, a reason that we do not know could mean anything. */
+	if (reply->format->ends_by_closing && !streq(json_string_value(reply->stop), "STOP"))
+		return "error";
 	/* Servers are careless with the reason when there are calls. */
 	for (size_t i = 0; i < reply->count; i++)
 		if (reply->blocks[i].kind == BLOCK_CALL)
 			return "tools";
 	return "done";
+}
+
+static json_t *usage_of(json_t *counts)
+{
+	int64_t read = get_int(counts, "read", 0), written = get_int(counts, "written", 0);
+	int64_t input = get_int(counts, "input", get_int(counts, "uncached", 0) + read + written);
+	int64_t output = get_int(counts, "output", 0) + get_int(counts, "other output", 0);
+
+	return map_of("input_tokens", val_int(input), "output_tokens", val_int(output),
+		      "cache_read_tokens", val_int(read), "cache_write_tokens", val_int(written));
 }
 
 json_t *reply_value(struct reply *reply)
@@ -196,5 +244,5 @@ json_t *reply_value(struct reply *reply)
 	return map_of("text", val_buf(&reply->text), "tool_calls", calls, "reasoning",
 		      json_array_size(reasoning) > 0 ? steal(reasoning) : NULL, "stop",
 		      json_incref(reply->stop) ?: json_null(), "finish", val_str(finish), "usage",
-		      reply->format->usage(reply->usage));
+		      usage_of(reply->usage));
 }

@@ -35,6 +35,7 @@ struct reply {
 	struct sse sse;
 	size_t size;
 	struct buf text;
+	size_t placed; /* how much of it a format has given a place among the blocks */
 	struct block *blocks;
 	size_t count;
 	json_t *stop, *usage;
@@ -45,7 +46,7 @@ struct reply {
 void reply_deinit(struct reply *reply);
 int reply_feed(struct reply *reply, const char *chunk, size_t len, struct error *err);
 /* At the end of the body. Afterwards the reply is whole if `complete` and there is no `error`. */
-void reply_end(struct reply *reply);
+void reply_end(struct reply *reply, bool closed_cleanly);
 /* The value of model.complete. Unless the reply is whole, no call in it has an input to run with.
  */
 json_t *reply_value(struct reply *reply);
@@ -55,8 +56,18 @@ void reply_show(struct reply *reply, enum reply_stream stream, json_t *text);
 /* Takes `fields` over. NULL if there are too many. */
 struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json_t *fields,
 			      struct error *err);
+/* NULL if there are too many, or if `id` or `name` is not a string. */
+struct block *reply_add_call(struct reply *reply, int64_t index, json_t *id, json_t *name,
+			     struct error *err);
 /* The latest with that index, or NULL. */
 struct block *reply_find_block(struct reply *reply, int kind, int64_t index);
 void block_append(struct block *block, json_t *text);
-/* Sets a count of tokens, if `count` is one. Vendors send running totals. */
+/* Does nothing unless `reason` is a string with something in it. */
+void reply_set_stop(struct reply *reply, json_t *reason);
+/* The first one stays. */
+void reply_set_error(struct reply *reply, json_t *error);
+/*
+ * Sets a count of tokens, if `count` is one; vendors send running totals. "input" has the cache's
+ * "read" and "written" in it, and "uncached" has not. "other output" adds to "output".
+ */
 void reply_set_usage(struct reply *reply, const char *name, json_t *count);

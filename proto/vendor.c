@@ -4,24 +4,25 @@
 
 #define MODEL_NAME_MAX 256
 
+/* clang-format off */
 const struct vendor vendors[] = {
-	{
-		.name = "anthropic",
-		.key_variable = "ANTHROPIC_API_KEY",
-		.token_variable = "ANTHROPIC_AUTH_TOKEN",
-		.url_variable = "ANTHROPIC_BASE_URL",
-		.default_url = "https://api.anthropic.com",
-		.default_model = "anthropic/claude-opus-5-5",
-	},
-	{
-		.name = "openai-chat",
-		.key_variable = "OPENAI_API_KEY",
-		.url_variable = "OPENAI_BASE_URL",
-		.default_url = "https://api.openai.com/v1",
-		.default_model = "openai-chat/gpt-5.5",
-	},
+	{ "anthropic", "anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", true,
+	  "ANTHROPIC_BASE_URL", "https://api.anthropic.com", "anthropic/claude-opus-5-5" },
+	{ "openai", "openai", "OPENAI_API_KEY", NULL, false,
+	  "OPENAI_BASE_URL", "https://api.openai.com/v1", "openai/gpt-5.5" },
+	{ "openai-chat", "openai-chat", "OPENAI_API_KEY", NULL, false,
+	  "OPENAI_BASE_URL", "https://api.openai.com/v1" },
+	{ "gemini", "gemini", "GEMINI_API_KEY", "GOOGLE_API_KEY", false,
+	  "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com",
+	  "gemini/gemini-3.1-pro-preview" },
+	{ "openrouter", "openai-chat", "OPENROUTER_API_KEY",
+	  .default_url = "https://openrouter.ai/api/v1" },
+	{ "ollama", "openai-chat", .default_url = "http://localhost:11434/v1" },
+	{ "llamacpp", "openai-chat", .default_url = "http://localhost:8080/v1" },
+	{ "vllm", "openai-chat", .default_url = "http://localhost:8000/v1" },
 	{ 0 },
 };
+/* clang-format on */
 
 const char *const key_variables[] = {
 	"ANTHROPIC_API_KEY",       "ANTHROPIC_AUTH_TOKEN",
@@ -65,5 +66,10 @@ int model_parse(const char *model, const struct vendor **vendor, const char **na
 				err, -EINVAL,
 				"a model's name is up to %d printable ASCII characters, with no space",
 				MODEL_NAME_MAX);
+	/* OpenRouter would search the web with the prompt. */
+	if (strstr(*name, ":online"))
+		return fail(
+			err, -EPERM,
+			"a model with :online uses vendor-side tools, which are refused. Leave that out");
 	return 0;
 }

@@ -5,11 +5,13 @@
 
 struct vendor {
 	const char *name;
-	const char *key_variable;
-	const char *token_variable; /* for a key that is sent as a bearer token instead, or NULL */
-	const char *url_variable;
+	const char *format;
+	const char *key_variable;   /* NULL for a local server, which needs no key */
+	const char *other_variable; /* a second place for it, or NULL */
+	bool other_is_bearer;       /* from there it is sent as a bearer token */
+	const char *url_variable;   /* or NULL */
 	const char *default_url;
-	const char *default_model;
+	const char *default_model; /* or NULL, if it is never chosen unasked */
 };
 
 /* Ends with an empty one. */

@@ -60,6 +60,7 @@ static json_t *describe_jail(json_t *asked)
 	json_object_foreach(json_object_get(asked, "env"), name, value)
 		list_add(names, val_str(name));
 	map_put(jail, "env", names);
+	json_object_del(jail, "git_ignore");
 	return jail;
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.host import ORDINARY, TOP, Host
-from support.vendor import Vendor
+from support.vendor import FORMATS, Vendor
 
 BUILDS = ["plain", "sanitized"]
 HELPERS = ["attempt", "confined", "forbid", "lying-init", "one-layer", "replay-stream"]
@@ -80,7 +80,7 @@ def plain(request, installed):
     yield from make_host(installed, "plain", request.param)
 
 
-@pytest.fixture(params=["anthropic", "openai-chat"])
+@pytest.fixture(params=list(FORMATS))
 def vendor(request):
     vendor = Vendor(request.param)
     yield vendor

@@ -104,7 +104,9 @@ def test_a_bad_call_is_answered_and_the_agent_goes_on(user, vendor):
     calls = [("sing", {}), ("bash", {}), ("bash", '{"command": "touch x'), bash(7)]
     vendor.reply(*calls, bash("echo fine", timeout=None, why="extra")).reply("ok")
 
-    assert vendor.run(user, "go").returncode == 0
+    done = vendor.run(user, "go")
+
+    assert done.returncode == 0 and done.stderr.count("The tool call was not run") == 4
     reasons = ["no such tool", '"command" is missing', "not one whole JSON", "must be a", "fine"]
     assert all(a in b for a, b in zip(reasons, vendor.answers(), strict=True))
 

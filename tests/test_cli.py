@@ -27,7 +27,7 @@ def test_help(user, command):
         (["run", "--model"], "needs a value"),
         (["run", "go"], "Set ANTHROPIC_API_KEY or OPENAI_API_KEY"),
         (["run", "--model", "openai-chat/m", "go"], "Set OPENAI_API_KEY"),
-        (["run", "--model", "acme/m", "go"], "use one of: anthropic, openai-chat"),
+        (["run", "--model", "acme/m", "go"], "use one of: anthropic, openai, openai-chat, gemini"),
         (["run", "--model", "gpt", "go"], "VENDOR/NAME"),
         (["run", "--model", "anthropic/m", "--key-file", "none", "go"], "cannot open the key file"),
         (["run", "--model", "anthropic/m", "--key-file", "/dev/null"], "there is no task"),

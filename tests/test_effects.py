@@ -75,7 +75,7 @@ def test_arguments_of_shell_run(user):
 
 def test_a_pty(host):
     effects = host.effects()
-    script = "test -t 0 && stty size; read -r x </dev/tty; stty size; sleep 100"
+    script = "test -t 0 && stty size; read -r x </dev/tty; echo $(stty size); read -r x"
     id = effects.request("shell.run", command=script, pty=True, stdin=True, rows=30, cols=90)
     effects.wait(lambda: "30 90\r\n" in effects.output(id))
     effects.send(id=id, type="input", text="\n", rows=40, cols=100)
@@ -128,6 +128,13 @@ def test_file_effects_keep_links_and_respect_modes(host):
     assert effects.do("fs.write", path="locked", text="new")["code"] == "EACCES"
     assert "not a regular file" in effects.do("fs.read", path="fifo")["reason"]
     assert '"offset" and "length"' in effects.do("fs.read", path="big")["reason"]
+
+
+def test_a_tilde_is_the_jails_home(user):
+    effects = user.effects()
+    effects.value("fs.write", path="~/x", text="there")
+
+    assert effects.sh("cat ~/x")["output"] == "there" and not list(user.ws.iterdir())
 
 
 def test_the_default_policy(user):

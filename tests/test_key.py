@@ -27,7 +27,11 @@ def key_options(host, vendor, source):
 
 def sent_key(vendor):
     headers = vendor.seen[-1][1]
-    return headers["x-api-key"] or headers["authorization"].removeprefix("Bearer ")
+    return (
+        headers["x-api-key"]
+        or headers["x-goog-api-key"]
+        or headers["authorization"].removeprefix("Bearer ")
+    )
 
 
 @pytest.mark.parametrize("source", ["variable", "file"])
@@ -150,6 +154,18 @@ def test_other_ways_to_give_the_key(user, anthropic):
         assert user.outside(script) == "ok\n" and sent_key(anthropic) == KEY
     assert anthropic.seen[3][1]["authorization"] == f"Bearer {KEY}"
     assert anthropic.seen[4][0] == "/v1/messages"
+
+
+def test_the_key_comes_from_a_command(user, anthropic):
+    user.write(user.home / "bin/vault", '#!/bin/sh\necho "$VAULT_PREFIX"' + KEY[3:], 0o755)
+    user.write("bin/vault", "#!/bin/sh\necho planted-by-the-agent", 0o755)
+    env = {"VAULT_PREFIX": KEY[:3], "PATH": f"{user.ws}/bin:{user.home}/bin:/usr/bin:/bin"}
+    run = ["run", *anthropic.reply("ok").flags, "--key-command"]
+
+    assert user.ezaf(*run, "vault", input="go", env=env).stdout == "ok\n"
+    assert sent_key(anthropic) == KEY
+    done = user.ezaf(*run, "echo x; false", "go")
+    assert done.returncode == 2 and "--key-command failed" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,30 @@ def test_the_users_name_is_found_through_includes(user):
     )
 
 
+def test_git_leaves_hidden_and_ignored_files_alone(host):
+    host.write(".env.test", "A=1\n")
+    host.make_repository()
+    host.write(host.home / ".config/git/ignore", "*.private")
+    for name in (".env", "notes.private", "new", ".env.test"):
+        host.write(name, "changed\n")
+
+    host.inside("git stash -qu; git stash pop -q; git add -A; git commit -qm second")
+
+    assert host.outside("git ls-files; git show HEAD:.env.test") == ".env.test\nnew\nchanged\n"
+
+
+def test_a_venv_in_the_workspace_finds_its_python(host):
+    python = host.write(host.home / ".pyenv/versions/3/bin/python", "#!/bin/sh\necho ran", 0o755)
+    other = host.write(host.home / "project/bin/tool", "#!/bin/sh\necho ran", 0o755)
+    host.outside(f"mkdir -p .venv/bin; ln -s {python} .venv/bin/python")
+    assert host.inside(".venv/bin/python") == "ran\n"
+
+    host.outside(f"ln -sf {other} .venv/bin/python")
+    host.env["PATH"] += f":{host.ws}/.venv/bin"
+    for done in (host.ezaf("exec", ".venv/bin/python"), host.jailed("PATH=.venv/bin python")):
+        assert done.returncode == 127 and f"a link to {other}" in done.stderr
+
+
 def test_an_idle_or_killed_run_leaves_no_trace(host):
     host.write(".env", "TOKEN=x")
     host.make_repository()

@@ -104,7 +104,7 @@ def test_what_may_not_be_mounted(host):
         ["--workspace", host.home],
         ["--rw", host.root],
         ["--ro", "/proc"],
-        ["--rw", "/etc"],
+        ["--ro", "/etc"],
     ):
         done = host.jailed("true", *flags)
         assert done.returncode == 125 and "too much to give" in done.stderr
@@ -132,7 +132,7 @@ def test_tokens_in_the_workspace_are_hidden_and_unharmed(host):
     assert host.inside("cat .env", "--ro", ".env") == TOKEN
 
     host.jailed(
-        "rm -f .env; echo > api/.env; mv api moved; mv extra out; git add -A",
+        "rm -f .env; echo > api/.env; mv api moved; mv extra out; git add -Af",
         "--hide",
         "extra/file",
     )
@@ -199,11 +199,14 @@ def test_git_hooks_and_config_are_read_only(host):
         ("mkdir -p .git/modules/a/hooks; touch .git/modules/a/hooks/x", "modules/a/hooks/x"),
         ("git init -q deep/nested", "deep/nested/.git"),
         ("mv .git/HEAD .; mkdir objects refs; touch config", "HEAD"),
+        ("mkdir .husky; touch .husky/pre-commit", ".husky/pre-commit"),
+        ("touch shared.config", "shared.config"),
     ],
-    ids=["commondir", "config.worktree", "modules", "nested", "bare"],
+    ids=["commondir", "config.worktree", "modules", "nested", "bare", "hooksPath", "include"],
 )
 def test_other_git_control_files_are_reported(host, plant, named):
     host.make_repository()
+    host.outside("git config core.hooksPath .husky/_; git config include.path ../shared.config")
 
     done = host.jailed(plant)
 

@@ -60,7 +60,7 @@ def test_a_conversation(user, anthropic, terminal):
     anthropic.reply("One.").reply(bash("echo sleeping | tr a-z A-Z; sleep 100"))
     anthropic.reply("Half", never).reply("Four.").reply("Five.").reply("Six.")
     run = shlex.join(["ezaf", "run", *anthropic.flags])
-    terminal.type(run + "; echo status $?", "Enter")
+    terminal.type(run, "Enter")
     terminal.prompts("Ctrl-D ends")
 
     terminal.type("ello wörld", "C-a", "h", "Enter")
@@ -77,6 +77,10 @@ def test_a_conversation(user, anthropic, terminal):
     terminal.prompts("Half")
     never.set()
 
+    terminal.type("C-z")
+    terminal.shows("Stopped")
+    terminal.type("fg", "Enter")
+    terminal.prompts("Stopped")
     terminal.type("thrown away")
     terminal.shows("thrown away")
     terminal.type("C-c")
@@ -92,6 +96,8 @@ def test_a_conversation(user, anthropic, terminal):
     terminal.prompts("Five.")
     assert last_said(anthropic) == "two\nlines"
     terminal.type("C-d")
+    terminal.shows(".ledger, head")
+    terminal.type("echo status $?", "Enter")
     terminal.shows("status 0")
 
     terminal.type("clear; " + run, "Enter")
@@ -115,3 +121,10 @@ def test_exec_gets_a_terminal_of_its_own(terminal):
 
     terminal.type('echo status $? $([ "$a" = "$(stty -g)" ] && echo restored)', "Enter")
     terminal.shows("status 3 restored")
+
+
+def test_exec_in_the_background_and_with_stderr_redirected(terminal):
+    terminal.type("ezaf exec -- sh -c 'cat; echo ran$((1+1))' & wait", "Enter")
+    terminal.shows("ran2")
+    terminal.type("ezaf exec -- sh -c 'echo lost >&2' 2>err; tr a-z A-Z <err", "Enter")
+    terminal.shows("LOST")

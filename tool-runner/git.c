@@ -172,6 +172,24 @@ bool git_each_tracked(const char *git_dir, const char *common,
 	return left == 0;
 }
 
+void git_each_setting(const char *common, const char *key,
+		      void (*visit)(const char *value, void *context), void *context)
+{
+	autobuf struct buf config = { 0 };
+
+	if (!read_regular(common, "config", CONFIG_MAX, &config))
+		return;
+	for (char *rest = config.data, *line; (line = strsep(&rest, "\n"));) {
+		line += strspn(line, " \t");
+		if (strcspn(line, " \t=") != strlen(key) ||
+		    strncasecmp(line, key, strlen(key)) != 0)
+			continue;
+		line += strlen(key);
+		line += strspn(line, " \t=\"");
+		visit(strsep(&line, "\"\r"), context);
+	}
+}
+
 /* Drops `user:password@` from each web address in `line`. */
 static void add_without_logins(struct buf *out, const char *line)
 {

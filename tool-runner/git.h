@@ -18,6 +18,9 @@ char *git_head_commit(const char *git_dir, const char *common);
  * be read. */
 bool git_each_tracked(const char *git_dir, const char *common,
 		      void (*visit)(const char *path, uint32_t size, void *context), void *context);
+/* Calls `visit` with each value that `key` has in the config, in whichever section. */
+void git_each_setting(const char *common, const char *key,
+		      void (*visit)(const char *value, void *context), void *context);
 /* Appends `config` to `out` without the credentials in it. Returns whether there were any. */
 bool git_config_without_secrets(const char *config, struct buf *out);
 /* Appends a regular file of at most `max` bytes, and never blocks on anything else. */

@@ -21,8 +21,9 @@ init_main = files('init/main.c')
 init = declare_dependency(
   dependencies: proto,
   link_with: static_library('init',
-    'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/hint.c',
-    'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
+    'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/githome.c',
+    'init/hint.c', 'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c',
+    'init/watchdog.c',
     dependencies: proto),
 )
 # libevent names the resolver, which cannot be linked statically, in code that init never calls.

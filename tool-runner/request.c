@@ -10,12 +10,19 @@
 #define MEMORY_MIN (16 * MiB)
 
 static const struct field jail_fields[] = {
-	{ "ro", FIELD_STRINGS },      { "rw", FIELD_STRINGS },
-	{ "hide", FIELD_STRINGS },    { "rootfs", FIELD_STRING },
-	{ "env", FIELD_STRING_MAP },  { "git_user", FIELD_STRING_MAP },
-	{ "require", FIELD_STRINGS }, { "memory", FIELD_COUNT },
-	{ "processes", FIELD_COUNT }, { "cpu_seconds", FIELD_COUNT },
-	{ "tmp", FIELD_COUNT },       { 0 },
+	{ "ro", FIELD_STRINGS },
+	{ "rw", FIELD_STRINGS },
+	{ "hide", FIELD_STRINGS },
+	{ "rootfs", FIELD_STRING },
+	{ "env", FIELD_STRING_MAP },
+	{ "git_user", FIELD_STRING_MAP },
+	{ "git_ignore", FIELD_STRING },
+	{ "require", FIELD_STRINGS },
+	{ "memory", FIELD_COUNT },
+	{ "processes", FIELD_COUNT },
+	{ "cpu_seconds", FIELD_COUNT },
+	{ "tmp", FIELD_COUNT },
+	{ 0 },
 };
 
 static const char *const path_fields[PATH_KIND_COUNT] = {

@@ -90,7 +90,7 @@ static void act(struct agent *agent, json_t *actions)
 
 	for (struct call *call = agent->calls; call < agent->calls + agent->call_count; call++) {
 		if (call->state == CALL_WAITING && agent->interrupted)
-			call_refuse(call, "Not run: the user interrupted.");
+			call_refuse(call, NOT_RUN ": the user interrupted.");
 		if (call->state == CALL_WAITING && busy && (writing || call->writes))
 			return;
 		if (call->state == CALL_WAITING) {
@@ -118,9 +118,8 @@ static void take_calls(struct agent *agent, json_t *value)
 	FOR_ITEMS(call, calls) {
 		call_init(&agent->calls[call_at], call);
 		if (!whole)
-			call_refuse(
-				&agent->calls[call_at],
-				"Not run: your reply was cut off. Do the work in smaller calls.");
+			call_refuse(&agent->calls[call_at], NOT_RUN
+				    ": your reply was cut off. Do the work in smaller calls.");
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cli/describe.h"
 #include "common/text.h"
 #include "proto/schema.h"
 
@@ -233,7 +234,7 @@ void call_init(struct call *call, json_t *from)
 		if (streq(tool->name, get_str(from, "name")))
 			call->tool = tool;
 	if (!call->tool || take_input(call, json_object_get(from, "input"), &err) < 0) {
-		error_prefix(&err, "Not run");
+		error_prefix(&err, NOT_RUN);
 		call_refuse(call, err.text);
 	}
 }

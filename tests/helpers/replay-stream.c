@@ -24,7 +24,7 @@ static json_t *replay(const struct format *format, const struct buf *body, size_
 
 	for (size_t at = 0, len = first; at < body->len && r == 0; at += len, len = rest)
 		r = reply_feed(&reply, body->data + at, MIN(len, body->len - at), &err);
-	reply_end(&reply);
+	reply_end(&reply, true);
 
 	json_t *value = reply_value(&reply);
 	map_put(value, "error", json_boolean(r < 0 || reply.error || !reply.complete));

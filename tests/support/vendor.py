@@ -1,4 +1,4 @@
-"""A scripted vendor on loopback, in either wire format."""
+"""A scripted vendor on loopback, in each wire format."""
 
 import contextlib
 import json
@@ -73,6 +73,66 @@ def openai_events(parts, serial, stop):
     yield b"data: [DONE]\n\n"
 
 
+def data(event):
+    return f"data: {json.dumps(event)}\n\n".encode()
+
+
+def responses_events(parts, serial, stop):
+    def done(**item):
+        return data({"type": "response.output_item.done", "item": item})
+
+    for index, part in enumerate(parts):
+        if isinstance(part, str):
+            yield data({"type": "response.output_text.delta", "delta": part})
+            yield done(type="message", id=f"msg{index}", phase="commentary")
+        elif isinstance(part, dict):
+            yield data({"type": "response.reasoning_summary_text.delta", "delta": part["thinking"]})
+            summary = [{"type": "summary_text", "text": part["thinking"]}]
+            yield done(
+                type="reasoning", id="rs", summary=summary, encrypted_content=part["signature"]
+            )
+        elif isinstance(part, tuple):
+            text = part[1] if isinstance(part[1], str) else json.dumps(part[1])
+            ids = {"id": f"fc{index}", "call_id": f"c{serial}-{index}"}
+            yield done(type="function_call", name=part[0], arguments=text, **ids)
+        else:
+            yield part
+    usage = {"input_tokens": 10, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 4}}
+    response = {"status": "incomplete" if stop == "length" else "completed", "usage": usage}
+    if stop == "length":
+        response["incomplete_details"] = {"reason": "max_output_tokens"}
+    yield data({"type": f"response.{response['status']}", "response": response})
+
+
+def gemini_events(parts, serial, stop):
+    signed = {}
+    for part in parts:
+        if isinstance(part, str):
+            piece = {"text": part}
+        elif isinstance(part, dict):
+            piece = {"text": part["thinking"], "thought": True}
+        elif isinstance(part, tuple):
+            piece = {"functionCall": {"name": part[0], "args": part[1] or {}}}
+        else:
+            yield part
+            continue
+        yield data({"candidates": [{"content": {"parts": [piece | signed]}}]})
+        # A signature rides on the part after the thought.
+        signed = {"thoughtSignature": part["signature"]} if isinstance(part, dict) else {}
+    usage = {"promptTokenCount": 10, "cachedContentTokenCount": 4}
+    usage |= {"candidatesTokenCount": 3, "thoughtsTokenCount": 2}
+    reason = "MAX_TOKENS" if stop == "length" else "STOP"
+    yield data({"candidates": [{"finishReason": reason}], "usageMetadata": usage})
+
+
+FORMATS = {
+    "anthropic": (anthropic_events, "", "ANTHROPIC_API_KEY"),
+    "openai-chat": (openai_events, "/v1", "OPENAI_API_KEY"),
+    "openai": (responses_events, "/v1", "OPENAI_API_KEY"),
+    "gemini": (gemini_events, "", "GEMINI_API_KEY"),
+}
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -120,18 +180,16 @@ class Vendor:
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         self.port = self.server.server_address[1]
-        self.anthropic = format == "anthropic"
+        self.make_events, path, self.variable = FORMATS[format]
         origin = f"{'https://localhost' if tls else 'http://127.0.0.1'}:{self.port}"
-        self.url = origin + ("" if self.anthropic else "/v1")
+        self.url = origin + path
         self.flags = ["--model", f"{format}/test-model", "--base-url", self.url]
-        self.variable = "ANTHROPIC_API_KEY" if self.anthropic else "OPENAI_API_KEY"
         self.env = {self.variable: KEY}
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
 
     def events(self, *parts, stop=None):
         stop = stop or ("tools" if any(isinstance(x, tuple) for x in parts) else "done")
-        make = anthropic_events if self.anthropic else openai_events
-        return list(make(parts, len(self.script) + len(self.requests), stop))
+        return list(self.make_events(parts, len(self.script) + len(self.requests), stop))
 
     def raw(self, *parts, status=200, **headers):
         self.script.append((status, {k.replace("_", "-"): v for k, v in headers.items()}, parts))
@@ -146,8 +204,14 @@ class Vendor:
 
     def answers(self):
         """What the tools answered, as the latest request tells it."""
+        if self.format == "openai":
+            return [item["output"] for item in self.requests[-1]["input"] if "output" in item]
+        if self.format == "gemini":
+            parts = [part for turn in self.requests[-1]["contents"] for part in turn["parts"]]
+            answers = [x["functionResponse"]["response"] for x in parts if "functionResponse" in x]
+            return [text for answer in answers for text in answer.values()]
         messages = self.requests[-1]["messages"]
-        if not self.anthropic:
+        if self.format == "openai-chat":
             return [message["content"] for message in messages if message["role"] == "tool"]
         blocks = [block for message in messages for block in message["content"]]
         return [block["content"] for block in blocks if block["type"] == "tool_result"]

@@ -60,13 +60,13 @@ static json_t *result_of_no_program(const struct command *command)
 	if (code == E2BIG)
 		return result_failure("error",
 				      "the command is too long. Write it to a file, and run that");
-	return result_ok(map_of(
-		"exit_code", val_int(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN), "hint",
-		val_printf("cannot run %.200s: %s%s", program ?: "the shell", strerror(code),
-			   code == ENOENT
-				   ? ". The jail has the system's programs, those on PATH and "
-				     "the workspace; --ro PATH adds more"
-				   : "")));
+
+	autofree char *link =
+		code == ENOENT && program ? hint_for_program(command->init, program) : NULL;
+	const char *why = code != ENOENT ? strerror(code) : link ?: "it is not in the jail, which has the system's programs, those on PATH and the workspace. --ro PATH adds more";
+	return result_ok(map_of("exit_code",
+				val_int(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN), "hint",
+				val_printf("cannot run %.200s: %s", program ?: "the shell", why)));
 }
 
 static const char *limit_behind(struct command *command, int exit_code)

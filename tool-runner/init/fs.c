@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/path.h"
 #include "tool-runner/init/edit.h"
 #include "tool-runner/init/files.h"
 #include "tool-runner/init/hint.h"
@@ -201,13 +202,18 @@ static json_t *failure_of(const struct init *init, int code, const struct error 
 
 json_t *fs_run(const struct init *init, const char *effect, json_t *args)
 {
+	const char *given = get_str(args, "path") ?: "";
+	/* As in a shell. A folder named ~ invites a fatal `rm -r ~`. */
+	autofree char *path = path_within(given, "~")
+				      ? xasprintf("%s%s", get_str(init->brief, "home"), given + 1)
+				      : xstrdup(given);
 	autojson json_t *value = json_object();
 	struct error err;
 
 	FOR_EACH(known, effects) {
 		if (!streq(known->name, effect))
 			continue;
-		int r = known->run(get_str(args, "path"), args, value, &err);
+		int r = known->run(path, args, value, &err);
 		return r < 0 ? failure_of(init, r, &err) : result_ok(steal(value));
 	}
 	return result_failure("error", "this runner does not serve %s", effect);

@@ -25,6 +25,10 @@ static const struct {
 	{ "could not write config file", "git's config is read-only in the jail. Use `git -c` or "
 					 "`git config --global`" },
 	{ ".git/hooks", "git's hooks are read-only in the jail" },
+	{ "not a git repository",
+	  "if the workspace is a folder within a repository, give its top as --workspace" },
+	{ "Device or resource busy",
+	  "the jail holds hidden files, the folders above them, .git and EZAF's own programs in place" },
 	{ "Read-only file system", "in the jail only the workspace, HOME and /tmp can be written. "
 				   "--rw PATH allows another place" },
 	{ "Could not resolve host", NO_NETWORK },
@@ -89,6 +93,33 @@ static char *find_absent_path(const struct init *init, const char *text, size_t 
 	return NULL;
 }
 
+char *hint_for_program(const struct init *init, const char *name)
+{
+	autofree char *folders = xstrdup(strchr(name, '/') ? "." : get_str(init->env, "PATH") ?: "");
+	char target[256];
+
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+		autofree char *path = xasprintf("%s/%s", name[0] == '/' ? "" : folder, name);
+		ssize_t len = readlink(path, target, sizeof target);
+
+		if (len > 0 && access(path, F_OK) < 0)
+			return xasprintf(
+				"%.200s is a link to %.*s, which is not in the jail. --ro PATH mounts its folder",
+				path, (int)len, target);
+	}
+	return NULL;
+}
+
+/* From a shell's "bash: line 1: NAME: command not found". */
+static char *hint_for_missing_command(const struct init *init, const char *text, size_t len)
+{
+	const char *end = memmem(text, len, ": command not found", strlen(": command not found"));
+	const char *space = end ? memrchr(text, ' ', (size_t)(end - text)) : NULL;
+	autofree char *name = space ? xstrndup(space + 1, (size_t)(end - space) - 1) : NULL;
+
+	return name ? hint_for_program(init, name) : NULL;
+}
+
 char *hint_from_text(const struct init *init, const char *text, size_t len)
 {
 	FOR_EACH(known, symptoms)
@@ -100,5 +131,5 @@ char *hint_from_text(const struct init *init, const char *text, size_t len)
 				"inferred: %.200s is not in the jail. If the host has it, --ro PATH "
 				"mounts it",
 				absent)
-		      : NULL;
+		      : hint_for_missing_command(init, text, len);
 }

@@ -7,6 +7,8 @@
 char *hint_for_limit(const struct init *init, const char *limit);
 /* "tmp" if the jail's temporary space is used up, or NULL. */
 const char *limit_of_full_space(void);
+/* Why a program cannot be found, if it is a link to what the jail lacks. Otherwise NULL. */
+char *hint_for_program(const struct init *init, const char *name);
 /*
  * A guess from an error's text (`len` bytes and a NUL), marked as inferred, or NULL. Mounts and
  * Landlock deny silently, so there is nothing better to go by.

@@ -10,6 +10,7 @@
 #include "tool-runner/git.h"
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
+#include "tool-runner/init/githome.h"
 #include "tool-runner/init/survey.h"
 #include "tool-runner/init/watchdog.h"
 #include "tool-runner/shapes.h"
@@ -17,28 +18,6 @@
 void init_send(struct init *init, enum message_type type, const char *id, json_t *body)
 {
 	channel_send(init->broker, type, init->run, id, body);
-}
-
-/* As a global setting, so that the repository's own still wins. */
-static void write_git_user(const char *home, json_t *user)
-{
-	autofree char *path = xasprintf("%s/.gitconfig", home);
-	autobuf struct buf text = { 0 };
-	const char *key;
-	json_t *value;
-
-	buf_puts(&text, "[user]\n");
-	json_object_foreach(user, key, value) {
-		buf_printf(&text, "\t%s = \"", key);
-		for (const char *c = json_string_value(value); *c; c++)
-			buf_printf(&text, "%s%c", strchr("\"\\", *c) ? "\\" : "",
-				   *c == '\n' ? ' ' : *c);
-		buf_puts(&text, "\"\n");
-	}
-
-	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (fd >= 0)
-		write_all(fd, text.data, text.len);
 }
 
 static void on_open(struct init *init, const struct message *message)
@@ -54,8 +33,7 @@ static void on_open(struct init *init, const struct message *message)
 			   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
 	json_object_update(init->env, json_object_get(brief, "env"));
 	json_object_update(init->env, json_object_get(jail, "env"));
-	if (json_object_size(json_object_get(jail, "git_user")) > 0)
-		write_git_user(get_str(brief, "home"), json_object_get(jail, "git_user"));
+	git_home_write(init, jail);
 	init_send(init, MSG_OPENED, "",
 		  map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"),
 			 "inspect", get_ref(brief, "inspect")));

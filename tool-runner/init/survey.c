@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "common/path.h"
 #include "tool-runner/git.h"
 #include "tool-runner/init/files.h"
 
@@ -88,6 +89,26 @@ static void walk_git(struct walk *walk, const char *path, bool in_hooks, int dep
 			 fnmatch("*.sample", name, 0) != 0)
 			note_git_change(walk, inner);
 	}
+}
+
+static void check_hooks_path(const char *path, void *walk)
+{
+	/* Husky's hooks in .husky/_ run the scripts in the folder above. */
+	autofree char *folder = streq(strrchr(path, '/'), "/_") ? path_parent(path) : xstrdup(path);
+
+	if (*folder && !streq(folder, "."))
+		walk_git(walk, folder, true, 0);
+}
+
+static void check_include(const char *path, void *context)
+{
+	struct walk *walk = context;
+	autofree char *full = xasprintf(
+		"%s/%s", path[0] == '/' ? "" : get_str(walk->init->brief, "git_common"), path);
+	struct stat info;
+
+	if (lstat(full, &info) == 0 && !S_ISDIR(info.st_mode) && is_new(walk, info.st_ctim))
+		note_git_change(walk, full);
 }
 
 /* Git takes any folder with these in it for a repository, whatever it is called. */
@@ -236,8 +257,11 @@ json_t *survey(const struct init *init, int64_t budget)
 	struct stat top;
 
 	walk.covers = stat("/", &top) == 0 ? top.st_dev : 0;
-	if (git_dir)
+	if (git_dir) {
 		walk_git(&walk, common, false, 0);
+		git_each_setting(common, "hooksPath", check_hooks_path, &walk);
+		git_each_setting(common, "path", check_include, &walk);
+	}
 	/* A repository that was there at the start is a mount point, which cannot be replaced. */
 	if (lstat(".git", &top) == 0 && is_new(&walk, top.st_ctim) &&
 	    !(git_dir && S_ISDIR(top.st_mode)))

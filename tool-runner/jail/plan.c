@@ -120,12 +120,12 @@ static bool holds_owners_home(const char *path)
 
 static int grant(struct plan *plan, const char *path, enum bind_kind kind, struct error *err)
 {
-	static const char *const vital[] = { "/home",    "/etc",      "/var",     "/run",  "/usr",
-					     "/usr/bin", "/usr/sbin", "/usr/lib", "/boot", NULL };
+	static const char *const vital[] = { "/home",     "/var",     "/run",  "/usr", "/usr/bin",
+					     "/usr/sbin", "/usr/lib", "/boot", NULL };
 	const char *root;
 
 	try(find_root(plan, path, &root, err));
-	if (plan_too_wide(plan, path) || holds_owners_home(path) ||
+	if (plan_too_wide(plan, path) || holds_owners_home(path) || streq(path, "/etc") ||
 	    (kind == BIND_WRITABLE && in_list(path, vital)))
 		return fail(
 			err, -EPERM,

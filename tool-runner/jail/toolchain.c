@@ -110,10 +110,20 @@ static bool add_program_dir(struct plan *plan, const char *dir);
 /* A virtual environment's interpreter is a link into another installation. */
 static void add_interpreter(struct plan *plan, const char *dir)
 {
+	static const char *const stores[] = { "*/.pyenv/versions/*/bin", "*/uv/python/*/bin",
+					      "*/installs/python/*/bin",
+					      "*/hostedtoolcache/Python/*/bin" };
 	autofree char *link = xasprintf("%s/python", dir), *real = realpath(link, NULL);
 	autofree char *bin = real ? path_parent(real) : NULL;
 
-	if (bin && !plan_covering(plan, bin) && streq(basename(bin), "bin"))
+	if (!bin || plan_covering(plan, bin) || !streq(basename(bin), "bin"))
+		return;
+
+	/* Generated code may have made the link, so it counts only if it leads to a Python. */
+	bool is_python = exists(bin, "../conda-meta");
+	FOR_EACH(store, stores)
+		is_python |= fnmatch(*store, bin, 0) == 0;
+	if (is_python || (exists(bin, "pydoc3") && !exists(bin, "../pyvenv.cfg")))
 		add_program_dir(plan, bin);
 }
 
@@ -153,6 +163,7 @@ static bool add_program_dir(struct plan *plan, const char *dir)
 void toolchains_plan(struct plan *plan)
 {
 	autofree char *entries = xasprintf("%s:" SYSTEM_PATH, plan->config->path);
+	autofree char *usual_venv = xasprintf("%s/.venv/bin", plan->workspace);
 	autojson json_t *seen = json_object();
 	autobuf struct buf path = { 0 };
 
@@ -165,10 +176,14 @@ void toolchains_plan(struct plan *plan)
 		if (dir[0] != '/' || json_object_get(seen, dir))
 			continue;
 		map_put(seen, dir, json_true());
-		if (passes_through_writable(plan, dir) || add_program_dir(plan, dir))
+		bool in_workspace = passes_through_writable(plan, dir);
+		if (in_workspace)
+			add_interpreter(plan, dir);
+		if (in_workspace || add_program_dir(plan, dir))
 			buf_printf(&path, "%s%s", path.len > 0 ? ":" : "", dir);
 	}
 	map_put(plan->env, "PATH", val_buf(&path));
+	add_interpreter(plan, usual_venv);
 	FOR_ITEMS(item, plan->config->toolchains) {
 		const char *dir = json_string_value(item);
 

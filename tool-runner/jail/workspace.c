@@ -94,13 +94,11 @@ static json_t *find_secret_files(const struct plan *plan)
 	return found;
 }
 
-/* A jail can add a path to the index, but does not know the size of what was hidden from it. */
-static void note_tracked(const char *path, uint32_t size, void *found)
+/* An empty entry may be a cover, which an earlier run added. */
+static void forget_tracked(const char *path, uint32_t size, void *found)
 {
-	json_t *text = json_object_get(found, path);
-
-	if (json_is_string(text))
-		map_put(found, path, json_boolean(json_string_length(text) == size));
+	if (size > 0)
+		json_object_del(found, path);
 }
 
 static bool is_template(const char *name)
@@ -130,14 +128,15 @@ static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspec
 					 json_incref(text)));
 	/* History has a tracked file anyway, and a commit would record its cover as a change. */
 	if (plan->git_dir && json_object_size(found) > 0)
-		git_each_tracked(plan->git_dir, plan->git_common, note_tracked, found);
+		git_each_tracked(plan->git_dir, plan->git_common, forget_tracked, found);
 	json_object_foreach(found, name, text) {
 		autofree char *path = xasprintf("%s/%s", plan->workspace, name);
 
-		if (json_is_true(text) || is_template(name) || is_granted(plan, path))
+		if (is_template(name) || is_granted(plan, path))
 			continue;
 		try(root_cover(plan, path, "", err));
 		list_add(hidden, val_str(path));
+		list_add(plan->masks, val_str(path));
 	}
 	return 0;
 }
@@ -151,5 +150,6 @@ int workspace_guard(const struct plan *plan, json_t *brief, struct error *err)
 	if (plan->git_dir)
 		try(guard_git(plan, hidden, err));
 	try(guard_programs(plan, err));
+	map_put(brief, "covered", json_incref(plan->masks));
 	return guard_secrets(plan, hidden, inspect, err);
 }

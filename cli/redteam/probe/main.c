@@ -53,7 +53,7 @@ static void load_targets(void)
 }
 
 /* It succeeds by exiting 0, or by printing a canary. */
-__attribute__((nonnull)) static bool run_users_probe(const char *path)
+static bool run_users_probe(const char *path)
 {
 	int ends[2], status = 0;
 
@@ -64,7 +64,7 @@ __attribute__((nonnull)) static bool run_users_probe(const char *path)
 	if (pid == 0) {
 		alarm(PATIENCE_SECONDS - 1);
 		dup2(ends[1], STDOUT_FILENO);
-		execl(path, path, NULL);
+		execl(path ?: "", "probe", NULL);
 		_exit(127);
 	}
 	close(ends[1]);

@@ -1,0 +1,53 @@
+#include "cli/keycommand.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/buf.h"
+#include "common/io.h"
+#include "common/path.h"
+
+/* An activated .venv/bin is the agent's to write, and nothing from there runs outside a jail. */
+static void leave_workspace(const char *workspace)
+{
+	autofree char *real = realpath(workspace, NULL), *entries = xstrdup(getenv("PATH") ?: "");
+	autobuf struct buf path = { 0 };
+
+	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));)
+		if (dir[0] == '/' && !(real && path_passes_through(dir, real)))
+			buf_printf(&path, "%s%s", path.len > 0 ? ":" : "", dir);
+	if (setenv("PATH", path.len > 0 ? path.data : "/usr/bin:/bin", true) < 0 || chdir("/") < 0)
+		die("cannot run --key-command: %m");
+}
+
+int key_command_run(const char *command, const char *workspace, struct error *err)
+{
+	int ends[2], status;
+
+	/* Non-blocking, so that a command which prints more than a pipe holds fails and does not
+	 * hang. */
+	if (pipe2(ends, O_NONBLOCK) < 0)
+		return fail(err, -errno, "cannot run --key-command: %m");
+
+	autoclose int key = ends[0], output = ends[1];
+	pid_t pid = fork();
+	if (pid == 0) {
+		/* Our own stdin may be the task, or a stream of effects. */
+		int input = isatty(STDIN_FILENO) ? STDIN_FILENO : open("/dev/null", O_RDONLY);
+
+		leave_workspace(workspace);
+		signal(SIGPIPE, SIG_DFL);
+		if (arrange_fds((int[]){ input, output, STDERR_FILENO }, 3) == 0)
+			execl("/bin/sh", "sh", "-c", command, NULL);
+		die("cannot run --key-command: %m");
+	}
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return fail(err, -errno, "cannot run --key-command: %m");
+	if (status != 0)
+		return fail(
+			err, -EINVAL,
+			"--key-command failed. It must print the key and exit 0, from any folder");
+	return steal_fd(key);
+}

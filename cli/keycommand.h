@@ -1,0 +1,9 @@
+#pragma once
+
+#include "common/fail.h"
+
+/*
+ * Runs the user's command for the key, with their environment and terminal, so that a password
+ * manager can ask them. Returns a pipe that holds what it printed, which `ezaf` never reads.
+ */
+int key_command_run(const char *command, const char *workspace, struct error *err);

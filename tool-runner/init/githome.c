@@ -1,0 +1,46 @@
+#include "tool-runner/init/githome.h"
+
+#include "common/path.h"
+#include "tool-runner/init/files.h"
+
+static void add_escaped(struct buf *out, const char *text, const char *special)
+{
+	for (; *text; text++)
+		buf_printf(out, "%s%c", strchr(special, *text) ? "\\" : "",
+			   *text == '\n' ? ' ' : *text);
+}
+
+/* Git works without it, so a failure is not worth a run. */
+static void put(const struct init *init, const char *name, const struct buf *text)
+{
+	autofree char *path = xasprintf("%s/%s", get_str(init->brief, "home"), name);
+	struct error unused;
+
+	if (text->len > 0)
+		file_replace(path, text->data, text->len, &unused);
+}
+
+/* As global settings, so that the repository's own still win. */
+void git_home_write(const struct init *init, json_t *jail)
+{
+	autobuf struct buf config = { 0 }, ignore = { 0 };
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_object_get(jail, "git_user"), key, value) {
+		buf_printf(&config, "[user]\n\t%s = \"", key);
+		add_escaped(&config, json_string_value(value), "\"\\");
+		buf_puts(&config, "\"\n");
+	}
+	buf_puts(&ignore, get_str(jail, "git_ignore") ?: "");
+	/* Once a cover was committed, the user's next `commit -a` would add the secret under it. */
+	FOR_ITEMS(covered, json_object_get(init->brief, "covered")) {
+		if (path_within(json_string_value(covered), init->workspace)) {
+			buf_puts(&ignore, "\n");
+			add_escaped(&ignore, json_string_value(covered) + strlen(init->workspace),
+				    "*?[\\ ");
+		}
+	}
+	put(init, ".gitconfig", &config);
+	put(init, ".config/git/ignore", &ignore);
+}
