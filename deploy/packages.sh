@@ -67,5 +67,5 @@ build() {
 		echo "Building EZAF in $dir" >&2
 		log=$(meson setup "$@" "$dir" "$source" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
 	fi
-	log=$(ninja -C "$dir" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
+	log=$(ninja --quiet -k 0 -C "$dir" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
 }

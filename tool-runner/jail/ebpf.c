@@ -91,7 +91,7 @@ void ebpf_attach_net(struct ebpf *ebpf, int cgroup, struct layer_state *layer)
 static bool lsm_programs_refused(void)
 {
 	const struct bpf_insn exit_only[] = { { .code = BPF_JMP | BPF_EXIT } };
-	const struct bpf_prog_load_opts options = {
+	struct bpf_prog_load_opts options = {
 		.sz = sizeof options,
 		.expected_attach_type = BPF_LSM_CGROUP,
 		.attach_btf_id = 1,
