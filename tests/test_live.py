@@ -1,7 +1,7 @@
 """
 A real model on a real server, which you start yourself on loopback:
 
-    EZAF_LIVE_MODEL=vllm/NAME EZAF_LIVE_URL=http://127.0.0.1:8000/v1 tests/run --full -k live
+    EZAF_LIVE_MODEL=openai/NAME EZAF_LIVE_URL=http://127.0.0.1:8000/v1 tests/run --full -k live
 """
 
 import os
