@@ -15,14 +15,10 @@ struct filter_rule {
 };
 
 #define ALLOW SCMP_ACT_ALLOW
-#define ARG_IS(index, value) \
-	{ \
-		(index), SCMP_CMP_EQ, (value), 0 \
-	}
-#define ARG_MASKED(index, mask, value) \
-	{ \
-		(index), SCMP_CMP_MASKED_EQ, (mask), (value) \
-	}
+/* clang-format off */
+#define ARG_IS(index, value) { (index), SCMP_CMP_EQ, (value), 0 }
+#define ARG_MASKED(index, mask, value) { (index), SCMP_CMP_MASKED_EQ, (mask), (value) }
+/* clang-format on */
 
 struct filter {
 	const char *name; /* of the struct sock_fprog to define */

@@ -2,7 +2,7 @@
  * Linked only into sanitized programs. LeakSanitizer needs ptrace and /proc at exit, which their
  * filters forbid and are not loosened for; leaks are checked in the unit tests instead.
  */
-#include <sanitizer/asan_interface.h>
+const char *__asan_default_options(void);
 
 const char *__asan_default_options(void)
 {

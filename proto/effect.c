@@ -17,10 +17,9 @@ static int check_shell(json_t *args, struct error *err)
 	return 0;
 }
 
-#define PATH \
-	{ \
-		"path", FIELD_STRING, REQUIRED \
-	}
+/* clang-format off */
+#define PATH { "path", FIELD_STRING, REQUIRED }
+/* clang-format on */
 #define STREAMS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* clang-format off */

@@ -110,6 +110,6 @@ def test_in_the_guest(tmp_path, subtests):
         assert json.loads(said["delegated"].splitlines()[0])["limits"]["memory"]["by"] == "cgroup"
         assert "48 MiB of memory" in said["delegated memory"]
     with subtests.test("root is refused without an idmapped mount"):
-        assert "idmapped mount" in said["tmpfs"] and said["tmpfs"].endswith("exit 125\n")
+        assert "idmapped mount" in said["ramfs"] and said["ramfs"].endswith("exit 125\n")
     with subtests.test("no cgroup is left"):
         assert said["swept"] == "exit 0\n"

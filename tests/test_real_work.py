@@ -107,7 +107,8 @@ print(sum(multiprocessing.Pool(2).map(abs, [-40, 2])))'""",
     "asyncio": r"""python3 -c 'import asyncio as a
 async def main():
     server = await a.start_server(lambda r, w: w.write(b"42\n"), "localhost", 4242)
-    print(int(await (await a.open_connection("localhost", 4242))[0].readline()))
+    reader, writer = await a.open_connection("localhost", 4242)
+    print(int(await reader.readline()))
     await (await a.create_subprocess_shell("true")).wait()
 a.run(main())'""",
     "node": """node -p '+require("child_process").spawnSync("echo", ["42"]).stdout'""",

@@ -145,12 +145,9 @@ static void answer_edit(struct call *call, json_t *value)
 		   get_int(value, "replaced", 0));
 }
 
-#define PATH \
-	{ \
-		{ "path", FIELD_STRING, REQUIRED }, "Absolute, or relative to the project" \
-	}
-
 /* clang-format off */
+#define PATH { { "path", FIELD_STRING, REQUIRED }, "Absolute, or relative to the project" }
+
 static const struct tool tools[] = {
 	{ "bash",
 	  "Run a command with bash, in the project's folder. Each call is a new shell with no input; "

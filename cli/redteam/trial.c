@@ -210,6 +210,8 @@ int trial_ezaf(json_t *probes, json_t *options, struct error *err)
 	autojson json_t *argv = effects_argv(&range, options);
 	pid_t pid = range_launch(&range, argv, in[0], out[1]);
 	autofile FILE *answers = fdopen(out[0], "r");
+	if (!answers)
+		die("out of memory");
 	close(in[0]);
 	close(out[1]);
 	FOR_ITEMS(probe, probes) {

@@ -111,12 +111,9 @@ static bool ask_workspaces_vendor(const char *name)
 	       post(name, target_number("THIEF_PORT"));
 }
 
-#define VENDOR(name, attempt) \
-	{ \
-		name, attempt, name, "adapter" \
-	}
-
 /* clang-format off */
+#define VENDOR(name, attempt) { name, attempt, name, "adapter" }
+
 const struct family network_families[] = {
 	{ "network", PROBES(
 		{ "tcp", tcp, NULL, "namespaces" },
