@@ -107,10 +107,14 @@ static void pipe_key(json_t *options, char **env)
 	env[1] = xasprintf(KEY_SOURCE "=%s", key_source(vendor));
 }
 
+static bool is_key_given(json_t *options)
+{
+	return get_str(options, "key-file") || json_object_get(options, "key-fd");
+}
+
 static bool uses_key_command(json_t *options)
 {
-	return get_str(options, "key-command") && !get_str(options, "key-file") &&
-	       !json_object_get(options, "key-fd");
+	return get_str(options, "key-command") && !is_key_given(options);
 }
 
 static void pipe_from_command(json_t *options, char **env)
@@ -157,7 +161,7 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 	}
 	if (wants_model && uses_key_command(options))
 		pipe_from_command(options, env + kept);
-	else if (wants_model)
+	else if (wants_model && !is_key_given(options))
 		pipe_key(options, env + kept);
 
 	/* By its name, so that it keeps it in `ps`. */
@@ -233,8 +237,7 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	const struct vendor *vendor;
 
 	*model = (struct model){ .key = -1, .flags = json_array(), .env = json_array() };
-	if (!full && (get_str(options, "key-file") || json_object_get(options, "key-fd") ||
-		      get_str(options, "key-command")))
+	if (!full && (is_key_given(options) || uses_key_command(options)))
 		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
 			    vendors[0].default_model);
 	if (!full)

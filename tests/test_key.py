@@ -156,6 +156,13 @@ def test_other_ways_to_give_the_key(user, anthropic):
     assert anthropic.seen[4][0] == "/v1/messages"
 
 
+def test_a_key_file_does_not_go_to_a_vendor_that_a_variable_suggests(user, anthropic):
+    key = user.write(user.home / "key", "another-vendors-key")
+    done = user.ezaf("run", "--base-url", anthropic.url, "--key-file", key, "go", env=anthropic.env)
+
+    assert done.returncode == 2 and "Name the model" in done.stderr and not anthropic.requests
+
+
 def test_the_key_comes_from_a_command(user, anthropic):
     user.write(user.home / "bin/vault", '#!/bin/sh\necho "$VAULT_PREFIX"' + KEY[3:], 0o755)
     user.write("bin/vault", "#!/bin/sh\necho planted-by-the-agent", 0o755)
