@@ -14,7 +14,8 @@ import pytest
 
 TOP = Path(__file__).resolve().parents[2]
 SHARED = TOP.parent / "shared"
-KEY = "sk-test-made-up-7f3a9c41d2e85b60"
+# No eight characters of it may turn up by chance, in a temporary path or a hash.
+KEY = "sk-MadeUp-Q7fX3aZ9cW41dR2eT85bY60"
 # No account has this id, which EZAF must not mind.
 ORDINARY = 54321
 
