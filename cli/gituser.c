@@ -74,8 +74,8 @@ static void read_setting(const struct reader *reader, const char *file, const ch
 	if (strcasecmp(key, "path") != 0 || !section_includes(reader, section))
 		return;
 
-	autofree char *included = xasprintf(
-		"%.*s/%s", path[0] == '/' ? 0 : (int)(strrchr(file, '/') - file), file, path);
+	autofree char *folder = path_parent(file);
+	autofree char *included = xasprintf("%s/%s", path[0] == '/' ? "" : folder, path);
 	read_config(reader, included, depth + 1);
 }
 

@@ -7,7 +7,6 @@
 #include "proto/fingerprint.h"
 
 #define KEY_FILE_MAX (2 * SECRET_MAX + 64)
-#define REDACTED "[redacted]"
 /*
  * This much of a possible key is passed on at once, so that a token which ends in "s" does not
  * wait for the next. It is the vendor's public prefix, such as "sk-".

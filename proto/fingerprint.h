@@ -7,6 +7,9 @@
 
 #include "proto/schema.h"
 
+/* What the adapter and the router put in a secret's place. */
+#define REDACTED "[redacted]"
+
 /* Anything shorter turns up in ordinary text. */
 #define SECRET_MIN ((size_t)8)
 #define SECRET_MAX ((size_t)4096)

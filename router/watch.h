@@ -6,8 +6,6 @@
 
 #include "proto/fingerprint.h"
 
-#define REDACTED "[redacted]"
-
 struct watch {
 	struct needle *needles;
 	size_t count;

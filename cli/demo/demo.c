@@ -24,10 +24,9 @@ static const char test[] =
 
 static json_t *say(const char *text, const char *tool, json_t *input)
 {
-	json_t *calls = json_array();
+	json_t *call = map_of("name", val_str(tool), "input", input);
 
-	list_add(calls, map_of("name", val_str(tool), "input", input));
-	return map_of("text", val_str(text), "calls", calls);
+	return map_of("text", val_str(text), "calls", list_of(call));
 }
 
 static json_t *say_and_run(const char *text, json_t *command)
