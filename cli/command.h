@@ -8,6 +8,7 @@ enum {
 	EXIT_DONE = 0,
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
+	EXIT_PARKED = 3,
 	/* `exec` passes on its command's code, and keeps these for itself. */
 	EXIT_TIMEOUT = 124,
 	EXIT_OWN_FAILURE = 125,
@@ -22,3 +23,18 @@ int command_effects(json_t *options);
 int command_trace(json_t *options);
 int command_doctor(json_t *options);
 int command_redteam(json_t *options);
+int command_policy(json_t *options);
+int command_runs(json_t *options);
+int command_resume(json_t *options);
+int command_approve(json_t *options);
+int command_replay(json_t *options);
+int command_fork(json_t *options);
+int command_prune(json_t *options);
+int command_diff(json_t *options);
+int command_release(json_t *options);
+
+/* The three kinds of run. Each goes on from `resumes`, unless that is NULL. */
+struct history;
+int conversation_run(json_t *options, struct history *resumes);
+int effects_run(json_t *options, struct history *resumes);
+int exec_run(json_t *options, struct history *resumes, json_t *args);

@@ -2,29 +2,65 @@
 
 #include <inttypes.h>
 
-static void add_word(struct buf *out, const char *word)
-{
-	if (*word && !word[strcspn(word, " \t\n\"'\\$`;&|<>()*?#")]) {
-		buf_printf(out, " %s", word);
-		return;
-	}
-	buf_puts(out, " '");
-	for (; *word; word++)
-		buf_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-	buf_puts(out, "'");
-}
+#include "cli/json.h"
+#include "proto/script.h"
+
+/* The arguments that say what a request is about, in the order that they are shown. */
+static const char *const objects[] = { "command",  "argv", "path", "paths",  "method",
+				       "url",      "host", "port", "server", "tool",
+				       "question", "task", NULL };
 
 void describe_request(struct buf *out, json_t *record)
 {
 	json_t *args = json_object_get(record, "args");
 	const char *effect = get_str(record, "effect") ?: "?";
-	const char *object = get_str(args, "command") ?: get_str(args, "path") ?: get_str(args, "url");
 
 	buf_puts(out, streq(effect, "shell.run") ? "$" : after_prefix(effect, "fs.") ?: effect);
-	if (object)
-		buf_printf(out, " %s", object);
-	FOR_ITEMS(word, json_object_get(args, "argv"))
-		add_word(out, json_string_value(word) ?: "?");
+	for (const char *const *name = objects; *name; name++) {
+		json_t *value = json_object_get(args, *name);
+		autojson json_t *words =
+			json_is_array(value) ? script_of_argv(value) : json_incref(value);
+
+		if (json_is_string(words))
+			buf_printf(out, " %s", json_string_value(words));
+		else if (json_is_integer(value))
+			buf_printf(out, ":%lld", json_integer_value(value));
+	}
+}
+
+void describe_whole_request(struct buf *out, json_t *record)
+{
+	static const char *const unshown[] = { "timeout_ms", "max_output", "stdin",   "pty",
+					       "rows",       "cols",       "choices", "messages",
+					       "system",     "tools",      "after",   NULL };
+	json_t *args = json_object_get(record, "args"), *value;
+	const char *name;
+
+	if (streq(get_str(record, "effect"), "user.ask"))
+		buf_puts(out, get_str(args, "question") ?: "");
+	else
+		describe_request(out, record);
+	buf_puts(out, "\n");
+	FOR_ITEMS(choice, json_object_get(args, "choices"))
+		buf_printf(out, "%zu. %s\n", choice_at + 1, json_string_value(choice) ?: "?");
+	json_object_foreach(args, name, value) {
+		if (in_list(name, objects) || in_list(name, unshown))
+			continue;
+		buf_printf(out, "%s: ", name);
+		if (json_is_string(value) &&
+		    strlen(json_string_value(value)) == json_string_length(value))
+			buf_printf(out, "%s\n", json_string_value(value));
+		else
+			json_line(out, value);
+	}
+	if (get_str(record, "reason"))
+		buf_printf(out, "(%s)\n", get_str(record, "reason"));
+}
+
+void describe_rewrite(struct buf *out, json_t *record)
+{
+	buf_puts(out, "the policy rewrote it: ");
+	describe_request(out, record);
 }
 
 void describe_result(struct buf *out, json_t *record)
@@ -54,8 +90,7 @@ void describe_denial(struct buf *out, json_t *record)
 	if (get_int(record, "dropped", 0) > 0)
 		buf_printf(out, "%" PRId64 " more calls", get_int(record, "dropped", 0));
 	else if (destination)
-		buf_printf(out,
-			   "%s to %s. It has no network; --ro PATH mounts what was fetched outside",
+		buf_printf(out, "%s to %s. It has no network, but for --setup with --allow-host",
 			   get_str(record, "syscall") ?: "?", destination);
 	else
 		buf_printf(out, "%s. No flag allows that", get_str(record, "syscall") ?: "?");
@@ -83,8 +118,11 @@ void describe_totals(struct buf *out, json_t *record)
 	add_count(out, get_int(totals, "effects", 0), "effect", "effects");
 	add_count(out, (int64_t)json_array_size(json_object_get(record, "changes")), "file changed",
 		  "files changed");
+	add_count(out, get_int(totals, "model_calls", 0), "turn", "turns");
 	add_count(out, get_int(totals, "input_tokens", 0), "token in", "tokens in");
 	add_count(out, get_int(totals, "output_tokens", 0), "out", "out");
+	if (json_object_get(totals, "cost_micro"))
+		buf_printf(out, ", cost %.4f", (double)get_int(totals, "cost_micro", 0) / 1e6);
 	add_count(out, get_int(totals, "denied", 0) + get_int(totals, "denials", 0), "denial",
 		  "denials");
 	add_count(out, get_int(totals, "leaks", 0), "leak", "leaks");

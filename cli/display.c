@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "cli/agent/compact.h"
+#include "cli/agent/prepare.h"
 #include "cli/describe.h"
 #include "cli/json.h"
 #include "common/fail.h"
@@ -81,6 +83,11 @@ void display_output(struct display *display, const char *id, const char *stream,
 			       val_str(stream), "text", val_bytes(text, len));
 
 		display->out.broken |= json_print(event) < 0;
+	} else if (strstr(id, SUMMARY_ID) && !streq(stream, "notice")) {
+		return;
+	} else if (streq(stream, "text") && strchr(id, '/')) {
+		give_floor(display, id, stream);
+		screen_stream(&display->err, STYLE_DIM, "  : ", text, len);
 	} else if (streq(stream, "text")) {
 		give_floor(display, id, stream);
 		screen_stream(&display->out, STYLE_PLAIN, "", text, len);
@@ -125,6 +132,7 @@ static void on_request(struct display *display, json_t *record)
 	/* The agent's own errands are not shown. */
 	if (!get_str(record, "call"))
 		return;
+	buf_puts(&line, get_str(record, "delegate") ? "delegate: " : "");
 	describe_request(&line, record);
 
 	size_t first = strcspn(line.data, "\n");
@@ -150,6 +158,10 @@ static void on_result(struct display *display, json_t *record)
 	const char *id = get_str(record, "id");
 	autobuf struct buf line = { 0 };
 
+	if (after_prefix(id, LISTING_ID) && !streq(get_str(record, "status"), "ok"))
+		display_note(display, STYLE_RED,
+			     "ezaf: the agent goes without an MCP server's tools: %s",
+			     get_str(record, "reason") ?: "");
 	if (json_object_get(display->open, id) &&
 	    (!streq(get_str(record, "status"), "ok") || get_int(value, "exit_code", 0) != 0 ||
 	     get_str(value, "hint"))) {
@@ -173,6 +185,11 @@ void display_record(struct display *display, json_t *record)
 		on_request(display, record);
 	else if (streq(type, "result"))
 		on_result(display, record);
+	else if (streq(type, "decision") && streq(get_str(record, "action"), "rewrite"))
+		describe_rewrite(&line, record);
+	else if (streq(type, "compaction"))
+		display_note(display, STYLE_DIM,
+			     "ezaf: the conversation neared the model's limit, and was summarised");
 	else if (streq(type, "denial"))
 		describe_denial(&line, record);
 	else if (streq(type, "leak"))

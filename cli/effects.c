@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/report.h"
 
-int command_effects(json_t *options)
+int effects_run(json_t *options, struct history *resumes)
 {
 	static const struct session_ops ops = { .record = report_record };
 	static struct session session;
@@ -15,8 +15,12 @@ int command_effects(json_t *options)
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
-	session = (struct session){ options, "effects", .model = r == 0 ? &model : NULL,
-				    .agent = &bridge_program, .ops = &ops };
+	session = (struct session){ options,
+				    "effects",
+				    .model = r == 0 ? &model : NULL,
+				    .agent = &bridge_program,
+				    .ops = &ops,
+				    .resumes = resumes };
 
 	json_t *yield =
 		session_open(&session) == 0 ? session_await(&session, &session.yield) : NULL;
@@ -25,4 +29,9 @@ int command_effects(json_t *options)
 		log_line("%s", get_str(yield, "reason"));
 	session_end(&session, done ? "done" : "failed", get_str(yield, "reason"));
 	return report_end(&session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
+}
+
+int command_effects(json_t *options)
+{
+	return effects_run(options, NULL);
 }

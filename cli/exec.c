@@ -18,10 +18,16 @@ struct exec {
 	struct session session;
 	struct event *readable;
 	struct flow input;
-	bool pty, raw, input_ended, reader_gone;
+	bool pty, attending, raw, input_ended, reader_gone;
 	struct termios cooked;
 	json_t *notes; /* records, kept until the terminal is back to normal */
 };
+
+static void listen_if_able(struct exec *exec)
+{
+	event_enable(exec->readable,
+		     exec->attending && !exec->input_ended && flow_room(&exec->input) > 0);
+}
 
 static void send_input(struct exec *exec, json_t *body)
 {
@@ -29,7 +35,7 @@ static void send_input(struct exec *exec, json_t *body)
 
 	flow_spend(&exec->input, json_string_length(json_object_get(body, "text")), &unused);
 	session_send(&exec->session, MSG_INPUT, SESSION_EFFECT, body);
-	event_enable(exec->readable, !exec->input_ended && flow_room(&exec->input) > 0);
+	listen_if_able(exec);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -50,7 +56,7 @@ static void on_credit(void *context, size_t bytes)
 	struct exec *exec = context;
 
 	flow_credit(&exec->input, bytes);
-	event_enable(exec->readable, !exec->input_ended && flow_room(&exec->input) > 0);
+	listen_if_able(exec);
 }
 
 static void on_output(void *context, const char *id, const char *stream, const char *text,
@@ -94,6 +100,30 @@ static bool on_signal(void *context, int signal)
 	return false;
 }
 
+/* Takes the terminal for the command, or gives it back. */
+static void attend(struct exec *exec, bool attending)
+{
+	struct termios raw;
+
+	exec->attending = attending;
+	listen_if_able(exec);
+	if (steal_as(exec->raw, false))
+		tcsetattr(STDIN_FILENO, TCSANOW, &exec->cooked);
+	if (attending && exec->pty && !exec->input_ended &&
+	    tcgetattr(STDIN_FILENO, &exec->cooked) == 0) {
+		raw = exec->cooked;
+		cfmakeraw(&raw);
+		exec->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+	}
+}
+
+static void on_asking(void *context, bool asking)
+{
+	struct exec *exec = context;
+
+	attend(exec, !asking && exec->readable);
+}
+
 static json_t *args_of(struct exec *exec, json_t *options)
 {
 	autofree char *here = getcwd(NULL, 0);
@@ -112,23 +142,17 @@ static json_t *args_of(struct exec *exec, json_t *options)
 	return args;
 }
 
-static json_t *run_command(struct exec *exec, json_t *options)
+/* Takes `args` over. */
+static json_t *run_command(struct exec *exec, json_t *args)
 {
 	struct session *session = &exec->session;
-	struct termios raw;
 
-	session_request(session, "shell.run", args_of(exec, options));
+	session_request(session, "shell.run", args);
 	exec->readable =
 		event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, exec);
-	event_enable(exec->readable, !exec->input_ended);
-	if (exec->pty && !exec->input_ended && tcgetattr(STDIN_FILENO, &exec->cooked) == 0) {
-		raw = exec->cooked;
-		cfmakeraw(&raw);
-		exec->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
-	}
+	attend(exec, true);
 	session_await(session, &session->result);
-	if (steal_as(exec->raw, false))
-		tcsetattr(STDIN_FILENO, TCSANOW, &exec->cooked);
+	attend(exec, false);
 	event_clear(&exec->readable);
 	FOR_ITEMS(record, exec->notes)
 		report_record(NULL, record);
@@ -154,29 +178,38 @@ static int exit_code_of(const struct exec *exec, json_t *result)
 					 : EXIT_OWN_FAILURE;
 }
 
-int command_exec(json_t *options)
+int exec_run(json_t *options, struct history *resumes, json_t *args)
 {
-	static const struct session_ops ops = { on_output, on_record, on_credit, on_signal };
+	static const struct session_ops ops = { on_output, on_record, on_credit, on_signal,
+						on_asking };
 	static struct exec exec;
 	bool on_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
 	/* There, to touch the terminal would stop us, though the command may never read. */
 	bool in_background = tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
 	int code = EXIT_OWN_FAILURE;
 
-	if (!options_operand(options, 0)) {
-		log_line("name the command to run, as in: ezaf exec -- make test");
-		return EXIT_USAGE;
-	}
 	exec = (struct exec){
 		.session = { options, "exec", .survey = SURVEY_ENTRIES, .ops = &ops,
-			     .context = &exec },
+			     .context = &exec, .resumes = resumes },
 		.pty = json_object_get(options, "pty") ? get_bool(options, "pty")
 						       : on_terminal && !in_background,
 		.input_ended = in_background,
 		.notes = json_array(),
 	};
+	if (args)
+		exec.pty = get_bool(args, "pty");
 	if (session_open(&exec.session) == 0)
-		code = exit_code_of(&exec, run_command(&exec, options));
+		code = exit_code_of(
+			&exec, run_command(&exec, json_incref(args) ?: args_of(&exec, options)));
 	session_end(&exec.session, code == 0 ? "done" : "failed", NULL);
 	return report_end(&exec.session, false, code, EXIT_OWN_FAILURE);
+}
+
+int command_exec(json_t *options)
+{
+	if (!options_operand(options, 0)) {
+		log_line("name the command to run, as in: ezaf exec -- make test");
+		return EXIT_USAGE;
+	}
+	return exec_run(options, NULL, NULL);
 }

@@ -13,7 +13,7 @@
 #include "common/io.h"
 
 #define FIRST_FD 3
-#define ROUTER_FDS_MAX 5
+#define ROUTER_FDS_MAX 8
 #define PATIENCE_MS 3000
 
 /* The router's ends of the sockets, and its flags that describe them. */
@@ -102,43 +102,62 @@ static int start_runner(struct launch *launch, struct wiring *wiring, struct err
 {
 	autoclose int end =
 		try(wire(wiring, "handler", "local",
-			 map_of("effects", list_of(val_str("shell.run"), val_str("fs.*"))), err));
+			 map_of("effects", list_of(val_str("shell.run"), val_str("fs.*"),
+						   val_str("mcp.call"), val_str("jail.*"))),
+			 err));
 
 	list_add(launch->runner_flags, val_str("--router-fd=3"));
 	return spawn(launch, "ezaf-tool-runner", launch->runner_flags, NULL, &end, 1, err);
 }
 
-static void become_agent(const struct agent_program *agent, int end)
+static int start_fetcher(struct launch *launch, struct wiring *wiring, struct error *err)
 {
+	autoclose int end = try(wire(wiring, "handler", "fetcher",
+				     map_of("effects", list_of(val_str("net.*"))), err));
+
+	list_add(launch->fetcher_flags, val_str("--router-fd=3"));
+	return spawn(launch, "ezaf-fetcher", launch->fetcher_flags, launch->fetcher_env, &end, 1,
+		     err);
+}
+
+static void become_child(const struct child *child, const char *name, int end)
+{
+	const struct agent_program *agent = child->program;
+	autofree char *title = xasprintf("ezaf-%s", name);
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int fds[] = { agent->has_stdio ? STDIN_FILENO : null,
-		      agent->has_stdio ? STDOUT_FILENO : null, STDERR_FILENO, end };
+	int fds[AGENT_FD + 1 + CHILD_FDS_MAX] = { agent->has_stdio ? STDIN_FILENO : null,
+						  agent->has_stdio ? STDOUT_FILENO : null,
+						  STDERR_FILENO, end };
 
 	/* It stays in the terminal's group, which it may read from; `ezaf` answers the keys. */
 	signal(SIGINT, SIG_IGN);
 	signal(SIGQUIT, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
-	prctl(PR_SET_NAME, "ezaf-agent");
+	prctl(PR_SET_NAME, title);
+	memcpy(fds + AGENT_FD + 1, child->fds, sizeof child->fds);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || chdir("/") < 0 ||
-	    arrange_fds(fds, ARRAY_SIZE(fds)) < 0)
-		die("cannot start the agent: %m");
-	agent->main();
+	    arrange_fds(fds, AGENT_FD + 1 + child->count) < 0)
+		die("cannot start the %s: %m", name);
+	agent->main(child->context);
 	_exit(0);
 }
 
 /* Forked before the user's identity is made, so it never has that in its memory. */
-static int start_agent(struct launch *launch, struct wiring *wiring, struct error *err)
+static int start_child(struct launch *launch, struct wiring *wiring, const struct child *child,
+		       const char *name, json_t *effects, struct error *err)
 {
-	autoclose int end =
-		try(wire(wiring, "agent", "agent",
-			 map_of("effects", list_of(val_str("*")), "user", val_str("user")), err));
-	pid_t pid = fork();
+	autojson json_t *grant = map_of("effects", effects, "user", val_str("user"));
 
+	if (!child->program)
+		return 0;
+
+	autoclose int end = try(wire(wiring, "agent", name, steal(grant), err));
+	pid_t pid = fork();
 	if (pid < 0)
-		return fail(err, -errno, "cannot start the agent: %m");
+		return fail(err, -errno, "cannot start the %s: %m", name);
 	if (pid == 0)
-		become_agent(launch->agent, end);
+		become_child(child, name, end);
 	launch->children[launch->count++] = pid;
 	return 0;
 }
@@ -149,12 +168,19 @@ int launch_start(struct launch *launch, struct error *err)
 
 	wiring.fds[wiring.count++] = steal_fd(launch->ledger);
 	list_add(wiring.flags, val_str("--ledger-fd=3"));
+	if (launch->ledger_dir)
+		list_add(wiring.flags, val_printf("--ledger-dir=%s", launch->ledger_dir));
 	/* The slowest to start goes first. */
 	if (launch->model)
 		try(start_adapter(launch, &wiring, err));
 	try(start_runner(launch, &wiring, err));
-	if (launch->agent)
-		try(start_agent(launch, &wiring, err));
+	if (launch->fetcher_flags)
+		try(start_fetcher(launch, &wiring, err));
+	try(start_child(launch, &wiring, &launch->agent, "agent", list_of(val_str("*")), err));
+	try(start_child(launch, &wiring, &launch->delegate, "delegate", list_of(val_str("*")),
+			err));
+	try(start_child(launch, &wiring, &launch->relay, "relay",
+			list_of(val_str("jail.*"), val_str("net.connect")), err));
 
 	json_t *grant = map_of("effects", list_of(val_str("*")), "roots",
 			       list_of(val_str(launch->workspace)));

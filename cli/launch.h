@@ -8,19 +8,31 @@
 /* A confined child of `ezaf` with the agent role. It has its socket on AGENT_FD. */
 #define AGENT_FD 3
 struct agent_program {
-	void (*main)(void);
+	void (*main)(void *context);
 	bool has_stdio; /* otherwise it gets only its channel, and stderr for a last word */
 	bool folds;     /* it reads the ledger's records, and live output goes to the user */
+};
+
+#define CHILD_FDS_MAX 32
+struct child {
+	const struct agent_program *program; /* or NULL, and then there is none */
+	void *context;
+	int fds[CHILD_FDS_MAX]; /* which it finds from AGENT_FD + 1 on */
+	size_t count;
 };
 
 struct launch {
 	const char *workspace;
 	json_t *runner_flags;
-	struct model *model;               /* or NULL */
-	const struct agent_program *agent; /* or NULL */
+	struct model *model; /* or NULL */
 	int ledger;
+	const char *ledger_dir;              /* for delegates, or NULL */
+	json_t *fetcher_flags, *fetcher_env; /* without flags, there is no fetcher */
+	struct child agent;
+	struct child delegate; /* the agent of child runs, unless that is `agent` */
+	struct child relay;    /* carries connections across the jail's loopback */
 
-	pid_t children[4];
+	pid_t children[8];
 	size_t count;
 };
 

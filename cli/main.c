@@ -2,16 +2,23 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/consent/consent.h"
 #include "cli/jail.h"
 #include "cli/model.h"
+#include "cli/net/net.h"
 #include "cli/options.h"
+#include "cli/policy/choose.h"
+#include "cli/runs/resume.h"
+#include "cli/runs/saved.h"
 #include "common/io.h"
 #include "common/process.h"
 #include "common/text.h"
 #include "version.h"
 
 #define ANY SIZE_MAX
-#define FOR_RUNS (FOR_WORKSPACE | FOR_JAIL | FOR_LEDGER)
+#define FOR_RUNS \
+	(FOR_WORKSPACE | FOR_JAIL | FOR_LEDGER | FOR_POLICY | FOR_CONSENT | FOR_STAGE | FOR_NETWORK)
+#define FOR_GOING_ON (FOR_RUNS | FOR_MODEL | FOR_JSON | FOR_RESUME)
 
 /* clang-format off */
 static const struct command {
@@ -25,7 +32,7 @@ static const struct command {
 	  "Have the agent do a task",
 	  "The model's text goes to stdout, and activity to stderr. On a terminal it is a\n"
 	  "conversation. Without TASK or a terminal, the task is read from stdin.\n"
-	  "Exits 0 when done, 1 on failure, and 2 for a mistake in the options.\n" },
+	  "Exits 0 when done, 1 on failure, 2 for a mistake in the options, and 3 when parked.\n" },
 	{ "demo", "", 0, command_demo, FOR_JAIL | FOR_LEDGER | FOR_JSON,
 	  "Watch a scripted model fix a test, and fail to find the key",
 	  "It needs no key and no network, and changes none of your files.\n" },
@@ -38,6 +45,39 @@ static const struct command {
 	  "  -> {\"id\":\"1\",\"effect\":\"shell.run\",\"args\":{\"command\":\"echo hi\"}}\n"
 	  "  <- {\"id\":\"1\",\"type\":\"output\",\"stream\":\"stdout\",\"text\":\"hi\\n\"}\n"
 	  "  <- {\"id\":\"1\",\"type\":\"result\",\"status\":\"ok\",\"value\":{\"exit_code\":0}}\n" },
+	{ "policy", "check [EFFECT WORD...] | show [PRESET]", ANY, command_policy,
+	  FOR_POLICY | FOR_WORKSPACE | FOR_JSON,
+	  "Say which rule a request would meet, or print a policy",
+	  "  ezaf policy check --policy p.yaml shell.run 'git push'\n"
+	  "  ezaf policy check --policy p.yaml net.fetch https://docs.example.org/\n"
+	  "  ezaf policy check --policy p.yaml mcp.call '{\"server\":\"notes\",\"tool\":\"add\"}'\n"
+	  "  ezaf policy show workspace > p.yaml\n"
+	  "Without a request, `check` only reads the policy. Exits 2 if that has a mistake.\n" },
+	{ "runs", "", 0, command_runs, FOR_RUN_LIST | FOR_WORKSPACE | FOR_JSON,
+	  "List your runs",
+	  "The latest comes first. With --workspace, only the runs in that folder are listed.\n" },
+	{ "resume", "[RUN] [MESSAGE]", ANY, command_resume, FOR_GOING_ON,
+	  "Go on with a run that was parked, killed or finished",
+	  "The model, workspace and policy are the run's own, unless flags give others. A command\n"
+	  "that was cut off is not run again; the model is told that its outcome is unknown.\n" },
+	{ "approve", "[RUN]", 1, command_approve, FOR_GOING_ON | FOR_APPROVE,
+	  "Answer what a parked run waits for, and let it go on",
+	  "`ezaf runs` shows what waits. Without a key at hand, the answer is only recorded.\n" },
+	{ "fork", "[RUN] [MESSAGE]", ANY, command_fork, FOR_GOING_ON | FOR_FORK,
+	  "Go on from a point in a run, as a new run",
+	  "Only the conversation goes back to that point. Files stay as they are now.\n" },
+	{ "replay", "[RUN]", 1, command_replay, FOR_JSON,
+	  "Show a run again as it was shown",
+	  "It runs nothing, and needs no key.\n" },
+	{ "prune", "[RUN...]", ANY, command_prune, FOR_PRUNE,
+	  "Delete old runs",
+	  "Name the runs, or give --older-than or --keep. A file that --ledger named is left.\n" },
+	{ "diff", "[RUN] [PATH...]", ANY, command_diff, FOR_JSON,
+	  "Show a staged run's changes, and what in them would run later",
+	  "RUN may also be a bundle.\n" },
+	{ "release", "[RUN] [PATH...]", ANY, command_release, FOR_RELEASE | FOR_WORKSPACE | FOR_JSON,
+	  "Apply a staged run's changes to the workspace",
+	  "RUN may also be a bundle. With --bundle, they are written to that file instead.\n" },
 	{ "trace", "[RUN]", 1, command_trace, FOR_JSON,
 	  "Show what a run did",
 	  "RUN is a run's id, the start of one, or a ledger's path. The default is the latest run.\n"
@@ -86,14 +126,34 @@ static int help_for(const struct command *command)
 	if (command->groups & FOR_JAIL)
 		buf_puts(
 			&text,
-			"\nOptions for the model and the jail can also be set in ~/.config/ezaf/config.yaml.\n");
+			"\nOptions for the model, the policy and the jail can also be set in ~/.config/ezaf/config.yaml.\n");
 	return print(&text, EXIT_DONE);
+}
+
+/* What the user typed outranks a resumed run's options, the policy's, and the config's, in turn. */
+static int complete_options(const struct command *command, json_t *options, struct error *err)
+{
+	if (command->groups & FOR_RESUME || get_bool(options, "continue"))
+		try(resume_recall_options(options, command->groups & FOR_APPROVE, err));
+
+	json_t *given = json_copy(options);
+	map_put(options, OPTION_GIVEN, given);
+	try(options_add_config(options, command->groups, err));
+	if (command->groups & FOR_POLICY)
+		try(policy_choose(options, given, err));
+	try(jail_check_options(options, err));
+	try(net_check_options(options, err));
+	return consent_check_options(options, err);
 }
 
 static int dispatch(const struct command *command, char **argv)
 {
-	json_t *options = json_object();
+	json_t *options = model_options_passed_on();
 	struct error err;
+
+	if (options)
+		return command->run(options);
+	options = json_object();
 
 	if (flags_parse(option_flags, command->groups, argv + 2, command->groups & FOR_EXEC,
 			options, &err) < 0) {
@@ -107,10 +167,11 @@ static int dispatch(const struct command *command, char **argv)
 			 options_operand(options, command->operands_max), command->name);
 		return EXIT_USAGE;
 	}
-	if (options_add_config(options, command->groups, &err) < 0 ||
-	    jail_check_options(options, &err) < 0) {
+	int r = complete_options(command, options, &err);
+	if (r < 0) {
 		log_line("%s", err.text);
-		return EXIT_USAGE;
+		/* A damaged ledger is no slip of the user's. */
+		return r == -EBADMSG ? EXIT_FAILED : EXIT_USAGE;
 	}
 	if (command->groups & FOR_JAIL)
 		model_shed_keys(options, command->groups & FOR_MODEL, argv);

@@ -1,23 +1,43 @@
 filters = custom_target(output: 'cli-filters.c', capture: true,
   command: executable('cli-filters', 'filter.c', dependencies: filter_gen))
-needs = [
+cli_needs = [
   proto, config,
   dependency('libedit', include_type: 'system'),
   dependency('libevent_extra', include_type: 'system'),
 ]
 
+cli_sources = [filters] + files(
+  'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'gituser.c', 'history.c', 'jail.c',
+  'json.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
+  'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'start.c',
+  'agent/bridge.c', 'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/line.c',
+  'agent/peer.c', 'agent/prepare.c', 'agent/step.c', 'agent/tools.c',
+  'consent/consent.c', 'consent/project.c', 'consent/terminal.c',
+  'demo/demo.c', 'demo/vendor.c',
+  'policy/choose.c', 'policy/command.c', 'policy/file.c', 'policy/preset.c', 'policy/rule.c',
+  'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
+  'redteam/trial.c', 'redteam/verdict.c',
+  'runs/approve.c', 'runs/fork.c', 'runs/list.c', 'runs/prune.c', 'runs/replay.c', 'runs/resume.c',
+  'runs/saved.c',
+  'trace/trace.c',
+)
+subdir('net')
+subdir('stage')
+
+presets = files(
+  '../deploy/policies/ci.yaml', '../deploy/policies/read-only.yaml',
+  '../deploy/policies/workspace.yaml',
+)
+install_data(presets, install_dir: get_option('datadir') / 'ezaf/policies')
+# embed.h includes this, so that a change to an embedded file rebuilds the program.
+cli_embedded = presets
+cli_sources += custom_target(output: 'embedded.h', input: cli_embedded, command: ['touch', '@OUTPUT@'])
+
 cli_main = files('main.c')
 cli = declare_dependency(
-  dependencies: needs,
-  link_with: static_library('cli', filters,
-    'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'gituser.c', 'jail.c', 'json.c',
-    'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c', 'run.c',
-    'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c',
-    'agent/bridge.c', 'agent/driver.c', 'agent/line.c', 'agent/peer.c', 'agent/step.c',
-    'agent/tools.c', 'demo/demo.c', 'demo/vendor.c', 'trace/trace.c',
-    'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
-    'redteam/trial.c', 'redteam/verdict.c',
-    dependencies: needs),
+  dependencies: cli_needs,
+  link_with: static_library('cli', cli_sources,
+    c_args: '-Wa,-I' + meson.project_source_root(), dependencies: cli_needs),
 )
 
 probe_sources = files(

@@ -2,17 +2,21 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cli/jail.h"
 #include "cli/keycommand.h"
 #include "cli/options.h"
 #include "common/io.h"
+#include "proto/bounds.h"
 #include "proto/fingerprint.h"
+#include "proto/pack.h"
 #include "proto/vendor.h"
 
 /* How the first `ezaf` tells the second of the pipe, and of the variable that it replaces. */
 #define KEY_FD "EZAF_KEY_FD"
+#define OPTIONS_FD "EZAF_OPTIONS_FD"
 #define KEY_SOURCE "EZAF_KEY_SOURCE"
 
 static const char *const kept_variables[] = {
@@ -130,10 +134,40 @@ static void pipe_from_command(json_t *options, char **env)
 	env[0] = xasprintf(KEY_FD "=%d", key);
 }
 
+/* So that no file is read twice: a policy may come from a pipe. */
+static char *pass_options_on(json_t *options)
+{
+	autobuf struct buf packed = { 0 };
+	int fd = memfd_create("options", 0);
+	struct error err;
+
+	if (pack_value(options, &packed, &err) < 0)
+		die("the options and the policy are too large: %s", err.text);
+	if (fd < 0 || write_all(fd, packed.data, packed.len) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		die("cannot pass the options on: %m");
+	return xasprintf(OPTIONS_FD "=%d", fd);
+}
+
+json_t *model_options_passed_on(void)
+{
+	autobuf struct buf packed = { 0 };
+	struct error err;
+	json_t *options;
+	uint64_t fd;
+
+	if (!parse_uint(getenv(OPTIONS_FD) ?: "", INT_MAX, &fd))
+		return NULL;
+	if (read_all((int)fd, MESSAGE_MAX, &packed) < 0 ||
+	    unpack_value(packed.data, packed.len, &options, &err) < 0)
+		die("cannot read the options that were passed on; unset " OPTIONS_FD);
+	close((int)fd);
+	return options;
+}
+
 void model_shed_keys(json_t *options, bool wants_model, char **argv)
 {
 	size_t count = 0, kept = 0;
-	bool any = wants_model && uses_key_command(options) && !getenv(KEY_FD);
+	bool any = wants_model && uses_key_command(options);
 
 	for (const char *const *name = key_variables; *name; name++)
 		any |= getenv(*name) != NULL;
@@ -152,13 +186,14 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 	while (environ[count])
 		count++;
 
-	char **env = (char **)xcalloc(count + 3, sizeof *env);
+	char **env = (char **)xcalloc(count + 4, sizeof *env);
 	for (char **line = environ; *line; line++) {
 		autofree char *name = xstrndup(*line, strcspn(*line, "="));
 
 		if (is_kept(name, options) && !in_list(name, key_variables) && !holds_a_key(*line))
 			env[kept++] = *line;
 	}
+	env[kept++] = pass_options_on(options);
 	if (wants_model && uses_key_command(options))
 		pipe_from_command(options, env + kept);
 	else if (wants_model && !is_key_given(options))
@@ -168,6 +203,17 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 	autofree char *self = realpath("/proc/self/exe", NULL);
 	execve(self ?: "/proc/self/exe", argv, env);
 	die("cannot start again with a clean environment: %m");
+}
+
+bool model_has_key(json_t *options)
+{
+	const char *model = model_name(options), *name;
+	const struct vendor *vendor;
+	struct error unused;
+
+	return model && model_parse(model, &vendor, &name, &unused) == 0 &&
+	       (!vendor->key_variable || is_key_given(options) || getenv(KEY_FD) ||
+		nonempty("CREDENTIALS_DIRECTORY"));
 }
 
 static void add_flag(struct model *model, const char *name, const char *value)
@@ -249,7 +295,9 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	try(model_parse(full, &vendor, &name, err));
 	model->name = xstrdup(full);
 	add_flag(model, "vendor", vendor->name);
-	add_flag(model, "base-url", get_str(options, "base-url") ?: nonempty(vendor->url_variable));
+	model->base_url = get_str(options, "base-url") ?: nonempty(vendor->url_variable) ?: get_str(options, "earlier-base-url");
+	model->context_tokens = get_int(options, "context-tokens", 0) ?: vendor->context_tokens;
+	add_flag(model, "base-url", model->base_url);
 	FOR_EACH(flag, passed_on)
 		flag_spell(flag_find(option_flags, FOR_MODEL, *flag, err),
 			   json_object_get(options, *flag), model->flags);

@@ -10,12 +10,18 @@
  * other way.
  */
 void model_shed_keys(json_t *options, bool wants_model, char **argv);
+/* In that second `ezaf`, the options as the first had worked them out. Otherwise NULL. */
+json_t *model_options_passed_on(void);
 
 struct model {
-	char *name;          /* VENDOR/NAME */
+	char *name;           /* VENDOR/NAME */
+	const char *base_url; /* or NULL for the vendor's own */
+	int64_t context_tokens;
 	int key;             /* open, and never read here; -1 if none is needed */
 	json_t *flags, *env; /* for the adapter */
 };
 
+/* Whether the model needs no key, or one has been named. Opens nothing. */
+bool model_has_key(json_t *options);
 /* -ENOKEY if all is well but that there is no key. */
 int model_choose(struct model *model, json_t *options, struct error *err);

@@ -3,12 +3,25 @@
 #include <unistd.h>
 
 #include "cli/places.h"
-#include "common/config.h"
+#include "cli/policy/preset.h"
 
 /* clang-format off */
 const struct flag option_flags[] = {
 	{ "task-file", FLAG_TEXT, "FILE", "read the task from a file; - is stdin", FOR_TASK },
-	{ "once", FLAG_SWITCH, NULL, "end after the task, even on a terminal", FOR_TASK },
+	{ "once", FLAG_SWITCH, NULL, "end after the task, even on a terminal", FOR_TASK | FOR_RESUME },
+	{ "continue", FLAG_SWITCH, NULL, "go on with the latest conversation in this workspace", FOR_TASK },
+	{ "at", FLAG_COUNT, "SEQ", "keep the records up to this one (default: all)", FOR_FORK },
+	{ "scope", FLAG_TEXT, "SCOPE", "once (the default), run or project", FOR_APPROVE },
+	{ "deny", FLAG_SWITCH, NULL, "say no, and let the run go on without it", FOR_APPROVE },
+	{ "answer", FLAG_TEXT, "TEXT", "the answer to the agent's question, or the reason for --deny", FOR_APPROVE },
+	{ "hash", FLAG_LIST, "HASH", "only the request whose hash starts so (default: all that wait)", FOR_APPROVE },
+	{ "no-resume", FLAG_SWITCH, NULL, "only record it; `ezaf resume` goes on later", FOR_APPROVE },
+	{ "all", FLAG_SWITCH, NULL, "every run, and not only the latest 20", FOR_RUN_LIST },
+	{ "older-than", FLAG_SECONDS, "AGE", "runs untouched for this long, such as 30d or 12h", FOR_PRUNE },
+	{ "keep", FLAG_COUNT, "N", "spare the latest N runs", FOR_PRUNE },
+	{ "dry-run", FLAG_SWITCH, NULL, "only say what would go", FOR_PRUNE },
+	{ "force", FLAG_SWITCH, NULL, "also runs that are parked, damaged, or have unreleased changes", FOR_PRUNE },
+	{ "check", FLAG_SWITCH, NULL, "verify, and apply nothing", FOR_RELEASE },
 	{ "timeout", FLAG_SECONDS, "SECONDS", "kill the command after this long", FOR_EXEC },
 	{ "pty", FLAG_SWITCH, NULL, "give it a terminal (default: if you have one; --pty=false)", FOR_EXEC },
 	{ "against", FLAG_TEXT, "'COMMAND...'", "probe another sandbox: this is put before each probe", FOR_REDTEAM },
@@ -27,6 +40,22 @@ const struct flag option_flags[] = {
 	{ "thinking", FLAG_TEXT, "EFFORT", "low, medium or high; for some vendors, a number of tokens", FOR_MODEL },
 	{ "max-tokens", FLAG_COUNT, "N", "the longest reply", FOR_MODEL },
 	{ "idle-timeout", FLAG_SECONDS, "SECONDS", "the longest silence from the vendor (default: 300)", FOR_MODEL },
+	{ "context-tokens", FLAG_COUNT, "N", "the model's limit, near which a conversation is summarised", FOR_MODEL },
+
+	{ "policy", FLAG_TEXT, "FILE", "a policy file, or a preset: read-only, workspace or ci", FOR_POLICY },
+	{ "budget-tokens", FLAG_COUNT, "N", "stop after this many tokens, in and out", FOR_POLICY },
+	{ "budget-turns", FLAG_COUNT, "N", "stop after this many replies from the model", FOR_POLICY },
+	{ "budget-time", FLAG_SECONDS, "TIME", "stop after this long, such as 45m", FOR_POLICY },
+	{ "budget-cost", FLAG_MONEY, "SUM", "stop after this much money; it needs a price", FOR_POLICY },
+	{ "price", FLAG_TEXT, "IN,OUT", "of a million tokens; then, if they differ, of cache reads and writes", FOR_POLICY },
+	{ "on-ask", FLAG_TEXT, "deny|park", "what to do in place of asking (without a terminal: deny)", FOR_CONSENT },
+	{ "yes", FLAG_SWITCH, NULL, "approve whatever the policy asks about", FOR_CONSENT | FOR_RELEASE },
+
+	{ "stage", FLAG_SWITCH, NULL, "leave the workspace untouched until `ezaf release`", FOR_STAGE },
+	{ "bundle", FLAG_TEXT, "FILE", "write the staged changes to a file that another machine can apply", FOR_STAGE | FOR_RELEASE },
+	{ "setup", FLAG_LIST, "COMMAND", "run this in the jail first, with the --allow-host grants", FOR_NETWORK },
+	{ "allow-host", FLAG_LIST, "HOST[:PORT]", "let --setup reach this host", FOR_NETWORK },
+	{ "publish", FLAG_LIST, "[YOURS:]PORT", "open a port of the jail on your own loopback", FOR_NETWORK },
 
 	{ "workspace", FLAG_TEXT, "DIR", "the folder that the jail can change (default: here)", FOR_WORKSPACE },
 	{ "ledger", FLAG_TEXT, "FILE", "a new file for the run's ledger (default: in ~/.local/state/ezaf)", FOR_LEDGER },
@@ -34,6 +63,7 @@ const struct flag option_flags[] = {
 
 	{ "ro", FLAG_LIST, "PATH", "let the jail read this too", FOR_JAIL },
 	{ "rw", FLAG_LIST, "PATH", "let the jail change this too", FOR_JAIL },
+	{ "read-only", FLAG_SWITCH, NULL, "mount the workspace read-only", FOR_JAIL },
 	{ "hide", FLAG_LIST, "PATH", "cover this with an empty file or folder", FOR_JAIL },
 	{ "env", FLAG_LIST, "NAME[=VALUE]", "set a variable in the jail; never a vendor key", FOR_JAIL },
 	{ "rootfs", FLAG_TEXT, "DIR", "an unpacked image, in place of the host's system folders", FOR_JAIL },
@@ -46,7 +76,7 @@ const struct flag option_flags[] = {
 };
 /* clang-format on */
 
-#define CONFIGURABLE (FOR_JAIL | FOR_MODEL)
+#define CONFIGURABLE (FOR_JAIL | FOR_MODEL | FOR_POLICY)
 
 /* A relative one would lead into whichever workspace the user is in. */
 static const char *const path_settings[] = { "ro", "rw", "rootfs", "key-file", "ca-file", NULL };
@@ -64,7 +94,8 @@ static int set_one(const struct flag *flag, json_t *value, json_t *settings, str
 		return fail(err, -EINVAL, "\"%s\" takes %s", flag->name,
 			    flag->kind == FLAG_LIST ? "a list of words" : "one value");
 
-	bool is_path = in_list(flag->name, path_settings);
+	bool is_path = in_list(flag->name, path_settings) ||
+		       (streq(flag->name, "policy") && !preset_text(text));
 	autofree char *expanded = (is_path || streq(flag->name, "hide")) && after_prefix(text, "~/")
 					  ? xasprintf("%s%s", place_home(), text + 1)
 					  : xstrdup(text);
@@ -74,9 +105,10 @@ static int set_one(const struct flag *flag, json_t *value, json_t *settings, str
 	return flag_set(flag, expanded, settings, err);
 }
 
-static int set(const char *name, json_t *value, json_t *settings, struct error *err)
+static int set(const char *name, json_t *value, unsigned groups, json_t *settings,
+	       struct error *err)
 {
-	const struct flag *flag = flag_find(option_flags, CONFIGURABLE, name, err);
+	const struct flag *flag = flag_find(option_flags, groups, name, err);
 	const char *variable;
 	json_t *member;
 
@@ -102,11 +134,21 @@ static int set(const char *name, json_t *value, json_t *settings, struct error *
 	return 0;
 }
 
-static int read_settings(const char *path, json_t *settings, struct error *err)
+int options_read(const struct config *config, json_t *map, unsigned groups, json_t *settings,
+		 struct error *err)
 {
-	__attribute__((cleanup(config_deinit))) struct config config = { 0 };
 	const char *name;
 	json_t *value;
+
+	json_object_foreach(map, name, value)
+		if (set(name, value, groups, settings, err) < 0)
+			return config_blame(config, map, name, err);
+	return 0;
+}
+
+static int read_settings(const char *path, json_t *settings, struct error *err)
+{
+	autoconfig struct config config = { 0 };
 
 	if (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return 0;
@@ -114,10 +156,7 @@ static int read_settings(const char *path, json_t *settings, struct error *err)
 	if (config.root && !json_is_object(config.root))
 		return fail(err, -EINVAL, "%s:1: it must be lines of the form `option: value`",
 			    path);
-	json_object_foreach(config.root, name, value)
-		if (set(name, value, settings, err) < 0)
-			return config_blame(&config, config.root, name, err);
-	return 0;
+	return options_read(&config, config.root, CONFIGURABLE, settings, err);
 }
 
 /* One vendor's key must not follow the user to another vendor's endpoint, nor the reverse. */
@@ -136,6 +175,29 @@ static void drop_overruled(json_t *settings, json_t *options)
 	if (other_vendor) {
 		json_object_del(settings, "base-url");
 		json_object_del(settings, "thinking");
+		json_object_del(settings, "context-tokens");
+		json_object_del(settings, "price");
+	}
+}
+
+void options_fill(json_t *options, json_t *settings, unsigned groups)
+{
+	struct error unused;
+	const char *name;
+	json_t *value;
+
+	drop_overruled(settings, options);
+	json_object_foreach(settings, name, value) {
+		json_t *given = json_object_get(options, name);
+
+		if ((given && !json_is_array(value)) ||
+		    !flag_find(option_flags, groups, name, &unused))
+			continue;
+
+		json_t *joined = json_copy(value);
+		FOR_ITEMS(item, given)
+			list_add(joined, list_has(value, item) ? NULL : json_incref(item));
+		map_put(options, name, joined);
 	}
 }
 
@@ -143,21 +205,12 @@ int options_add_config(json_t *options, unsigned groups, struct error *err)
 {
 	autofree char *dir = place_config(), *path = xasprintf("%s/ezaf/config.yaml", dir);
 	autojson json_t *settings = json_object();
-	const char *name;
-	json_t *value;
 
 	if (!(groups & CONFIGURABLE))
 		return 0;
 	try(read_settings(path, settings, err));
 	/* Even if this command does not use it, its jail must not see it. */
 	map_put(options, "configured-key-file", get_ref(settings, "key-file"));
-	drop_overruled(settings, options);
-	json_object_foreach(settings, name, value) {
-		if (!flag_find(option_flags, groups, name, err))
-			continue;
-		if (json_array_extend(value, json_object_get(options, name)) == 0 ||
-		    !json_object_get(options, name))
-			map_put(options, name, json_incref(value));
-	}
+	options_fill(options, settings, groups);
 	return 0;
 }

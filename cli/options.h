@@ -1,6 +1,7 @@
 /* Every flag of `ezaf`, and the user's config, which can set most of them. */
 #pragma once
 
+#include "common/config.h"
 #include "common/flags.h"
 
 enum option_group {
@@ -12,11 +13,27 @@ enum option_group {
 	FOR_JSON = 1 << 5,
 	FOR_EXEC = 1 << 6,
 	FOR_REDTEAM = 1 << 7,
+	FOR_POLICY = 1 << 8,
+	FOR_CONSENT = 1 << 9,
+	FOR_STAGE = 1 << 10,
+	FOR_NETWORK = 1 << 11,
+	FOR_RESUME = 1 << 12,
+	FOR_FORK = 1 << 13,
+	FOR_APPROVE = 1 << 14,
+	FOR_RUN_LIST = 1 << 15,
+	FOR_PRUNE = 1 << 16,
+	FOR_RELEASE = 1 << 17,
 };
 
 extern const struct flag option_flags[];
 
 /* Fills in from the user's config what the flags left open. Lists are joined. */
 int options_add_config(json_t *options, unsigned groups, struct error *err);
+/* Fills in from `settings` what `options` leave open. Another vendor's key and endpoint are left
+ * out. */
+void options_fill(json_t *options, json_t *settings, unsigned groups);
+/* Reads `map`, a part of `config` that sets options of `groups`, into `settings`. */
+int options_read(const struct config *config, json_t *map, unsigned groups, json_t *settings,
+		 struct error *err);
 /* The operand at `index`, or NULL. */
 const char *options_operand(json_t *options, size_t index);

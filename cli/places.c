@@ -8,7 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/runs/saved.h"
 #include "common/io.h"
+#include "proto/ledger.h"
 
 #define LEDGER_SUFFIX ".ledger"
 
@@ -38,7 +40,7 @@ char *place_state(void)
 	return xdg_place("XDG_STATE_HOME", ".local/state", "/ezaf");
 }
 
-static char *place_runs(void)
+char *place_runs(void)
 {
 	autofree char *state = place_state();
 
@@ -81,32 +83,95 @@ int ledger_create(const char *run, char **path, struct error *err)
 	return steal_fd(fd);
 }
 
+bool run_is_delegate(const char *id)
+{
+	size_t hyphens = 0;
+
+	for (; *id; id++)
+		hyphens += *id == '-';
+	return hyphens > 2;
+}
+
+static void add_ids(const char *path, const char *suffix, json_t *ids)
+{
+	autodir DIR *dir = opendir(path);
+
+	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+		char *dot = strrchr(entry->d_name, '.');
+		autofree char *id =
+			xstrndup(entry->d_name, dot ? (size_t)(dot - entry->d_name) : 0);
+
+		if (streq(dot, suffix))
+			map_put(ids, id, json_true());
+	}
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* A run with a --ledger of its own is known by its saved options. */
+static char *ledger_of(const char *id)
+{
+	autofree char *runs = place_runs(), *path = xasprintf("%s/%s" LEDGER_SUFFIX, runs, id);
+	autojson json_t *saved = access(path, F_OK) == 0 ? NULL : saved_load(id);
+
+	return get_str(saved, "ledger") ? xstrdup(get_str(saved, "ledger")) : steal(path);
+}
+
+json_t *runs_list(void)
+{
+	autofree char *runs = place_runs(), *saved = saved_folder();
+	autojson json_t *ids = json_object();
+	json_t *list = json_array(), *value;
+	const char *id;
+	size_t count = 0;
+
+	add_ids(runs, LEDGER_SUFFIX, ids);
+	add_ids(saved, SAVED_SUFFIX, ids);
+
+	autofree const char **sorted =
+		(const char **)xcalloc(json_object_size(ids) + 1, sizeof *sorted);
+	json_object_foreach(ids, id, value)
+		sorted[count++] = id;
+	qsort((void *)sorted, count, sizeof *sorted, by_text);
+	for (size_t i = 0; i < count; i++)
+		list_add(list, val_str(sorted[i]));
+	return list;
+}
+
 int ledger_find(const char *run, char **path, struct error *err)
 {
-	autofree char *runs = place_runs(), *latest = NULL;
-	autodir DIR *dir = opendir(runs);
+	autofree char *runs = place_runs();
+	const char *found = NULL;
 	size_t matches = 0;
 
 	if (run && (strchr(run, '/') || access(run, F_OK) == 0)) {
 		*path = xstrdup(run);
 		return 0;
 	}
-	for (struct dirent *entry; dir && (entry = readdir(dir));) {
-		if (!after_prefix(entry->d_name, run ?: "") ||
-		    !streq(strrchr(entry->d_name, '.'), LEDGER_SUFFIX))
-			continue;
-		if (matches++ == 0 || strcmp(entry->d_name, latest) > 0) {
-			free(latest);
-			latest = xstrdup(entry->d_name);
+	if (run_id_valid(run) && access(*path = ledger_of(run), F_OK) == 0)
+		return 0;
+	free(steal(*path));
+
+	autojson json_t *ids = runs_list();
+	FOR_ITEMS(item, ids) {
+		const char *id = json_string_value(item);
+
+		if (after_prefix(id, run ?: "") &&
+		    run_is_delegate(id) == run_is_delegate(run ?: "")) {
+			found = id;
+			matches++;
 		}
 	}
-	if (matches == 0)
+	if (!found)
 		return fail(err, -ENOENT,
 			    "there is no run %s%sin %s. Give a run's id or a ledger's path",
 			    run ?: "", run ? " " : "", runs);
 	if (run && matches > 1)
 		return fail(err, -ENOTUNIQ, "%zu runs start with %s. Give more of the id", matches,
 			    run);
-	*path = xasprintf("%s/%s", runs, latest);
+	*path = ledger_of(found);
 	return 0;
 }

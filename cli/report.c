@@ -15,6 +15,24 @@ void report_record(void *unused, json_t *record)
 		log_line("%s", line.data);
 }
 
+/* A run that the router ended, or that was parked, has a code of its own. */
+static int code_of_end(const struct session *session, int code, int failure_code)
+{
+	const char *outcome = get_str(session->ended, "outcome");
+
+	if (streq(outcome, "timeout")) {
+		log_line("%s", get_str(session->ended, "reason"));
+		return failure_code == EXIT_OWN_FAILURE ? EXIT_TIMEOUT : EXIT_FAILED;
+	}
+	if (streq(outcome, "parked")) {
+		log_line("parked, because %s", get_str(session->ended, "reason"));
+		log_line("to go on: ezaf %s %s", session->signal ? "resume" : "approve",
+			 session->run);
+		return EXIT_PARKED;
+	}
+	return session->signal ? EXIT_BY_SIGNAL + session->signal : code;
+}
+
 int report_end(struct session *session, bool summary, int code, int failure_code)
 {
 	autobuf struct buf totals = { 0 };
@@ -38,5 +56,5 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 		log_line("run %s %s", session->run, totals.data);
 		log_line("ledger %s, head %s", session->ledger, get_str(session->ended, "head"));
 	}
-	return session->signal ? EXIT_BY_SIGNAL + session->signal : sound ? code : failure_code;
+	return code_of_end(session, sound ? code : failure_code, failure_code);
 }

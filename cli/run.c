@@ -53,14 +53,24 @@ static bool on_signal(void *context, int signal)
 	return true;
 }
 
-int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
-		      const char *task)
+static void on_asking(void *context, bool asking)
 {
-	static const struct session_ops ops = { on_output, on_record, .signal = on_signal };
+	struct conversation *conversation = context;
+
+	display_break(&conversation->display);
+}
+
+int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
+		      const char *task, struct history *resumes, bool turn_follows)
+{
+	static const struct session_ops ops = { on_output, on_record, .signal = on_signal,
+						.asking = on_asking };
 
 	*conversation =
 		(struct conversation){ .session = { options, "agent", task, model, &driver_program,
-						    .ops = &ops, .context = conversation } };
+						    .ops = &ops, .context = conversation,
+						    .resumes = resumes,
+						    .turn_follows = turn_follows } };
 	display_init(&conversation->display, get_bool(options, "json"));
 	return session_open(&conversation->session);
 }
@@ -69,8 +79,10 @@ bool conversation_turn(struct conversation *conversation, const char *text)
 {
 	struct session *session = &conversation->session;
 
-	json_decref(steal(session->yield));
-	session_send(session, MSG_TURN, "", map_of("text", val_str(text)));
+	if (text) {
+		json_decref(steal(session->yield));
+		session_send(session, MSG_TURN, "", map_of("text", val_str(text)));
+	}
 
 	const char *outcome = get_str(session_await(session, &session->yield), "outcome");
 	display_break(&conversation->display);
@@ -90,9 +102,17 @@ int conversation_end(struct conversation *conversation, bool done)
 	session_await(session, &session->ended);
 	display_break(&conversation->display);
 	/* If EZAF itself failed, that is the cause, and the agent only saw the effect. */
-	if (reason && !*session->failure.text)
+	if (reason && !*session->failure.text &&
+	    streq(get_str(session->ended, "outcome"), "failed"))
 		log_line("%s", reason);
 	return report_end(session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
+}
+
+static void take_turn(struct conversation *conversation, const char *text)
+{
+	if (!conversation_turn(conversation, text) &&
+	    get_str(conversation->session.yield, "reason"))
+		log_line("%s", get_str(conversation->session.yield, "reason"));
 }
 
 static void converse(struct conversation *conversation, const char *task)
@@ -103,23 +123,23 @@ static void converse(struct conversation *conversation, const char *task)
 	display_note(&conversation->display, STYLE_DIM,
 		     "%s in %s. Ctrl-C interrupts it; Ctrl-D ends the run.", session->model->name,
 		     session->workspace);
-	for (char *text = task ? xstrdup(task) : prompt_read(conversation->prompt); text;
-	     text = session->over || session->ending ? NULL : prompt_read(conversation->prompt)) {
-		if (!conversation_turn(conversation, text) && get_str(session->yield, "reason"))
-			log_line("%s", get_str(session->yield, "reason"));
-		free(text);
-	}
+	if (task || !session->turn_follows)
+		take_turn(conversation, task);
+	for (char *text;
+	     !session->over && !session->ending && (text = prompt_read(conversation->prompt));
+	     free(text))
+		take_turn(conversation, text);
 }
 
-/* Leaves `task` empty if the user is to be asked for it. */
-static int read_task(json_t *options, bool can_ask, struct buf *task, struct error *err)
+/* Leaves `task` empty if none is given and none is needed. */
+static int read_task(json_t *options, bool optional, struct buf *task, struct error *err)
 {
 	const char *file = get_str(options, "task-file"), *first = options_operand(options, 0);
 
 	if (file && first)
 		return fail(err, -EINVAL,
 			    "give the task in words or with --task-file, and not both");
-	if (!file && !first && can_ask)
+	if (!file && !first && optional)
 		return 0;
 	if (first && !streq(first, "-")) {
 		FOR_ITEMS(word, json_object_get(options, "operands"))
@@ -143,7 +163,7 @@ static int read_task(json_t *options, bool can_ask, struct buf *task, struct err
 	return 0;
 }
 
-int command_run(json_t *options)
+int conversation_run(json_t *options, struct history *resumes)
 {
 	static struct conversation conversation;
 	static struct model model;
@@ -153,14 +173,27 @@ int command_run(json_t *options)
 	struct error err;
 
 	if (model_choose(&model, options, &err) < 0 ||
-	    read_task(options, interactive, &task, &err) < 0) {
+	    read_task(options, interactive || (resumes && !get_bool(options, "continue")), &task,
+		      &err) < 0) {
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
-	if (conversation_open(&conversation, options, &model, task.data) < 0)
+	/* It was cut off before its first turn was recorded. */
+	if (resumes && !task.data && get_int(resumes->tally.totals, "messages", 0) == 0 &&
+	    get_str(resumes->header, "task"))
+		buf_puts(&task, get_str(resumes->header, "task"));
+
+	bool turn_follows = !resumes || task.data || get_bool(options, "continue");
+	if (conversation_open(&conversation, options, &model, task.data, resumes, turn_follows) < 0)
 		return conversation_end(&conversation, false);
 	if (interactive)
 		converse(&conversation, task.data);
 	return conversation_end(&conversation,
 				interactive || conversation_turn(&conversation, task.data));
+}
+
+int command_run(json_t *options)
+{
+	return get_bool(options, "continue") ? command_resume(options)
+					     : conversation_run(options, NULL);
 }

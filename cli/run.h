@@ -12,8 +12,9 @@ struct conversation {
 
 /* After a failure too, conversation_end() is due. */
 int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
-		      const char *task);
-/* Gives the agent one message, and waits until it has finished. Returns whether all went well. */
+		      const char *task, struct history *resumes, bool turn_follows);
+/* Gives the agent a message, if any, and waits until it has finished. Returns whether all went
+ * well. */
 bool conversation_turn(struct conversation *conversation, const char *text);
 /* Returns the exit code. */
 int conversation_end(struct conversation *conversation, bool done);

@@ -1,15 +1,15 @@
 #include "cli/session.h"
 
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/jail.h"
+#include "cli/net/net.h"
 #include "cli/places.h"
-#include "cli/secrets.h"
+#include "cli/runs/saved.h"
 #include "cli/signals.h"
-#include "common/path.h"
+#include "cli/stage/stage.h"
+#include "cli/start.h"
 #include "common/process.h"
 
 void session_send(struct session *session, enum message_type type, const char *id, json_t *body)
@@ -20,15 +20,9 @@ void session_send(struct session *session, enum message_type type, const char *i
 		channel_send(session->channel, type, session->run, id, body);
 }
 
-static void replace(json_t **slot, json_t *value)
-{
-	json_decref(*slot);
-	*slot = json_incref(value);
-}
-
 static void on_opened(struct session *session, const struct message *message)
 {
-	replace(&session->facts, message->body);
+	val_replace(&session->facts, message->body);
 }
 
 static void on_failed(struct session *session, const struct message *message)
@@ -39,33 +33,47 @@ static void on_failed(struct session *session, const struct message *message)
 
 static void on_ended(struct session *session, const struct message *message)
 {
-	replace(&session->ended, message->body);
+	val_replace(&session->ended, message->body);
 	session->over = true;
 	if (streq(get_str(message->body, "outcome"), "aborted"))
 		on_failed(session, message);
 }
 
+/* An effect's id, which for a delegate's also says whose it is. */
+static char *full_id(const struct session *session, const char *run, const char *id)
+{
+	const char *delegate = after_prefix(after_prefix(run, session->run), "-");
+
+	return delegate ? xasprintf("%s/%s", delegate, id) : xstrdup(id);
+}
+
 static void on_output(struct session *session, const struct message *message)
 {
-	struct flow flow = { .consumed = (size_t)get_int(session->consumed, message->id, 0) };
+	autofree char *id = full_id(session, message->run, message->id);
+	struct flow flow = { .consumed = (size_t)get_int(session->consumed, id, 0) };
 	size_t len;
 	const char *text = get_bytes(message->body, "text", &len);
 
 	if (session->ops->output)
-		session->ops->output(session->context, message->id,
-				     get_str(message->body, "stream"), text, len);
-	channel_consumed(session->channel, session->run, message->id, &flow, len);
-	map_put(session->consumed, message->id, val_int(flow.consumed));
+		session->ops->output(session->context, id, get_str(message->body, "stream"), text,
+				     len);
+	channel_consumed(session->channel, message->run, message->id, &flow, len);
+	map_put(session->consumed, id, val_int(flow.consumed));
 }
 
 static void on_record(struct session *session, const struct message *message)
 {
 	json_t *record = json_object_get(message->body, "record");
+	autofree char *id = full_id(session, message->run, get_str(record, "id") ?: "");
 
+	if (!streq(message->run, session->run)) {
+		map_put(record, "delegate", val_str(message->run));
+		map_put(record, "id", get_str(record, "id") ? val_str(id) : NULL);
+	} else if (streq(get_str(record, "type"), "yield")) {
+		val_replace(&session->yield, record);
+	}
 	if (streq(get_str(record, "type"), "result"))
-		json_object_del(session->consumed, get_str(record, "id"));
-	if (streq(get_str(record, "type"), "yield"))
-		replace(&session->yield, record);
+		json_object_del(session->consumed, id);
 	if (session->ops->record)
 		session->ops->record(session->context, record);
 }
@@ -73,7 +81,7 @@ static void on_record(struct session *session, const struct message *message)
 static void on_result(struct session *session, const struct message *message)
 {
 	json_object_del(session->consumed, message->id);
-	replace(&session->result, message->body);
+	val_replace(&session->result, message->body);
 }
 
 static void on_credit(struct session *session, const struct message *message)
@@ -82,16 +90,62 @@ static void on_credit(struct session *session, const struct message *message)
 		session->ops->credit(session->context, (size_t)get_int(message->body, "bytes", 0));
 }
 
-static int on_message(void *session, const struct message *message, struct error *err)
+static void deliver(struct session *session, const struct message *message)
 {
-	static void (*const handlers[MSG_COUNT])(struct session *, const struct message *) = {
-		[MSG_OPENED] = on_opened, [MSG_FAILED] = on_failed, [MSG_ENDED] = on_ended,
-		[MSG_OUTPUT] = on_output, [MSG_RECORD] = on_record, [MSG_RESULT] = on_result,
-		[MSG_CREDIT] = on_credit,
+	static const struct {
+		void (*handle)(struct session *, const struct message *);
+		bool of_delegates; /* too */
+	} handlers[MSG_COUNT] = {
+		[MSG_OPENED] = { on_opened },
+		[MSG_FAILED] = { on_failed },
+		[MSG_ENDED] = { on_ended },
+		[MSG_RESULT] = { on_result },
+		[MSG_CREDIT] = { on_credit },
+		[MSG_OUTPUT] = { on_output, true },
+		[MSG_RECORD] = { on_record, true },
+		[MSG_ASK] = { consent_on_ask, true },
+		[MSG_REQUEST] = { consent_on_request, true },
 	};
 
-	if (handlers[message->type])
-		handlers[message->type](session, message);
+	if (handlers[message->type].handle &&
+	    (handlers[message->type].of_delegates || streq(message->run, session->run)))
+		handlers[message->type].handle(session, message);
+}
+
+void session_catch_up(struct session *session)
+{
+	struct message message;
+	struct error unused;
+
+	for (size_t done = 0; done < json_array_size(session->backlog);) {
+		autojson json_t *item = json_incref(json_array_get(session->backlog, done));
+
+		message_decode(item, false, &message, &unused);
+		if (consent_holds(session, &message)) {
+			done++;
+		} else if (done > 0) {
+			/* It has withdrawn the question, and keeps its place. */
+			done = 0;
+		} else {
+			json_array_remove(session->backlog, 0);
+			deliver(session, &message);
+		}
+	}
+}
+
+/* Nothing is printed over a question, so no command can pass its output off as one. */
+static int on_message(void *context, const struct message *message, struct error *err)
+{
+	struct session *session = context;
+	bool held = consent_holds(session, message);
+
+	if (!held)
+		session_catch_up(session);
+	if (held || consent_holds(session, message))
+		list_add(session->backlog, message_encode(message->type, message->run, message->id,
+							  json_incref(message->body)));
+	else
+		deliver(session, message);
 	return 0;
 }
 
@@ -116,114 +170,26 @@ static void on_signal(void *context, int signal)
 	/* A second one does not wait for an orderly end. */
 	if (session->signal)
 		session->over = true;
+	session->ending &= !session->parked;
 	session->signal = signal;
-	session_end(session, "cancelled", strsignal(signal));
+	if (signal == SIGTERM && session->facts && streq(session->mode, "agent") && !session->over)
+		session_park(session, "it was sent SIGTERM", false);
+	else
+		session_end(session, "cancelled", strsignal(signal));
 }
 
-struct privacy {
-	json_t *flags;
-	char *last;
-};
-
-static bool note_entry(const char *entry, bool is_link, void *context)
-{
-	struct privacy *privacy = context;
-
-	free(privacy->last);
-	privacy->last = is_link ? path_parent(entry) : xstrdup(entry);
-	if (is_link)
-		list_add(privacy->flags, val_printf("--private=%s", privacy->last));
-	return false;
-}
-
-/* Also the folders where a jail could make it, if it is missing, or redirect a link to it. */
-static void keep_private(json_t *flags, const char *path)
-{
-	struct privacy privacy = { flags };
-
-	if (path)
-		path_walk(path, note_entry, &privacy);
-	if (privacy.last)
-		list_add(flags, val_printf("--private=%s", privacy.last));
-	free(privacy.last);
-}
-
-/* What no jail may read or write: this run's key and ledger, and what later runs will trust. */
-static void list_privates(struct session *session, json_t *flags)
-{
-	autofree char *state = place_state(), *config = place_config();
-	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config);
-	autofree char *key = session->model && session->model->key >= 0
-				     ? xasprintf("/proc/self/fd/%d", session->model->key)
-				     : NULL;
-	const char *const paths[] = { key, get_str(session->options, "configured-key-file"),
-				      session->ledger, state, settings };
-
-	FOR_EACH(path, paths)
-		keep_private(flags, *path);
-}
-
-static int open_ledger(struct session *session, struct error *err)
-{
-	const char *given = get_str(session->options, "ledger");
-
-	if (session->unrecorded) {
-		int fd = memfd_create("ledger", MFD_CLOEXEC);
-
-		return fd < 0 ? fail(err, -errno, "cannot make a ledger in memory: %m") : fd;
-	}
-
-	autofree char *path = given ? xstrdup(given) : NULL;
-	int fd = try(ledger_create(session->run, &path, err));
-	session->ledger = steal(path);
-	return fd;
-}
-
-static int find_workspace(struct session *session, struct error *err)
-{
-	const char *given = get_str(session->options, "workspace") ?: ".";
-	autofree char *folder = xasprintf("%s/.", given);
-
-	session->workspace = *given ? realpath(folder, NULL) : NULL;
-	if (!session->workspace)
-		return fail(err, -errno,
-			    "cannot use \"%s\" as the workspace: %s. Check --workspace", given,
-			    strerror(*given ? errno : ENOENT));
-	return 0;
-}
-
-static int start(struct session *session, struct error *err)
+static int connect_to_router(struct session *session, struct error *err)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
-	autojson json_t *jail = json_object(), *flags = json_array(), *secrets = json_array();
+	autojson json_t *open = json_object();
+	int fd = try(start_processes(session, open, err));
 
-	try(find_workspace(session, err));
-	try(jail_settings(session->options, session->workspace, jail, flags, err));
-	int ledger = try(open_ledger(session, err));
-	list_privates(session, flags);
-	session->launch = (struct launch){ session->workspace, flags, session->model,
-					   session->agent, ledger };
-
-	autoclose int fd = try(launch_start(&session->launch, err));
-	/* Only now, so that the agent's copy of this process has never held them. */
-	FOR_ITEMS(path, json_object_get(session->options, "secret-file"))
-		try(secrets_read(json_string_value(path), secrets, err));
 	identity_generate(&session->identity);
 	session->base = loop_new(true);
-	session->channel = channel_new(session->base, steal_fd(fd), LINK_DIAL, &session->identity,
-				       &ops, session);
+	session->channel =
+		channel_new(session->base, fd, LINK_DIAL, &session->identity, &ops, session);
 	signals_catch(session->base, on_signal, session);
-	/* clang-format off */
-	session_send(session, MSG_OPEN, "", map_of(
-		"workspace", val_str(session->workspace),
-		"mode", val_str(session->mode),
-		"task", val_str(session->task),
-		"model", session->model ? val_str(session->model->name) : NULL,
-		"agent", session->agent ? val_str("agent") : NULL,
-		"fold", json_boolean(session->agent && session->agent->folds),
-		"jail", steal(jail),
-		"secrets", steal(secrets)));
-	/* clang-format on */
+	session_send(session, MSG_OPEN, "", steal(open));
 	return 0;
 }
 
@@ -233,13 +199,27 @@ int session_open(struct session *session)
 	struct error err;
 
 	session->ops = session->ops ?: &none;
-	session->run = run_id_new();
+	session->run =
+		session->resumes ? xstrdup(get_str(session->resumes->header, "run")) : run_id_new();
 	session->consumed = json_object();
-	if (start(session, &err) < 0) {
+	session->backlog = json_array();
+	if (connect_to_router(session, &err) < 0) {
 		session->failure = err;
 		session->over = true;
 	}
-	return session_await(session, &session->facts) ? 0 : -EIO;
+	if (!session_await(session, &session->facts))
+		return -EIO;
+	if (session->ledger)
+		saved_store(session->run, session->options, session->ledger,
+			    session->model ? session->model->base_url : NULL);
+	if (stage_opened(session, &err) < 0 || net_setup(session, &err) < 0) {
+		if (!*session->failure.text && !session->ending)
+			session->failure = err;
+		session_end(session, "failed", err.text);
+		return -EIO;
+	}
+	session_send(session, MSG_START, "", NULL);
+	return 0;
 }
 
 json_t *session_await(struct session *session, json_t **awaited)
@@ -251,7 +231,7 @@ json_t *session_await(struct session *session, json_t **awaited)
 
 void session_request(struct session *session, const char *effect, json_t *args)
 {
-	replace(&session->result, NULL);
+	val_replace(&session->result, NULL);
 	session_send(session, MSG_REQUEST, SESSION_EFFECT,
 		     map_of("effect", val_str(effect), "args", args));
 }
@@ -265,14 +245,28 @@ void session_end(struct session *session, const char *outcome, const char *reaso
 				    session->survey > 0 ? val_int(session->survey) : NULL));
 }
 
+void session_park(struct session *session, const char *reason, bool drain)
+{
+	if (steal_as(session->ending, true))
+		return;
+	session->parked = true;
+	session_send(session, MSG_END, "",
+		     map_of("outcome", val_str("parked"), "reason", val_str(reason), "drain",
+			    json_boolean(drain)));
+}
+
 bool session_finish(struct session *session)
 {
+	struct error err;
 	struct stat info;
 
 	session_await(session, &session->ended);
+	consent_drop(session);
 	channel_free(steal(session->channel));
 	signals_release();
 	launch_finish(&session->launch);
+	if (stage_close(session, &err) < 0 && !*session->failure.text)
+		session->failure = err;
 	/* A run that never opened leaves nothing. */
 	if (!session->facts && session->ledger && stat(session->ledger, &info) == 0 &&
 	    info.st_size == 0)

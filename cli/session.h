@@ -1,6 +1,8 @@
 /* One run, from the user's side: starts the processes, opens the run, follows it and ends it. */
 #pragma once
 
+#include "cli/consent/consent.h"
+#include "cli/history.h"
 #include "cli/launch.h"
 #include "proto/channel.h"
 
@@ -8,7 +10,7 @@ struct session;
 
 /* Each may be NULL. */
 struct session_ops {
-	/* Credit is returned when this does. */
+	/* Credit is returned when this does. A delegate's ids have a slash in them. */
 	void (*output)(void *context, const char *id, const char *stream, const char *text,
 		       size_t len);
 	void (*record)(void *context, json_t *record);
@@ -16,6 +18,8 @@ struct session_ops {
 	/* Returns whether it dealt with the signal. Otherwise one that asks us to stop ends the
 	 * run. */
 	bool (*signal)(void *context, int signal);
+	/* The terminal is needed for a question, or is free again. */
+	void (*asking)(void *context, bool asking);
 };
 
 struct session {
@@ -29,7 +33,12 @@ struct session {
 	const struct session_ops *ops;
 	void *context;
 
+	struct history *resumes; /* the run to go on with, opened for writing; or NULL */
+	bool turn_follows;       /* its agent is to wait for the user's next message */
+
 	char *run, *workspace, *ledger;
+	json_t *policy;
+	bool staged;
 	struct event_base *base;
 	json_t *facts;        /* from `opened` */
 	json_t *result;       /* of the user's latest effect */
@@ -37,12 +46,14 @@ struct session {
 	json_t *ended;        /* from `ended` */
 	struct error failure; /* why the run is over, if EZAF itself failed */
 	int signal;           /* that ended it */
-	bool ending, over;
+	bool ending, over, parked;
 
 	struct launch launch;
 	struct identity identity;
 	struct channel *channel;
 	json_t *consumed; /* by effect: output that is not yet returned as credit */
+	struct consent consent;
+	json_t *backlog; /* messages that wait while the user is asked something */
 };
 
 /* Returns once the run is open. After a failure too, session_finish() is due. */
@@ -55,5 +66,9 @@ void session_request(struct session *session, const char *effect, json_t *args);
 #define SESSION_EFFECT "@user"
 /* Asks for the end of the run, unless that is under way. */
 void session_end(struct session *session, const char *outcome, const char *reason);
+/* Ends it so that it can go on later. With `drain`, the agent's effects may finish first. */
+void session_park(struct session *session, const char *reason, bool drain);
+/* The user has answered, so what was held back is shown. */
+void session_catch_up(struct session *session);
 /* Waits for the end, and for the processes. Returns false if EZAF itself failed. */
 bool session_finish(struct session *session);

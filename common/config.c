@@ -77,7 +77,7 @@ static int load_value(struct loader *loader, int depth, json_t **value, struct e
 	const yaml_event_t *event = &loader->event;
 
 	if (depth == CONFIG_NESTING_MAX)
-		return refuse(loader, "this is nested too deeply", err);
+		return refuse(loader, "this is nested more than 16 deep", err);
 	if (event->type == YAML_SEQUENCE_START_EVENT)
 		return load_list(loader, depth + 1, *value = json_array(), err);
 	if (event->type == YAML_MAPPING_START_EVENT)
@@ -111,25 +111,35 @@ static int load_document(struct loader *loader, struct error *err)
 	return 0;
 }
 
-int config_load(struct config *config, const char *path, struct error *err)
+int config_parse(struct config *config, const char *path, struct buf *text, struct error *err)
 {
 	struct loader loader = { config };
-	autobuf struct buf text = { 0 };
 
 	*config = (struct config){ .path = path, .lines = json_object() };
-	if (read_file(AT_FDCWD, path, CONFIG_SIZE_MAX, &text) < 0)
-		return fail(err, -errno, "cannot read %s: %m", path);
-	text_decode(&text);
-	if (!utf8_valid(text.data, text.len))
+	text_decode(text);
+	if (!utf8_valid(text->data, text->len))
 		return fail(err, -EINVAL, "%s is not UTF-8 or UTF-16; save it as UTF-8", path);
 	if (!yaml_parser_initialize(&loader.parser))
 		die("out of memory");
-	yaml_parser_set_input_string(&loader.parser, (const uint8_t *)text.data, text.len);
+	yaml_parser_set_input_string(&loader.parser, (const uint8_t *)text->data, text->len);
 
 	int r = load_document(&loader, err);
 	yaml_event_delete(&loader.event);
 	yaml_parser_delete(&loader.parser);
 	return r;
+}
+
+int config_load(struct config *config, const char *path, struct error *err)
+{
+	autobuf struct buf text = { 0 };
+	int r = read_file(AT_FDCWD, path, CONFIG_SIZE_MAX, &text);
+
+	if (r == -EFBIG)
+		return fail(err, r, "%s is longer than %zu MiB; shorten it", path,
+			    CONFIG_SIZE_MAX / MiB);
+	if (r < 0)
+		return fail(err, r, "cannot read %s: %s", path, strerror(-r));
+	return config_parse(config, path, &text, err);
 }
 
 void config_deinit(struct config *config)
@@ -138,10 +148,28 @@ void config_deinit(struct config *config)
 	json_decref(config->lines);
 }
 
-int config_blame(const struct config *config, json_t *map, const char *key, struct error *err)
+int config_line(const struct config *config, json_t *map, const char *key)
 {
 	autofree char *where = line_key(map, key);
 
-	return fail_while(err, -EINVAL, "%s:%d", config->path,
-			  (int)get_int(config->lines, where, 1));
+	return (int)get_int(config->lines, where, 1);
+}
+
+int config_blame(const struct config *config, json_t *map, const char *key, struct error *err)
+{
+	return fail_while(err, -EINVAL, "%s:%d", config->path, config_line(config, map, key));
+}
+
+int config_check_keys(const struct config *config, json_t *map, const char *const *known,
+		      struct error *err)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(map, key, value)
+		if (!in_list(key, known))
+			return config_fail(config, map, key, err,
+					   "there is no key \"%.64s\" here; the nearest is \"%s\"",
+					   key, nearest_in(key, known));
+	return 0;
 }

@@ -48,7 +48,8 @@ static json_t *to_milliseconds(const char *text)
 	static const struct {
 		const char *unit;
 		double ms;
-	} units[] = { { "", 1e3 }, { "ms", 1 }, { "s", 1e3 }, { "m", 60e3 }, { "h", 3600e3 } };
+	} units[] = { { "", 1e3 },   { "ms", 1 },     { "s", 1e3 },
+		      { "m", 60e3 }, { "h", 3600e3 }, { "d", 86400e3 } };
 	double number;
 	const char *unit = read_decimal(text, &number);
 
@@ -74,6 +75,16 @@ static json_t *to_bytes(const char *text)
 	return scaled(number, prefix ? (double)(KiB << 10 * (prefix - prefixes)) : 1);
 }
 
+static json_t *to_millionths(const char *text)
+{
+	double number;
+	const char *rest = read_decimal(text + (*text == '$'), &number);
+
+	if (!rest || *rest)
+		return NULL;
+	return number > 0 ? scaled(number, 1e6) : val_int(0);
+}
+
 static const struct {
 	json_t *(*convert)(const char *text);
 	const char *description;
@@ -84,6 +95,7 @@ static const struct {
 	[FLAG_COUNT] = { to_count, "a whole number" },
 	[FLAG_SECONDS] = { to_milliseconds, "a time above zero, such as 30, 1.5s or 10m" },
 	[FLAG_SIZE] = { to_bytes, "a size above zero, such as 512M or 4G" },
+	[FLAG_MONEY] = { to_millionths, "a sum such as 5 or 0.25" },
 };
 
 static bool applies(const struct flag *flag, unsigned groups)

@@ -11,6 +11,7 @@ enum flag_kind {
 	FLAG_COUNT,
 	FLAG_SECONDS, /* kept in milliseconds */
 	FLAG_SIZE,    /* bytes, with K, M, G or T as powers of 1024 */
+	FLAG_MONEY,   /* kept in millionths */
 };
 
 struct flag {

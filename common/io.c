@@ -152,7 +152,7 @@ int receive_with_fds(int socket, void *data, size_t len, int *fds, size_t count)
 
 int arrange_fds(const int *fds, size_t count)
 {
-	int moved[16];
+	int moved[64];
 
 	if (count > ARRAY_SIZE(moved))
 		return -EINVAL;
@@ -179,4 +179,16 @@ char *sibling_program(const char *name)
 		die("cannot find where %s is installed: %m. Is /proc mounted?", name);
 	*slash = '\0';
 	return xasprintf("%s/%s", self, name);
+}
+
+int replace_file(const char *path, const void *data, size_t len)
+{
+	autofree char *part = xasprintf("%s.XXXXXX", path);
+	autoclose int fd = mkostemp(part, O_CLOEXEC);
+	int r = fd < 0 || write_all(fd, data, len) < 0 || rename(part, path) < 0 ? -errno : 0;
+
+	if (r < 0 && fd >= 0)
+		unlink(part);
+	errno = -r;
+	return r;
 }

@@ -9,6 +9,8 @@ int read_all(int fd, size_t max, struct buf *out);
 int read_file(int dir, const char *path, size_t max, struct buf *out);
 /* Writes to a file that exists, such as one under /proc. */
 int write_file(int dir, const char *path, const char *text);
+/* Makes a private file, or replaces one, whole or not at all. */
+int replace_file(const char *path, const void *data, size_t len);
 /* Reads a short file such as one under /proc into `text`, with a NUL. Returns its length. */
 int read_short(int dir, const char *path, char *text, size_t size);
 /* Makes a folder and those above it. */

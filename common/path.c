@@ -21,6 +21,21 @@ char *path_parent(const char *path)
 	return slash && slash > path ? xstrndup(path, (size_t)(slash - path)) : xstrdup("/");
 }
 
+char *path_tidy(const char *path)
+{
+	char *tidy = xmalloc(strlen(path) + 2), *end = tidy;
+
+	for (size_t len; *(path += strspn(path, "/")); path += len) {
+		len = strcspn(path, "/");
+		if (len == 2 && after_prefix(path, ".."))
+			end = memrchr(tidy, '/', (size_t)(end - tidy)) ?: tidy;
+		else if (len > 1 || *path != '.')
+			end = mempcpy(stpcpy(end, "/"), path, len);
+	}
+	stpcpy(end, end == tidy ? "/" : "");
+	return tidy;
+}
+
 static void replace(char **slot, char *value)
 {
 	free(*slot);

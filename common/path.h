@@ -7,6 +7,9 @@
 bool path_within(const char *path, const char *dir);
 /* The folder that an absolute path lies in. The caller frees it. */
 char *path_parent(const char *path);
+/* An absolute path without its `.`, `..` and spare slashes, by its text alone. The caller frees it.
+ */
+char *path_tidy(const char *path);
 
 /*
  * Resolves `path` a step at a time, and calls `visit` with the real path of each entry on the way,

@@ -215,3 +215,12 @@ void nearest_offer(struct nearest *nearest, const char *word)
 		nearest->distance = distance;
 	}
 }
+
+const char *nearest_in(const char *typed, const char *const *words)
+{
+	struct nearest nearest = { .typed = typed };
+
+	for (; *words; words++)
+		nearest_offer(&nearest, *words);
+	return nearest.word;
+}

@@ -34,3 +34,5 @@ struct nearest {
 	size_t distance;
 };
 void nearest_offer(struct nearest *nearest, const char *word);
+/* The nearest of a list that ends with NULL. */
+const char *nearest_in(const char *typed, const char *const *words);

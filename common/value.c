@@ -69,6 +69,21 @@ void list_add(json_t *list, json_t *value)
 		json_array_append_new(list, value);
 }
 
+void val_replace(json_t **slot, json_t *value)
+{
+	json_incref(value);
+	json_decref(*slot);
+	*slot = value;
+}
+
+bool list_has(json_t *list, json_t *wanted)
+{
+	FOR_ITEMS(item, list)
+		if (json_equal(item, wanted))
+			return true;
+	return false;
+}
+
 const char *get_str(const json_t *map, const char *key)
 {
 	return json_string_value(json_object_get(map, key));

@@ -32,6 +32,10 @@ json_t *list_from_items(json_t *item, ...) __attribute__((sentinel));
 void map_put(json_t *map, const char *key, json_t *value);
 void list_add(json_t *list, json_t *value);
 
+/* Makes `*slot` a new reference to `value`, which may be NULL, and lets go of what it was. */
+void val_replace(json_t **slot, json_t *value);
+bool list_has(json_t *list, json_t *wanted);
+
 const char *get_str(const json_t *map, const char *key);
 /* Never NULL: an absent field is empty. */
 const char *get_bytes(const json_t *map, const char *key, size_t *len);

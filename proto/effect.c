@@ -1,6 +1,8 @@
 #include "proto/effect.h"
 
 #include "common/text.h"
+#include "proto/policy.h"
+#include "proto/url.h"
 
 static int check_shell(json_t *args, struct error *err)
 {
@@ -17,7 +19,38 @@ static int check_shell(json_t *args, struct error *err)
 	return 0;
 }
 
+static int check_fetch(json_t *args, struct error *err)
+{
+	struct url url;
+
+	return url_split(get_str(args, "url"), &url, err);
+}
+
+static int check_port(json_t *args, struct error *err)
+{
+	int64_t port = get_int(args, "port", 0);
+
+	return port > UINT16_MAX ? fail(err, -EINVAL, "\"port\" must be at most 65535") : 0;
+}
+
+static int check_connect(json_t *args, struct error *err)
+{
+	const char *name = get_str(args, "host");
+	char host[URL_HOST_MAX];
+
+	try(url_host(name, strlen(name), host, err));
+	return check_port(args, err);
+}
+
+static int check_delegate(json_t *args, struct error *err)
+{
+	if (json_string_length(json_object_get(args, "task")) == 0)
+		return fail(err, -EINVAL, "\"task\" is empty");
+	return policy_check_budget(json_object_get(args, "budget"), err);
+}
+
 /* clang-format off */
+#define PORT { "port", FIELD_COUNT, REQUIRED }
 #define PATH { "path", FIELD_STRING, REQUIRED }
 /* clang-format on */
 #define STREAMS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -30,7 +63,8 @@ const struct effect_type effect_types[] = {
 		{ "system", FIELD_BYTES },
 		{ "tools", FIELD_LIST },
 		{ "max_tokens", FIELD_COUNT }),
-	  STREAMS("text", "thinking", "notice"), .previews = true, .egress = true },
+	  STREAMS("text", "thinking", "notice"), .previews = true, .egress = true,
+	  .repeatable = true },
 	{ "shell.run", FIELDS(
 		{ "command", FIELD_STRING },
 		{ "argv", FIELD_STRINGS },
@@ -47,27 +81,47 @@ const struct effect_type effect_types[] = {
 		{ "offset", FIELD_COUNT },
 		{ "length", FIELD_COUNT },
 		{ "line", FIELD_COUNT },
-		{ "lines", FIELD_COUNT }) },
+		{ "lines", FIELD_COUNT }), .repeatable = true },
 	{ "fs.write", FIELDS(PATH,
 		{ "text", FIELD_BYTES, REQUIRED }) },
 	{ "fs.edit", FIELDS(PATH,
 		{ "old", FIELD_BYTES, REQUIRED },
 		{ "new", FIELD_BYTES, REQUIRED },
 		{ "all", FIELD_BOOL }) },
-	{ "fs.list", FIELDS(PATH) },
-	{ "fs.stat", FIELDS(PATH) },
+	{ "fs.list", FIELDS(PATH), .repeatable = true },
+	{ "fs.stat", FIELDS(PATH), .repeatable = true },
 	{ "fs.mkdir", FIELDS(PATH) },
 	{ "fs.remove", FIELDS(PATH,
 		{ "recursive", FIELD_BOOL }) },
-	/* The policy decides these, but no handler serves them, so their arguments are unchecked. */
-	{ "net.fetch" },
-	{ "net.connect" },
-	{ "mcp.call" },
-	{ "agent.delegate" },
-	{ "user.ask" },
-	{ "artifact.release" },
-	{ "jail.listen" },
-	{ "jail.dial" },
+	{ "net.fetch", FIELDS(
+		{ "url", FIELD_STRING, REQUIRED },
+		{ "method", FIELD_STRING },
+		{ "headers", FIELD_STRING_MAP },
+		{ "body", FIELD_BYTES },
+		{ "max_bytes", FIELD_COUNT },
+		{ "timeout_ms", FIELD_COUNT }), .egress = true, .check = check_fetch },
+	{ "net.connect", FIELDS(
+		{ "host", FIELD_STRING, REQUIRED }, PORT),
+	  STREAMS("data", "event"), .opaque = true, .check = check_connect },
+	{ "mcp.call", FIELDS(
+		{ "server", FIELD_STRING, REQUIRED },
+		{ "tool", FIELD_STRING },
+		{ "arguments", FIELD_MAP },
+		{ "timeout_ms", FIELD_COUNT }),
+	  STREAMS("progress") },
+	{ "agent.delegate", FIELDS(
+		{ "task", FIELD_BYTES, REQUIRED },
+		{ "capabilities", FIELD_STRINGS },
+		{ "budget", FIELD_MAP }), .served = BY_CHILD_RUN, .check = check_delegate },
+	{ "user.ask", FIELDS(
+		{ "question", FIELD_STRING, REQUIRED },
+		{ "choices", FIELD_STRINGS }), .served = BY_USER, .repeatable = true },
+	{ "artifact.release", FIELDS(
+		{ "paths", FIELD_STRINGS }), .served = BY_USER },
+	{ "jail.listen", FIELDS(PORT),
+	  STREAMS("data", "event"), .opaque = true, .users_only = true, .check = check_port },
+	{ "jail.dial", FIELDS(PORT),
+	  STREAMS("data", "event"), .opaque = true, .users_only = true, .check = check_port },
 	{ 0 },
 };
 /* clang-format on */
@@ -91,7 +145,7 @@ int effect_check(const char *name, json_t *args, const struct effect_type **type
 		return fail(err, -EINVAL, "there is no effect \"%.64s\"; the nearest is \"%s\"",
 			    name, nearest.word);
 	}
-	if (((*type)->args && schema_check((*type)->args, args, true, err) < 0) ||
+	if (schema_check((*type)->args, args, true, err) < 0 ||
 	    ((*type)->check && (*type)->check(args, err) < 0))
 		return fail_while(err, -EINVAL, "bad arguments for %s", name);
 	return 0;

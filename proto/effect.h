@@ -11,10 +11,23 @@ struct effect_type {
 	bool previews;
 	/* Its arguments leave the machine, so the handler gets the redacted copy. */
 	bool egress;
+	/* It changes nothing, so it may be asked for again if its outcome is unknown. */
+	bool repeatable;
+	/* Its streams are a connection's bytes, and the ledger keeps only their length and hash. */
+	bool opaque;
+	/* The user and its relay need no rule for it, and no rule lets an agent have it. */
+	bool users_only;
+	enum {
+		BY_HANDLER,
+		BY_USER,
+		BY_CHILD_RUN
+	} served;
 	int (*check)(json_t *args, struct error *err);
 };
 
 #define EFFECT_STREAMS_MAX 3
+/* The `code` of a result for an effect that never started, because its run was ending. */
+#define NOT_STARTED "not_started"
 
 /* Ends with an empty one. */
 extern const struct effect_type effect_types[];

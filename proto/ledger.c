@@ -33,6 +33,12 @@ void ledger_begin(struct chain *chain, struct buf *out)
 	buf_add(out, opening, sizeof opening);
 }
 
+json_t *ledger_record(const struct chain *chain, const char *type)
+{
+	return map_of("seq", val_int(chain->records), "type", val_str(type), "time_ms",
+		      val_int(wall_clock_ms()));
+}
+
 int ledger_encode(struct chain *chain, json_t *record, struct buf *out, struct error *err)
 {
 	autobuf struct buf packed = { 0 };
@@ -50,7 +56,7 @@ int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *er
 {
 	char found[sizeof opening];
 
-	*reader = (struct ledger_reader){ .file = file };
+	*reader = (struct ledger_reader){ .file = file, .sound = sizeof opening };
 	if (fread(found, sizeof found, 1, file) != 1 ||
 	    memcmp(found, opening, sizeof found - 1) != 0)
 		return fail(err, -EBADMSG, "it is not an EZAF ledger");
@@ -97,6 +103,7 @@ int ledger_read(struct ledger_reader *reader, json_t **record, struct error *err
 	    get_int(value, "seq", -1) != reader->chain.records)
 		return damaged(reader, "it is not a record in sequence", err);
 	reader->chain = chain;
+	reader->sound += (off_t)(sizeof length + len + HASH_BYTES);
 	*record = steal(value);
 	return 1;
 }
@@ -106,4 +113,25 @@ json_t *hash_value(const uint8_t hash[static HASH_BYTES])
 	char hex[HASH_HEX];
 
 	return val_str(sodium_bin2hex(hex, sizeof hex, hash, HASH_BYTES));
+}
+
+json_t *hash_of(json_t *value)
+{
+	autobuf struct buf packed = { 0 };
+	uint8_t hash[HASH_BYTES];
+	struct error err;
+
+	if (pack_value(value, &packed, &err) < 0)
+		return NULL;
+	crypto_generichash(hash, sizeof hash, (uint8_t *)packed.data, packed.len, NULL, 0);
+	return hash_value(hash);
+}
+
+bool run_id_valid(const char *id)
+{
+	size_t len =
+		id ? strspn(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-")
+		   : 0;
+
+	return len > 0 && len <= RUN_ID_MAX && id[len] == '\0';
 }

@@ -23,13 +23,16 @@ struct chain {
 
 /* Appends the opening bytes of a file to `out`. */
 void ledger_begin(struct chain *chain, struct buf *out);
+/* The next record, with the fields that all have. */
+json_t *ledger_record(const struct chain *chain, const char *type);
 /* Appends `record` to `out`, and moves the chain on. */
 int ledger_encode(struct chain *chain, json_t *record, struct buf *out, struct error *err);
 
 struct ledger_reader {
 	FILE *file;
 	struct chain chain;
-	bool torn; /* the file ended inside a record */
+	off_t sound; /* how many bytes have been verified */
+	bool torn;   /* the file ended inside a record */
 };
 
 int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *err);
@@ -37,3 +40,7 @@ int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *er
 int ledger_read(struct ledger_reader *reader, json_t **record, struct error *err);
 
 json_t *hash_value(const uint8_t hash[static HASH_BYTES]);
+/* The hash of `value` as packed, in hex. */
+json_t *hash_of(json_t *value);
+/* Whether it is fit to be a run's id, and so a part of a file's name. */
+bool run_id_valid(const char *id);

@@ -46,6 +46,13 @@ static const struct {
 		{ "model", FIELD_STRING },
 		{ "agent", FIELD_STRING },
 		{ "fold", FIELD_BOOL },
+		{ "hold", FIELD_BOOL },
+		{ "relay", FIELD_STRING },
+		{ "delegate", FIELD_STRING },
+		{ "resume", FIELD_MAP },
+		{ "policy", FIELD_MAP },
+		{ "context_tokens", FIELD_COUNT },
+		{ "staged", FIELD_BOOL },
 		{ "jail", FIELD_MAP },
 		{ "secrets", FIELD_LIST }) },
 	[MSG_OPENED] = { "opened", ABOUT_RUN, FIELDS(
@@ -60,6 +67,7 @@ static const struct {
 	[MSG_END] = { "end", ABOUT_RUN, FIELDS(
 		{ "outcome", FIELD_STRING, REQUIRED },
 		{ "reason", FIELD_STRING },
+		{ "drain", FIELD_BOOL },
 		{ "survey", FIELD_COUNT }) },
 	[MSG_ENDED] = { "ended", ABOUT_RUN, FIELDS(
 		{ "changes", FIELD_LIST },
@@ -69,14 +77,22 @@ static const struct {
 		{ "reason", FIELD_STRING },
 		{ "totals", FIELD_MAP },
 		{ "head", FIELD_STRING }) },
+	[MSG_START] = { "start", ABOUT_RUN, NO_FIELDS },
+	[MSG_GRANT] = { "grant", ABOUT_RUN, FIELDS(
+		{ "rules", FIELD_LIST, REQUIRED }) },
 	[MSG_TURN] = { "turn", ABOUT_RUN, FIELDS(
 		{ "text", FIELD_BYTES, REQUIRED }) },
 	[MSG_INTERRUPT] = { "interrupt", ABOUT_RUN, NO_FIELDS },
 	[MSG_YIELD] = { "yield", ABOUT_RUN, FIELDS(
 		{ "outcome", FIELD_STRING, REQUIRED },
-		{ "reason", FIELD_STRING }) },
+		{ "reason", FIELD_STRING },
+		{ "text", FIELD_BYTES }) },
+	[MSG_COMPACTION] = { "compaction", ABOUT_RUN, FIELDS(
+		{ "messages", FIELD_COUNT, REQUIRED },
+		{ "tokens", FIELD_COUNT, REQUIRED }) },
 	[MSG_RECORD] = { "record", ABOUT_RUN, FIELDS(
-		{ "record", FIELD_MAP, REQUIRED }) },
+		{ "record", FIELD_MAP, REQUIRED },
+		{ "past", FIELD_BOOL }) },
 	[MSG_DENIAL] = { "denial", ABOUT_RUN, FIELDS(
 		{ "layer", FIELD_STRING, REQUIRED },
 		{ "syscall", FIELD_STRING },
@@ -87,7 +103,21 @@ static const struct {
 		{ "effect", FIELD_STRING, REQUIRED },
 		{ "args", FIELD_MAP, REQUIRED },
 		{ "call", FIELD_STRING },
-		{ "seq", FIELD_COUNT }) },
+		{ "seq", FIELD_COUNT },
+		{ "host", FIELD_STRING },
+		{ "port", FIELD_COUNT },
+		{ "named", FIELD_STRINGS }) },
+	[MSG_ASK] = { "ask", ABOUT_EFFECT, FIELDS(
+		{ "effect", FIELD_STRING, REQUIRED },
+		{ "args", FIELD_MAP, REQUIRED },
+		{ "hash", FIELD_STRING, REQUIRED },
+		{ "reason", FIELD_STRING }) },
+	[MSG_ANSWER] = { "answer", ABOUT_EFFECT, FIELDS(
+		{ "hash", FIELD_STRING, REQUIRED },
+		{ "allow", FIELD_BOOL, REQUIRED },
+		{ "scope", FIELD_STRING },
+		{ "subject", FIELD_STRING_MAP },
+		{ "reason", FIELD_STRING }) },
 	[MSG_INPUT] = { "input", ABOUT_EFFECT, FIELDS(
 		{ "text", FIELD_BYTES },
 		{ "eof", FIELD_BOOL },

@@ -12,6 +12,7 @@ struct vendor {
 	const char *url_variable;   /* or NULL */
 	const char *default_url;
 	const char *default_model; /* or NULL, if it is never chosen unasked */
+	int context_tokens;        /* that its usual models take */
 };
 
 /* Ends with an empty one. */

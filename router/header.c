@@ -1,6 +1,5 @@
 #include "router/header.h"
 
-#include "proto/pack.h"
 #include "router/journal.h"
 #include "version.h"
 
@@ -9,18 +8,6 @@ int header_add_secrets(struct run *run, json_t *body, struct error *err)
 	FOR_ITEMS(fingerprint, json_object_get(body, "secrets"))
 		try(watch_add(&run->watch, fingerprint, err));
 	return 0;
-}
-
-json_t *hash_of(json_t *value)
-{
-	autobuf struct buf packed = { 0 };
-	uint8_t hash[HASH_BYTES];
-	struct error err;
-
-	if (pack_value(value, &packed, &err) < 0)
-		return NULL;
-	crypto_generichash(hash, sizeof hash, (uint8_t *)packed.data, packed.len, NULL, 0);
-	return hash_value(hash);
 }
 
 /* Hiding a file is no boundary, so a run does not start while the key lies within its reach. */
@@ -40,6 +27,10 @@ static int check_key_out_of_reach(struct run *run, struct error *err)
 				"Move the key to a file outside the workspace, such as "
 				"~/.config/ezaf/key, and pass that with --key-file",
 				get_str(file, "path") ?: "a file");
+	if (watch_find(&keys, json_object_get(json_object_get(run->asked, "jail"), "mcp")))
+		return fail(
+			err, -EPERM,
+			"an MCP server's settings hold the vendor key, which never enters the jail. Take it out of the policy");
 	json_object_foreach(json_object_get(json_object_get(run->asked, "jail"), "env"), name,
 			    value)
 		if (watch_find(&keys, value))
@@ -61,6 +52,7 @@ static json_t *describe_jail(json_t *asked)
 		list_add(names, val_str(name));
 	map_put(jail, "env", names);
 	json_object_del(jail, "git_ignore");
+	json_object_del(jail, "mcp");
 	return jail;
 }
 
@@ -82,24 +74,39 @@ static void add_layers(json_t *header, json_t *layers)
 /* No record may stand before the header, so a secret in it is removed without one. */
 static void count_leak(void *run, const char *label, const char *encoding)
 {
-	journal_count(run, "leaks", 1);
+	tally_add(&((struct run *)run)->tally, "leaks", 1);
+}
+
+/* A delegate's ledger says all that held it: its ancestors' policies, nearest first. */
+static json_t *ancestors_of(const struct run *run)
+{
+	json_t *ancestors = run->parent ? json_array() : NULL;
+
+	while ((run = run->parent))
+		list_add(ancestors,
+			 map_of("run", val_str(run->id), "policy", json_incref(run->policy)));
+	return ancestors;
 }
 
 int header_write(struct run *run, struct error *err)
 {
+	json_t *resume = json_object_get(run->asked, "resume");
 	/* clang-format off */
 	autojson json_t *header = map_of(
 		"version", val_int(LEDGER_VERSION),
 		"run", val_str(run->id),
-		"parent", json_null(),
+		"parent", run->parent ? val_str(run->parent->id) : json_null(),
+		"ancestors", ancestors_of(run),
 		"ezaf", val_str(EZAF_VERSION),
 		"mode", get_ref(run->asked, "mode"),
 		"model", get_ref(run->asked, "model") ?: json_null(),
 		"task", get_ref(run->asked, "task") ?: json_null(),
 		"workspace", get_ref(run->asked, "workspace"),
 		"git_commit", get_ref(run->facts, "git_commit") ?: json_null(),
-		"policy", json_incref(run->router->policy),
-		"policy_hash", hash_of(run->router->policy),
+		"policy", json_incref(run->policy),
+		"policy_hash", hash_of(run->policy),
+		"context_tokens", get_ref(run->asked, "context_tokens"),
+		"staged", get_ref(run->asked, "staged"),
 		"secrets", json_incref(run->watch.labels) ?: json_array(),
 		"jail", describe_jail(json_object_get(run->asked, "jail")),
 		"limits", get_ref(run->facts, "limits"),
@@ -109,7 +116,9 @@ int header_write(struct run *run, struct error *err)
 	add_layers(header, json_object_get(run->facts, "layers"));
 	try(check_key_out_of_reach(run, err));
 	try(journal_open(run, err));
-	journal_write(run, "header", NULL,
+	/* A `resume` record says the same of the part of the run that follows it. */
+	json_object_update_missing(header, resume);
+	journal_write(run, resume ? "resume" : "header", NULL,
 		      watch_redact_value(&run->watch, header, count_leak, run));
 	return 0;
 }

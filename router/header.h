@@ -6,5 +6,3 @@
 /* Watches for the secrets that `body` lists. */
 int header_add_secrets(struct run *run, json_t *body, struct error *err);
 int header_write(struct run *run, struct error *err);
-/* The hash of `value` as packed, in hex. */
-json_t *hash_of(json_t *value);

@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "router/end.h"
 #include "router/peer.h"
-#include "router/run.h"
+#include "router/reopen.h"
 
 /* A command that prints a secret for ever must not fill the disk. The totals count them all. */
 #define LEAKS_PER_SOURCE 16
@@ -16,6 +17,8 @@ static const struct audience {
 	bool owner, folding_owner, folding_agent;
 } audiences[] = {
 	{ "header", .folding_owner = true, .folding_agent = true },
+	{ "resume", .folding_owner = true, .folding_agent = true },
+	{ "compaction", .folding_owner = true },
 	{ "turn", .folding_owner = true, .folding_agent = true },
 	{ "interrupt", .folding_owner = true, .folding_agent = true },
 	{ "request", .folding_owner = true },
@@ -34,6 +37,8 @@ int journal_open(struct run *run, struct error *err)
 	autoclose int fd = steal_fd(run->router->first_ledger);
 	autobuf struct buf opening = { 0 };
 
+	if (json_object_get(run->asked, "resume"))
+		return reopen_ledger(run, steal_fd(fd), err);
 	if (fd < 0 && run->router->ledger_dir < 0)
 		return fail(err, -ENOENT, "this router has no folder for further ledgers");
 	if (fd < 0)
@@ -46,18 +51,26 @@ int journal_open(struct run *run, struct error *err)
 	return 0;
 }
 
-static void distribute(struct run *run, const char *type, json_t *record)
+static void distribute(struct run *run, json_t *record, bool past)
 {
-	autojson json_t *body = map_of("record", json_incref(record));
+	autojson json_t *body =
+		map_of("record", json_incref(record), "past", past ? json_true() : NULL);
+	const char *type = get_str(record, "type");
 
+	tally_record(&run->tally, record);
 	FOR_EACH(audience, audiences) {
 		if (!streq(audience->type, type))
 			continue;
-		if (run->fold ? audience->folding_owner : audience->owner)
+		if (!past && (run->fold ? audience->folding_owner : audience->owner))
 			peer_send(run->owner, MSG_RECORD, run->id, "", json_incref(body));
 		if (run->fold && audience->folding_agent)
 			peer_send(run->agent, MSG_RECORD, run->id, "", json_incref(body));
 	}
+}
+
+void journal_recall(struct run *run, json_t *record)
+{
+	distribute(run, record, true);
 }
 
 static int append(struct run *run, json_t *record, struct error *err)
@@ -74,8 +87,7 @@ static int append(struct run *run, json_t *record, struct error *err)
 
 bool journal_write(struct run *run, const char *type, json_t *about, json_t *fields)
 {
-	autojson json_t *record = map_of("seq", val_int(run->chain.records), "type", val_str(type),
-					 "time_ms", val_int(wall_clock_ms()));
+	autojson json_t *record = ledger_record(&run->chain, type);
 	struct error err;
 
 	json_object_update_missing(record, about);
@@ -85,20 +97,20 @@ bool journal_write(struct run *run, const char *type, json_t *about, json_t *fie
 	if (append(run, record, &err) < 0) {
 		/* Nothing may follow a torn record. */
 		closep(&run->ledger);
-		run_abort(run,
+		end_abort(run,
 			  "cannot write the ledger: %s. Free some space, or give --ledger a "
 			  "file on another disk",
 			  err.text);
 		return false;
 	}
-	distribute(run, type, record);
+	distribute(run, record, false);
 	return true;
 }
 
 void journal_close(struct run *run)
 {
 	if (run->ledger >= 0 && fdatasync(run->ledger) < 0)
-		run_abort(run, "cannot flush the ledger to disk: %m");
+		end_abort(run, "cannot flush the ledger to disk: %m");
 	closep(&run->ledger);
 }
 
@@ -106,8 +118,9 @@ void journal_leak(void *context, const char *label, const char *encoding)
 {
 	struct source *source = context;
 
-	journal_count(source->run, "leaks", 1);
-	if (source->leaks++ < LEAKS_PER_SOURCE)
+	if (source->leaks++ >= LEAKS_PER_SOURCE)
+		tally_add(&source->run->tally, "leaks", 1);
+	else
 		journal_write(source->run, "leak", source->effect,
 			      map_of("label", val_str(label), "encoding", val_str(encoding),
 				     "stream", val_str(source->stream)));
@@ -116,11 +129,4 @@ void journal_leak(void *context, const char *label, const char *encoding)
 json_t *journal_redact(struct source *source, json_t *value)
 {
 	return watch_redact_value(&source->run->watch, value, journal_leak, source);
-}
-
-void journal_count(struct run *run, const char *total, int64_t amount)
-{
-	int64_t sum = get_int(run->totals, total, 0) + MIN(MAX(amount, 0), 1LL << 53);
-
-	map_put(run->totals, total, val_int(MIN(sum, 1LL << 53)));
 }

@@ -18,6 +18,8 @@ int journal_open(struct run *run, struct error *err);
  * ends as soon as the caller is back in the loop.
  */
 bool journal_write(struct run *run, const char *type, json_t *about, json_t *fields);
+/* A record from before the run was resumed: counts it, and tells the agent. */
+void journal_recall(struct run *run, json_t *record);
 /* Makes the ledger durable and closes it. */
 void journal_close(struct run *run);
 
@@ -25,4 +27,3 @@ void journal_close(struct run *run);
 void journal_leak(void *source, const char *label, const char *encoding);
 /* A new reference to `value` without its secrets. Each is recorded as a leak. */
 json_t *journal_redact(struct source *source, json_t *value);
-void journal_count(struct run *run, const char *total, int64_t amount);

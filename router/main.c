@@ -5,11 +5,10 @@
 #include "common/process.h"
 #include "router/confine.h"
 #include "router/peer.h"
-#include "router/policy.h"
 
 static const struct flag flags[] = {
 	{ "peer", FLAG_LIST, "GRANT", "an inherited socket and what its peer may do, as JSON" },
-	{ "ledger-fd", FLAG_COUNT, "N", "an empty file for the first run's ledger" },
+	{ "ledger-fd", FLAG_COUNT, "N", "the file for the first run's ledger" },
 	{ "ledger-dir", FLAG_TEXT, "DIR", "where other runs' ledgers are made" },
 	{ 0 },
 };
@@ -47,7 +46,6 @@ int main(int argc, char **argv)
 	json_t *given = flags_of_program(flags, argc, argv, "Decides, records and relays effects.");
 	process_raise_fd_limit();
 	router.base = loop_new(false);
-	router.policy = policy_default();
 	identity_generate(&router.identity);
 	if (configure(&router, given, &err) < 0 || router_confine(router.ledger_dir, &err) < 0)
 		die("%s", err.text);

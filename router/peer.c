@@ -3,7 +3,9 @@
 #include <limits.h>
 
 #include "common/path.h"
-#include "router/policy.h"
+#include "proto/pattern.h"
+#include "router/decide.h"
+#include "router/end.h"
 #include "router/route.h"
 #include "router/run.h"
 
@@ -35,23 +37,27 @@ enum {
  */
 static const struct {
 	unsigned from;
-	int (*handle)(struct peer *, struct run *, const struct message *, struct error *);
+	message_fn *handle;
 } authority[MSG_COUNT] = {
 	[MSG_OPEN] = { USER, run_on_open },
+	[MSG_START] = { USER, run_on_start },
+	[MSG_GRANT] = { USER, decide_on_grant },
+	[MSG_ANSWER] = { USER, decide_on_answer },
 	[MSG_TURN] = { USER, run_on_turn },
 	[MSG_INTERRUPT] = { USER, run_on_interrupt },
-	[MSG_END] = { USER, run_on_end },
+	[MSG_END] = { USER, end_on_end },
 	[MSG_YIELD] = { AGENT, run_on_yield },
+	[MSG_COMPACTION] = { AGENT, run_on_note },
 	[MSG_REQUEST] = { AGENT | USER, route_on_request },
 	[MSG_INPUT] = { AGENT | USER, route_on_input },
 	[MSG_CANCEL] = { AGENT | USER, route_on_cancel },
 	[MSG_CREDIT] = { AGENT | USER | HANDLER, route_on_credit },
 	[MSG_OUTPUT] = { HANDLER, route_on_output },
-	[MSG_RESULT] = { HANDLER, route_on_result },
+	[MSG_RESULT] = { USER | HANDLER, route_on_result },
 	[MSG_DENIAL] = { HANDLER, route_on_denial },
 	[MSG_OPENED] = { HANDLER, run_on_opened },
-	[MSG_FAILED] = { HANDLER, run_on_failed },
-	[MSG_ENDED] = { HANDLER, run_on_ended },
+	[MSG_FAILED] = { HANDLER, end_on_failed },
+	[MSG_ENDED] = { HANDLER, end_on_ended },
 };
 
 static int on_message(void *context, const struct message *message, struct error *err)
@@ -82,7 +88,7 @@ static void on_closed(void *context, const char *reason)
 		log_line("dropped %s \"%s\": %s", role_names[peer->role], peer->name, reason);
 	LIST_REMOVE(peer, link);
 	LIST_FOREACH_SAFE(run, &router->runs, link)
-		run_forget_peer(run, peer);
+		end_without_peer(run, peer);
 	channel_free(peer->channel);
 	json_decref(peer->grant);
 	free(peer);
@@ -120,6 +126,13 @@ struct peer *peer_find(struct router *router, enum role role, const char *name)
 		if (peer->role == role && (!name || streq(peer->name, name)))
 			return peer;
 	return NULL;
+}
+
+struct peer *peer_agent_of(const struct peer *user, const char *name)
+{
+	struct peer *agent = user && name ? peer_find(user->router, ROLE_AGENT, name) : NULL;
+
+	return agent && streq(get_str(agent->grant, "user"), user->name) ? agent : NULL;
 }
 
 bool peer_has_effect(const struct peer *peer, const char *effect)

@@ -6,6 +6,8 @@
 /* Admits the process at the other end of an inherited socket, as `grant` describes it. */
 int peer_admit(struct router *router, json_t *grant, struct error *err);
 struct peer *peer_find(struct router *router, enum role role, const char *name);
+/* The agent of that name, if it may join this user's runs. */
+struct peer *peer_agent_of(const struct peer *user, const char *name);
 /* Whether a handler serves `effect`, or anyone else may request it. */
 bool peer_has_effect(const struct peer *peer, const char *effect);
 bool peer_has_workspace(const struct peer *peer, const char *path);

@@ -1,13 +1,14 @@
 /*
  * The router stands between those who ask for effects and those who hold the authority to run
- * them. It checks who may say what (peer.c), keeps each run's life cycle (run.c), decides and
- * relays effects (route.c), and writes all of it down before it happens (journal.c).
+ * them. It checks who may say what (peer.c), opens and ends runs (run.c, end.c), decides effects
+ * (decide.c) and relays them (route.c), and writes all of it down before it happens (journal.c).
  */
 #pragma once
 
 #include "proto/channel.h"
 #include "proto/ledger.h"
-#include "router/watch.h"
+#include "proto/tally.h"
+#include "proto/watch.h"
 
 #define RUN_HANDLERS_MAX 8
 
@@ -21,7 +22,6 @@ enum role {
 struct router {
 	struct event_base *base;
 	struct identity identity;
-	json_t *policy;
 	int first_ledger; /* the file for the first run, or -1 */
 	int ledger_dir;   /* where other runs' files are made, or -1 */
 	LIST_HEAD(, peer) peers;
@@ -35,7 +35,7 @@ struct peer {
 	json_t *grant; /* what its key is pinned to */
 	const char *name;
 	enum role role;
-	size_t runs; /* that it owns or is the agent of */
+	size_t runs; /* that it is a client of */
 };
 
 struct run {
@@ -47,23 +47,38 @@ struct run {
 		RUN_LIVE,
 		RUN_ENDING
 	} state;
-	json_t *asked;              /* the body of its `open` */
-	json_t *facts;              /* what handlers said as it opened */
-	json_t *ending;             /* the end record, as it is put together */
-	struct peer *owner, *agent; /* NULL once gone */
-	bool fold;                  /* the agent reads records, and output goes to the owner */
+	json_t *asked;   /* the body of its `open` */
+	json_t *facts;   /* what handlers said as it opened */
+	json_t *ending;  /* the end record, as it is put together */
+	json_t *parking; /* an `end` that waits for the agent's effects to finish */
+	/* Each is NULL once gone. The relay carries connections for the owner. */
+	struct peer *owner, *agent, *relay;
+	bool fold; /* the agent reads records, and output goes to the owner */
+	bool held; /* the agent has not been let in yet */
 	struct binding {
 		struct peer *handler; /* NULL once it has ended the run, failed or gone */
 		bool opened;
 	} bindings[RUN_HANDLERS_MAX];
 	LIST_HEAD(, effect) effects;
 	size_t open_effects, open_bytes;
-	int64_t turn, started_ms;
+	int64_t turn;
 	bool interrupted;
 	struct event *deadline;
+
+	json_t *policy;
+	json_t *grant;         /* rules for the owner and its relay, for the time being */
+	struct event *time_up; /* for its budget */
+	int64_t model_calls;   /* that are open, its delegates' too */
+	struct run *parent;    /* of a delegate; it outlives this run */
+	struct effect *errand; /* the parent's effect that this run serves */
+	json_t *report;        /* a delegate's last word */
 
 	int ledger; /* -1 before the header, and after a failed write */
 	struct chain chain;
 	struct watch watch;
-	json_t *totals;
+	struct tally tally;
 };
+
+/* What the router does with one type of message. A failure drops the peer. */
+typedef int message_fn(struct peer *peer, struct run *run, const struct message *message,
+		       struct error *err);

@@ -1,17 +1,14 @@
 #include "router/run.h"
 
-#include <stdarg.h>
-
 #include "common/process.h"
-#include "proto/effect.h"
+#include "proto/policy.h"
+#include "router/budget.h"
+#include "router/effect.h"
+#include "router/end.h"
 #include "router/header.h"
-#include "router/journal.h"
 #include "router/peer.h"
-#include "router/route.h"
 
 #define RUNS_PER_USER_MAX 2048
-/* For the handlers to open a run, and to end it. */
-#define PATIENCE_MS 120000
 
 struct run *run_find(struct router *router, const char *id)
 {
@@ -23,7 +20,7 @@ bool run_includes(const struct run *run, const struct peer *peer)
 	FOR_EACH(binding, run->bindings)
 		if (binding->handler == peer)
 			return true;
-	return peer == run->owner || peer == run->agent;
+	return peer == run->owner || peer == run->agent || peer == run->relay;
 }
 
 struct peer *run_handler_for(struct run *run, const char *effect)
@@ -34,147 +31,97 @@ struct peer *run_handler_for(struct run *run, const char *effect)
 	return NULL;
 }
 
-static void tell_clients(struct run *run, enum message_type type, json_t *body)
+static void count_clients(struct run *run, int change)
 {
-	peer_send(run->agent, type, run->id, "", json_incref(body));
-	peer_send(run->owner, type, run->id, "", body);
+	struct peer *const clients[] = { run->owner, run->agent, run->relay };
+
+	FOR_EACH(client, clients)
+		if (*client)
+			(*client)->runs += (size_t)change;
 }
 
-static void run_free(struct run *run)
+struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, const char *id,
+		    json_t *asked)
 {
+	struct run *run = xcalloc(1, sizeof *run);
+
+	*run = (struct run){
+		.router = owner->router,
+		.id = xstrdup(id),
+		.asked = json_incref(asked),
+		.policy = get_ref(asked, "policy") ?: policy_default(),
+		.facts = json_object(),
+		.ending = json_object(),
+		.owner = owner,
+		.agent = agent,
+		.relay = relay,
+		.fold = agent && get_bool(asked, "fold"),
+		.held = true,
+		.deadline = evtimer_new(owner->router->base, end_on_deadline, run),
+		.ledger = -1,
+	};
+	LIST_INSERT_HEAD(&run->router->runs, run, link);
+	count_clients(run, 1);
+	return run;
+}
+
+void run_free(struct run *run)
+{
+	json_t *const values[] = { run->asked,  run->facts, run->ending, run->parking,
+				   run->policy, run->grant, run->report, run->tally.totals };
+
 	LIST_REMOVE(run, link);
-	if (run->owner)
-		run->owner->runs--;
-	if (run->agent)
-		run->agent->runs--;
+	count_clients(run, -1);
 	event_free(run->deadline);
+	event_clear(&run->time_up);
 	watch_deinit(&run->watch);
-	json_decref(run->asked);
-	json_decref(run->facts);
-	json_decref(run->ending);
-	json_decref(run->totals);
+	FOR_EACH(value, values)
+		json_decref(*value);
 	free(run->id);
 	free(run);
 }
 
-static void write_end(struct run *run)
+static int find_client(struct peer *user, json_t *open, const char *part, struct peer **client,
+		       struct error *err)
 {
-	json_t *changes = json_object_get(run->ending, "changes");
+	const char *name = get_str(open, part);
 
-	journal_count(run, "turns", run->turn);
-	journal_count(run, "duration_ms", monotonic_ms() - run->started_ms);
-	autojson json_t *clean = journal_redact(&(struct source){ run, "end" }, run->ending);
-	journal_write(run, "end", clean,
-		      map_of("artifact",
-			     json_array_size(changes) > 0 ? hash_of(changes) : json_null(),
-			     "totals", json_incref(run->totals)));
-	journal_close(run);
+	*client = peer_agent_of(user, name);
+	if (name && (!*client || (*client)->runs > 0))
+		return fail(err, -EPERM, "this user has no free agent \"%s\"", name);
+	return 0;
 }
 
-/* Runs from the loop, when the last handler is done or patience is. */
-static void on_deadline(evutil_socket_t fd, short what, void *context)
-{
-	struct run *run = context;
-	struct router *router = run->router;
-
-	if (run->state == RUN_OPENING) {
-		run_abort(run, "its handlers did not open the run in time");
-		return;
-	}
-	FOR_EACH(binding, run->bindings)
-		if (binding->handler)
-			route_abandon_handler(run, binding->handler, "its handler did not answer");
-	if (run->chain.records == 0) {
-		closep(&run->ledger);
-		tell_clients(run, MSG_FAILED,
-			     map_of("reason", val_str(get_str(run->ending, "reason")
-							      ?: "it was ended before it opened")));
-	} else {
-		write_end(run);
-		map_put(run->ending, "totals", json_incref(run->totals));
-		map_put(run->ending, "head", hash_value(run->chain.head));
-		tell_clients(run, MSG_ENDED, json_incref(run->ending));
-	}
-	run_free(run);
-	router_stop_if_idle(router);
-}
-
-static void finish_if_done(struct run *run)
-{
-	FOR_EACH(binding, run->bindings)
-		if (binding->handler)
-			return;
-	event_active(run->deadline, EV_TIMEOUT, 0);
-}
-
-/* Takes over `end`, the body of an `end` message. */
-static void begin_end(struct run *run, json_t *end)
-{
-	if (run->state != RUN_ENDING) {
-		run->state = RUN_ENDING;
-		map_put(run->ending, "outcome", get_ref(end, "outcome"));
-		map_put(run->ending, "reason", get_ref(end, "reason"));
-		FOR_EACH(binding, run->bindings)
-			peer_send(binding->handler, MSG_END, run->id, "", json_incref(end));
-		timer_start(run->deadline, PATIENCE_MS);
-	}
-	json_decref(end);
-	finish_if_done(run);
-}
-
-void run_abort(struct run *run, const char *format, ...)
-{
-	struct error reason;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(reason.text, sizeof reason.text, format, args);
-	va_end(args);
-
-	json_t *end = map_of("outcome", val_str("aborted"), "reason", val_str(reason.text));
-	/* The first failure is the cause. It outranks an orderly end that was under way. */
-	if (!streq(get_str(run->ending, "outcome"), "aborted"))
-		json_object_update(run->ending, end);
-	begin_end(run, end);
-}
-
-static bool is_run_id(const char *id)
-{
-	return id[strspn(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-")] ==
-	       0;
-}
-
-static int check_open(struct peer *user, const struct message *message, struct peer **agent,
-		      struct error *err)
+static int check_open(struct peer *user, const struct message *message, struct error *err)
 {
 	const char *workspace = get_str(message->body, "workspace");
-	const char *agent_name = get_str(message->body, "agent");
+	json_t *policy = json_object_get(message->body, "policy");
 
-	*agent = agent_name ? peer_find(user->router, ROLE_AGENT, agent_name) : NULL;
-	if (!is_run_id(message->run) || run_find(user->router, message->run))
+	if (!run_id_valid(message->run) || run_find(user->router, message->run))
 		return fail(err, -EINVAL, "a run needs a new id of letters, digits and hyphens");
-	if (user->runs == RUNS_PER_USER_MAX)
+	if (user->runs >= RUNS_PER_USER_MAX)
 		return fail(err, -EMFILE, "a user may have %d runs open", RUNS_PER_USER_MAX);
 	if (!peer_has_workspace(user, workspace))
 		return fail(err, -EPERM, "%s is outside this user's workspace roots", workspace);
-	if (agent_name &&
-	    (!*agent || (*agent)->runs > 0 || !streq(get_str((*agent)->grant, "user"), user->name)))
-		return fail(err, -EPERM, "this user has no free agent \"%s\"", agent_name);
-	return 0;
+	if (streq(get_str(message->body, "relay"), get_str(message->body, "agent")))
+		return fail(err, -EPERM, "a run's agent cannot be its relay");
+	return policy ? policy_check(policy, err) : 0;
 }
 
 /* The run keeps one handler for each effect that any serves. */
 static void bind_handlers(struct run *run)
 {
-	autojson json_t *open = json_copy(run->asked);
+	static const char *const told[] = { "workspace", "mode", "model", "jail" };
+	autojson json_t *open = json_object();
 	size_t bound = 0;
 	struct peer *peer;
 
-	json_object_del(open, "task");
-	json_object_del(open, "secrets");
+	FOR_EACH(name, told)
+		map_put(open, *name, get_ref(run->asked, *name));
 	for (const struct effect_type *type = effect_types; type->name; type++) {
 		LIST_FOREACH(peer, &run->router->peers, link) {
-			if (peer->role != ROLE_HANDLER || !peer_has_effect(peer, type->name) ||
+			if (peer->role != ROLE_HANDLER || type->served != BY_HANDLER ||
+			    !peer_has_effect(peer, type->name) ||
 			    run_handler_for(run, type->name) || bound == RUN_HANDLERS_MAX)
 				continue;
 			run->bindings[bound++].handler = peer;
@@ -183,59 +130,89 @@ static void bind_handlers(struct run *run)
 	}
 }
 
+/* Records `body` as it is. */
+static int record(struct run *run, enum message_type type, json_t *body, struct error *err)
+{
+	const char *name = message_name(type);
+	autojson json_t *about = map_of("turn", val_int(run->turn));
+
+	if (run->state == RUN_OPENING)
+		return fail(err, -EPROTO, "it sent \"%s\" before the run had opened", name);
+	journal_write(run, name, about, journal_redact(&(struct source){ run, name }, body));
+	return 0;
+}
+
+static void let_agent_in(struct run *run)
+{
+	if (run->state == RUN_LIVE && steal_as(run->held, false))
+		peer_send(run->agent, MSG_OPENED, run->id, "", json_incref(run->facts));
+}
+
+/* Only the owner is given the fingerprints, to check what it releases. */
+static void announce(struct run *run)
+{
+	json_t *secrets = json_array();
+
+	json_array_extend(secrets, json_object_get(run->asked, "secrets"));
+	json_array_extend(secrets, json_object_get(run->facts, "secrets"));
+	json_object_del(run->facts, "inspect");
+	json_object_del(run->facts, "secrets");
+
+	json_t *for_owner = json_copy(run->facts);
+	map_put(for_owner, "secrets", secrets);
+	peer_send(run->owner, MSG_OPENED, run->id, "", for_owner);
+	peer_send(run->relay, MSG_OPENED, run->id, "", json_incref(run->facts));
+	if (!get_bool(run->asked, "hold"))
+		let_agent_in(run);
+}
+
 static void start_if_ready(struct run *run)
 {
+	autojson json_t *task = run->parent ? map_of("text", get_ref(run->asked, "task")) : NULL;
 	struct error err;
 
 	FOR_EACH(binding, run->bindings)
 		if (binding->handler && !binding->opened)
 			return;
 	if (run->state == RUN_OPENING && header_write(run, &err) < 0)
-		run_abort(run, "%s", err.text);
+		end_abort(run, "%s", err.text);
 	if (run->state != RUN_OPENING)
 		return;
 	run->state = RUN_LIVE;
 	event_del(run->deadline);
-	json_object_del(run->facts, "inspect");
-	json_object_del(run->facts, "secrets");
-	tell_clients(run, MSG_OPENED, json_incref(run->facts));
+	budget_start_clock(run);
+	announce(run);
+	/* A delegate has one turn, which is its task. */
+	if (task) {
+		run->turn++;
+		record(run, MSG_TURN, task, &err);
+	}
+}
+
+void run_open(struct run *run)
+{
+	struct error err;
+
+	timer_start(run->deadline, PATIENCE_MS);
+	if (budget_check_prices(run, &err) < 0 || header_add_secrets(run, run->asked, &err) < 0) {
+		end_abort(run, "%s", err.text);
+		return;
+	}
+	bind_handlers(run);
+	start_if_ready(run);
 }
 
 int run_on_open(struct peer *peer, struct run *run, const struct message *message,
 		struct error *err)
 {
-	struct peer *agent;
+	struct peer *agent, *relay;
 
-	if (check_open(peer, message, &agent, err) < 0) {
+	if (check_open(peer, message, err) < 0 ||
+	    find_client(peer, message->body, "agent", &agent, err) < 0 ||
+	    find_client(peer, message->body, "relay", &relay, err) < 0)
 		peer_send(peer, MSG_FAILED, message->run, "", map_of("reason", val_str(err->text)));
-		return 0;
-	}
-	run = xcalloc(1, sizeof *run);
-	*run = (struct run){
-		.router = peer->router,
-		.id = xstrdup(message->run),
-		.asked = json_incref(message->body),
-		.facts = json_object(),
-		.ending = json_object(),
-		.totals = json_object(),
-		.owner = peer,
-		.agent = agent,
-		.fold = agent && get_bool(message->body, "fold"),
-		.started_ms = monotonic_ms(),
-		.deadline = evtimer_new(peer->router->base, on_deadline, run),
-		.ledger = -1,
-	};
-	LIST_INSERT_HEAD(&peer->router->runs, run, link);
-	peer->runs++;
-	if (agent)
-		agent->runs++;
-	timer_start(run->deadline, PATIENCE_MS);
-	if (header_add_secrets(run, message->body, err) < 0) {
-		run_abort(run, "%s", err->text);
-		return 0;
-	}
-	bind_handlers(run);
-	start_if_ready(run);
+	else
+		run_open(run_new(peer, agent, relay, message->run, message->body));
 	return 0;
 }
 
@@ -247,7 +224,7 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 
 	/* It may be the user's own secrets that left no room. */
 	if (run->state == RUN_OPENING && header_add_secrets(run, message->body, err) < 0)
-		run_abort(run, "%s", err->text);
+		end_abort(run, "%s", err->text);
 	if (run->state != RUN_OPENING)
 		return 0;
 	json_object_foreach(message->body, name, fact)
@@ -259,52 +236,10 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 	return 0;
 }
 
-static void unbind(struct run *run, const struct peer *handler, const char *reason)
-{
-	route_abandon_handler(run, handler, reason);
-	FOR_EACH(binding, run->bindings)
-		if (binding->handler == handler)
-			binding->handler = NULL;
-}
-
-int run_on_failed(struct peer *peer, struct run *run, const struct message *message,
-		  struct error *err)
-{
-	unbind(run, peer, get_str(message->body, "reason"));
-	run_abort(run, "%s", get_str(message->body, "reason"));
-	return 0;
-}
-
-int run_on_ended(struct peer *peer, struct run *run, const struct message *message,
+int run_on_start(struct peer *peer, struct run *run, const struct message *message,
 		 struct error *err)
 {
-	static const char *const facts[] = { "changes", "changes_complete", "git_changes" };
-
-	if (run->state != RUN_ENDING)
-		return fail(err, -EPERM, "only the user may end a run");
-	FOR_EACH(fact, facts)
-		map_put(run->ending, *fact, get_ref(message->body, *fact));
-	unbind(run, peer, "the run ended before its handler answered");
-	finish_if_done(run);
-	return 0;
-}
-
-int run_on_end(struct peer *peer, struct run *run, const struct message *message, struct error *err)
-{
-	begin_end(run, json_incref(message->body));
-	return 0;
-}
-
-/* Records the message as it is, under its own name. */
-static int record_message(struct run *run, const struct message *message, struct error *err)
-{
-	const char *type = message_name(message->type);
-	autojson json_t *about = map_of("turn", val_int(run->turn));
-
-	if (run->state == RUN_OPENING)
-		return fail(err, -EPROTO, "it sent \"%s\" before the run had opened", type);
-	journal_write(run, type, about,
-		      journal_redact(&(struct source){ run, type }, message->body));
+	let_agent_in(run);
 	return 0;
 }
 
@@ -313,43 +248,36 @@ int run_on_turn(struct peer *peer, struct run *run, const struct message *messag
 {
 	run->turn++;
 	run->interrupted = false;
-	return record_message(run, message, err);
+	return record(run, message->type, message->body, err);
 }
 
 int run_on_interrupt(struct peer *peer, struct run *run, const struct message *message,
 		     struct error *err)
 {
 	run->interrupted = true;
-	route_cancel_agent_effects(run);
-	return record_message(run, message, err);
+	/* First, so that the agent knows why when the results come. */
+	try(record(run, message->type, message->body, err));
+	LIST_FOREACH_SAFE(effect, &run->effects, link)
+		if (effect->requester == run->agent)
+			effect_cancel(effect);
+	return 0;
+}
+
+int run_on_note(struct peer *peer, struct run *run, const struct message *message,
+		struct error *err)
+{
+	if (peer != run->agent)
+		return fail(err, -EPERM, "it is not the run's agent");
+	return record(run, message->type, message->body, err);
 }
 
 int run_on_yield(struct peer *peer, struct run *run, const struct message *message,
 		 struct error *err)
 {
-	return record_message(run, message, err);
-}
-
-void run_forget_peer(struct run *run, const struct peer *peer)
-{
-	if (!run_includes(run, peer))
-		return;
-
-	autofree char *reason = xasprintf("the %s \"%s\" died or lost its connection",
-					  peer_role_name(peer), peer->name);
-	if (peer == run->owner)
-		run->owner = NULL;
-	if (peer == run->agent)
-		run->agent = NULL;
-	route_forget_client(run, peer);
-	unbind(run, peer, reason);
-	/* A client that leaves while its run is ending has cut nothing short. */
-	if (peer->role == ROLE_HANDLER || run->state != RUN_ENDING)
-		run_abort(run, "%s", reason);
-}
-
-void router_stop_if_idle(struct router *router)
-{
-	if (LIST_EMPTY(&router->runs) && !peer_find(router, ROLE_USER, NULL))
-		event_base_loopexit(router->base, NULL);
+	try(run_on_note(peer, run, message, err));
+	if (run->parent && !run->report) {
+		run->report = json_incref(message->body);
+		end_run(run, get_str(run->report, "outcome"), get_str(run->report, "reason"));
+	}
+	return 0;
 }

@@ -281,7 +281,7 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	advance(bridge);
 }
 
-static void bridge_main(void)
+static void bridge_main(void *unused)
 {
 	static struct bridge bridge = { .peer.on_message = on_message };
 

@@ -40,7 +40,7 @@ void agent_peer_run(struct agent_peer *peer)
 	identity_generate(&peer->identity);
 	peer->base = loop_new(true);
 	peer->channel = channel_new(peer->base, AGENT_FD, LINK_DIAL, &peer->identity, &ops, peer);
-	if (agent_confine(&err) < 0)
+	if ((peer->filter ? confine_completely(peer->filter, &err) : agent_confine(&err)) < 0)
 		die("%s", err.text);
 	event_base_dispatch(peer->base);
 }

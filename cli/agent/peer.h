@@ -1,13 +1,16 @@
 /* What every program with the agent role does: dial the router, confine itself, and loop. */
 #pragma once
 
+#include <linux/filter.h>
+
 #include "proto/channel.h"
 
 struct agent_peer {
 	struct event_base *base;
 	struct identity identity;
 	struct channel *channel;
-	char *run; /* NULL until the router has named it */
+	char *run;                       /* NULL until the router has named it */
+	const struct sock_fprog *filter; /* or NULL for an agent's */
 	void (*on_message)(struct agent_peer *peer, const struct message *message);
 };
 

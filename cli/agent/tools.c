@@ -1,34 +1,22 @@
 #include "cli/agent/tools.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
-#include "cli/describe.h"
 #include "common/text.h"
-#include "proto/schema.h"
+#include "proto/policy.h"
 
-/* What the model is shown of a stream: this much from each end. */
-#define SHOWN_EACH_END (8 * KiB)
 #define READ_LINES 2000
 #define READ_BYTES (64 * KiB)
 #define TIMEOUT_SECONDS 300
 #define OUTPUT_MAX (64 * MiB)
+/* Of a page, a delegate's report or an MCP tool's text. */
+#define ANSWER_MAX (64 * KiB)
+/* As the vendors allow. */
+#define TOOL_NAME_MAX 64
+#define MCP_TOOLS_MAX 120
 
-struct parameter {
-	struct field field;
-	const char *description;
-};
-
-struct tool {
-	const char *name, *description, *effect;
-	bool writes;
-	struct parameter parameters[5];
-	/* Makes the effect's arguments of the call's, in place. */
-	void (*prepare)(json_t *args);
-	void (*answer)(struct call *call, json_t *value);
-};
-
-/* Appends `text` as valid UTF-8 without NULs, and says so if that changed it. */
-static void add_text(struct buf *out, const char *text, size_t len)
+void answer_add_text(struct buf *out, const char *text, size_t len)
 {
 	size_t start = out->len, replaced = utf8_repair(out, text, len);
 
@@ -40,40 +28,7 @@ static void add_text(struct buf *out, const char *text, size_t len)
 			   replaced);
 }
 
-static void add_head_and_tail(struct buf *out, const struct shown *stream)
-{
-	const char *text = buf_str(&stream->text);
-	size_t len = stream->text.len;
-
-	if (len <= 2 * SHOWN_EACH_END) {
-		add_text(out, text, len);
-		return;
-	}
-
-	size_t head = utf8_whole(text, SHOWN_EACH_END),
-	       tail = len - utf8_whole(text, len - SHOWN_EACH_END);
-	add_text(out, text, head);
-	buf_printf(out,
-		   "\n[... %" PRIu64
-		   " bytes cut. To see them, send the output to a file and search it ...]\n",
-		   stream->length - MIN(head + tail, stream->length));
-	add_text(out, text + len - tail, tail);
-}
-
-/* When output is long the streams are cut apart, so that an error is not lost in the middle. */
-static void add_output(struct call *call)
-{
-	if (call->mixed.len <= 2 * SHOWN_EACH_END) {
-		add_text(&call->answer, buf_str(&call->mixed), call->mixed.len);
-		return;
-	}
-	add_head_and_tail(&call->answer, &call->streams[0]);
-	if (call->streams[1].length > 0)
-		buf_puts(&call->answer, "\n[stderr]\n");
-	add_head_and_tail(&call->answer, &call->streams[1]);
-}
-
-static void start_line(struct buf *out)
+void answer_start_line(struct buf *out)
 {
 	if (out->len > 0 && out->data[out->len - 1] != '\n')
 		buf_puts(out, "\n");
@@ -88,17 +43,17 @@ static void prepare_bash(json_t *args)
 	map_put(args, "max_output", val_int(OUTPUT_MAX));
 }
 
-static void answer_bash(struct call *call, json_t *value)
+static void answer_bash(struct buf *out, json_t *args, json_t *value)
 {
 	int64_t exit_code = get_int(value, "exit_code", 0);
 
-	if (exit_code != 0 || call->answer.len == 0) {
-		start_line(&call->answer);
-		buf_printf(&call->answer, "[exit code %" PRId64 "]", exit_code);
+	if (exit_code != 0 || out->len == 0) {
+		answer_start_line(out);
+		buf_printf(out, "[exit code %" PRId64 "]", exit_code);
 	}
 	if (get_str(value, "hint")) {
-		start_line(&call->answer);
-		buf_printf(&call->answer, "[%s]", get_str(value, "hint"));
+		answer_start_line(out);
+		buf_printf(out, "[%s]", get_str(value, "hint"));
 	}
 }
 
@@ -108,9 +63,9 @@ static void prepare_read(json_t *args)
 	map_put(args, "length", val_int(READ_BYTES));
 }
 
-static void answer_read(struct call *call, json_t *value)
+static void answer_read(struct buf *out, json_t *args, json_t *value)
 {
-	int64_t next = MAX(get_int(call->args, "line", 1), 1);
+	int64_t next = MAX(get_int(args, "line", 1), 1);
 	bool more = get_bool(value, "more");
 	size_t len;
 	const char *text = get_bytes(value, "text", &len), *last = memrchr(text, '\n', len);
@@ -119,13 +74,13 @@ static void answer_read(struct call *call, json_t *value)
 		len = last ? (size_t)(last - text) + 1 : utf8_whole(text, len);
 	for (size_t i = 0; i < len; i++)
 		next += text[i] == '\n';
-	add_text(&call->answer, text, len);
+	answer_add_text(out, text, len);
 	if (more && last)
-		buf_printf(&call->answer, "[The file goes on at line %" PRId64 "]", next);
+		buf_printf(out, "[The file goes on at line %" PRId64 "]", next);
 	else if (more)
-		buf_puts(&call->answer, "\n[This line goes on. Use bash to see the rest]");
+		buf_puts(out, "\n[This line goes on. Use bash to see the rest]");
 	else if (len == 0)
-		buf_puts(&call->answer, "[There is nothing there]");
+		buf_puts(out, "[There is nothing there]");
 }
 
 static void prepare_write(json_t *args)
@@ -134,15 +89,52 @@ static void prepare_write(json_t *args)
 	json_object_del(args, "content");
 }
 
-static void answer_write(struct call *call, json_t *value)
+static void answer_write(struct buf *out, json_t *args, json_t *value)
 {
-	buf_printf(&call->answer, "Wrote %" PRId64 " bytes.", get_int(value, "size", 0));
+	buf_printf(out, "Wrote %" PRId64 " bytes.", get_int(value, "size", 0));
 }
 
-static void answer_edit(struct call *call, json_t *value)
+static void answer_edit(struct buf *out, json_t *args, json_t *value)
 {
-	buf_printf(&call->answer, "Replaced in %" PRId64 " place(s).",
-		   get_int(value, "replaced", 0));
+	buf_printf(out, "Replaced in %" PRId64 " place(s).", get_int(value, "replaced", 0));
+}
+
+static void answer_text(struct buf *out, json_t *args, json_t *value)
+{
+	size_t len;
+	const char *text = get_bytes(value, "text", &len);
+
+	buf_puts(out, get_bool(value, "is_error") ? "[The tool failed]\n" : "");
+	answer_add_text(out, text, len > ANSWER_MAX ? utf8_whole(text, ANSWER_MAX) : len);
+	if (len > ANSWER_MAX || get_bool(value, "more"))
+		buf_puts(out, "\n[The rest is cut]");
+	else if (out->len == 0)
+		buf_puts(out, "[There is no text]");
+}
+
+static void prepare_fetch(json_t *args)
+{
+	map_put(args, "max_bytes", val_int(ANSWER_MAX));
+}
+
+static void answer_fetch(struct buf *out, json_t *args, json_t *value)
+{
+	buf_printf(out, "[HTTP %" PRId64 "]\n", get_int(value, "status", 0));
+	answer_text(out, args, value);
+}
+
+static void answer_ask(struct buf *out, json_t *args, json_t *value)
+{
+	const char *answer = get_str(value, "answer") ?: "";
+
+	buf_puts(out, "The user answered: ");
+	answer_add_text(out, answer, strlen(answer));
+}
+
+static void answer_release(struct buf *out, json_t *args, json_t *value)
+{
+	buf_printf(out, "Released %zu change(s).",
+		   json_array_size(json_object_get(value, "changes")));
 }
 
 /* clang-format off */
@@ -173,21 +165,60 @@ static const struct tool tools[] = {
 	    { { "new", FIELD_BYTES, REQUIRED }, "What replaces it" },
 	    { { "all", FIELD_BOOL }, "Replace it wherever it is" } },
 	  NULL, answer_edit },
+	{ "fetch", "Get a URL. Only the hosts that the user's policy names can be reached.",
+	  "net.fetch", false,
+	  { { { "url", FIELD_STRING, REQUIRED }, "It starts with https:// or http://" } },
+	  prepare_fetch, answer_fetch },
+	{ "ask_user", "Ask the user, when you cannot go on without a decision that is theirs.",
+	  "user.ask", true,
+	  { { { "question", FIELD_STRING, REQUIRED }, "One question, which makes sense by itself" },
+	    { { "choices", FIELD_STRINGS }, "Answers to pick from" } },
+	  NULL, answer_ask },
+	{ "delegate",
+	  "Have another agent do a task in the same project, and get its report. It sees nothing of "
+	  "this conversation, and has a jail of its own. Several can work at the same time.",
+	  "agent.delegate", false,
+	  { { { "task", FIELD_BYTES, REQUIRED }, "All that it needs to know" },
+	    { { "capabilities", FIELD_STRINGS }, "Limit it to these effects, such as fs.read and shell.run" } },
+	  NULL, answer_text },
+	{ "release", "Apply your changes to the user's real project. Until then they are only staged.",
+	  "artifact.release", true,
+	  { { { "paths", FIELD_STRINGS }, "Only these files and folders. The default is all" } },
+	  NULL, answer_release },
 };
 /* clang-format on */
+
+static const struct tool mcp_tool = { .effect = "mcp.call", .answer = answer_text };
+
+/* A tool that every policy above it would refuse is not offered. */
+static bool is_offered(const struct tool *tool, json_t *settings)
+{
+	json_t *policy = json_object_get(settings, "policy");
+
+	if (streq(tool->effect, "artifact.release") &&
+	    (!get_bool(settings, "staged") || json_object_get(settings, "ancestors")))
+		return false;
+	FOR_ITEMS(ancestor, json_object_get(settings, "ancestors"))
+		if (!is_offered(tool, ancestor))
+			return false;
+	return policy_may_allow(policy, tool->effect);
+}
 
 static json_t *declare(const struct tool *tool)
 {
 	static const char *const types[] = { [FIELD_BYTES] = "string",
 					     [FIELD_STRING] = "string",
 					     [FIELD_COUNT] = "integer",
-					     [FIELD_BOOL] = "boolean" };
+					     [FIELD_BOOL] = "boolean",
+					     [FIELD_STRINGS] = "array" };
 	json_t *properties = json_object(), *required = json_array();
 
 	for (const struct parameter *p = tool->parameters; p->field.name; p++) {
 		map_put(properties, p->field.name,
 			map_of("type", val_str(types[p->field.kind]), "description",
-			       val_str(p->description)));
+			       val_str(p->description), "items",
+			       p->field.kind == FIELD_STRINGS ? map_of("type", val_str("string"))
+							      : NULL));
 		list_add(required, p->field.required ? val_str(p->field.name) : NULL);
 	}
 	return map_of(
@@ -196,96 +227,75 @@ static json_t *declare(const struct tool *tool)
 		map_of("type", val_str("object"), "properties", properties, "required", required));
 }
 
-json_t *tools_declare(void)
+json_t *tools_declare(const struct toolbox *toolbox)
 {
-	json_t *list = json_array();
+	json_t *list = json_array(), *theirs;
+	const char *name;
 
 	FOR_EACH(tool, tools)
-		list_add(list, declare(tool));
+		list_add(list, is_offered(tool, toolbox->settings) ? declare(tool) : NULL);
+	json_object_foreach(toolbox->mcp, name, theirs) {
+		json_t *schema = json_object_get(theirs, "input_schema");
+
+		list_add(list, map_of("name", val_str(name), "description",
+				      val_str(get_str(theirs, "description")), "input_schema",
+				      json_is_object(schema) ? json_incref(schema)
+							     : map_of("type", val_str("object"))));
+	}
 	return list;
 }
 
-/* Models add fields of their own, and give null for one that they leave out. Neither is a fault. */
-static int take_input(struct call *call, json_t *input, struct error *err)
+void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *listed)
 {
-	if (!json_is_object(input))
-		return fail(err, -EINVAL, "its arguments are not one whole JSON object");
-	for (const struct parameter *p = call->tool->parameters; p->field.name; p++) {
-		if (!json_is_null(json_object_get(input, p->field.name)))
-			map_put(call->args, p->field.name, get_ref(input, p->field.name));
-		try(schema_check(FIELDS(p->field), call->args, false, err));
+	FOR_ITEMS(tool, listed) {
+		autofree char *name = xasprintf("mcp__%s__%s", server, get_str(tool, "name") ?: "");
+
+		name[strnlen(name, TOOL_NAME_MAX)] = '\0';
+		for (char *c = name; *c; c++)
+			*c = isalnum((uint8_t)*c) || *c == '-' ? *c : '_';
+		if (!get_str(tool, "name") || json_object_get(toolbox->mcp, name) ||
+		    json_object_size(toolbox->mcp) == MCP_TOOLS_MAX)
+			continue;
+		map_put(toolbox->mcp, name, json_copy(tool));
+		map_put(json_object_get(toolbox->mcp, name), "server", val_str(server));
 	}
-	if (call->tool->prepare)
-		call->tool->prepare(call->args);
-	call->effect = call->tool->effect;
-	call->writes = call->tool->writes;
+}
+
+/* Models add fields of their own, and give null for one that they leave out. Neither is a fault. */
+static int take_input(const struct tool *tool, json_t *input, json_t *args, struct error *err)
+{
+	for (const struct parameter *p = tool->parameters; p->field.name; p++) {
+		if (!json_is_null(json_object_get(input, p->field.name)))
+			map_put(args, p->field.name, get_ref(input, p->field.name));
+		try(schema_check(FIELDS(p->field), args, false, err));
+	}
+	if (tool->prepare)
+		tool->prepare(args);
 	return 0;
 }
 
-void call_init(struct call *call, json_t *from)
+/* One that was not offered is still requested, so that the attempt is decided and recorded. */
+const struct tool *tools_take_call(const struct toolbox *toolbox, const char *name, json_t *input,
+				   json_t *args, struct error *err)
 {
-	struct error err = { "there is no such tool; the tools are bash, read, write and edit" };
+	json_t *theirs = json_object_get(toolbox->mcp, name);
+	const struct tool *found = theirs ? &mcp_tool : NULL;
+	struct nearest nearest = { .typed = name };
 
-	*call = (struct call){ .name = val_str(get_str(from, "id") ?: ""), .args = json_object() };
-	FOR_EACH(tool, tools)
-		if (streq(tool->name, get_str(from, "name")))
-			call->tool = tool;
-	if (!call->tool || take_input(call, json_object_get(from, "input"), &err) < 0) {
-		error_prefix(&err, NOT_RUN);
-		call_refuse(call, err.text);
+	FOR_EACH(tool, tools) {
+		found = streq(tool->name, name) ? tool : found;
+		nearest_offer(&nearest, tool->name);
 	}
-}
-
-void call_deinit(struct call *call)
-{
-	json_decref(call->name);
-	json_decref(call->args);
-	buf_free(&call->mixed);
-	FOR_EACH(stream, call->streams)
-		buf_free(&stream->text);
-	buf_free(&call->notes);
-	buf_free(&call->answer);
-}
-
-void call_refuse(struct call *call, const char *why)
-{
-	buf_truncate(&call->answer, 0);
-	buf_puts(&call->answer, why);
-	call->state = CALL_ANSWERED;
-	call->failed = true;
-}
-
-void call_take_output(struct call *call, json_t *record)
-{
-	struct shown *stream = &call->streams[streq(get_str(record, "stream"), "stderr")];
-	int64_t skipped = get_int(record, "skipped", 0);
-	size_t start = stream->text.len, len;
-	const char *text = get_bytes(record, "text", &len);
-
-	if (skipped > 0)
-		buf_printf(&stream->text, "\n[... %" PRId64 " bytes cut ...]\n", skipped);
-	buf_add(&stream->text, text, len);
-	stream->length += (uint64_t)skipped + len;
-	buf_add(&call->mixed, stream->text.data + start, stream->text.len - start);
-}
-
-void call_take_result(struct call *call, json_t *record)
-{
-	add_output(call);
-	call->state = CALL_ANSWERED;
-	call->failed = !streq(get_str(record, "status"), "ok");
-	if (call->failed) {
-		start_line(&call->answer);
-		buf_printf(&call->answer, "[%s: %s]", get_str(record, "status") ?: "error",
-			   get_str(record, "reason") ?: "");
-	} else {
-		call->tool->answer(call, json_object_get(record, "value"));
+	if (!found || !json_is_object(input)) {
+		if (found)
+			error_set(err, "its arguments are not one whole JSON object");
+		else
+			error_set(err, "there is no such tool; the nearest is %s", nearest.word);
+		return NULL;
 	}
-	buf_puts(&call->answer, buf_str(&call->notes));
-}
-
-json_t *call_message(const struct call *call)
-{
-	return map_of("role", val_str("tool"), "tool_call_id", json_incref(call->name), "content",
-		      val_buf(&call->answer), "is_error", call->failed ? json_true() : NULL);
+	if (theirs)
+		json_object_update_new(args, map_of("server", get_ref(theirs, "server"), "tool",
+						    get_ref(theirs, "name"), "arguments",
+						    json_incref(input)));
+	return take_input(found, input, args, err) < 0 ? NULL : found;
 }

@@ -1,37 +1,34 @@
-/* The agent's tools: a model's call as an effect, and the effect's records as the call's answer. */
+/* The agent's tools. Each stands for one effect. */
 #pragma once
 
-#include "common/value.h"
+#include "proto/schema.h"
 
-struct call {
-	enum {
-		CALL_WAITING,
-		CALL_RUNNING,
-		CALL_ANSWERED
-	} state;
-	json_t *name; /* the model's id for it */
-	char id[24];  /* its effect's */
-	const struct tool *tool;
-	const char *effect;
-	json_t *args;
-	bool writes;
-
-	struct buf mixed; /* both streams as they came */
-	struct shown {
-		struct buf text;
-		uint64_t length; /* with what the ledger left out */
-	} streams[2];
-	struct buf notes, answer;
-	bool failed;
+struct tool {
+	const char *name, *description, *effect;
+	bool alone; /* it does not run beside other calls */
+	struct parameter {
+		struct field field;
+		const char *description;
+	} parameters[5];
+	/* Makes the effect's arguments of the call's, in place. */
+	void (*prepare)(json_t *args);
+	/* Adds to what the command printed, if anything. */
+	void (*answer)(struct buf *out, json_t *args, json_t *value);
 };
 
-json_t *tools_declare(void);
+/* What decides which tools a run has. */
+struct toolbox {
+	json_t *settings; /* the header, or the latest `resume` record */
+	json_t *mcp;      /* by the model's name for it: a server's tool, with `server` added */
+};
 
-/* From an item of `tool_calls`. One that is not fit to run is answered at once. */
-void call_init(struct call *call, json_t *from);
-void call_deinit(struct call *call);
-void call_refuse(struct call *call, const char *why);
-void call_take_output(struct call *call, json_t *record);
-void call_take_result(struct call *call, json_t *record);
-/* The answer, as a message for the model. */
-json_t *call_message(const struct call *call);
+json_t *tools_declare(const struct toolbox *toolbox);
+/* From a server's listing. */
+void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tools);
+/* Finds the tool, and fills in its effect's arguments. NULL, with the reason, if it cannot run. */
+const struct tool *tools_take_call(const struct toolbox *toolbox, const char *name, json_t *input,
+				   json_t *args, struct error *err);
+
+/* Appends `text` as valid UTF-8 without NULs, and says so if that changed it. */
+void answer_add_text(struct buf *out, const char *text, size_t len);
+void answer_start_line(struct buf *out);

@@ -166,7 +166,7 @@ int command_demo(json_t *options)
 	}
 	make_repository(options);
 
-	bool done = conversation_open(&conversation, options, &model, TASK) == 0 &&
+	bool done = conversation_open(&conversation, options, &model, TASK, NULL, false) == 0 &&
 		    perform(&conversation);
 	return conversation_end(&conversation, done);
 }

@@ -30,6 +30,15 @@ static void describe_decision(struct buf *out, json_t *record)
 	buf_puts(out, word(record, "action"));
 	if (get_str(record, "handler"))
 		buf_printf(out, ", to %s", get_str(record, "handler"));
+	if (get_int(json_object_get(record, "rule"), "line", 0) > 0)
+		buf_printf(out, ", by the rule at line %" PRId64,
+			   get_int(json_object_get(record, "rule"), "line", 0));
+	if (get_str(record, "scope"))
+		buf_printf(out, ", approved (%s)", get_str(record, "scope"));
+	if (json_object_get(record, "args")) {
+		buf_puts(out, ", as ");
+		describe_request(out, record);
+	}
 }
 
 static void describe_stream(struct buf *out, json_t *record)
@@ -60,11 +69,12 @@ static const struct {
 	void (*describe)(struct buf *out, json_t *record);
 	enum style style;
 } kinds[] = {
-	{ "header", describe_header, STYLE_BOLD },    { "request", describe_request, STYLE_BOLD },
-	{ "decision", describe_decision, STYLE_DIM }, { "output", describe_stream, STYLE_DIM },
-	{ "input", describe_stream, STYLE_DIM },      { "result", describe_result, STYLE_PLAIN },
-	{ "denial", describe_denial, STYLE_YELLOW },  { "leak", describe_leak, STYLE_RED },
-	{ "yield", describe_yield, STYLE_PLAIN },     { "end", describe_end, STYLE_BOLD },
+	{ "header", describe_header, STYLE_BOLD },   { "resume", describe_header, STYLE_BOLD },
+	{ "request", describe_request, STYLE_BOLD }, { "decision", describe_decision, STYLE_DIM },
+	{ "output", describe_stream, STYLE_DIM },    { "input", describe_stream, STYLE_DIM },
+	{ "result", describe_result, STYLE_PLAIN },  { "denial", describe_denial, STYLE_YELLOW },
+	{ "leak", describe_leak, STYLE_RED },        { "yield", describe_yield, STYLE_PLAIN },
+	{ "end", describe_end, STYLE_BOLD },
 };
 
 static void show(struct screen *screen, json_t *record, int64_t start_ms)
@@ -109,7 +119,8 @@ static int print_records(FILE *file, bool json, struct error *err)
 	try(ledger_read_begin(&reader, file, err));
 	while (try(ledger_read(&reader, &record, err)) > 0) {
 		start_ms = start_ms ?: get_int(record, "time_ms", 0);
-		ended = streq(get_str(record, "type"), "end");
+		ended = streq(get_str(record, "type"), "end") ||
+			(ended && !streq(get_str(record, "type"), "resume"));
 		if (json)
 			screen.broken = json_print(record) < 0;
 		else

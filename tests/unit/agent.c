@@ -7,6 +7,7 @@
 #define REPLY(id, finish, calls) \
 	"{'type':'result','id':'" id "','status':'ok','value':{'text':'','conversation':'h" id \
 	"','finish':'" finish "','tool_calls':[" calls "]}}"
+#define SETTINGS "'workspace':'/w','policy':{'default':'allow'}"
 #define DONE(id) "{'type':'result','id':'" id "','status':'ok','value':{}}"
 
 /* Checks what the agent then wants, spelled as `id=effect` or as a yield's outcome. */
@@ -32,8 +33,8 @@ static json_t *step(struct agent *agent, const char *record_text, const char *ex
 
 static void begin(struct agent *agent)
 {
-	step(agent, "{'type':'header','workspace':'/w'}", "instructions=fs.read ");
-	step(agent, "{'type':'turn','text':'go'}", "");
+	step(agent, "{'type':'header'," SETTINGS "}", "");
+	step(agent, "{'type':'turn','text':'go'}", "instructions=fs.read ");
 	step(agent, DONE("instructions"), "1=model.complete ");
 }
 

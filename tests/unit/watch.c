@@ -1,4 +1,4 @@
-#include "router/watch.h"
+#include "proto/watch.h"
 #include "tests/unit/unit.h"
 
 #define SECRET "made/up+secret=0123"

@@ -1,4 +1,4 @@
-#include "router/watch.h"
+#include "proto/watch.h"
 
 #include <sodium.h>
 

@@ -1,0 +1,11 @@
+/* Rules and patterns as people write them. One that could never match is a slip, and is refused. */
+#pragma once
+
+#include "common/config.h"
+
+/* Reads the facets of `map` into `pattern`. `others` are further keys that it may have. */
+int pattern_read(const struct config *config, json_t *map, const char *const *others,
+		 json_t *pattern, struct error *err);
+int rule_read(const struct config *config, json_t *map, json_t *rule, struct error *err);
+/* The list of strings that `key` has, given as one or as a list. NULL after an error. */
+json_t *words_read(const struct config *config, json_t *map, const char *key, struct error *err);

@@ -1,0 +1,139 @@
+#include "cli/runs/resume.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/options.h"
+#include "cli/places.h"
+#include "cli/policy/choose.h"
+#include "cli/run.h"
+#include "cli/runs/saved.h"
+
+/* How far back the latest run here is looked for. */
+#define SEARCHED_MAX 2000
+
+static bool is_wanted(const struct history *history, const char *workspace, bool waiting)
+{
+	autojson json_t *requests = history_waiting(history);
+
+	return streq(get_str(history->settings, "workspace"), workspace) &&
+	       (waiting ? json_array_size(requests) > 0
+			: streq(get_str(history->header, "mode"), "agent"));
+}
+
+static int open_latest(struct history *history, json_t *options, bool waiting, struct error *err)
+{
+	autofree char *workspace = realpath(get_str(options, "workspace") ?: ".", NULL);
+	autojson json_t *ids = runs_list();
+
+	for (size_t left = json_array_size(ids), searched = 0; left > 0 && searched < SEARCHED_MAX;
+	     searched++) {
+		const char *id = json_string_value(json_array_get(ids, --left));
+
+		if (!run_is_delegate(id) && history_open(history, id, HISTORY_READ, err) == 0 &&
+		    is_wanted(history, workspace, waiting))
+			return 0;
+		history_close(history);
+	}
+	return fail(err, -ENOENT, "no %s in %s. `ezaf runs` lists them all",
+		    waiting ? "run waits for you" : "conversation has been held",
+		    workspace ?: "that folder");
+}
+
+/* A ledger that came by mail, git or download must not choose what a jail is given. */
+static bool is_users_own(const struct history *history)
+{
+	autojson json_t *saved = saved_load(get_str(history->header, "run"));
+	struct stat info;
+
+	return saved || (fstat(history->fd, &info) == 0 && info.st_uid == geteuid() &&
+			 (info.st_mode & 0777) == 0600);
+}
+
+static void recall(const struct history *history, json_t *options)
+{
+	autojson json_t *saved = saved_load(get_str(history->header, "run"));
+	autojson json_t *earlier = get_ref(saved, "flags") ?: json_object();
+	const char *model = get_str(history->settings, "model"),
+		   *chosen = get_str(options, "model");
+
+	map_put(earlier, "model", val_str(model));
+	map_put(earlier, "workspace", get_ref(history->settings, "workspace"));
+	map_put(earlier, "stage", get_ref(history->settings, "staged"));
+	if (model && (!chosen || strncmp(model, chosen, strcspn(model, "/") + 1) == 0))
+		map_put(options, "earlier-base-url", get_ref(saved, "base_url"));
+	options_fill(options, earlier, ~0u);
+	map_put(options, OPTION_POLICY,
+		json_deep_copy(json_object_get(history->settings, "policy")));
+	map_put(options, OPTION_RESUMED, val_str(history->path));
+}
+
+int resume_recall_options(json_t *options, bool waiting, struct error *err)
+{
+	const char *name = get_bool(options, "continue") ? NULL : options_operand(options, 0);
+	autohistory struct history history = { 0 };
+
+	try(name ? history_open(&history, name, HISTORY_READ, err)
+		 : open_latest(&history, options, waiting, err));
+	if (json_object_get(history.header, "ancestors"))
+		return fail(err, -EINVAL,
+			    "this is a delegate, which cannot go on without its parent. Name %s",
+			    get_str(history.header, "parent") ?: "that");
+	if (!is_users_own(&history) &&
+	    (!get_str(options, "policy") || !get_str(options, "workspace")))
+		return fail(
+			err, -EPERM,
+			"%s was not made here, so its workspace and policy are not taken on trust. "
+			"Give --workspace and --policy, or read it with `ezaf trace` and make it mode 600",
+			history.path);
+	if (name)
+		json_array_remove(json_object_get(options, "operands"), 0);
+	recall(&history, options);
+	return 0;
+}
+
+/* The one command of `ezaf exec` is asked for again only if it never started. */
+static int resume_exec(struct history *history, json_t *options)
+{
+	json_t *request = json_object_get(history->open, SESSION_EFFECT);
+
+	if (!get_str(request, "hash")) {
+		log_line(
+			"this run was one command, which is not run again unasked. Use `ezaf exec`");
+		return EXIT_USAGE;
+	}
+	return exec_run(options, history, json_object_get(request, "args"));
+}
+
+int resume_run(struct history *history, json_t *options)
+{
+	const char *mode = get_str(history->header, "mode");
+
+	if (history->had_setup && !json_object_get(options, "setup"))
+		log_line(
+			"the jail is new, so what --setup put outside the workspace is gone. Give --setup again if that is needed");
+	if (streq(mode, "exec"))
+		return resume_exec(history, options);
+	if (streq(mode, "effects"))
+		return effects_run(options, history);
+	if (streq(mode, "agent"))
+		return conversation_run(options, history);
+	log_line("a run of the mode \"%s\" cannot be resumed", mode ?: "?");
+	return EXIT_USAGE;
+}
+
+int command_resume(json_t *options)
+{
+	static struct history history;
+	struct error err;
+
+	if (get_str(options, "ledger")) {
+		log_line("a run goes on in its own ledger. Leave out --ledger, or use `ezaf fork`");
+		return EXIT_USAGE;
+	}
+	if (history_open(&history, get_str(options, OPTION_RESUMED), HISTORY_WRITE, &err) == 0)
+		return resume_run(&history, options);
+	log_line("%s", err.text);
+	return EXIT_FAILED;
+}

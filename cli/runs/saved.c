@@ -1,0 +1,81 @@
+#include "cli/runs/saved.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/places.h"
+#include "common/io.h"
+#include "proto/pack.h"
+
+static const char *const also_kept[] = { "secret-file", "on-ask", NULL };
+static const char *const paths[] = { "key-file", "ca-file",     "ro", "rw",
+				     "rootfs",   "secret-file", NULL };
+
+char *saved_folder(void)
+{
+	autofree char *state = place_state();
+
+	return xasprintf("%s/options", state);
+}
+
+static char *file_of(const char *run)
+{
+	autofree char *folder = saved_folder();
+
+	return xasprintf("%s/%s" SAVED_SUFFIX, folder, run);
+}
+
+/* Links are left as they are, to be checked each time that they are followed. */
+static json_t *absolute(json_t *path, void *unused)
+{
+	autofree char *here = getcwd(NULL, 0);
+	const char *text = json_string_value(path);
+
+	return text[0] == '/' || !here ? json_incref(path) : val_printf("%s/%s", here, text);
+}
+
+void saved_store(const char *run, json_t *options, const char *ledger, const char *base_url)
+{
+	autofree char *folder = saved_folder(), *file = file_of(run), *runs = place_runs();
+	autofree char *real = after_prefix(ledger, runs) ? NULL : realpath(ledger, NULL);
+	json_t *flags = json_object(), *value;
+	autojson json_t *saved =
+		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url));
+	autobuf struct buf packed = { 0 };
+	struct error unused;
+	const char *name;
+
+	json_object_foreach(json_object_get(options, OPTION_GIVEN), name, value) {
+		const struct flag *flag =
+			flag_find(option_flags, FOR_MODEL | FOR_JAIL, name, &unused);
+
+		if ((flag || in_list(name, also_kept)) && !streq(name, "key-fd"))
+			map_put(flags, name,
+				in_list(name, paths) ? val_map_strings(value, absolute, NULL)
+						     : json_incref(value));
+	}
+	if ((json_object_size(flags) > 0 || real || base_url) &&
+	    pack_value(saved, &packed, &unused) == 0 && make_dirs(folder, 0700) == 0)
+		replace_file(file, packed.data, packed.len);
+}
+
+json_t *saved_load(const char *run)
+{
+	autofree char *file = file_of(run);
+	autobuf struct buf packed = { 0 };
+	struct error unused;
+	json_t *saved;
+
+	return read_file(AT_FDCWD, file, MiB, &packed) >= 0 &&
+			       unpack_value(packed.data, packed.len, &saved, &unused) == 0
+		       ? saved
+		       : NULL;
+}
+
+void saved_remove(const char *run)
+{
+	autofree char *file = file_of(run);
+
+	unlink(file);
+}

@@ -1,0 +1,162 @@
+#include "cli/start.h"
+
+#include <sys/mman.h>
+
+#include "cli/agent/driver.h"
+#include "cli/consent/project.h"
+#include "cli/jail.h"
+#include "cli/net/net.h"
+#include "cli/places.h"
+#include "cli/policy/choose.h"
+#include "cli/secrets.h"
+#include "cli/stage/stage.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "proto/policy.h"
+
+struct privacy {
+	json_t *flags;
+	char *last;
+};
+
+static bool note_entry(const char *entry, bool is_link, void *context)
+{
+	struct privacy *privacy = context;
+
+	free(privacy->last);
+	privacy->last = is_link ? path_parent(entry) : xstrdup(entry);
+	if (is_link)
+		list_add(privacy->flags, val_printf("--private=%s", privacy->last));
+	return false;
+}
+
+/* Also the folders where a jail could make it, if it is missing, or redirect a link to it. */
+static void keep_private(json_t *flags, const char *path)
+{
+	struct privacy privacy = { flags };
+
+	if (path)
+		path_walk(path, note_entry, &privacy);
+	if (privacy.last)
+		list_add(flags, val_printf("--private=%s", privacy.last));
+	free(privacy.last);
+}
+
+/* What no jail may read or write: this run's key and ledger, and what later runs will trust. */
+static void list_privates(struct session *session, json_t *flags)
+{
+	autofree char *state = place_state(), *config = place_config();
+	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config),
+		      *approvals = project_file();
+	autofree char *key = session->model && session->model->key >= 0
+				     ? xasprintf("/proc/self/fd/%d", session->model->key)
+				     : NULL;
+	const char *const paths[] = { key,
+				      get_str(session->options, "configured-key-file"),
+				      session->ledger,
+				      state,
+				      settings,
+				      approvals };
+
+	FOR_EACH(path, paths)
+		keep_private(flags, *path);
+}
+
+static int open_ledger(struct session *session, struct error *err)
+{
+	const char *given = get_str(session->options, "ledger");
+
+	if (session->resumes) {
+		session->ledger = xstrdup(session->resumes->path);
+		return steal_fd(session->resumes->fd);
+	}
+	if (session->unrecorded) {
+		int fd = memfd_create("ledger", MFD_CLOEXEC);
+
+		return fd < 0 ? fail(err, -errno, "cannot make a ledger in memory: %m") : fd;
+	}
+
+	autofree char *path = given ? xstrdup(given) : NULL;
+	int fd = try(ledger_create(session->run, &path, err));
+	session->ledger = steal(path);
+	return fd;
+}
+
+static int find_workspace(struct session *session, struct error *err)
+{
+	const char *given = get_str(session->options, "workspace") ?: ".";
+	autofree char *folder = xasprintf("%s/.", given);
+
+	session->workspace = *given ? realpath(folder, NULL) : NULL;
+	if (!session->workspace)
+		return fail(err, -errno,
+			    "cannot use \"%s\" as the workspace: %s. Check --workspace", given,
+			    strerror(*given ? errno : ENOENT));
+	return 0;
+}
+
+/* Only the processes that the policy could find work for are started. */
+static void choose_peers(struct session *session, const char *runs, json_t *open)
+{
+	struct launch *launch = &session->launch;
+
+	if (policy_may_allow(session->policy, "net.fetch") ||
+	    policy_may_allow(session->policy, "net.connect") ||
+	    json_object_get(session->options, "allow-host"))
+		launch->fetcher_flags = json_array();
+	if (!session->model || !session->agent ||
+	    !policy_may_allow(session->policy, "agent.delegate"))
+		return;
+	launch->ledger_dir = make_dirs(runs, 0700) == 0 ? runs : NULL;
+	launch->delegate.program = session->agent == &driver_program ? NULL : &driver_program;
+	map_put(open, "delegate", val_str(launch->delegate.program ? "delegate" : "agent"));
+}
+
+static json_t *describe_run(const struct session *session)
+{
+	const struct model *model = session->model;
+
+	/* clang-format off */
+	return map_of(
+		"workspace", val_str(session->workspace),
+		"mode", val_str(session->mode),
+		"task", val_str(session->task),
+		"model", model ? val_str(model->name) : NULL,
+		"context_tokens", model ? val_int(model->context_tokens) : NULL,
+		"policy", json_incref(session->policy),
+		"staged", session->staged ? json_true() : NULL,
+		"resume", session->resumes ? map_of("turn_follows", json_boolean(session->turn_follows)) : NULL,
+		"agent", session->agent ? val_str("agent") : NULL,
+		"relay", session->launch.relay.program ? val_str("relay") : NULL,
+		"hold", json_true(),
+		"fold", json_boolean(session->agent && session->agent->folds));
+	/* clang-format on */
+}
+
+int start_processes(struct session *session, json_t *open, struct error *err)
+{
+	autojson json_t *jail = json_object(), *flags = json_array(), *secrets = json_array();
+	autofree char *runs = place_runs();
+
+	session->policy = (session->unrecorded ? NULL : get_ref(session->options, OPTION_POLICY))
+				  ?: policy_default();
+	try(find_workspace(session, err));
+	try(jail_settings(session->options, session->workspace, jail, flags, err));
+	map_put(jail, "mcp", get_ref(session->policy, "mcp"));
+	session->launch =
+		(struct launch){ session->workspace, flags, session->model,
+				 try(open_ledger(session, err)), .agent.program = session->agent };
+	list_privates(session, flags);
+	choose_peers(session, runs, open);
+	try(stage_open(session, jail, flags, err));
+	try(net_prepare(session, err));
+
+	autoclose int fd = try(launch_start(&session->launch, err));
+	/* Only now, so that the agent's copy of this process has never held them. */
+	FOR_ITEMS(path, json_object_get(session->options, "secret-file"))
+		try(secrets_read(json_string_value(path), secrets, err));
+	json_object_update_new(open, describe_run(session));
+	map_put(open, "jail", steal(jail));
+	map_put(open, "secrets", steal(secrets));
+	return steal_fd(fd);
+}

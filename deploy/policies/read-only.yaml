@@ -1,0 +1,7 @@
+# The agent may look and run commands, but the workspace is mounted read-only.
+default: deny
+jail:
+  read-only: true
+rules:
+  - {effect: [model.complete, shell.run, fs.read, fs.list, fs.stat, user.ask], action: allow}
+  - {effect: "fs.*", action: deny, reason: "this run is read-only; say what you would change"}

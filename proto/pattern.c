@@ -1,0 +1,237 @@
+#include "proto/pattern.h"
+
+#include <fnmatch.h>
+
+#include "common/path.h"
+#include "proto/script.h"
+#include "proto/url.h"
+
+static bool any_matches(json_t *patterns, const char *name, int flags)
+{
+	FOR_ITEMS(pattern, patterns)
+		if (any_matches(pattern, name, flags))
+			return true;
+	return json_is_string(patterns) && fnmatch(json_string_value(patterns), name, flags) == 0;
+}
+
+bool patterns_match(json_t *patterns, const char *name)
+{
+	return any_matches(patterns, name, 0);
+}
+
+static bool matches_exactly(json_t *patterns, const char *value, const struct request *request,
+			    enum reach reach)
+{
+	return patterns_match(patterns, value);
+}
+
+static bool matches_in_any_case(json_t *patterns, const char *value, const struct request *request,
+				enum reach reach)
+{
+	return any_matches(patterns, value, FNM_CASEFOLD);
+}
+
+static bool matches_host(json_t *patterns, const char *host, const struct request *request,
+			 enum reach reach)
+{
+	FOR_ITEMS(range, patterns)
+		if (address_within(host, json_string_value(range) ?: ""))
+			return true;
+	return any_matches(patterns, host, FNM_CASEFOLD);
+}
+
+static bool matches_model(json_t *patterns, const char *model, const struct request *request,
+			  enum reach reach)
+{
+	const char *slash = strchr(model, '/');
+
+	return patterns_match(patterns, model) || (slash && patterns_match(patterns, slash + 1));
+}
+
+/* A pattern for a folder is one for all in it. In the workspace, it may be relative. */
+static bool matches_path(json_t *patterns, const char *path, const struct request *request,
+			 enum reach reach)
+{
+	bool inside = path_within(path, request->workspace);
+	const char *rest = inside ? path + strlen(request->workspace) : "";
+	autofree char *dotted = xasprintf(".%s", rest);
+
+	FOR_ITEMS(pattern, patterns) {
+		const char *text = json_string_value(pattern) ?: "";
+
+		if ((text[0] == '/' || text[0] == '~' || streq(text, "*") || reach == MATCH_ANY) &&
+		    !inside && any_matches(pattern, path, FNM_LEADING_DIR))
+			return true;
+		if (inside && text[0] == '/' && any_matches(pattern, path, FNM_LEADING_DIR))
+			return true;
+		if (inside && (any_matches(pattern, rest + (*rest == '/'), FNM_LEADING_DIR) ||
+			       any_matches(pattern, dotted, FNM_LEADING_DIR)))
+			return true;
+	}
+	return false;
+}
+
+/* So that "ls*" does not permit `ls; rm -r .`, only a pattern that means to may span commands. */
+static bool spans_commands(const char *pattern)
+{
+	return pattern[0] == '*' || strpbrk(pattern, ";&|\n`(");
+}
+
+static bool matches_command(json_t *patterns, const char *command, const struct request *request,
+			    enum reach reach)
+{
+	autojson json_t *parts = script_commands(command);
+	size_t matched = 0;
+
+	FOR_ITEMS(pattern, patterns)
+		if (patterns_match(pattern, command) &&
+		    (reach == MATCH_ANY || json_array_size(parts) <= 1 ||
+		     spans_commands(json_string_value(pattern) ?: "")))
+			return true;
+	FOR_ITEMS(part, parts)
+		matched += patterns_match(patterns, json_string_value(part));
+	return matched > 0 && (reach == MATCH_ANY || matched == json_array_size(parts));
+}
+
+/* To list a server's tools is a step towards any of them, so only permission extends to it. */
+static bool matches_tool(json_t *patterns, const char *tool, const struct request *request,
+			 enum reach reach)
+{
+	return *tool ? patterns_match(patterns, tool) : reach == MATCH_ALL;
+}
+
+static void effect_of(const struct request *request, json_t *out)
+{
+	list_add(out, val_str(request->effect));
+}
+
+static void command_of(const struct request *request, json_t *out)
+{
+	list_add(out, get_ref(request->args, "command")
+			      ?: script_of_argv(json_object_get(request->args, "argv")));
+}
+
+static void add_path(const struct request *request, const char *path, json_t *out)
+{
+	bool rooted = path[0] == '/' || streq(path, "~") || after_prefix(path, "~/");
+	autofree char *whole = xasprintf("%s/%s", rooted ? "" : request->workspace, path);
+	autofree char *tidy = path_tidy(whole);
+
+	list_add(out, val_str(tidy + (rooted && path[0] == '~' && tidy[1] == '~')));
+}
+
+static void paths_of(const struct request *request, json_t *out)
+{
+	json_t *paths = json_object_get(request->args, "paths");
+
+	FOR_ITEMS(path, paths)
+		add_path(request, json_string_value(path) ?: ".", out);
+	if (json_array_size(paths) == 0)
+		add_path(request, get_str(request->args, "path") ?: ".", out);
+}
+
+static bool destination_of(const struct request *request, struct url *url)
+{
+	const char *text = get_str(request->args, "url"), *host = get_str(request->args, "host");
+	struct error unused;
+
+	url->port = (unsigned)get_int(request->args, "port", 0);
+	return text ? url_split(text, url, &unused) == 0
+		    : host && url_host(host, strlen(host), url->host, &unused) == 0;
+}
+
+static void host_of(const struct request *request, json_t *out)
+{
+	struct url url;
+
+	list_add(out, destination_of(request, &url) ? val_str(url.host) : NULL);
+}
+
+static void port_of(const struct request *request, json_t *out)
+{
+	struct url url;
+
+	list_add(out, destination_of(request, &url) ? val_printf("%u", url.port) : NULL);
+}
+
+static void method_of(const struct request *request, json_t *out)
+{
+	list_add(out, val_str(get_str(request->args, "method") ?: "GET"));
+}
+
+static void model_of(const struct request *request, json_t *out)
+{
+	list_add(out, val_str(request->model));
+}
+
+static void server_of(const struct request *request, json_t *out)
+{
+	list_add(out, val_str(get_str(request->args, "server")));
+}
+
+static void tool_of(const struct request *request, json_t *out)
+{
+	list_add(out, val_str(get_str(request->args, "tool") ?: ""));
+}
+
+const struct facet facets[] = {
+	{ "effect", { "*" }, effect_of, matches_exactly },
+	{ "command", { "shell.run" }, command_of, matches_command },
+	{ "path", { "fs.*", "artifact.release" }, paths_of, matches_path },
+	{ "host", { "net.*" }, host_of, matches_host },
+	{ "port", { "net.*" }, port_of, matches_exactly },
+	{ "method", { "net.fetch" }, method_of, matches_in_any_case },
+	{ "model", { "model.complete" }, model_of, matches_model },
+	{ "server", { "mcp.call" }, server_of, matches_exactly },
+	{ "tool", { "mcp.call" }, tool_of, matches_tool },
+	{ 0 },
+};
+
+bool facet_applies(const struct facet *facet, const char *effect)
+{
+	for (const char *const *pattern = facet->effects; *pattern; pattern++)
+		if (fnmatch(*pattern, effect, 0) == 0)
+			return true;
+	return false;
+}
+
+static json_t *values_of(const struct facet *facet, const struct request *request)
+{
+	json_t *values = json_array();
+
+	if (facet_applies(facet, request->effect))
+		facet->values(request, values);
+	return values;
+}
+
+static bool facet_matches(const struct facet *facet, json_t *patterns,
+			  const struct request *request, enum reach reach)
+{
+	autojson json_t *values = values_of(facet, request);
+	size_t matched = 0;
+
+	FOR_ITEMS(value, values)
+		matched += facet->matches(patterns, json_string_value(value) ?: "", request, reach);
+	return matched > 0 && (reach == MATCH_ANY || matched == json_array_size(values));
+}
+
+bool pattern_matches(json_t *pattern, const struct request *request, enum reach reach)
+{
+	for (const struct facet *facet = facets; facet->name; facet++) {
+		json_t *patterns = json_object_get(pattern, facet->name);
+
+		if (patterns && !facet_matches(facet, patterns, request, reach))
+			return false;
+	}
+	return true;
+}
+
+json_t *request_facets(const struct request *request)
+{
+	json_t *map = json_object();
+
+	for (const struct facet *facet = facets; facet->name; facet++)
+		if (facet_applies(facet, request->effect))
+			map_put(map, facet->name, values_of(facet, request));
+	return map;
+}

@@ -1,0 +1,179 @@
+#include "proto/policy.h"
+
+#include "proto/script.h"
+
+const char *const action_names[ACTION_COUNT + 1] = {
+	[ACTION_ALLOW] = "allow",
+	[ACTION_REWRITE] = "rewrite",
+	[ACTION_ASK] = "ask",
+	[ACTION_DENY] = "deny",
+};
+
+static const struct field policy_fields[] = {
+	{ "default", FIELD_STRING, REQUIRED },
+	{ "rules", FIELD_LIST, REQUIRED },
+	{ "budget", FIELD_MAP },
+	{ "prices", FIELD_MAP },
+	{ "jail", FIELD_MAP },
+	{ "mcp", FIELD_MAP },
+	{ 0 },
+};
+
+/* Besides its facets. */
+static const struct field rule_fields[] = {
+	{ "action", FIELD_STRING, REQUIRED },
+	{ "reason", FIELD_STRING },
+	{ "set", FIELD_MAP },
+	{ "line", FIELD_COUNT },
+	{ 0 },
+};
+
+static const struct field budget_fields[] = {
+	{ "tokens", FIELD_COUNT },
+	{ "turns", FIELD_COUNT },
+	{ "time_ms", FIELD_COUNT },
+	{ "cost_micro", FIELD_COUNT },
+	{ 0 },
+};
+
+json_t *policy_default(void)
+{
+	return json_loads(
+		"{\"default\": \"deny\", \"rules\": ["
+		" {\"effect\": [\"model.complete\", \"shell.run\", \"fs.*\", \"user.ask\"],"
+		"  \"action\": \"allow\"},"
+		" {\"effect\": [\"artifact.release\"], \"action\": \"ask\"}]}",
+		0, NULL);
+}
+
+int policy_check_rules(json_t *rules, struct error *err)
+{
+	FOR_ITEMS(rule, rules) {
+		autojson json_t *rest = json_copy(rule);
+
+		for (const struct facet *facet = facets; facet->name; facet++) {
+			try(schema_check(FIELDS({ facet->name, FIELD_STRINGS }), rule, false, err));
+			json_object_del(rest, facet->name);
+		}
+		try(schema_check(rule_fields, rest, true, err));
+	}
+	return 0;
+}
+
+int policy_check_budget(json_t *budget, struct error *err)
+{
+	return budget ? schema_check(budget_fields, budget, true, err) : 0;
+}
+
+int policy_check(json_t *policy, struct error *err)
+{
+	if (schema_check(policy_fields, policy, true, err) < 0 ||
+	    policy_check_rules(json_object_get(policy, "rules"), err) < 0 ||
+	    policy_check_budget(json_object_get(policy, "budget"), err) < 0)
+		return fail_while(err, -EINVAL, "the policy is malformed");
+	return 0;
+}
+
+/* A word that is no action denies. */
+static enum action action_named(const char *name)
+{
+	enum action action = 0;
+
+	while (action < ACTION_DENY && !streq(action_names[action], name))
+		action++;
+	return action;
+}
+
+struct ruling policy_decide(json_t *policy, const struct request *request)
+{
+	FOR_ITEMS(rule, json_object_get(policy, "rules")) {
+		enum action action = action_named(get_str(rule, "action"));
+
+		if (pattern_matches(rule, request, action >= ACTION_ASK ? MATCH_ANY : MATCH_ALL))
+			return (struct ruling){ action, rule };
+		/* Whoever may be asked about a tool may first learn that it is there. */
+		if (action == ACTION_ASK && json_object_get(rule, "tool") &&
+		    pattern_matches(rule, request, MATCH_ALL))
+			return (struct ruling){ ACTION_ALLOW, rule };
+	}
+	return (struct ruling){ action_named(get_str(policy, "default")) };
+}
+
+static bool is_conditional(json_t *rule)
+{
+	for (const struct facet *facet = facets; facet->name; facet++)
+		if (!streq(facet->name, "effect") && json_object_get(rule, facet->name))
+			return true;
+	return false;
+}
+
+static bool could_match(json_t *rule, const char *effect)
+{
+	json_t *effects = json_object_get(rule, "effect");
+
+	for (const struct facet *facet = facets; facet->name; facet++)
+		if (json_object_get(rule, facet->name) && !facet_applies(facet, effect))
+			return false;
+	return !effects || patterns_match(effects, effect);
+}
+
+bool policy_may_allow(json_t *policy, const char *effect)
+{
+	FOR_ITEMS(rule, json_object_get(policy, "rules")) {
+		bool denies = action_named(get_str(rule, "action")) == ACTION_DENY;
+
+		if (could_match(rule, effect) && !(denies && is_conditional(rule)))
+			return !denies;
+	}
+	return action_named(get_str(policy, "default")) != ACTION_DENY;
+}
+
+/* A string_fn that puts each string argument in place of its {name}. */
+static json_t *fill_in(json_t *template, void *args)
+{
+	autobuf struct buf out = { 0 };
+
+	for (const char *c = json_string_value(template); *c; c++) {
+		const char *end = *c == '{' ? strchr(c, '}') : NULL;
+		json_t *value = end ? json_object_getn(args, c + 1, (size_t)(end - c - 1)) : NULL;
+
+		if (json_is_string(value)) {
+			buf_add(&out, json_string_value(value), json_string_length(value));
+			c = end;
+		} else {
+			buf_add(&out, c, 1);
+		}
+	}
+	return val_buf(&out);
+}
+
+json_t *policy_rewrite(json_t *rule, json_t *args)
+{
+	json_t *set = json_object_get(rule, "set"), *argv = json_object_get(args, "argv");
+	json_t *rewritten = json_copy(args);
+
+	if (argv && json_object_get(set, "command")) {
+		map_put(rewritten, "command", script_of_argv(argv));
+		json_object_del(rewritten, "argv");
+	}
+
+	autojson json_t *filled = val_map_strings(set, fill_in, rewritten);
+	json_object_update_missing(json_object_get(filled, "env"), json_object_get(args, "env"));
+	json_object_update(rewritten, filled);
+	return rewritten;
+}
+
+json_t *policy_price(json_t *policy, const char *model)
+{
+	const struct request request = { "model.complete", .model = model };
+	const char *name;
+	json_t *price;
+
+	json_object_foreach(json_object_get(policy, "prices"), name, price) {
+		autojson json_t *pattern = map_of("model", list_of(val_str(name)));
+
+		if (pattern_matches(pattern, &request, MATCH_ALL))
+			return price;
+	}
+	return NULL;
+}

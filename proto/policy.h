@@ -1,0 +1,36 @@
+/* A policy as it travels and is recorded, and what it says of a request. docs/policy.md has more.
+ */
+#pragma once
+
+#include "proto/effect.h"
+#include "proto/pattern.h"
+
+/* From the most lenient to the strictest. */
+enum action {
+	ACTION_ALLOW,
+	ACTION_REWRITE,
+	ACTION_ASK,
+	ACTION_DENY,
+	ACTION_COUNT,
+};
+
+/* Ends with NULL. */
+extern const char *const action_names[ACTION_COUNT + 1];
+
+struct ruling {
+	enum action action;
+	json_t *rule; /* borrowed; NULL where the policy's default decided */
+};
+
+json_t *policy_default(void);
+int policy_check(json_t *policy, struct error *err);
+int policy_check_rules(json_t *rules, struct error *err);
+int policy_check_budget(json_t *budget, struct error *err);
+/* The first rule that matches decides. */
+struct ruling policy_decide(json_t *policy, const struct request *request);
+/* False if every request for `effect` would be denied. */
+bool policy_may_allow(json_t *policy, const char *effect);
+/* The arguments as a rewrite rule leaves them. */
+json_t *policy_rewrite(json_t *rule, json_t *args);
+/* A model's prices in millionths for a million tokens, or NULL. */
+json_t *policy_price(json_t *policy, const char *model);

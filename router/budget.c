@@ -1,0 +1,122 @@
+#include "router/budget.h"
+
+#include "common/process.h"
+#include "proto/policy.h"
+#include "router/end.h"
+#include "router/journal.h"
+
+/* A call's tokens are known only afterwards, so this bounds how far a budget can be overshot. */
+#define OPEN_CALLS_MAX 8
+
+static const struct limit {
+	const char *name, *totals[2];
+	const char *noun, *flag;
+	double unit;
+} limits[] = {
+	{ "time_ms", { "duration_ms" }, " s", "time", 1e3 },
+	{ "turns", { "model_calls" }, " turns", "turns", 1 },
+	{ "tokens", { "input_tokens", "output_tokens" }, " tokens", "tokens", 1 },
+	{ "cost_micro", { "cost_micro" }, " in money", "cost", 1e6 },
+};
+#define TIME (&limits[0])
+#define TURNS (&limits[1])
+#define COST (&limits[3])
+
+/* -1 where there is none. */
+static int64_t allowed(const struct run *run, const struct limit *limit)
+{
+	return get_int(json_object_get(run->policy, "budget"), limit->name, -1);
+}
+
+static int64_t used(struct run *run, const struct limit *limit)
+{
+	int64_t sum = limit == TURNS ? run->model_calls : 0;
+
+	tally_tick(&run->tally, wall_clock_ms());
+	FOR_EACH(total, limit->totals)
+		sum += *total ? get_int(run->tally.totals, *total, 0) : 0;
+	return sum;
+}
+
+static int spent(const struct run *run, const struct limit *limit, struct error *err)
+{
+	return fail(err, -EDQUOT, "the budget of %.10g%s is spent%s%s",
+		    (double)allowed(run, limit) / limit->unit, limit->noun,
+		    run->parent ? "" : ". To go on, resume with a higher --budget-",
+		    run->parent ? "" : limit->flag);
+}
+
+static json_t *price_for(const struct run *run)
+{
+	const struct run *top = run;
+
+	while (top->parent)
+		top = top->parent;
+	return policy_price(top->policy, get_str(run->asked, "model"));
+}
+
+int budget_check_prices(struct run *run, struct error *err)
+{
+	const char *model = get_str(run->asked, "model");
+
+	if (allowed(run, COST) >= 0 && model && !price_for(run))
+		return fail(err, -EINVAL,
+			    "a budget of money needs the price of %s. Give --price IN,OUT for a "
+			    "million tokens, or list it under `prices:` in the policy",
+			    model);
+	return 0;
+}
+
+static void on_time_up(evutil_socket_t fd, short what, void *run)
+{
+	struct error err;
+
+	spent(run, TIME, &err);
+	end_run(run, "timeout", err.text);
+}
+
+void budget_start_clock(struct run *run)
+{
+	int64_t left = allowed(run, TIME) - used(run, TIME);
+
+	if (allowed(run, TIME) < 0)
+		return;
+	run->time_up = evtimer_new(run->router->base, on_time_up, run);
+	timer_start(run->time_up, MAX(left, 0));
+}
+
+int budget_check(struct run *run, bool calls_model, struct error *err)
+{
+	FOR_EACH(limit, limits) {
+		if (allowed(run, limit) < 0 || (limit != TIME && !calls_model))
+			continue;
+		if (used(run, limit) >= allowed(run, limit))
+			return spent(run, limit, err);
+		if (limit > TURNS && run->model_calls >= OPEN_CALLS_MAX)
+			return fail(err, -EBUSY,
+				    "under a budget, %d calls to the model may be open at once",
+				    OPEN_CALLS_MAX);
+	}
+	return run->parent ? budget_check(run->parent, calls_model, err) : 0;
+}
+
+void budget_open_call(struct run *run)
+{
+	for (; run; run = run->parent)
+		run->model_calls++;
+}
+
+json_t *budget_close_call(struct run *run, json_t *usage)
+{
+	json_t *price = price_for(run);
+	json_t *cost = usage && price ? val_int(tally_cost(usage, price)) : NULL;
+
+	for (struct run *payer = run; payer; payer = payer->parent) {
+		payer->model_calls--;
+		if (usage && payer != run)
+			journal_write(payer, "usage", NULL,
+				      map_of("run", val_str(run->id), "usage", json_incref(usage),
+					     "cost_micro", json_incref(cost)));
+	}
+	return cost;
+}

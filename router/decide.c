@@ -1,0 +1,279 @@
+#include "router/decide.h"
+
+#include "proto/pack.h"
+#include "proto/policy.h"
+#include "router/budget.h"
+#include "router/delegate.h"
+#include "router/peer.h"
+#include "router/run.h"
+
+#define REDIRECTS_MAX 10
+
+struct verdict {
+	enum action action;
+	json_t *rule; /* borrowed */
+	const char *reason, *code;
+	bool changed;   /* the arguments are no longer those of the request */
+	json_t *answer; /* the user's */
+};
+
+static struct request request_of(const struct effect *effect)
+{
+	json_t *asked = effect->run->asked;
+
+	return (struct request){ effect->type->name, effect->args, get_str(asked, "workspace"),
+				 get_str(asked, "model") };
+}
+
+static void replace_args(struct effect *effect, json_t *args)
+{
+	json_decref(effect->args);
+	effect->args = args;
+}
+
+/* The strictest policy wins. An ancestor sees a request as its descendants have rewritten it. */
+static struct verdict consult_policies(struct effect *effect)
+{
+	struct verdict verdict = { ACTION_ALLOW };
+
+	for (struct run *run = effect->run; run && verdict.action != ACTION_DENY;
+	     run = run->parent) {
+		struct request request = request_of(effect);
+		struct ruling ruling = policy_decide(run->policy, &request);
+
+		if (ruling.action == ACTION_REWRITE) {
+			replace_args(effect, policy_rewrite(ruling.rule, effect->args));
+			verdict.changed = true;
+		}
+		if (ruling.action >= verdict.action) {
+			verdict.action = ruling.action;
+			verdict.rule = ruling.rule;
+			verdict.reason = get_str(ruling.rule, "reason");
+		}
+	}
+	return verdict;
+}
+
+static struct verdict judge(struct effect *effect)
+{
+	struct run *run = effect->run;
+	struct request request = request_of(effect);
+	bool by_user = effect->requester != run->agent;
+
+	if (!effect->requester || !peer_has_effect(effect->requester, request.effect))
+		return (struct verdict){ ACTION_DENY,
+					 .reason = "this identity may not request it" };
+	if (effect->type->users_only)
+		return (struct verdict){ by_user ? ACTION_ALLOW : ACTION_DENY,
+					 .reason = "only the user may request it" };
+
+	struct ruling ruling = policy_decide(by_user ? run->grant : NULL, &request);
+	effect->granted = ruling.action == ACTION_ALLOW;
+	return effect->granted ? (struct verdict){ ACTION_ALLOW, ruling.rule }
+			       : consult_policies(effect);
+}
+
+static bool record(struct effect *effect, const struct verdict *verdict, const char *handler)
+{
+	const char *approver = verdict->answer ? effect->run->owner->name : NULL;
+
+	/* clang-format off */
+	return journal_write(effect->run, "decision", effect->about, map_of(
+		"action", val_str(action_names[verdict->action]),
+		"rule", json_incref(verdict->rule) ?: json_null(),
+		"approver", val_str(approver) ?: json_null(),
+		"handler", val_str(handler) ?: json_null(),
+		"scope", get_ref(verdict->answer, "scope"),
+		"subject", get_ref(verdict->answer, "subject"),
+		"hash", json_incref(effect->hash) ?: get_ref(verdict->answer, "hash"),
+		"code", val_str(verdict->code),
+		"args", verdict->changed ? effect_clean_args(effect) : NULL));
+	/* clang-format on */
+}
+
+static void refuse(struct effect *effect, struct verdict *verdict)
+{
+	json_t *result = result_failure(
+		"denied", "%s%s%s is denied: %s", effect->redirects ? "the redirect to " : "",
+		effect->redirects ? get_str(effect->args, "url") : "",
+		effect->redirects ? "" : effect->type->name,
+		verdict->reason
+			?: verdict->rule ? "a rule of the policy forbids it"
+					 : "no rule of the policy allows it; see --policy");
+
+	verdict->action = ACTION_DENY;
+	record(effect, verdict, NULL);
+	map_put(result, "code", val_str(verdict->code));
+	effect_finish(effect, result);
+}
+
+static void ask(struct effect *effect, const struct verdict *verdict)
+{
+	json_t *question =
+		map_of("effect", val_str(effect->type->name), "args", effect_clean_args(effect));
+
+	effect->hash = hash_of(question);
+	effect->rule = json_incref(verdict->rule);
+	map_put(question, "hash", json_incref(effect->hash));
+	map_put(question, "reason", val_str(verdict->reason));
+	record(effect, verdict, NULL);
+	effect_send(effect, effect->run->owner, MSG_ASK, question);
+}
+
+/* A fetcher is told what the policy took the destination to be, and how the rule named it. */
+static void send_request(struct effect *effect, json_t *rule)
+{
+	const struct effect_type *type = effect->type;
+	struct request request = request_of(effect);
+	autojson json_t *seen = after_prefix(type->name, "net.") ? request_facets(&request) : NULL;
+	const char *port = json_string_value(json_array_get(json_object_get(seen, "port"), 0));
+	uint64_t number;
+
+	/* clang-format off */
+	effect_send(effect, effect->handler, MSG_REQUEST, map_of(
+		"effect", val_str(type->name),
+		"seq", get_ref(effect->about, "request"),
+		"args", type->egress || type->served == BY_USER ? effect_clean_args(effect)
+								: json_incref(effect->args),
+		"host", json_incref(json_array_get(json_object_get(seen, "host"), 0)),
+		"port", parse_uint(port ?: "", UINT16_MAX, &number) ? val_int(number) : NULL,
+		"named", seen ? get_ref(rule, "host") : NULL));
+	/* clang-format on */
+	FOR_ITEMS(input, effect->early)
+		effect_send(effect, effect->handler, MSG_INPUT, json_incref(input));
+	json_decref(steal(effect->early));
+	if (!effect_is(effect, "net.fetch"))
+		replace_args(effect, NULL);
+}
+
+static void start(struct effect *effect, struct verdict *verdict)
+{
+	struct run *run = effect->run;
+	const struct effect_type *type = effect->type;
+	bool calls_model = effect_is(effect, "model.complete");
+	struct error spent;
+
+	if (budget_check(run, calls_model, &spent) < 0) {
+		refuse(effect, &(struct verdict){ .reason = spent.text, .code = "budget" });
+		return;
+	}
+	effect->handler = type->served == BY_USER ? run->owner : run_handler_for(run, type->name);
+
+	const char *name = effect->handler ? effect->handler->name : NULL;
+	if (!record(effect, verdict, type->served == BY_CHILD_RUN ? "delegate" : name)) {
+		effect_finish(
+			effect,
+			result_failure("error",
+				       "it was not run, because the ledger cannot be written"));
+	} else if (type->served == BY_CHILD_RUN) {
+		effect->started = true;
+		delegate_start(effect);
+	} else if (!effect->handler) {
+		effect_finish(
+			effect,
+			result_failure("error", "this run has no handler for %s%s", type->name,
+				       calls_model ? "; start it with --model and a key" : ""));
+	} else {
+		effect->started = true;
+		if (calls_model)
+			budget_open_call(run);
+		send_request(effect, verdict->rule);
+	}
+}
+
+void decide(struct effect *effect)
+{
+	struct verdict verdict = judge(effect);
+	struct error err;
+
+	if (verdict.changed &&
+	    (pack_check_args(effect->args, &err) < 0 ||
+	     effect_check(effect->type->name, effect->args, &effect->type, &err) < 0)) {
+		error_prefix(&err, "the policy's rewrite of it is not sound");
+		verdict = (struct verdict){ ACTION_DENY, verdict.rule, err.text };
+	}
+	verdict.changed |= effect->redirects > 0;
+	if (verdict.action == ACTION_DENY)
+		refuse(effect, &verdict);
+	else if (verdict.action == ACTION_ASK)
+		ask(effect, &verdict);
+	else
+		start(effect, &verdict);
+}
+
+/* Headers may hold a credential for the first host, so none goes on to the next. */
+static json_t *redirected(json_t *args, json_t *value)
+{
+	int64_t status = get_int(value, "status", 0);
+	json_t *next = json_copy(args);
+
+	map_put(next, "url", get_ref(value, "redirect"));
+	json_object_del(next, "headers");
+	if (status != 307 && status != 308 && !streq(get_str(args, "method"), "HEAD")) {
+		json_object_del(next, "method");
+		json_object_del(next, "body");
+	}
+	return next;
+}
+
+bool decide_redirect(struct effect *effect, json_t *result)
+{
+	json_t *value = json_object_get(result, "value");
+	struct error err;
+
+	if (!effect_is(effect, "net.fetch") || !get_str(value, "redirect") || effect->cancelled ||
+	    effect->run->state != RUN_LIVE)
+		return false;
+	effect->handler = NULL;
+	replace_args(effect, redirected(effect->args, value));
+	if (++effect->redirects > REDIRECTS_MAX)
+		effect_finish(effect,
+			      result_failure("error", "it was redirected more than %d times",
+					     REDIRECTS_MAX));
+	else if (effect_check("net.fetch", effect->args, &effect->type, &err) < 0)
+		effect_finish(effect, result_failure("error", "its redirect was not followed: %s",
+						     err.text));
+	else
+		decide(effect);
+	return true;
+}
+
+int decide_on_answer(struct peer *peer, struct run *run, const struct message *message,
+		     struct error *err)
+{
+	struct effect *effect = effect_find(run, message->id);
+
+	/* The question may have been withdrawn meanwhile, and its id used for another. */
+	if (!effect || !json_equal(effect->hash, json_object_get(message->body, "hash")) ||
+	    run->state != RUN_LIVE)
+		return 0;
+	json_decref(steal(effect->hash));
+
+	autojson json_t *rule = steal(effect->rule);
+	autojson json_t *answer =
+		journal_redact(&(struct source){ run, "answer", effect->about }, message->body);
+	struct verdict verdict = { ACTION_ALLOW, rule,
+				   get_str(answer, "reason") ?: "the user said no",
+				   .answer = answer };
+	if (get_bool(message->body, "allow"))
+		start(effect, &verdict);
+	else
+		refuse(effect, &verdict);
+	return 0;
+}
+
+int decide_on_grant(struct peer *peer, struct run *run, const struct message *message,
+		    struct error *err)
+{
+	if (run->state == RUN_OPENING)
+		return fail(err, -EPROTO, "it sent a grant before the run had opened");
+	try(policy_check_rules(json_object_get(message->body, "rules"), err));
+	json_decref(run->grant);
+	run->grant = json_incref(message->body);
+	journal_write(run, "grant", NULL,
+		      journal_redact(&(struct source){ run, "grant" }, message->body));
+	LIST_FOREACH_SAFE(effect, &run->effects, link)
+		if (effect->granted)
+			effect_cancel(effect);
+	return 0;
+}

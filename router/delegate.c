@@ -1,0 +1,92 @@
+#include "router/delegate.h"
+
+#include <inttypes.h>
+
+#include "router/peer.h"
+#include "router/run.h"
+
+#define DEPTH_MAX 3
+#define AT_ONCE_MAX 16
+
+/* It can only narrow: each request must pass the ancestors' policies too. */
+static json_t *policy_for(json_t *args)
+{
+	json_t *effects = list_of(val_str("model.complete"));
+
+	if (json_array_extend(effects, json_object_get(args, "capabilities")) < 0)
+		list_add(effects, val_str("*"));
+	return map_of("default", val_str("deny"), "rules",
+		      list_of(map_of("effect", effects, "action", val_str("allow")),
+			      map_of("action", val_str("deny"), "reason",
+				     val_str("it is not among this delegate's capabilities"))),
+		      "budget", get_ref(args, "budget"));
+}
+
+static json_t *open_for(struct effect *effect)
+{
+	static const char *const inherited[] = { "workspace", "model",          "jail",  "secrets",
+						 "delegate",  "context_tokens", "staged" };
+	autojson json_t *args = effect_clean_args(effect);
+	json_t *open = map_of("mode", val_str("agent"), "task", get_ref(args, "task"), "fold",
+			      json_true(), "policy", policy_for(args));
+
+	FOR_EACH(name, inherited)
+		map_put(open, *name, get_ref(effect->run->asked, *name));
+	return open;
+}
+
+static int check_room(struct run *parent, const struct peer *agent, const char *id,
+		      struct error *err)
+{
+	size_t depth = 0;
+
+	for (const struct run *run = parent; run; run = run->parent)
+		depth++;
+	if (!agent || !parent->owner || !get_str(parent->asked, "model"))
+		return fail(err, -ENOENT, "a delegate needs a model; start the run with one");
+	if (depth > DEPTH_MAX || strlen(id) > RUN_ID_MAX || run_find(parent->router, id))
+		return fail(err, -ELOOP, "delegates nest at most %d deep; do it yourself",
+			    DEPTH_MAX);
+	if (agent->runs > AT_ONCE_MAX)
+		return fail(err, -EMFILE, "%d delegates may work at once; wait for one",
+			    AT_ONCE_MAX);
+	return 0;
+}
+
+void delegate_start(struct effect *effect)
+{
+	struct run *parent = effect->run;
+	struct peer *agent = peer_agent_of(parent->owner, get_str(parent->asked, "delegate"));
+	autofree char *id =
+		xasprintf("%s-%" PRId64, parent->id, get_int(effect->about, "request", 0));
+	autojson json_t *open = open_for(effect);
+	struct error err;
+
+	if (check_room(parent, agent, id, &err) < 0) {
+		effect_finish(effect, result_failure("error", "%s", err.text));
+		return;
+	}
+	effect->child = run_new(parent->owner, agent, NULL, id, open);
+	effect->child->parent = parent;
+	effect->child->errand = effect;
+	run_open(effect->child);
+}
+
+void delegate_report(struct run *child)
+{
+	const char *outcome = get_str(child->ending, "outcome");
+	json_t *result =
+		streq(outcome, "done")
+			? result_ok(NULL)
+			: result_failure(streq(outcome, "cancelled") || streq(outcome, "timeout")
+						 ? outcome
+						 : "error",
+					 "the delegate did not finish: %s",
+					 get_str(child->ending, "reason") ?: outcome);
+
+	map_put(result, "value",
+		map_of("run", val_str(child->id), "text", get_ref(child->report, "text"), "totals",
+		       json_incref(child->tally.totals), "head", get_ref(child->ending, "head")));
+	child->errand->child = NULL;
+	effect_finish(steal(child->errand), result);
+}

@@ -1,0 +1,42 @@
+/* An open effect, from the record of its request to that of its one result. */
+#pragma once
+
+#include "proto/effect.h"
+#include "router/capture.h"
+
+struct effect {
+	LIST_ENTRY(effect) link;
+	struct run *run;
+	char *id;
+	const struct effect_type *type; /* NULL for a name that is no effect */
+	json_t *about;                  /* the fields that name it in a record */
+	json_t *args;                   /* as they now stand; NULL once no decision is left */
+	struct peer *requester, *handler;
+	struct peer *reader; /* of its live output */
+	struct run *child;   /* that serves it */
+	json_t *hash;        /* of the request, while the user is asked about it, */
+	json_t *rule;        /* by this rule */
+	json_t *early;       /* input that came meanwhile */
+	int64_t started_ms;
+	size_t size; /* of its arguments */
+	unsigned redirects;
+	bool started, cancelled, granted;
+	struct flow input_flow, output_flow;
+	struct capture *input, *outputs[EFFECT_STREAMS_MAX];
+};
+
+/* Records the request. */
+struct effect *effect_new(struct peer *peer, struct run *run, const struct message *message,
+			  size_t size);
+struct effect *effect_find(struct run *run, const char *id);
+bool effect_is(const struct effect *effect, const char *name);
+/* Takes `body` over. */
+void effect_send(struct effect *effect, struct peer *to, enum message_type type, json_t *body);
+/* The arguments without their secrets, which were recorded as leaks when they came. */
+json_t *effect_clean_args(const struct effect *effect);
+/* May finish it at once. */
+void effect_cancel(struct effect *effect);
+/* The only way that an effect ends. Takes `result` over. */
+void effect_finish(struct effect *effect, json_t *result);
+/* The result for an effect that a later part of the run may request again. */
+json_t *result_not_started(void);

@@ -1,0 +1,224 @@
+#include "router/end.h"
+
+#include <stdarg.h>
+
+#include "common/process.h"
+#include "router/delegate.h"
+#include "router/peer.h"
+#include "router/run.h"
+
+static void tell_clients(struct run *run, enum message_type type, json_t *body)
+{
+	peer_send(run->agent, type, run->id, "", json_incref(body));
+	peer_send(run->relay, type, run->id, "", json_incref(body));
+	peer_send(run->owner, type, run->id, "", body);
+}
+
+/* Whether a handler's effects happened is unknown. A question to the user simply lapses. */
+static void abandon(struct run *run, const struct peer *handler, const char *reason)
+{
+	LIST_FOREACH_SAFE(effect, &run->effects, link) {
+		if (handler && effect->handler != handler)
+			continue;
+		effect_finish(effect, !effect->started || effect_is(effect, "user.ask")
+					      ? result_not_started()
+					      : result_failure("unknown", "%s", reason));
+	}
+}
+
+static void write_end(struct run *run)
+{
+	json_t *changes = json_object_get(run->ending, "changes");
+	autojson json_t *clean = journal_redact(&(struct source){ run, "end" }, run->ending);
+
+	tally_tick(&run->tally, wall_clock_ms());
+	journal_write(run, "end", clean,
+		      map_of("artifact",
+			     json_array_size(changes) > 0 ? hash_of(changes) : json_null(),
+			     "totals", json_copy(run->tally.totals)));
+	journal_close(run);
+}
+
+static bool has_delegates(const struct run *run)
+{
+	const struct effect *effect;
+
+	LIST_FOREACH(effect, &run->effects, link)
+		if (effect->child)
+			return true;
+	return false;
+}
+
+void end_on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	struct run *run = context;
+	struct router *router = run->router;
+
+	if (run->state == RUN_OPENING) {
+		end_abort(run, "its handlers did not open the run in time");
+		return;
+	}
+	/* Each has a deadline of its own. */
+	if (has_delegates(run)) {
+		timer_start(run->deadline, PATIENCE_MS);
+		return;
+	}
+	abandon(run, NULL, "its handler did not answer");
+	if (run->chain.records == 0) {
+		closep(&run->ledger);
+		tell_clients(run, MSG_FAILED,
+			     map_of("reason", val_str(get_str(run->ending, "reason")
+							      ?: "it was ended before it opened")));
+	} else {
+		write_end(run);
+		map_put(run->ending, "totals", json_incref(run->tally.totals));
+		map_put(run->ending, "head", hash_value(run->chain.head));
+		tell_clients(run, MSG_ENDED, json_incref(run->ending));
+	}
+	if (run->errand)
+		delegate_report(run);
+	run_free(run);
+	router_stop_if_idle(router);
+}
+
+static void finish_if_done(struct run *run)
+{
+	FOR_EACH(binding, run->bindings)
+		if (binding->handler)
+			return;
+	if (!has_delegates(run))
+		event_active(run->deadline, EV_TIMEOUT, 0);
+}
+
+/* Takes over `end`, the body of an `end` message. */
+static void begin_end(struct run *run, json_t *end)
+{
+	struct effect *effect;
+
+	if (run->state != RUN_ENDING) {
+		run->state = RUN_ENDING;
+		map_put(run->ending, "outcome", get_ref(end, "outcome"));
+		map_put(run->ending, "reason", get_ref(end, "reason"));
+		FOR_EACH(binding, run->bindings)
+			peer_send(binding->handler, MSG_END, run->id, "", json_incref(end));
+		LIST_FOREACH(effect, &run->effects, link)
+			if (effect->child)
+				end_run(effect->child, "cancelled", "its parent ended");
+		timer_start(run->deadline, PATIENCE_MS);
+	}
+	json_decref(end);
+	finish_if_done(run);
+}
+
+void end_run(struct run *run, const char *outcome, const char *reason)
+{
+	begin_end(run, map_of("outcome", val_str(outcome), "reason", val_str(reason)));
+}
+
+void end_abort(struct run *run, const char *format, ...)
+{
+	struct error reason;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(reason.text, sizeof reason.text, format, args);
+	va_end(args);
+
+	json_t *end = map_of("outcome", val_str("aborted"), "reason", val_str(reason.text));
+	/* The first failure is the cause. It outranks an orderly end that was under way. */
+	if (!streq(get_str(run->ending, "outcome"), "aborted"))
+		json_object_update(run->ending, end);
+	begin_end(run, end);
+}
+
+void end_if_drained(struct run *run)
+{
+	struct effect *effect;
+
+	if (run->state == RUN_ENDING)
+		finish_if_done(run);
+	if (!run->parking)
+		return;
+	LIST_FOREACH(effect, &run->effects, link)
+		if (effect->requester == run->agent && !effect->hash &&
+		    effect->handler != run->owner)
+			return;
+	begin_end(run, steal(run->parking));
+}
+
+int end_on_end(struct peer *peer, struct run *run, const struct message *message, struct error *err)
+{
+	if (get_bool(message->body, "drain") && !run->parking) {
+		run->parking = json_incref(message->body);
+		end_if_drained(run);
+	} else {
+		begin_end(run, json_incref(message->body));
+	}
+	return 0;
+}
+
+static void unbind(struct run *run, const struct peer *handler, const char *reason)
+{
+	abandon(run, handler, reason);
+	FOR_EACH(binding, run->bindings)
+		if (binding->handler == handler)
+			binding->handler = NULL;
+}
+
+int end_on_failed(struct peer *peer, struct run *run, const struct message *message,
+		  struct error *err)
+{
+	end_abort(run, "%s", get_str(message->body, "reason"));
+	unbind(run, peer, get_str(message->body, "reason"));
+	finish_if_done(run);
+	return 0;
+}
+
+int end_on_ended(struct peer *peer, struct run *run, const struct message *message,
+		 struct error *err)
+{
+	static const char *const facts[] = { "changes", "changes_complete", "git_changes" };
+
+	if (run->state != RUN_ENDING)
+		return fail(err, -EPERM, "only the user may end a run");
+	FOR_EACH(fact, facts)
+		map_put(run->ending, *fact, get_ref(message->body, *fact));
+	unbind(run, peer, "the run ended before its handler answered");
+	finish_if_done(run);
+	return 0;
+}
+
+static void forget(struct peer **slot, const struct peer *peer)
+{
+	if (*slot == peer)
+		*slot = NULL;
+}
+
+void end_without_peer(struct run *run, const struct peer *peer)
+{
+	struct effect *effect;
+
+	if (!run_includes(run, peer))
+		return;
+
+	autofree char *reason = xasprintf("the %s \"%s\" died or lost its connection",
+					  peer_role_name(peer), peer->name);
+	forget(&run->owner, peer);
+	forget(&run->agent, peer);
+	forget(&run->relay, peer);
+	LIST_FOREACH(effect, &run->effects, link) {
+		forget(&effect->requester, peer);
+		forget(&effect->reader, peer);
+	}
+	/* A client that leaves while its run is ending has cut nothing short. */
+	if (peer->role == ROLE_HANDLER || run->state != RUN_ENDING)
+		end_abort(run, "%s", reason);
+	unbind(run, peer, reason);
+	finish_if_done(run);
+}
+
+void router_stop_if_idle(struct router *router)
+{
+	if (LIST_EMPTY(&router->runs) && !peer_find(router, ROLE_USER, NULL))
+		event_base_loopexit(router->base, NULL);
+}
