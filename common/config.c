@@ -77,7 +77,7 @@ static int load_value(struct loader *loader, int depth, json_t **value, struct e
 	const yaml_event_t *event = &loader->event;
 
 	if (depth == CONFIG_NESTING_MAX)
-		return refuse(loader, "this is nested more than 16 deep", err);
+		return refuse(loader, "this is nested too deeply", err);
 	if (event->type == YAML_SEQUENCE_START_EVENT)
 		return load_list(loader, depth + 1, *value = json_array(), err);
 	if (event->type == YAML_MAPPING_START_EVENT)

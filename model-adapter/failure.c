@@ -25,7 +25,7 @@ static const struct status_class {
 	  "Check --model and --base-url" },
 	{ 408, 409, "unavailable", "could not take the request", "Try again", .retry = true },
 	{ 413, 413, "too_large", "found the request too large",
-	  "Give a lower --context-tokens, or start a new conversation" },
+	  "Start a new conversation, or give a lower --context-tokens" },
 	{ 429, 429, "rate_limit", "is limiting requests", "Try again later", .retry = true },
 	{ 400, 499, "bad_request", "refused the request", "Check --model and its options" },
 	{ 500, 599, "unavailable", "failed", "Try again later", .retry = true },

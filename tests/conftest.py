@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.host import ORDINARY, TOP, Host
+from support.terminal import Terminal
 from support.vendor import FORMATS, Vendor
 
 BUILDS = ["plain", "sanitized"]
@@ -93,3 +94,10 @@ def anthropic():
     vendor = Vendor("anthropic")
     yield vendor
     vendor.close()
+
+
+@pytest.fixture
+def terminal(user, anthropic):
+    terminal = Terminal(user, anthropic.env)
+    yield terminal
+    terminal.tmux("kill-server")

@@ -159,7 +159,7 @@ def test_each_message_is_stored_once(user, anthropic):
     assert len({address for _, _, address in anthropic.seen}) == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_a_signal_ends_the_run_in_good_order(user, anthropic, number):
     anthropic.reply(bash("touch started; sleep 100"))
     process = user.start("run", *anthropic.flags, "go", env=anthropic.env)

@@ -6,7 +6,8 @@ import pytest
 
 from support.host import KEY
 
-COMMANDS = ["run", "demo", "exec", "effects", "trace", "doctor", "redteam"]
+COMMANDS = ["run", "demo", "exec", "effects", "trace", "doctor", "redteam", "policy", "runs"]
+COMMANDS += ["resume", "approve", "fork", "replay", "prune", "diff", "release"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

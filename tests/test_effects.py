@@ -140,8 +140,14 @@ def test_a_tilde_is_the_jails_home(user):
 def test_the_default_policy(user):
     effects = user.effects()
 
-    for effect in ("net.fetch", "agent.delegate", "mcp.call", "jail.listen", "artifact.release"):
-        result = effects.do(effect)
+    for effect, args in {
+        "net.fetch": {"url": "http://127.0.0.1:1/"},
+        "agent.delegate": {"task": "x"},
+        "mcp.call": {"server": "x"},
+        "jail.listen": {"port": 1},
+        "artifact.release": {},
+    }.items():
+        result = effects.do(effect, **args)
         assert result["status"] == "denied" and effect in result["reason"]
     result = effects.do("model.complete", messages=[])
     assert result["status"] == "error" and "--model" in result["reason"]

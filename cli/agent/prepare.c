@@ -43,19 +43,20 @@ static void send_on(struct briefing *briefing, json_t *id, const char *effect, j
 	list_add(actions, map_of("id", id, "effect", val_str(effect), "args", args));
 }
 
-/* An errand that would be denied, or put to the user, is left undone: the model did not ask for it.
- */
-static bool is_allowed(json_t *settings, const char *effect, json_t *args)
+/* What the router would say. */
+static enum action strictest(json_t *settings, const char *effect, json_t *args)
 {
 	const struct request request = { effect, args, get_str(settings, "workspace") ?: "/" };
+	enum action action = policy_decide(json_object_get(settings, "policy"), &request).action;
 
 	FOR_ITEMS(ancestor, json_object_get(settings, "ancestors"))
-		if (policy_decide(json_object_get(ancestor, "policy"), &request).action >=
-		    ACTION_ASK)
-			return false;
-	return policy_decide(json_object_get(settings, "policy"), &request).action < ACTION_ASK;
+		action = MAX(action,
+			     policy_decide(json_object_get(ancestor, "policy"), &request).action);
+	return action;
 }
 
+/* An errand that would be denied, or put to the user, is left undone: the model did not ask for it.
+ */
 void briefing_request(struct briefing *briefing, json_t *actions)
 {
 	json_t *settings = briefing->toolbox.settings,
@@ -65,13 +66,13 @@ void briefing_request(struct briefing *briefing, json_t *actions)
 		map_of("path", val_str("AGENTS.md"), "length", val_int(INSTRUCTIONS_MAX));
 	const char *server;
 
-	if (is_allowed(settings, "fs.read", read))
+	if (strictest(settings, "fs.read", read) < ACTION_ASK)
 		send_on(briefing, val_str(INSTRUCTIONS_ID), "fs.read", steal(read), actions);
 	json_object_foreach(json_object_get(json_object_get(top, "policy"), "mcp"), server,
 			    unused) {
 		autojson json_t *list = map_of("server", val_str(server));
 
-		if (is_allowed(settings, "mcp.call", list))
+		if (strictest(settings, "mcp.call", list) < ACTION_ASK)
 			send_on(briefing, val_printf(LISTING_ID "%s", server), "mcp.call",
 				steal(list), actions);
 	}
@@ -100,11 +101,15 @@ bool briefing_take_result(struct briefing *briefing, json_t *record)
 
 	if (!args)
 		return false;
-	if (get_str(args, "server"))
-		tools_add_mcp(&briefing->toolbox, get_str(args, "server"),
-			      json_object_get(value, "tools"));
-	else
+	if (!get_str(args, "server"))
 		take_instructions(briefing, value);
+	FOR_ITEMS(tool, get_str(args, "server") ? json_object_get(value, "tools") : NULL) {
+		autojson json_t *call =
+			map_of("server", get_ref(args, "server"), "tool", get_ref(tool, "name"));
+
+		if (strictest(briefing->toolbox.settings, "mcp.call", call) != ACTION_DENY)
+			tools_add_mcp(&briefing->toolbox, get_str(args, "server"), tool);
+	}
 	json_object_del(briefing->errands, id);
 	return json_object_size(briefing->errands) == 0;
 }

@@ -313,7 +313,7 @@ static void on_output(struct agent *agent, json_t *record, json_t *actions)
 {
 	struct call *call = running_call(agent, record);
 
-	if (call)
+	if (call && !streq(get_str(record, "stream"), "progress"))
 		call_take_output(call, record);
 }
 

@@ -245,20 +245,18 @@ json_t *tools_declare(const struct toolbox *toolbox)
 	return list;
 }
 
-void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *listed)
+void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool)
 {
-	FOR_ITEMS(tool, listed) {
-		autofree char *name = xasprintf("mcp__%s__%s", server, get_str(tool, "name") ?: "");
+	autofree char *name = xasprintf("mcp__%s__%s", server, get_str(tool, "name") ?: "");
 
-		name[strnlen(name, TOOL_NAME_MAX)] = '\0';
-		for (char *c = name; *c; c++)
-			*c = isalnum((uint8_t)*c) || *c == '-' ? *c : '_';
-		if (!get_str(tool, "name") || json_object_get(toolbox->mcp, name) ||
-		    json_object_size(toolbox->mcp) == MCP_TOOLS_MAX)
-			continue;
-		map_put(toolbox->mcp, name, json_copy(tool));
-		map_put(json_object_get(toolbox->mcp, name), "server", val_str(server));
-	}
+	name[strnlen(name, TOOL_NAME_MAX)] = '\0';
+	for (char *c = name; *c; c++)
+		*c = isalnum((uint8_t)*c) || *c == '-' ? *c : '_';
+	if (!get_str(tool, "name") || json_object_get(toolbox->mcp, name) ||
+	    json_object_size(toolbox->mcp) == MCP_TOOLS_MAX)
+		return;
+	map_put(toolbox->mcp, name, json_copy(tool));
+	map_put(json_object_get(toolbox->mcp, name), "server", val_str(server));
 }
 
 /* Models add fields of their own, and give null for one that they leave out. Neither is a fault. */

@@ -24,7 +24,7 @@ struct toolbox {
 
 json_t *tools_declare(const struct toolbox *toolbox);
 /* From a server's listing. */
-void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tools);
+void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool);
 /* Finds the tool, and fills in its effect's arguments. NULL, with the reason, if it cannot run. */
 const struct tool *tools_take_call(const struct toolbox *toolbox, const char *name, json_t *input,
 				   json_t *args, struct error *err);

@@ -153,6 +153,13 @@ class Host:
     def ledgers(self):
         return sorted(self.home.glob(".local/state/ezaf/runs/*"))
 
+    def policy(self, text, name="policy.yaml"):
+        """Writes a policy outside the workspace, and returns the flags that choose it."""
+        return ["--policy", self.write(self.root / name, text)]
+
+    def runs(self):
+        return [json.loads(line) for line in self.ezaf("runs", "--json").stdout.splitlines()]
+
     def layers(self):
         report = json.loads(self.ezaf("doctor", "--json").stdout)
         return {name for name, layer in report["layers"].items() if layer["active"]}

@@ -142,7 +142,12 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         vendor.requests.append(body)
         vendor.seen.append((self.path, self.headers, self.client_address))
-        status, headers, parts = vendor.script.pop(0) if vendor.script else (400, {}, [b"no more"])
+        with vendor.lock:
+            if vendor.respond:
+                vendor.reply(*vendor.respond(body))
+            status, headers, parts = (
+                vendor.script.pop(0) if vendor.script else (400, {}, [b"no more"])
+            )
         self.send_response(status)
         for name, value in (headers | {"transfer-encoding": "chunked"}).items():
             self.send_header(name, value)
@@ -170,11 +175,13 @@ class Server(ThreadingHTTPServer):
 class Vendor:
     """
     In a reply, a string is text, a tuple a tool call and a dict a thinking block. Bytes go as they
-    are, an Event holds the stream open until it is set, and None drops the connection.
+    are, an Event holds the stream open until it is set, and None drops the connection. In place of
+    a script, `respond` can be a function from a request to the parts of its reply.
     """
 
     def __init__(self, format, tls=None):
         self.format, self.script, self.requests, self.seen = format, [], [], []
+        self.respond, self.lock = None, threading.Lock()
         self.server = Server(("127.0.0.1", 0), Handler)
         self.server.vendor = self
         if tls:

@@ -1,0 +1,37 @@
+"""A real terminal, driven through tmux."""
+
+from support.host import need, until
+
+
+class Terminal:
+    def __init__(self, host, env):
+        self.host, self.socket = host, host.root / "tmux"
+        shell = [
+            "env",
+            "PS1=sh$ ",
+            "HISTFILE=",
+            *(f"{k}={v}" for k, v in env.items()),
+            "bash",
+            "--norc",
+        ]
+        self.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "50", *shell)
+
+    def tmux(self, *args):
+        # An account that has no entry in passwd needs SHELL.
+        argv = [need("tmux"), "-S", self.socket, *args]
+        done = self.host.call(*argv, env={"SHELL": "/bin/sh", "LANG": "C.UTF-8"})
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def type(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def shows(self, text):
+        until(lambda: text in self.tmux("capture-pane", "-pJ"))
+
+    def prompts(self, after):
+        def ready():
+            screen = self.tmux("capture-pane", "-pJ").rstrip()
+            return after in screen and screen.endswith("\n>")
+
+        until(ready)
