@@ -48,25 +48,17 @@ static void answer(struct command *command, json_t *result)
 
 static json_t *result_of_no_program(const struct command *command)
 {
-	const char *program =
-		json_string_value(json_array_get(json_object_get(command->args, "argv"), 0));
 	int code = command->exit.value;
+	autofree char *why = reaper_why_no_program(command->init, command->args, code);
 
-	if (code == EAGAIN) {
-		autofree char *hint = hint_for_limit(command->init, "processes");
-
-		return result_failure("error", "cannot start the command: %s", hint);
-	}
+	if (code == EAGAIN)
+		return result_failure("error", "cannot start the command: %s", why);
 	if (code == E2BIG)
 		return result_failure("error",
 				      "the command is too long. Write it to a file, and run that");
-
-	autofree char *link =
-		code == ENOENT && program ? hint_for_program(command->init, program) : NULL;
-	const char *why = code != ENOENT ? strerror(code) : link ?: "it is not in the jail, which has the system's programs, those on PATH and the workspace. --ro PATH adds more";
 	return result_ok(map_of("exit_code",
 				val_int(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN), "hint",
-				val_printf("cannot run %.200s: %s", program ?: "the shell", why)));
+				val_str(why)));
 }
 
 static const char *limit_behind(struct command *command, int exit_code)
@@ -143,9 +135,7 @@ static void on_exited(evutil_socket_t fd, short what, void *context)
 {
 	struct command *command = context;
 
-	/* With no report, the command has killed its own reaper. */
-	if (read(fd, &command->exit, sizeof command->exit) != sizeof command->exit)
-		command->exit = (struct exit_report){ EXITED, W_EXITCODE(0, SIGKILL) };
+	command->exit = reaper_read_report(fd);
 	/* From here on only its reader can delay the result. */
 	event_del(command->timeout);
 	streams_drain(&command->streams);
@@ -185,9 +175,7 @@ static int launch_command(struct command *command, int64_t seq)
 		command->reaper = reaper_start(command->init, &launch);
 		r = command->reaper < 0 ? -errno : 0;
 	}
-	FOR_EACH(fd, launch.stdio)
-		closep(fd);
-	closep(&launch.report);
+	launch_close(&launch);
 	return r;
 }
 

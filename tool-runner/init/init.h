@@ -19,6 +19,11 @@ struct init {
 	struct timespec started; /* by the clock that stamps files */
 	struct rlimit files;     /* the user's limit, which commands get back */
 	LIST_HEAD(, command) commands;
+	struct {
+		json_t *declared; /* by name */
+		LIST_HEAD(, mcp_server) servers;
+		TAILQ_HEAD(, mcp_call) calls;
+	} mcp;
 	struct event *watchdog;
 	int memory_events;      /* the cgroup's, or -1 if the watchdog limits memory */
 	uint64_t oom_kills;     /* that have been told */

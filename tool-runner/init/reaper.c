@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "tool-runner/init/hint.h"
 #include "tool-runner/shapes.h"
 
 #define REPORT_FD 3
@@ -123,4 +124,33 @@ pid_t reaper_start(const struct init *init, const struct launch *launch)
 		    0)
 		reap(init, launch);
 	_exit(0);
+}
+
+void launch_close(struct launch *launch)
+{
+	FOR_EACH(fd, launch->stdio)
+		closep(fd);
+	closep(&launch->report);
+}
+
+struct exit_report reaper_read_report(int fd)
+{
+	struct exit_report sent;
+
+	/* With no report, the command has killed its own reaper. */
+	if (read(fd, &sent, sizeof sent) != sizeof sent)
+		return (struct exit_report){ EXITED, W_EXITCODE(0, SIGKILL) };
+	return sent;
+}
+
+char *reaper_why_no_program(const struct init *init, json_t *args, int code)
+{
+	const char *program = json_string_value(json_array_get(json_object_get(args, "argv"), 0));
+
+	if (code == EAGAIN)
+		return hint_for_limit(init, "processes");
+
+	autofree char *link = code == ENOENT && program ? hint_for_program(init, program) : NULL;
+	const char *why = code != ENOENT ? strerror(code) : link ?: "it is not in the jail, which has the system's programs, those on PATH and the workspace. --ro PATH adds more";
+	return xasprintf("cannot run %.200s: %s", program ?: "the shell", why);
 }

@@ -27,3 +27,8 @@ struct launch {
 };
 
 pid_t reaper_start(const struct init *init, const struct launch *launch);
+/* Closes the command's ends of its streams, and of the report. */
+void launch_close(struct launch *launch);
+struct exit_report reaper_read_report(int fd);
+/* Words the errno of a NO_PROGRAM report about the launch of `args`. The caller frees it. */
+char *reaper_why_no_program(const struct init *init, json_t *args, int code);

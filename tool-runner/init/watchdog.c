@@ -4,6 +4,7 @@
 
 #include "common/process.h"
 #include "tool-runner/init/command.h"
+#include "tool-runner/init/mcp-server.h"
 #include "tool-runner/init/processes.h"
 
 #define TICK_MS 100
@@ -47,6 +48,12 @@ static pid_t largest_beyond(const struct processes *all,
 	return largest;
 }
 
+static void stop_at_limit(struct init *init, pid_t tree, const char *limit)
+{
+	if (!mcp_server_stop_at_limit(init, tree, limit))
+		command_stop_at_limit(init, tree, limit);
+}
+
 void watchdog_on_tick(evutil_socket_t fd, short what, void *context)
 {
 	__attribute__((cleanup(processes_free))) struct processes all;
@@ -58,12 +65,12 @@ void watchdog_on_tick(evutil_socket_t fd, short what, void *context)
 	/* A fork loop hovers just under the limit, where no other command could start. */
 	pid_t tree = largest_beyond(&all, threads_of, threads - threads / 32 - 1);
 	if (tree > 0)
-		command_stop_at_limit(init, tree, "processes");
+		stop_at_limit(init, tree, "processes");
 	/* The quick measure counts shared pages many times over, so the slow one has the last word.
 	 */
 	else if (init->memory_events < 0 && largest_beyond(&all, resident_of, memory) > 0 &&
 		 (tree = largest_beyond(&all, process_share, memory)) > 0)
-		command_stop_at_limit(init, tree, "memory");
+		stop_at_limit(init, tree, "memory");
 	if (all.count > 0)
 		watchdog_wake(init);
 }

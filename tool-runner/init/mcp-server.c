@@ -1,0 +1,438 @@
+#include "tool-runner/init/mcp-server.h"
+
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "tool-runner/init/hint.h"
+#include "tool-runner/init/processes.h"
+#include "tool-runner/init/reaper.h"
+#include "tool-runner/init/watchdog.h"
+#include "version.h"
+
+#define HANDSHAKE_ID 1
+#define STDERR_KEPT ((size_t)2048)
+/* Of output in a row that no call was waiting for. */
+#define FLOOD_MAX (2 * JSONRPC_LINE_MAX)
+/* Of input that it has not read. */
+#define BACKLOG_MAX (64 * MiB)
+/* How long it has to exit once one of its pipes has closed. */
+#define EXIT_GRACE_MS 1000
+
+/* The first is offered. They agree on all that is used here. */
+static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
+					NULL };
+
+static const struct field declaration_fields[] = {
+	{ "argv", FIELD_STRINGS, REQUIRED },
+	{ "env", FIELD_STRING_MAP },
+	{ 0 },
+};
+
+/* The first three are the server's own descriptors. */
+enum {
+	PIPE_INPUT,
+	PIPE_OUTPUT,
+	PIPE_STDERR,
+	PIPE_REPORT,
+	PIPE_COUNT
+};
+
+struct mcp_server {
+	LIST_ENTRY(mcp_server) link;
+	struct init *init;
+	const struct mcp_server_ops *ops;
+	char *name;
+	json_t *declaration;
+	pid_t reaper;
+	int fds[PIPE_COUNT];
+	struct event *events[PIPE_COUNT];
+
+	bool ready;
+	int64_t last_id;
+	struct evbuffer *unsent;
+	struct jsonrpc_reader reader;
+	size_t unwanted; /* bytes since the last message that a call was waiting for */
+	struct buf stderr_tail;
+	const char *fault; /* for which `doom` will stop it */
+	struct event *doom;
+};
+
+static void server_free(struct mcp_server *server)
+{
+	if (server->reaper > 0)
+		processes_kill_tree(server->reaper);
+	LIST_REMOVE(server, link);
+	FOR_EACH(event, server->events)
+		event_clear(event);
+	FOR_EACH(fd, server->fds)
+		closep(fd);
+	event_free(server->doom);
+	evbuffer_free(server->unsent);
+	buf_free(&server->reader.line);
+	buf_free(&server->stderr_tail);
+	free(server->name);
+	free(server);
+}
+
+void mcp_server_stop(struct mcp_server *server, const char *what)
+{
+	server->ops->stopped(server->init, server, what);
+	server_free(server);
+}
+
+static void on_doom(evutil_socket_t fd, short what, void *context)
+{
+	struct mcp_server *server = context;
+
+	mcp_server_stop(server, server->fault);
+}
+
+/* Stops it from the loop, unless it exits first, which says more. */
+static void condemn(struct mcp_server *server, int64_t ms, const char *fault)
+{
+	if (server->fault)
+		return;
+	server->fault = fault;
+	timer_start(server->doom, ms);
+}
+
+/* Takes `message` over. */
+static void send_message(struct mcp_server *server, json_t *message)
+{
+	autobuf struct buf line = { 0 };
+
+	jsonrpc_write(&line, message);
+	if (evbuffer_get_length(server->unsent) > BACKLOG_MAX)
+		condemn(server, 0, "does not read its input");
+	if (server->fault)
+		return;
+	evbuffer_add(server->unsent, line.data, line.len);
+	event_enable(server->events[PIPE_INPUT], true);
+}
+
+int64_t mcp_server_request(struct mcp_server *server, const char *method, json_t *params)
+{
+	int64_t id = ++server->last_id;
+
+	map_put(params, "_meta", map_of("progressToken", val_int(id)));
+	send_message(server, jsonrpc_request(val_int(id), method, params));
+	return id;
+}
+
+void mcp_server_notify(struct mcp_server *server, const char *method, json_t *params)
+{
+	send_message(server, jsonrpc_request(NULL, method, params));
+}
+
+static void on_writable(evutil_socket_t fd, short what, void *context)
+{
+	struct mcp_server *server = context;
+
+	if (evbuffer_write(server->unsent, fd) < 0 && errno != EAGAIN && errno != EINTR)
+		condemn(server, EXIT_GRACE_MS, "closed its input");
+	event_enable(server->events[PIPE_INPUT],
+		     !server->fault && evbuffer_get_length(server->unsent) > 0);
+}
+
+static void begin_handshake(struct mcp_server *server)
+{
+	json_t *client = map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION));
+
+	server->last_id = HANDSHAKE_ID;
+	send_message(server,
+		     jsonrpc_request(val_int(HANDSHAKE_ID), "initialize",
+				     map_of("protocolVersion", val_str(versions[0]), "capabilities",
+					    json_object(), "clientInfo", client)));
+}
+
+static int end_handshake(struct mcp_server *server, const struct jsonrpc_message *response,
+			 struct error *err)
+{
+	const char *version = get_str(response->result, "protocolVersion");
+
+	if (response->error)
+		return fail(err, -EPROTO, "a refusal of \"initialize\": %.400s",
+			    get_str(response->error, "message") ?: "it gave no reason");
+	if (!version || !in_list(version, versions))
+		return fail(err, -EPROTO,
+			    "the protocol version \"%.64s\", but EZAF speaks %s to %s",
+			    version ?: "", versions[ARRAY_SIZE(versions) - 2], versions[0]);
+	mcp_server_notify(server, "notifications/initialized", NULL);
+	server->ready = true;
+	server->ops->ready(server->init, server);
+	return 0;
+}
+
+/* No capability was offered, so a server gets no model, no user and no roots through here. */
+static json_t *answer_to(const struct jsonrpc_message *request)
+{
+	if (streq(request->method, "ping"))
+		return jsonrpc_result(json_incref(request->id), json_object());
+	return jsonrpc_error(json_incref(request->id), JSONRPC_NO_METHOD,
+			     "EZAF answers no request but ping");
+}
+
+static int on_message(void *context, const struct jsonrpc_message *message, struct error *err)
+{
+	struct mcp_server *server = context;
+
+	if (message->kind == JSONRPC_REQUEST)
+		send_message(server, answer_to(message));
+	else if (server->ready && server->ops->message(server->init, server, message))
+		server->unwanted = 0;
+	else if (!server->ready && json_integer_value(message->id) == HANDSHAKE_ID)
+		return end_handshake(server, message, err);
+	return 0;
+}
+
+/* All that the pipe holds now, and no more, so that no writer can keep init here. */
+static bool read_pipe(struct mcp_server *server, int which, struct buf *out)
+{
+	int fd = server->fds[which], held = 0;
+
+	ioctl(fd, FIONREAD, &held);
+
+	size_t room = (size_t)MAX(held, 1);
+	ssize_t n = TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, room), room));
+	if (n > 0)
+		buf_commit(out, (size_t)n);
+	if (n > 0 || (n < 0 && errno == EAGAIN))
+		return true;
+	event_enable(server->events[which], false);
+	return false;
+}
+
+static void read_stderr(struct mcp_server *server)
+{
+	struct buf *tail = &server->stderr_tail;
+
+	read_pipe(server, PIPE_STDERR, tail);
+	buf_drop_front(tail, MAX(tail->len, STDERR_KEPT) - STDERR_KEPT);
+}
+
+static int read_output(struct mcp_server *server, struct error *err)
+{
+	autobuf struct buf data = { 0 };
+
+	if (!read_pipe(server, PIPE_OUTPUT, &data))
+		condemn(server, EXIT_GRACE_MS, "closed its output");
+	server->unwanted += data.len;
+
+	int r = jsonrpc_read(&server->reader, data.data, data.len, err);
+	if (r < 0) {
+		struct error sent = *err;
+
+		return fail(
+			err, r, "sent %.800s%s", sent.text,
+			r == -EBADMSG
+				? ". Only MCP's messages may go to stdout, and logs go to stderr"
+				: "");
+	}
+	if (server->unwanted > FLOOD_MAX)
+		return fail(err, -ENOBUFS, "sent a flood: %zu MiB that no call was waiting for",
+			    FLOOD_MAX / MiB);
+	return 0;
+}
+
+static void on_stderr(evutil_socket_t fd, short what, void *server)
+{
+	read_stderr(server);
+}
+
+static void on_output(evutil_socket_t fd, short what, void *server)
+{
+	struct error err;
+
+	if (read_output(server, &err) < 0)
+		mcp_server_stop(server, err.text);
+}
+
+static char *describe_limit(struct init *init, const char *limit)
+{
+	autofree char *hint = hint_for_limit(init, limit);
+
+	return xasprintf("was killed: %s", hint);
+}
+
+static char *describe_exit(struct mcp_server *server, struct exit_report report)
+{
+	struct init *init = server->init;
+	const struct buf *tail = &server->stderr_tail;
+	int status = report.value;
+
+	if (report.kind != EXITED) {
+		autofree char *why = reaper_why_no_program(init, server->declaration, status);
+
+		return xasprintf("did not start: %s", why);
+	}
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXCPU)
+		return describe_limit(init, "cpu");
+	if (status != 0 && watchdog_saw_oom_kill(init))
+		return describe_limit(init, "memory");
+	if (WIFSIGNALED(status))
+		return xasprintf("was killed by signal %d", WTERMSIG(status));
+
+	autofree char *hint = hint_from_text(init, buf_str(tail), tail->len);
+	return hint ? xasprintf("exited with code %d (%s)", WEXITSTATUS(status), hint)
+		    : xasprintf("exited with code %d", WEXITSTATUS(status));
+}
+
+static void on_exited(evutil_socket_t fd, short what, void *context)
+{
+	struct mcp_server *server = context;
+	struct error err;
+
+	/* Its last words may be answers. */
+	int r = read_output(server, &err);
+	read_stderr(server);
+
+	autofree char *how = describe_exit(server, reaper_read_report(fd));
+	mcp_server_stop(server, r < 0 ? err.text : how);
+}
+
+json_t *mcp_server_failure(struct mcp_server *server, const char *status, const char *what)
+{
+	autobuf struct buf reason = { 0 };
+
+	read_stderr(server);
+
+	const char *tail = buf_str(&server->stderr_tail);
+	size_t len = server->stderr_tail.len;
+	text_trim(&tail, &len);
+	buf_printf(&reason, "the MCP server \"%.64s\" ", server->name);
+	text_escape(&reason, what, strlen(what));
+	buf_puts(&reason, len > 0 ? "\nThe end of its stderr:\n" : "");
+	text_escape(&reason, tail, len);
+	return map_of("status", val_str(status), "reason", val_buf(&reason));
+}
+
+static int open_pipes(struct mcp_server *server, struct launch *launch)
+{
+	static const event_callback_fn callbacks[PIPE_COUNT] = { on_writable, on_output, on_stderr,
+								 on_exited };
+
+	for (int i = 0; i < PIPE_COUNT; i++) {
+		bool writing = i == PIPE_INPUT;
+		int ends[2];
+
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return -errno;
+		server->fds[i] = ends[writing];
+		*(i == PIPE_REPORT ? &launch->report : &launch->stdio[i]) = ends[!writing];
+		try(set_nonblocking(server->fds[i]));
+		server->events[i] = event_new(server->init->base, server->fds[i],
+					      (writing ? EV_WRITE : EV_READ) | EV_PERSIST,
+					      callbacks[i], server);
+		event_enable(server->events[i], !writing);
+	}
+	return 0;
+}
+
+static int launch_server(struct mcp_server *server, int64_t seq)
+{
+	struct launch launch = { server->declaration, seq, { -1, -1, -1 }, NULL, -1 };
+	int r = open_pipes(server, &launch);
+
+	if (r == 0 && (server->reaper = reaper_start(server->init, &launch)) < 0)
+		r = -errno;
+	launch_close(&launch);
+	return r;
+}
+
+static int check_declared(json_t *declared, const char *name, struct error *err)
+{
+	struct nearest nearest = { .typed = name };
+	json_t *declaration = json_object_get(declared, name);
+	const char *known;
+
+	if (declaration) {
+		if (schema_check(declaration_fields, declaration, true, err) < 0)
+			return fail_while(err, -EINVAL,
+					  "the MCP server \"%.64s\" is declared wrongly", name);
+		if (json_array_size(json_object_get(declaration, "argv")) == 0)
+			return fail(err, -EINVAL, "the MCP server \"%.64s\" has no command", name);
+		return 0;
+	}
+	json_object_foreach(declared, known, declaration)
+		nearest_offer(&nearest, known);
+
+	autofree char *other =
+		nearest.word ? xasprintf("; the nearest is \"%.64s\"", nearest.word) : NULL;
+	return fail(
+		err, -ENOENT,
+		"there is no MCP server \"%.64s\"%s. Servers are declared under `mcp:` in the policy file",
+		name, other ?: "");
+}
+
+int mcp_server_get(struct init *init, const char *name, int64_t seq,
+		   const struct mcp_server_ops *ops, struct mcp_server **found, struct error *err)
+{
+	*found = FIND(LIST, &init->mcp.servers, name, name);
+	if (*found)
+		return 0;
+	try(check_declared(init->mcp.declared, name, err));
+
+	struct mcp_server *server = xcalloc(1, sizeof *server);
+	*server = (struct mcp_server){ .init = init,
+				       .ops = ops,
+				       .name = xstrdup(name),
+				       .declaration = json_object_get(init->mcp.declared, name),
+				       .fds = { -1, -1, -1, -1 },
+				       .unsent = evbuffer_new(),
+				       .reader = { on_message, server },
+				       .doom = evtimer_new(init->base, on_doom, server) };
+	LIST_INSERT_HEAD(&init->mcp.servers, server, link);
+
+	int r = launch_server(server, seq);
+	if (r < 0) {
+		server_free(server);
+		return fail(err, r, "cannot start the MCP server \"%.64s\": %s", name,
+			    strerror(-r));
+	}
+	begin_handshake(server);
+	watchdog_wake(init);
+	*found = server;
+	return 0;
+}
+
+bool mcp_server_is_ready(const struct mcp_server *server)
+{
+	return server->ready;
+}
+
+bool mcp_server_stop_at_limit(struct init *init, pid_t top, const char *limit)
+{
+	LIST_FOREACH_SAFE(server, &init->mcp.servers, link) {
+		if (server->reaper == top) {
+			autofree char *what = describe_limit(init, limit);
+
+			mcp_server_stop(server, what);
+			return true;
+		}
+	}
+	return false;
+}
+
+void mcp_server_stop_all(struct init *init)
+{
+	int64_t deadline = monotonic_ms() + EXIT_GRACE_MS;
+
+	LIST_FOREACH_SAFE(server, &init->mcp.servers, link) {
+		evbuffer_write(server->unsent, server->fds[PIPE_INPUT]);
+		event_clear(&server->events[PIPE_INPUT]);
+		closep(&server->fds[PIPE_INPUT]);
+	}
+	LIST_FOREACH_SAFE(server, &init->mcp.servers, link) {
+		struct pollfd report = { server->fds[PIPE_REPORT], POLLIN };
+
+		TEMP_FAILURE_RETRY(poll(&report, 1, (int)MAX(deadline - monotonic_ms(), 0)));
+		mcp_server_stop(server, "was stopped at the end of the run");
+	}
+}
