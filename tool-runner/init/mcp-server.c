@@ -16,7 +16,6 @@
 #include "tool-runner/init/watchdog.h"
 #include "version.h"
 
-#define HANDSHAKE_ID 1
 #define STDERR_KEPT ((size_t)2048)
 /* Of output in a row that no call was waiting for. */
 #define FLOOD_MAX (2 * JSONRPC_LINE_MAX)
@@ -25,7 +24,10 @@
 /* How long it has to exit once one of its pipes has closed. */
 #define EXIT_GRACE_MS 1000
 
-/* The first is offered. They agree on all that is used here. */
+/* This one has no `initialize`. Each request says what that would have. */
+#define STATELESS_VERSION "2026-07-28"
+#define STATELESS_META "io.modelcontextprotocol/"
+/* Those that have it. The first is offered, and they agree on all that is used here. */
 static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
 					NULL };
 
@@ -55,6 +57,7 @@ struct mcp_server {
 	struct event *events[PIPE_COUNT];
 
 	bool ready;
+	char *refusal; /* of `initialize`, after which requests are stateless; or NULL */
 	int64_t last_id;
 	struct evbuffer *unsent;
 	struct jsonrpc_reader reader;
@@ -77,6 +80,7 @@ static void server_free(struct mcp_server *server)
 	evbuffer_free(server->unsent);
 	buf_free(&server->reader.line);
 	buf_free(&server->stderr_tail);
+	free(server->refusal);
 	free(server->name);
 	free(server);
 }
@@ -117,11 +121,22 @@ static void send_message(struct mcp_server *server, json_t *message)
 	event_enable(server->events[PIPE_INPUT], true);
 }
 
+static json_t *client_info(void)
+{
+	return map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION));
+}
+
 int64_t mcp_server_request(struct mcp_server *server, const char *method, json_t *params)
 {
 	int64_t id = ++server->last_id;
+	json_t *meta = map_of("progressToken", val_int(id));
 
-	map_put(params, "_meta", map_of("progressToken", val_int(id)));
+	if (server->refusal) {
+		map_put(meta, STATELESS_META "protocolVersion", val_str(STATELESS_VERSION));
+		map_put(meta, STATELESS_META "clientCapabilities", json_object());
+		map_put(meta, STATELESS_META "clientInfo", client_info());
+	}
+	map_put(params, "_meta", meta);
 	send_message(server, jsonrpc_request(val_int(id), method, params));
 	return id;
 }
@@ -143,28 +158,40 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 
 static void begin_handshake(struct mcp_server *server)
 {
-	json_t *client = map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION));
+	json_t *params = map_of("protocolVersion", val_str(versions[0]), "capabilities",
+				json_object(), "clientInfo", client_info());
 
-	server->last_id = HANDSHAKE_ID;
-	send_message(server,
-		     jsonrpc_request(val_int(HANDSHAKE_ID), "initialize",
-				     map_of("protocolVersion", val_str(versions[0]), "capabilities",
-					    json_object(), "clientInfo", client)));
+	send_message(server, jsonrpc_request(val_int(++server->last_id), "initialize", params));
 }
 
-static int end_handshake(struct mcp_server *server, const struct jsonrpc_message *response,
-			 struct error *err)
+static bool speaks_stateless(json_t *discovered)
 {
-	const char *version = get_str(response->result, "protocolVersion");
+	FOR_ITEMS(version, json_object_get(discovered, "supportedVersions"))
+		if (streq(json_string_value(version), STATELESS_VERSION))
+			return true;
+	return false;
+}
 
-	if (response->error)
-		return fail(err, -EPROTO, "a refusal of \"initialize\": %.400s",
-			    get_str(response->error, "message") ?: "it gave no reason");
-	if (!version || !in_list(version, versions))
+/* A server that refuses `initialize` may be one that has only the stateless version. */
+static int continue_handshake(struct mcp_server *server, const struct jsonrpc_message *response,
+			      struct error *err)
+{
+	const char *version = get_str(response->result, "protocolVersion") ?: "";
+
+	if (!server->refusal && response->error) {
+		server->refusal =
+			xstrdup(get_str(response->error, "message") ?: "it gave no reason");
+		mcp_server_request(server, "server/discover", json_object());
+		return 0;
+	}
+	if (server->refusal && !speaks_stateless(response->result))
+		return fail(err, -EPROTO, "a refusal of \"initialize\": %.400s", server->refusal);
+	if (!server->refusal && !in_list(version, versions))
 		return fail(err, -EPROTO,
-			    "the protocol version \"%.64s\", but EZAF speaks %s to %s",
-			    version ?: "", versions[ARRAY_SIZE(versions) - 2], versions[0]);
-	mcp_server_notify(server, "notifications/initialized", NULL);
+			    "the protocol version \"%.64s\", but EZAF speaks %s to %s", version,
+			    versions[ARRAY_SIZE(versions) - 2], STATELESS_VERSION);
+	if (!server->refusal)
+		mcp_server_notify(server, "notifications/initialized", NULL);
 	server->ready = true;
 	server->ops->ready(server->init, server);
 	return 0;
@@ -187,8 +214,8 @@ static int on_message(void *context, const struct jsonrpc_message *message, stru
 		send_message(server, answer_to(message));
 	else if (server->ready && server->ops->message(server->init, server, message))
 		server->unwanted = 0;
-	else if (!server->ready && json_integer_value(message->id) == HANDSHAKE_ID)
-		return end_handshake(server, message, err);
+	else if (!server->ready && json_integer_value(message->id) == server->last_id)
+		return continue_handshake(server, message, err);
 	return 0;
 }
 
