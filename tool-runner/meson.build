@@ -23,7 +23,7 @@ init = declare_dependency(
   link_with: static_library('init',
     'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/githome.c',
     'init/hint.c', 'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c',
-    'init/watchdog.c',
+    'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/watchdog.c',
     dependencies: proto),
 )
 # libevent names the resolver, which cannot be linked statically, in code that init never calls.

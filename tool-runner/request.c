@@ -13,6 +13,7 @@ static const struct field jail_fields[] = {
 	{ "ro", FIELD_STRINGS },
 	{ "rw", FIELD_STRINGS },
 	{ "hide", FIELD_STRINGS },
+	{ "mcp", FIELD_MAP },
 	{ "rootfs", FIELD_STRING },
 	{ "env", FIELD_STRING_MAP },
 	{ "git_user", FIELD_STRING_MAP },

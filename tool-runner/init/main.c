@@ -11,6 +11,7 @@
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
 #include "tool-runner/init/githome.h"
+#include "tool-runner/init/mcp.h"
 #include "tool-runner/init/survey.h"
 #include "tool-runner/init/watchdog.h"
 #include "tool-runner/shapes.h"
@@ -34,6 +35,7 @@ static void on_open(struct init *init, const struct message *message)
 	json_object_update(init->env, json_object_get(brief, "env"));
 	json_object_update(init->env, json_object_get(jail, "env"));
 	git_home_write(init, jail);
+	mcp_open(init, jail);
 	init_send(init, MSG_OPENED, "",
 		  map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"),
 			 "inspect", get_ref(brief, "inspect")));
@@ -46,13 +48,28 @@ static void on_request(struct init *init, const struct message *message)
 
 	if (streq(effect, "shell.run"))
 		command_start(init, message);
+	else if (streq(effect, "mcp.call"))
+		mcp_start(init, message);
 	else
 		init_send(init, MSG_RESULT, message->id,
 			  fs_run(init, effect, json_object_get(message->body, "args")));
 }
 
+static void on_credit(struct init *init, const struct message *message)
+{
+	command_on_credit(init, message);
+	mcp_on_credit(init, message);
+}
+
+static void on_cancel(struct init *init, const struct message *message)
+{
+	command_on_cancel(init, message);
+	mcp_on_cancel(init, message);
+}
+
 static void on_end(struct init *init, const struct message *message)
 {
+	mcp_end(init);
 	/* From PID 1 this is everything else in the jail, so the survey finds a workspace at rest.
 	 */
 	kill(-1, SIGKILL);
@@ -63,12 +80,8 @@ static void on_end(struct init *init, const struct message *message)
 }
 
 static void (*const handlers[MSG_COUNT])(struct init *, const struct message *) = {
-	[MSG_OPEN] = on_open,
-	[MSG_REQUEST] = on_request,
-	[MSG_INPUT] = command_on_input,
-	[MSG_CREDIT] = command_on_credit,
-	[MSG_CANCEL] = command_on_cancel,
-	[MSG_END] = on_end,
+	[MSG_OPEN] = on_open,     [MSG_REQUEST] = on_request, [MSG_INPUT] = command_on_input,
+	[MSG_CREDIT] = on_credit, [MSG_CANCEL] = on_cancel,   [MSG_END] = on_end,
 };
 
 static int on_message(void *init, const struct message *message, struct error *err)
