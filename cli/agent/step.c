@@ -66,6 +66,22 @@ static bool can_compact(const struct agent *agent)
 	return agent->summaries < SUMMARIES_MAX && json_array_size(agent->messages) > 2;
 }
 
+/* What a whole conversation starts with. Signed reasoning is good only while that stays the same.
+ */
+static json_t *premise(struct agent *agent)
+{
+	const struct briefing *briefing = &agent->briefing;
+	json_t *args = map_of("system", val_buf(&briefing->system), "tools",
+			      tools_declare(&briefing->toolbox));
+	autojson json_t *now = map_of("args", json_copy(args), "model",
+				      get_ref(briefing->toolbox.settings, "model"));
+
+	FOR_ITEMS(message, json_equal(now, agent->premise) ? NULL : agent->messages)
+		json_object_del(message, "reasoning");
+	val_replace(&agent->premise, now);
+	return args;
+}
+
 /* Sends only what the adapter does not hold yet. */
 static void ask_model(struct agent *agent, json_t *actions)
 {
@@ -83,16 +99,15 @@ static void ask_model(struct agent *agent, json_t *actions)
 		list_add(agent->messages,
 			 map_of("role", val_str("user"), "content", val_str(new_jail)));
 
+	json_t *args =
+		agent->held_as ? map_of("after", json_incref(agent->held_as)) : premise(agent);
 	json_t *fresh = json_array();
 	for (size_t i = agent->held; i < json_array_size(agent->messages); i++)
 		list_add(fresh, json_incref(json_array_get(agent->messages, i)));
 	agent->phase = AGENT_ASKING;
 	next_id(agent, agent->asking);
-	request(actions, agent->asking, "model.complete",
-		agent->held_as ? map_of("after", json_incref(agent->held_as), "messages", fresh)
-			       : map_of("system", val_buf(&agent->briefing.system), "tools",
-					tools_declare(&agent->briefing.toolbox), "messages", fresh),
-		NULL);
+	map_put(args, "messages", fresh);
+	request(actions, agent->asking, "model.complete", args, NULL);
 }
 
 static void drop_calls(struct agent *agent)
@@ -269,10 +284,6 @@ static void on_resume(struct agent *agent, json_t *record, json_t *actions)
 		last && (agent->phase != AGENT_IDLE || !streq(get_str(last, "role"), "assistant"));
 	bool waits = get_bool(record, "turn_follows");
 
-	/* Signed reasoning is good only with the model that made it. */
-	if (!streq(get_str(record, "model"), get_str(agent->briefing.toolbox.settings, "model")))
-		FOR_ITEMS(message, agent->messages)
-			json_object_del(message, "reasoning");
 	on_header(agent, record, actions);
 	forget_held(agent);
 	agent->phase = AGENT_IDLE;
@@ -380,5 +391,6 @@ void agent_deinit(struct agent *agent)
 	buf_free(&agent->notes);
 	json_decref(agent->messages);
 	json_decref(agent->said);
+	json_decref(agent->premise);
 	json_decref(agent->held_as);
 }

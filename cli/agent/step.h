@@ -17,6 +17,7 @@ struct agent {
 	} phase;
 	struct briefing briefing;
 	bool briefed;
+	json_t *premise;  /* the model, system prompt and tools that were last sent */
 	json_t *messages; /* the whole conversation */
 	size_t held;      /* how many of them the adapter holds, */
 	json_t *held_as;  /* under this name */
