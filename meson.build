@@ -49,6 +49,7 @@ configure_file(output: 'version.h',
 top = include_directories('.')
 
 subdir('common')
+subdir('common/http')
 subdir('proto')
 subdir('router')
 subdir('model-adapter')

@@ -1,8 +1,8 @@
 /* The adapter serves model.complete for any number of runs, with one key and one endpoint. */
 #pragma once
 
+#include "common/http/multi.h"
 #include "model-adapter/endpoint.h"
-#include "model-adapter/http.h"
 #include "proto/channel.h"
 
 struct adapter {

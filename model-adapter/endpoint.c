@@ -3,10 +3,6 @@
 #include <arpa/inet.h>
 #include <sodium.h>
 
-#include "version.h"
-
-#define CONNECT_TIMEOUT_MS 15000L
-
 bool host_is_loopback(const char *host)
 {
 	struct in_addr address;
@@ -15,21 +11,6 @@ bool host_is_loopback(const char *host)
 		return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
 	/* libcurl itself answers for this name, and has put an IPv6 address in its short form. */
 	return strcasecmp(host, "localhost") == 0 || streq(host, "[::1]");
-}
-
-static void url_cleanup(CURLU **url)
-{
-	curl_url_cleanup(*url);
-}
-
-static char *url_part(CURLU *url, CURLUPart which, unsigned flags)
-{
-	char *part = NULL;
-
-	curl_url_get(url, which, &part, flags);
-	char *copy = xstrdup(part ?: "");
-	curl_free(part);
-	return copy;
 }
 
 /* The list is ours and not libcurl's, so that the line with the key can be guarded memory too. */
@@ -62,7 +43,7 @@ static void add_headers(struct endpoint *endpoint, bool bearer)
 int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer,
 		     struct error *err)
 {
-	__attribute__((cleanup(url_cleanup))) CURLU *url = curl_url();
+	autourl CURLU *url = curl_url();
 
 	if (curl_url_set(url, CURLUPART_URL, base_url, CURLU_DISALLOW_USER) != CURLUE_OK)
 		return fail(err, -EINVAL,
@@ -105,26 +86,16 @@ static char *url_for(const struct endpoint *endpoint, const char *model)
 
 CURL *endpoint_transfer(const struct endpoint *endpoint, const char *model, const char *body)
 {
-	struct curl_blob authorities = { endpoint->authorities.data, endpoint->authorities.len };
 	autofree char *url = url_for(endpoint, model);
-	CURL *transfer = curl_easy_init();
+	CURL *transfer = transfer_new(&endpoint->authorities);
 
 	/* libcurl heeds the usual proxy variables. Through one, plain HTTP would show the key. */
-	if (!transfer || curl_easy_setopt(transfer, CURLOPT_URL, url) != CURLE_OK ||
+	if (curl_easy_setopt(transfer, CURLOPT_URL, url) != CURLE_OK ||
 	    (!after_prefix(url, "https:") &&
-	     curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK) ||
-	    (authorities.len > 0 &&
-	     (curl_easy_setopt(transfer, CURLOPT_CAINFO_BLOB, &authorities) != CURLE_OK ||
-	      curl_easy_setopt(transfer, CURLOPT_CAPATH, NULL) != CURLE_OK)))
+	     curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK))
 		die("libcurl refuses to set up a request");
-	curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 0L);
 	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, endpoint->headers);
-	curl_easy_setopt(transfer, CURLOPT_HEADEROPT, CURLHEADER_SEPARATE);
-	curl_easy_setopt(transfer, CURLOPT_USERAGENT, "ezaf/" EZAF_VERSION);
 	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(body));
 	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body);
-	curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-	curl_easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
 	return transfer;
 }

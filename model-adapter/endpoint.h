@@ -1,8 +1,7 @@
 /* The one place that this adapter sends its key to. It is fixed at start-up. */
 #pragma once
 
-#include <curl/curl.h>
-
+#include "common/http/transfer.h"
 #include "model-adapter/format.h"
 #include "model-adapter/key.h"
 #include "proto/vendor.h"

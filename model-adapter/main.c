@@ -3,10 +3,9 @@
 
 #include "common/confine.h"
 #include "common/flags.h"
-#include "common/io.h"
+#include "common/http/confine.h"
 #include "common/process.h"
 #include "model-adapter/adapter.h"
-#include "model-adapter/confine.h"
 
 static const struct flag flags[] = {
 	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" },
@@ -47,19 +46,11 @@ static int load_key(struct key *key, json_t *given, struct error *err)
 
 static int set_endpoint(struct endpoint *endpoint, json_t *given, struct error *err)
 {
-	const char *authorities = get_str(given, "ca-file");
-
 	endpoint->vendor = vendor_find(get_str(given, "vendor") ?: "", err);
 	if (!endpoint->vendor)
 		return -EINVAL;
 	endpoint->format = format_find(endpoint->vendor->format);
-	if (authorities && read_file(AT_FDCWD, authorities, 4 * MiB, &endpoint->authorities) < 0)
-		return fail(err, -errno,
-			    "cannot read the CA certificates in %s: %m. Check --ca-file",
-			    authorities);
-	if (authorities && !strstr(buf_str(&endpoint->authorities), "-----BEGIN "))
-		return fail(err, -EINVAL, "%s has no certificate in PEM form. Check --ca-file",
-			    authorities);
+	try(authorities_read(&endpoint->authorities, get_str(given, "ca-file"), err));
 	try(load_key(&endpoint->key, given, err));
 	return endpoint_set_url(endpoint,
 				get_str(given, "base-url") ?: endpoint->vendor->default_url,
@@ -83,7 +74,7 @@ int main(int argc, char **argv)
 	adapter.thinking = get_str(given, "thinking");
 	adapter.base = loop_new(false);
 	adapter_serve(&adapter, (int)get_int(given, "router-fd", -1));
-	if (adapter_confine(&err) < 0)
+	if (http_confine(&err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(adapter.base);
 	_exit(0);

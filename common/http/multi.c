@@ -1,4 +1,4 @@
-#include "model-adapter/http.h"
+#include "common/http/multi.h"
 
 #include "common/process.h"
 
@@ -25,7 +25,6 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 		if (message->msg != CURLMSG_DONE)
 			continue;
 		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
-		curl_multi_remove_handle(http->multi, message->easy_handle);
 		http->done(owner, code);
 	}
 }

@@ -1,8 +1,8 @@
-#include "model-adapter/confine.h"
+#include "common/http/confine.h"
 
 #include "common/confine.h"
 
-extern const struct sock_fprog adapter_filter;
+extern const struct sock_fprog client_filter;
 
 /* A rule on a file is lost when the file is replaced, so folders are named where they are safe. */
 static const char *const readable[] = {
@@ -27,7 +27,7 @@ static const char *const readable[] = {
 	"/usr/lib",
 };
 
-int adapter_confine(struct error *err)
+int http_confine(struct error *err)
 {
 	struct fence fence;
 
@@ -37,5 +37,5 @@ int adapter_confine(struct error *err)
 	FOR_EACH(path, readable)
 		try(fence_allow(&fence, *path, FENCE_READ, err));
 	try(fence_close(&fence, err));
-	return confine_syscalls(&adapter_filter, 0, err);
+	return confine_syscalls(&client_filter, 0, err);
 }

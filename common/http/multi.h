@@ -8,7 +8,7 @@
 
 struct http;
 
-/* `done` is called from the loop, with the transfer's CURLOPT_PRIVATE, once it has been removed. */
+/* `done` is called from the loop, with the transfer's CURLOPT_PRIVATE, and must stop it. */
 struct http *http_new(struct event_base *base, void (*done)(void *context, CURLcode code));
 void http_start(struct http *http, CURL *transfer);
 /* Not from inside one of the transfer's own callbacks. */

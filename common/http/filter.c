@@ -1,7 +1,7 @@
 /*
- * The adapter's syscalls: it talks to the network, reads a few files and starts resolver threads.
- * What libcurl, TLS libraries and NSS modules try differs between systems, so the rest fails with
- * EPERM and is not fatal. Starting a program is.
+ * A libcurl client's syscalls: it talks to the network, reads a few files and starts resolver
+ * threads. What libcurl, TLS libraries and NSS modules try differs between systems, so the rest
+ * fails with EPERM and is not fatal. Starting a program is.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -18,6 +18,7 @@ static const struct filter_rule client[] = {
 	{ "ioctl", ALLOW, { ARG_IS(1, FIONBIO) } },
 	{ "fcntl", ALLOW, { ARG_IS(1, F_GETFD) } },
 	{ "fcntl", ALLOW, { ARG_IS(1, F_SETFD) } },
+	{ "fcntl", ALLOW, { ARG_IS(1, F_DUPFD_CLOEXEC) } },
 	{ "openat", ALLOW, { ARG_MASKED(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY) } },
 	{ "newfstatat lseek pread64 getdents64 mmap mprotect", ALLOW },
 	{ "uname sysinfo getuid geteuid getgid getegid", ALLOW },
@@ -29,6 +30,6 @@ static const struct filter_rule client[] = {
 };
 
 const struct filter filters[] = {
-	{ "adapter_filter", SCMP_ACT_ERRNO(EPERM), { client, rules_event_loop } },
+	{ "client_filter", SCMP_ACT_ERRNO(EPERM), { client, rules_event_loop } },
 	{ 0 },
 };
