@@ -1,4 +1,5 @@
 subdir('bpf')
+subdir('fetcher')
 
 filters = custom_target(output: 'runner-filters.c', capture: true,
   command: [executable('runner-filters', 'filter.c', dependencies: filter_gen), '--names'])
@@ -22,8 +23,8 @@ init = declare_dependency(
   dependencies: proto,
   link_with: static_library('init',
     'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/githome.c',
-    'init/hint.c', 'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c',
-    'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/watchdog.c',
+    'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
+    'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
     dependencies: proto),
 )
 # libevent names the resolver, which cannot be linked statically, in code that init never calls.

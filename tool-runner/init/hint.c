@@ -17,7 +17,8 @@ static const struct limit {
 };
 
 #define NO_NETWORK \
-	"the jail has no network. Fetch what is needed outside it, and mount that with --ro PATH"
+	"the jail has no network. The user can install what is needed first, with --setup CMD " \
+	"and --allow-host HOST"
 
 static const struct {
 	const char *symptom, *hint;

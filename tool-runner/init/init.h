@@ -24,6 +24,8 @@ struct init {
 		LIST_HEAD(, mcp_server) servers;
 		TAILQ_HEAD(, mcp_call) calls;
 	} mcp;
+	LIST_HEAD(, connection) connections;
+	LIST_HEAD(, listener) listeners;
 	struct event *watchdog;
 	int memory_events;      /* the cgroup's, or -1 if the watchdog limits memory */
 	uint64_t oom_kills;     /* that have been told */

@@ -12,6 +12,7 @@
 #include "tool-runner/init/fs.h"
 #include "tool-runner/init/githome.h"
 #include "tool-runner/init/mcp.h"
+#include "tool-runner/init/port.h"
 #include "tool-runner/init/survey.h"
 #include "tool-runner/init/watchdog.h"
 #include "tool-runner/shapes.h"
@@ -44,15 +45,25 @@ static void on_open(struct init *init, const struct message *message)
 
 static void on_request(struct init *init, const struct message *message)
 {
+	static const struct {
+		const char *effect;
+		void (*start)(struct init *, const struct message *);
+	} lasting[] = {
+		{ "shell.run", command_start },
+		{ "mcp.call", mcp_start },
+		{ "jail.listen", port_listen },
+		{ "jail.dial", port_dial },
+	};
 	const char *effect = get_str(message->body, "effect");
 
-	if (streq(effect, "shell.run"))
-		command_start(init, message);
-	else if (streq(effect, "mcp.call"))
-		mcp_start(init, message);
-	else
-		init_send(init, MSG_RESULT, message->id,
-			  fs_run(init, effect, json_object_get(message->body, "args")));
+	FOR_EACH(known, lasting) {
+		if (streq(effect, known->effect)) {
+			known->start(init, message);
+			return;
+		}
+	}
+	init_send(init, MSG_RESULT, message->id,
+		  fs_run(init, effect, json_object_get(message->body, "args")));
 }
 
 static void on_credit(struct init *init, const struct message *message)
@@ -76,6 +87,7 @@ static void on_end(struct init *init, const struct message *message)
 	while (wait(NULL) > 0 || errno == EINTR)
 		;
 	command_cancel_all(init);
+	port_cancel_all(init);
 	init_send(init, MSG_ENDED, "", survey(init, get_int(message->body, "survey", INT64_MAX)));
 }
 
@@ -86,7 +98,7 @@ static void (*const handlers[MSG_COUNT])(struct init *, const struct message *) 
 
 static int on_message(void *init, const struct message *message, struct error *err)
 {
-	if (handlers[message->type])
+	if (handlers[message->type] && !port_on_message(init, message))
 		handlers[message->type](init, message);
 	return 0;
 }

@@ -1,0 +1,213 @@
+#include "tool-runner/init/port.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "proto/conduit.h"
+
+#define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+struct listener {
+	LIST_ENTRY(listener) link;
+	struct init *init;
+	uint16_t port;
+	struct event *readable;
+};
+
+struct connection {
+	LIST_ENTRY(connection) link;
+	struct init *init;
+	char *id;
+	uint16_t port;
+	struct listener *listener; /* while it waits for a caller */
+	struct event *dialling;    /* while it waits for an answer, with the socket */
+	int family;                /* that it dials in */
+	struct conduit conduit;
+};
+
+static void close_with_socket(struct event **event)
+{
+	int fd = *event ? event_get_fd(*event) : -1;
+
+	event_clear(event);
+	closep(&fd);
+}
+
+/* Takes `result` over. */
+static void finish(struct connection *connection, json_t *result)
+{
+	init_send(connection->init, MSG_RESULT, connection->id, result);
+	LIST_REMOVE(connection, link);
+	close_with_socket(&connection->dialling);
+	conduit_deinit(&connection->conduit);
+	free(connection->id);
+	free(connection);
+}
+
+static void on_done(void *connection, int error)
+{
+	finish(connection, conduit_result(error));
+}
+
+static struct connection *connection_new(struct init *init, const struct message *message)
+{
+	struct connection *connection = xcalloc(1, sizeof *connection);
+	char *id = xstrdup(message->id);
+
+	*connection = (struct connection){
+		.init = init,
+		.id = id,
+		.port = (uint16_t)get_int(json_object_get(message->body, "args"), "port", 0),
+		.conduit = { { init->broker, init->run, id, DUCT_HANDLER }, on_done, connection },
+	};
+	LIST_INSERT_HEAD(&init->connections, connection, link);
+	return connection;
+}
+
+/* The one that has waited longest, or NULL. */
+static struct connection *waiting_on(struct listener *listener)
+{
+	struct connection *connection, *oldest = NULL;
+
+	LIST_FOREACH(connection, &listener->init->connections, link)
+		if (connection->listener == listener)
+			oldest = connection;
+	return oldest;
+}
+
+static void on_caller(evutil_socket_t listening, short what, void *context)
+{
+	struct listener *listener = context;
+	struct connection *connection = waiting_on(listener);
+	int fd = accept4(listening, NULL, NULL, SOCKET_FLAGS);
+
+	if (fd < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED))
+		return;
+	connection->listener = NULL;
+	if (fd < 0)
+		finish(connection, result_failure("error", "cannot accept a connection: %m"));
+	else
+		conduit_attach(&connection->conduit, listener->init->base, fd);
+	event_enable(listener->readable, waiting_on(listener));
+}
+
+/* NULL, with errno set, if the port cannot be had. */
+static struct listener *listener_for(struct init *init, uint16_t port)
+{
+	struct listener *listener;
+
+	LIST_FOREACH(listener, &init->listeners, link)
+		if (listener->port == port)
+			return listener;
+
+	int fd = listen_on_loopback(port);
+	if (fd < 0)
+		return NULL;
+	listener = xcalloc(1, sizeof *listener);
+	*listener = (struct listener){
+		.init = init,
+		.port = port,
+		.readable = event_new(init->base, fd, EV_READ | EV_PERSIST, on_caller, listener),
+	};
+	LIST_INSERT_HEAD(&init->listeners, listener, link);
+	return listener;
+}
+
+void port_listen(struct init *init, const struct message *message)
+{
+	struct connection *connection = connection_new(init, message);
+
+	connection->listener = listener_for(init, connection->port);
+	if (!connection->listener) {
+		finish(connection,
+		       result_failure("error", "cannot listen on port %u in the jail: %m",
+				      connection->port));
+		return;
+	}
+	event_enable(connection->listener->readable, true);
+	duct_send_event(&connection->conduit.duct, EVENT_LISTENING);
+}
+
+static void on_answer(evutil_socket_t fd, short what, void *context);
+
+static int dial(struct connection *connection, int family)
+{
+	struct sockaddr_in v4 = { AF_INET, htons(connection->port), { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr_in6 v6 = { AF_INET6, v4.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+	autoclose int fd = socket(family, SOCK_STREAM | SOCKET_FLAGS, 0);
+
+	connection->family = family;
+	if (fd < 0 || ((family == AF_INET ? connect(fd, (struct sockaddr *)&v4, sizeof v4)
+					  : connect(fd, (struct sockaddr *)&v6, sizeof v6)) < 0 &&
+		       errno != EINPROGRESS))
+		return -errno;
+	connection->dialling =
+		event_new(connection->init->base, steal_fd(fd), EV_WRITE, on_answer, connection);
+	return event_add(connection->dialling, NULL);
+}
+
+/* A server that was told "localhost" may have taken either address. */
+static void dial_next(struct connection *connection)
+{
+	if (!connection->family && dial(connection, AF_INET) == 0)
+		return;
+	if (connection->family == AF_INET && dial(connection, AF_INET6) == 0)
+		return;
+	finish(connection,
+	       result_failure("error", "nothing in the jail answers on port %u", connection->port));
+}
+
+static void on_answer(evutil_socket_t fd, short what, void *context)
+{
+	struct connection *connection = context;
+	int error = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof error });
+	if (error) {
+		close_with_socket(&connection->dialling);
+		dial_next(connection);
+	} else {
+		event_clear(&connection->dialling);
+		conduit_attach(&connection->conduit, connection->init->base, fd);
+	}
+}
+
+void port_dial(struct init *init, const struct message *message)
+{
+	dial_next(connection_new(init, message));
+}
+
+static void cancel(struct connection *connection, const char *reason)
+{
+	struct listener *listener = connection->listener;
+
+	finish(connection, result_failure("cancelled", "%s", reason));
+	if (!listener || waiting_on(listener))
+		return;
+	LIST_REMOVE(listener, link);
+	close_with_socket(&listener->readable);
+	free(listener);
+}
+
+bool port_on_message(struct init *init, const struct message *message)
+{
+	struct connection *connection = FIND(LIST, &init->connections, id, message->id);
+
+	if (!connection)
+		return false;
+	if (message->type == MSG_CANCEL) {
+		cancel(connection, "the connection was cancelled");
+	} else {
+		duct_receive(&connection->conduit.duct, message);
+		conduit_pump(&connection->conduit);
+	}
+	return true;
+}
+
+void port_cancel_all(struct init *init)
+{
+	LIST_FOREACH_SAFE(connection, &init->connections, link)
+		cancel(connection, "the run ended");
+}
