@@ -61,6 +61,7 @@ programs = {
   'ezaf': [cli_main, cli],
   'ezaf-router': [router_main, router],
   'ezaf-model-adapter': [adapter_main, adapter],
+  'ezaf-fetcher': [fetcher_main, fetcher],
   'ezaf-tool-runner': [runner_main, runner],
 }
 foreach name, parts : programs

@@ -66,4 +66,4 @@ def test_the_programs_are_hardened_and_link_little():
         elf = check("readelf", "-W", "--dynamic", "--segments", "--syms", program)
         assert all(x in elf for x in ("GNU_RELRO", "NOW PIE", "__stack_chk_fail")), program
         assert " RWE " not in elf and "libseccomp" not in elf
-        assert ("libcurl" in elf) == (program.name == "ezaf-model-adapter")
+        assert ("libcurl" in elf) == (program.name in ("ezaf-model-adapter", "ezaf-fetcher"))

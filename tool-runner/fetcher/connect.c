@@ -1,0 +1,45 @@
+/* net.connect: libcurl resolves, connects and speaks to any upstream proxy, and then steps aside.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "tool-runner/fetcher/route.h"
+
+static int prepare(struct job *job, struct error *err)
+{
+	bool v6 = strchr(job->host, ':');
+	autofree char *url = xasprintf("http://%s%s%s:%" PRId64 "/", v6 ? "[" : "", job->host,
+				       v6 ? "]" : "", job->port);
+
+	curl_easy_setopt(job->transfer, CURLOPT_CONNECT_ONLY, 1L);
+	curl_easy_setopt(job->transfer, CURLOPT_HTTPPROXYTUNNEL, 1L);
+	return route_transfer(job, url, err);
+}
+
+static void on_done(void *job, int error)
+{
+	job_finish(job, conduit_result(error));
+}
+
+static void transferred(struct job *job, CURLcode code)
+{
+	curl_socket_t theirs = CURL_SOCKET_BAD;
+
+	if (code != CURLE_OK) {
+		job_finish(job, route_failure(job, code));
+		return;
+	}
+	curl_easy_getinfo(job->transfer, CURLINFO_ACTIVESOCKET, &theirs);
+
+	int fd = fcntl(theirs, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0) {
+		on_done(job, errno);
+		return;
+	}
+	job_drop_transfer(job);
+	job->conduit.done = on_done;
+	job->conduit.context = job;
+	conduit_attach(&job->conduit, job->fetcher->base, fd);
+}
+
+const struct service connect_service = { "net.connect", prepare, transferred };

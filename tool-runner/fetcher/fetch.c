@@ -1,0 +1,196 @@
+/* net.fetch: one HTTP request. A redirect goes back to the router, to be decided on. */
+#include <ctype.h>
+
+#include "common/text.h"
+#include "tool-runner/fetcher/route.h"
+
+#define BODY_DEFAULT MiB
+#define HEADERS_MAX (64 * KiB)
+#define HELD_MAX (128 * MiB)
+#define TIMEOUT_DEFAULT_MS 30000
+#define TIMEOUT_MAX_MS 300000
+
+static const char *const methods[] = { "GET",   "HEAD",   "POST",    "PUT",
+				       "PATCH", "DELETE", "OPTIONS", NULL };
+/* These would lead to another host than the one decided on, or frame a second request. */
+static const char *const reserved_headers[] = { "host",    "content-length", "transfer-encoding",
+						"upgrade", "connection",     NULL };
+
+/* In lower case. NULL if it is not a header's name. */
+static char *header_name(const char *name)
+{
+	autofree char *lower = xstrdup(name);
+
+	for (char *c = lower; *c; c++) {
+		if (!isalnum((uint8_t)*c) && !strchr("!#$%&'*+-.^_`|~", *c))
+			return NULL;
+		*c = (char)tolower(*c);
+	}
+	return *lower ? steal(lower) : NULL;
+}
+
+static int add_header(struct job *job, const char *name, const char *value, struct error *err)
+{
+	autofree char *lower = header_name(name);
+
+	if (!lower || strpbrk(value, "\r\n"))
+		return fail(err, -EINVAL, "the header \"%.64s\" has a bad name, or a line break",
+			    name);
+	if (in_list(lower, reserved_headers) || after_prefix(lower, "proxy-"))
+		return fail(err, -EINVAL, "the header \"%.64s\" cannot be set. Leave it out", name);
+
+	/* libcurl spells an empty one with a semicolon. */
+	autofree char *line = xasprintf("%s%s%s", name, *value ? ": " : ";", value);
+	job->headers = curl_slist_append(job->headers, line);
+	if (!job->headers)
+		die("out of memory");
+	return 0;
+}
+
+static long status_of(const struct job *job)
+{
+	long status = 0;
+
+	curl_easy_getinfo(job->transfer, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
+/* Where the response redirects to, as the server wrote it; or NULL. */
+static const char *location_of(const struct job *job)
+{
+	long status = status_of(job);
+	struct curl_header *header;
+
+	if ((status < 301 || status > 303) && status != 307 && status != 308)
+		return NULL;
+	return curl_easy_header(job->transfer, "location", 0, CURLH_HEADER, -1, &header)
+		       ? NULL
+		       : header->value;
+}
+
+static size_t on_header(char *data, size_t size, size_t len, void *context)
+{
+	struct job *job = context;
+
+	job->header_bytes += len;
+	return job->header_bytes > HEADERS_MAX ? CURL_WRITEFUNC_ERROR : len;
+}
+
+/* The cap is on what comes out of any compression. */
+static size_t on_body(char *data, size_t size, size_t len, void *context)
+{
+	struct job *job = context;
+	size_t cap = MIN((size_t)get_int(job->args, "max_bytes", BODY_DEFAULT), FILE_MAX);
+	size_t take = location_of(job) ? 0 : MIN(len, cap - job->body.len);
+
+	if (job->fetcher->held + take > HELD_MAX)
+		return CURL_WRITEFUNC_ERROR;
+	job->fetcher->held += take;
+	buf_add(&job->body, data, take);
+	job->cut |= take < len;
+	return job->cut ? CURL_WRITEFUNC_ERROR : len;
+}
+
+static int prepare(struct job *job, struct error *err)
+{
+	const char *method = get_str(job->args, "method") ?: "GET", *name;
+	int64_t timeout = get_int(job->args, "timeout_ms", 0) ?: TIMEOUT_DEFAULT_MS;
+	CURL *transfer = job->transfer;
+	json_t *value;
+	size_t len;
+	const char *body = get_bytes(job->args, "body", &len);
+
+	if (!in_list(method, methods))
+		return fail(err, -EINVAL,
+			    "the method must be GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS");
+	if (len > 0 && (streq(method, "GET") || streq(method, "HEAD")))
+		return fail(err, -EINVAL, "%s takes no body. Give a method such as POST", method);
+	json_object_foreach(json_object_get(job->args, "headers"), name, value)
+		try(add_header(job, name, json_string_value(value), err));
+	if (len > 0 || method[0] == 'P') {
+		curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)len);
+		curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body);
+	}
+	curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, method);
+	if (streq(method, "HEAD"))
+		curl_easy_setopt(transfer, CURLOPT_NOBODY, 1L);
+	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, job->headers);
+	curl_easy_setopt(transfer, CURLOPT_ACCEPT_ENCODING, "");
+	curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)MIN(timeout, TIMEOUT_MAX_MS));
+	curl_easy_setopt(transfer, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(transfer, CURLOPT_HEADERDATA, job);
+	curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(transfer, CURLOPT_WRITEDATA, job);
+	return route_transfer(job, get_str(job->args, "url") ?: "", err);
+}
+
+/* By name in lower case. Those that repeat are joined with commas. */
+static json_t *headers_of(const struct job *job)
+{
+	json_t *headers = json_object();
+
+	for (struct curl_header *header = NULL;
+	     (header = curl_easy_nextheader(job->transfer, CURLH_HEADER, -1, header));) {
+		autofree char *name = header_name(header->name);
+		const char *earlier = name ? get_str(headers, name) : NULL;
+		autojson json_t *value =
+			val_printf("%s%s%s", earlier ?: "", earlier ? ", " : "", header->value);
+
+		if (name)
+			map_put(headers, name, val_repair(value, NULL));
+	}
+	return headers;
+}
+
+static json_t *result_of_redirect(const struct job *job, const char *location)
+{
+	unsigned flags = CURLU_URLENCODE | CURLU_ALLOW_SPACE | CURLU_NON_SUPPORT_SCHEME;
+	autourl CURLU *url = curl_url();
+
+	if (curl_url_set(url, CURLUPART_URL, get_str(job->args, "url"), 0) ||
+	    curl_url_set(url, CURLUPART_URL, location, flags))
+		return result_failure("error", "it redirects to \"%.200s\", which is not a URL",
+				      location);
+
+	autofree char *absolute = url_part(url, CURLUPART_URL, 0);
+	return result_ok(map_of("status", val_int(status_of(job)), "headers", headers_of(job),
+				"redirect", val_str(absolute)));
+}
+
+static json_t *result_of_body(const struct job *job)
+{
+	json_t *headers = headers_of(job);
+	const char *text = buf_str(&job->body);
+	size_t whole = utf8_whole(text, job->body.len);
+
+	/* Text stays text even if the cap falls inside a character. */
+	if (!job->cut || !utf8_valid(text, whole))
+		whole = job->body.len;
+	return result_ok(map_of("status", val_int(status_of(job)), "headers", headers,
+				"content_type", val_str(get_str(headers, "content-type") ?: ""),
+				"url", get_ref(job->args, "url"), "text", val_bytes(text, whole),
+				"more", json_boolean(job->cut)));
+}
+
+static json_t *result_of(struct job *job, CURLcode code)
+{
+	if (job->header_bytes > HEADERS_MAX)
+		return result_failure("error", "the response has more than %zu KiB of headers",
+				      HEADERS_MAX / KiB);
+	if (code == CURLE_WRITE_ERROR && !job->cut)
+		return result_failure("error",
+				      "the responses under way hold %zu MiB. Fetch fewer at once",
+				      HELD_MAX / MiB);
+	if (code != CURLE_OK && !job->cut)
+		return route_failure(job, code);
+
+	const char *location = location_of(job);
+	return location ? result_of_redirect(job, location) : result_of_body(job);
+}
+
+static void transferred(struct job *job, CURLcode code)
+{
+	job_finish(job, result_of(job, code));
+}
+
+const struct service fetch_service = { "net.fetch", prepare, transferred };
