@@ -2,8 +2,8 @@ cmocka = dependency('cmocka', include_type: 'system')
 
 # Without sanitizer_options, so that LeakSanitizer checks these.
 units = {
-  'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'key': adapter, 'ledger': proto,
-  'sse': adapter, 'text': config, 'watch': router,
+  'address': fetcher, 'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'head': cli,
+  'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': adapter, 'text': config, 'watch': router,
 }
 foreach name, library : units
   test(name, executable('test-' + name, 'unit' / name + '.c', dependencies: [library, base, cmocka]))

@@ -3,8 +3,11 @@
 
 #include "cli/session.h"
 
-int net_check_options(json_t *options, struct error *err);
-/* Before the processes start. Fills in what `session->launch` needs for the relay. */
+/* With `one_command`, the grants may go to the command that `exec` runs. */
+int net_check_options(json_t *options, bool one_command, struct error *err);
+/* Before the processes start. Fills in what `session->launch` needs for the fetcher and relay. */
 int net_prepare(struct session *session, struct error *err);
 /* Once the run is open, and before the agent is let in. */
 int net_setup(struct session *session, struct error *err);
+/* The variables that lead a command to the proxy while that is open, or NULL. */
+json_t *net_proxy_env(const struct session *session);
