@@ -11,3 +11,5 @@ int net_prepare(struct session *session, struct error *err);
 int net_setup(struct session *session, struct error *err);
 /* The variables that lead a command to the proxy while that is open, or NULL. */
 json_t *net_proxy_env(const struct session *session);
+/* Shows output if it is that of a setup command, and returns whether it was. */
+bool net_show_setup(const struct session *session, const char *text, size_t len);

@@ -15,9 +15,9 @@ struct network {
 	} ports[PUBLISHED_MAX];
 	size_t port_count;
 
-	struct event *readable;
+	struct event *readable, *retry;
 	json_t *answer; /* the relay's: true, or why it failed */
-	bool proxy_open;
+	bool proxy_open, setting_up;
 	struct screen screen; /* for the setup's output */
 };
 

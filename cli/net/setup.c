@@ -11,6 +11,7 @@
 #include "common/process.h"
 
 #define MARGIN "  | "
+#define RETRY_MS 100
 
 static void note(struct network *network, const char *text)
 {
@@ -23,11 +24,24 @@ static void note(struct network *network, const char *text)
 		write_all(STDERR_FILENO, "\r", 1);
 }
 
+static void on_retry(evutil_socket_t fd, short what, void *context)
+{
+	struct network *network = context;
+
+	event_enable(network->readable, true);
+}
+
 static void on_control(evutil_socket_t fd, short what, void *context)
 {
 	struct network *network = context;
 	struct control control;
 
+	/* Nothing is printed over a question. */
+	if (network->session->consent.question) {
+		event_del(network->readable);
+		timer_start(network->retry, RETRY_MS);
+		return;
+	}
 	if (receive_with_fds(fd, &control, sizeof control, NULL, 0) < 0) {
 		control = (struct control){ CONTROL_FAILED, .message.text = "the relay died" };
 		event_clear(&network->readable);
@@ -103,13 +117,14 @@ json_t *net_proxy_env(const struct session *session)
 	return env;
 }
 
-static void on_output(void *context, const char *id, const char *stream, const char *text,
-		      size_t len)
+bool net_show_setup(const struct session *session, const char *text, size_t len)
 {
-	struct network *network = context;
+	struct network *network = network_of(session);
 
-	if (streq(id, SESSION_EFFECT))
-		screen_stream(&network->screen, STYLE_PLAIN, MARGIN, text, len);
+	if (!network || !network->setting_up)
+		return false;
+	screen_stream(&network->screen, STYLE_DIM, MARGIN, text, len);
+	return true;
 }
 
 static int run_command(struct network *network, const char *command, struct error *err)
@@ -120,7 +135,10 @@ static int run_command(struct network *network, const char *command, struct erro
 	session_request(session, "shell.run",
 			map_of("command", val_str(command), "env", net_proxy_env(session)));
 
+	network->setting_up = true;
 	json_t *result = session_await(session, &session->result);
+	network->setting_up = false;
+
 	json_t *value = json_object_get(result, "value");
 	int64_t code = get_int(value, "exit_code", -1);
 	const char *hint = get_str(value, "hint");
@@ -154,6 +172,7 @@ int net_setup(struct session *session, struct error *err)
 	screen_init(&network->screen, STDERR_FILENO);
 	network->readable = event_new(session->base, network->control, EV_READ | EV_PERSIST,
 				      on_control, network);
+	network->retry = evtimer_new(session->base, on_retry, network);
 	event_add(network->readable, NULL);
 	try(publish(network, err));
 	if (!json_object_get(session->options, "setup"))

@@ -116,6 +116,7 @@ static int prepare(struct job *job, struct error *err)
 		curl_easy_setopt(transfer, CURLOPT_NOBODY, 1L);
 	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, job->headers);
 	curl_easy_setopt(transfer, CURLOPT_ACCEPT_ENCODING, "");
+	curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE, 1L);
 	curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)MIN(timeout, TIMEOUT_MAX_MS));
 	curl_easy_setopt(transfer, CURLOPT_HEADERFUNCTION, on_header);
 	curl_easy_setopt(transfer, CURLOPT_HEADERDATA, job);

@@ -97,7 +97,6 @@ int route_transfer(struct job *job, const char *url, struct error *err)
 	    curl_easy_setopt(transfer, CURLOPT_PROXY, job->proxied ? job->fetcher->proxy : "") ||
 	    curl_easy_setopt(transfer, CURLOPT_NOPROXY, "") ||
 	    curl_easy_setopt(transfer, CURLOPT_FRESH_CONNECT, 1L) ||
-	    curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE, 1L) ||
 	    curl_easy_setopt(transfer, CURLOPT_OPENSOCKETDATA, job) ||
 	    curl_easy_setopt(transfer, CURLOPT_OPENSOCKETFUNCTION, on_open_socket))
 		return fail(err, -EIO, "libcurl refuses to set up the request");
