@@ -25,12 +25,12 @@ static void write_inbox(struct conduit *conduit)
 	while (duct->inbox.len > 0 && !conduit->shut) {
 		ssize_t n = send(conduit->fd, duct->inbox.data, duct->inbox.len, MSG_NOSIGNAL);
 
-		if (n >= 0)
-			duct_dispose(duct, (size_t)n);
-		else if (errno == EAGAIN)
+		if (n < 0 && (errno == EAGAIN || errno == EINTR))
 			return;
-		else if (errno != EINTR) /* What the peer said before it left is still read. */
-			conduit->shut = true;
+		/* What the peer said before it left is still read. */
+		conduit->shut = n < 0;
+		conduit->reset = n < 0 && errno == ECONNRESET;
+		duct_dispose(duct, (size_t)MAX(n, 0));
 	}
 	duct_dispose(duct, duct->inbox.len);
 	if (duct->received_end && !steal_as(conduit->shut, true))
@@ -59,8 +59,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	struct conduit *conduit = context;
 	ssize_t n = read(fd, data, duct_room(&conduit->duct));
 
-	if (n < 0 && errno != EAGAIN && errno != EINTR) {
-		conduit->done(conduit->context, errno);
+	if ((n < 0 && errno != EAGAIN && errno != EINTR) || (n == 0 && conduit->reset)) {
+		conduit->done(conduit->context, n < 0 ? errno : ECONNRESET);
 		return;
 	}
 	if (n > 0)

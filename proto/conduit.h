@@ -11,7 +11,8 @@ struct conduit {
 
 	int fd; /* valid once `readable` is set */
 	struct event *readable, *writable;
-	bool shut; /* nothing more is written to the socket */
+	bool shut;  /* nothing more is written to the socket */
+	bool reset; /* a write was told so, and the kernel tells only once */
 };
 
 /* A socket that listens on 127.0.0.1 alone and does not block, or a negative errno. */

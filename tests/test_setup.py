@@ -1,6 +1,7 @@
 """--setup, --allow-host and --publish: the only ways across the jail's loopback."""
 
 import base64
+import contextlib
 import hashlib
 import io
 import json
@@ -395,3 +396,42 @@ def test_a_port_in_use_is_refused_before_anything_runs(user, site):
 
     assert done.returncode == 125 and "HOSTPORT:PORT" in done.stderr
     assert not (user.ws / "ran").exists() and not user.ledgers()
+
+
+def test_a_server_in_the_jail_learns_that_its_caller_has_left(user):
+    script = """
+import time
+server = socket.create_server(('127.0.0.1', 8000))
+print(flush=True)
+sock = server.accept()[0]
+while sock.send(b'.'):
+    time.sleep(0.01)
+"""
+    port = free_port()
+    process = user.start("exec", "--publish", f"{port}:8000", *python(user, script).split())
+    process.stdout.readline()
+
+    with socket.create_connection(("127.0.0.1", port), 30) as sock:
+        sock.shutdown(socket.SHUT_WR)
+        assert sock.recv(1) == b"."
+
+    assert process.wait(20) == 1 and b"sock.send" in process.stderr.read()
+
+
+def test_a_server_outside_learns_that_its_caller_has_left(user):
+    left = threading.Event()
+
+    def stream(sock):
+        with contextlib.suppress(OSError):
+            while not left.wait(0.01):
+                sock.send(b".")
+        left.set()
+
+    script = (
+        "with tunnel(sys.argv[1]) as sock: sock.shutdown(socket.SHUT_WR); sock.recv(1)\ninput()"
+    )
+    with Listener(stream) as server:
+        command = python(user, script).split()
+        process = user.start("exec", "--allow-host", server.place, *command, server.place)
+
+        assert left.wait(20) and process.poll() is None

@@ -4,14 +4,14 @@
 
 /* At two effects each, these and the published ones stay within a run's. More callers wait. */
 #define PASSAGES_MAX 88
-/* How much a side may still send once the other has gone, so that it gets to read why. */
+/* How much a client may still send once its server has gone, so that it gets to read why. */
 #define LINGER_MAX MiB
 
 struct side {
 	struct leg leg;
 	struct duct duct;
 	struct buf first; /* the proxy's own words, which go out before more of the other side's */
-	size_t dropped;
+	size_t linger;    /* how much more of its data may be dropped before it is reset */
 };
 
 struct passage {
@@ -44,6 +44,7 @@ static void listen_again(struct relay *relay)
 		*passage = (struct passage){
 			.relay = relay,
 			.client.leg = { &passage->client.duct, on_client, passage },
+			.client.linger = LINGER_MAX,
 			.server.leg = { &passage->server.duct, on_server, passage }
 		};
 		LIST_INSERT_HEAD(&relay->passages, passage, link);
@@ -168,10 +169,10 @@ static void forward(struct side *from, struct side *to)
 	struct buf *inbox = &from->duct.inbox;
 
 	if (!to->leg.open) {
-		from->dropped += inbox->len;
-		duct_dispose(&from->duct, inbox->len);
-		if (from->dropped > LINGER_MAX)
+		if (inbox->len > from->linger)
 			leg_cancel(&from->leg);
+		from->linger -= MIN(inbox->len, from->linger);
+		duct_dispose(&from->duct, inbox->len);
 	} else if (send_first(to)) {
 		duct_dispose(&from->duct, send_some(&to->duct, inbox));
 		if (inbox->len == 0 && leg_failed(&from->leg))

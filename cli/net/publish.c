@@ -35,7 +35,7 @@ static void on_done(void *context, int error)
 	struct visit *visit = context;
 
 	conduit_deinit(&visit->conduit);
-	if (error)
+	if (error || !visit->conduit.duct.received_end)
 		leg_cancel(&visit->leg);
 	if (visit->leg.open)
 		return;
