@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/net/net.h"
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/signals.h"
@@ -127,6 +128,7 @@ static void on_asking(void *context, bool asking)
 static json_t *args_of(struct exec *exec, json_t *options)
 {
 	autofree char *here = getcwd(NULL, 0);
+	json_t *env = net_proxy_env(&exec->session);
 	json_t *args =
 		map_of("argv", get_ref(options, "operands"), "stdin",
 		       json_boolean(!exec->input_ended), "timeout_ms", get_ref(options, "timeout"));
@@ -136,9 +138,11 @@ static json_t *args_of(struct exec *exec, json_t *options)
 		map_put(args, "cwd", val_str(here));
 	if (exec->pty) {
 		map_put(args, "pty", json_true());
-		map_put(args, "env", map_of("TERM", val_str(getenv("TERM"))));
+		env = env ?: json_object();
+		map_put(env, "TERM", val_str(getenv("TERM")));
 		json_object_update_new(args, window_size());
 	}
+	map_put(args, "env", env);
 	return args;
 }
 

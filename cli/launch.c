@@ -116,8 +116,7 @@ static int start_fetcher(struct launch *launch, struct wiring *wiring, struct er
 				     map_of("effects", list_of(val_str("net.*"))), err));
 
 	list_add(launch->fetcher_flags, val_str("--router-fd=3"));
-	return spawn(launch, "ezaf-fetcher", launch->fetcher_flags, launch->fetcher_env, &end, 1,
-		     err);
+	return spawn(launch, "ezaf-fetcher", launch->fetcher_flags, NULL, &end, 1, err);
 }
 
 static void become_child(const struct child *child, const char *name, int end)

@@ -26,8 +26,8 @@ struct launch {
 	json_t *runner_flags;
 	struct model *model; /* or NULL */
 	int ledger;
-	const char *ledger_dir;              /* for delegates, or NULL */
-	json_t *fetcher_flags, *fetcher_env; /* without flags, there is no fetcher */
+	const char *ledger_dir; /* for delegates, or NULL */
+	json_t *fetcher_flags;  /* or NULL, and then there is no fetcher */
 	struct child agent;
 	struct child delegate; /* the agent of child runs, unless that is `agent` */
 	struct child relay;    /* carries connections across the jail's loopback */

@@ -142,7 +142,7 @@ static int complete_options(const struct command *command, json_t *options, stru
 	if (command->groups & FOR_POLICY)
 		try(policy_choose(options, given, err));
 	try(jail_check_options(options, err));
-	try(net_check_options(options, err));
+	try(net_check_options(options, command->groups & FOR_EXEC, err));
 	return consent_check_options(options, err);
 }
 

@@ -258,13 +258,10 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 	return 0;
 }
 
-static int add_network(struct model *model, json_t *options, struct error *err)
+int model_add_authorities(json_t *options, json_t *flags, struct error *err)
 {
 	const char *file = get_str(options, "ca-file");
 
-	for (const char *const *name = proxy_variables; *name; name++)
-		list_add(model->env,
-			 nonempty(*name) ? val_printf("%s=%s", *name, nonempty(*name)) : NULL);
 	for (const char *const *name = ca_variables; *name && !file; name++)
 		file = nonempty(*name);
 
@@ -272,8 +269,16 @@ static int add_network(struct model *model, json_t *options, struct error *err)
 	if (file && !real)
 		return fail(err, -EINVAL,
 			    "cannot use the CA certificates in %s: %m. Check --ca-file", file);
-	add_flag(model, "ca-file", real);
+	list_add(flags, real ? val_printf("--ca-file=%s", real) : NULL);
 	return 0;
+}
+
+static int add_network(struct model *model, json_t *options, struct error *err)
+{
+	for (const char *const *name = proxy_variables; *name; name++)
+		list_add(model->env,
+			 nonempty(*name) ? val_printf("%s=%s", *name, nonempty(*name)) : NULL);
+	return model_add_authorities(options, model->flags, err);
 }
 
 int model_choose(struct model *model, json_t *options, struct error *err)

@@ -21,6 +21,8 @@ struct model {
 	json_t *flags, *env; /* for the adapter */
 };
 
+/* Appends the flag for the CA certificates that the user's option or variables name, if any. */
+int model_add_authorities(json_t *options, json_t *flags, struct error *err);
 /* Whether the model needs no key, or one has been named. Opens nothing. */
 bool model_has_key(json_t *options);
 /* -ENOKEY if all is well but that there is no key. */

@@ -48,6 +48,7 @@ const struct flag option_flags[] = {
 	{ "budget-time", FLAG_SECONDS, "TIME", "stop after this long, such as 45m", FOR_POLICY },
 	{ "budget-cost", FLAG_MONEY, "SUM", "stop after this much money; it needs a price", FOR_POLICY },
 	{ "price", FLAG_TEXT, "IN,OUT", "of a million tokens; then, if they differ, of cache reads and writes", FOR_POLICY },
+	{ "net-proxy", FLAG_TEXT, "URL", "an upstream HTTP proxy for net.fetch and --allow-host", FOR_POLICY },
 	{ "on-ask", FLAG_TEXT, "deny|park", "what to do in place of asking (without a terminal: deny)", FOR_CONSENT },
 	{ "yes", FLAG_SWITCH, NULL, "approve whatever the policy asks about", FOR_CONSENT | FOR_RELEASE },
 

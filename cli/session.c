@@ -54,7 +54,7 @@ static void on_output(struct session *session, const struct message *message)
 	size_t len;
 	const char *text = get_bytes(message->body, "text", &len);
 
-	if (session->ops->output)
+	if (!net_show_setup(session, text, len) && session->ops->output)
 		session->ops->output(session->context, id, get_str(message->body, "stream"), text,
 				     len);
 	channel_consumed(session->channel, message->run, message->id, &flow, len);

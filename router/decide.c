@@ -69,8 +69,10 @@ static struct verdict judge(struct effect *effect)
 
 	struct ruling ruling = policy_decide(by_user ? run->grant : NULL, &request);
 	effect->granted = ruling.action == ACTION_ALLOW;
-	return effect->granted ? (struct verdict){ ACTION_ALLOW, ruling.rule }
-			       : consult_policies(effect);
+	if (effect->granted || (ruling.rule && ruling.action == ACTION_DENY))
+		return (struct verdict){ ruling.action, ruling.rule,
+					 get_str(ruling.rule, "reason") };
+	return consult_policies(effect);
 }
 
 static bool record(struct effect *effect, const struct verdict *verdict, const char *handler)

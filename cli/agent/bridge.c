@@ -139,7 +139,8 @@ static void advance(struct bridge *bridge)
 static void take_request(struct bridge *bridge, const struct line *line, size_t size)
 {
 	struct pending *pending = xcalloc(1, sizeof *pending);
-	bool reads = get_bool(json_object_get(line->body, "args"), "stdin");
+	bool reads = get_bool(json_object_get(line->body, "args"), "stdin") ||
+		     streq(get_str(line->body, "effect"), "net.connect");
 
 	*pending = (struct pending){ .id = xstrdup(json_string_value(line->id)),
 				     .request = json_incref(line->body),

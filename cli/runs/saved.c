@@ -8,7 +8,7 @@
 #include "common/io.h"
 #include "proto/pack.h"
 
-static const char *const also_kept[] = { "secret-file", "on-ask", NULL };
+static const char *const also_kept[] = { "secret-file", "on-ask", "net-proxy", NULL };
 static const char *const paths[] = { "key-file", "ca-file",     "ro", "rw",
 				     "rootfs",   "secret-file", NULL };
 

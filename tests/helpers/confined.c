@@ -1,7 +1,7 @@
 /* confined PROCESS ATTEMPT...: confines itself with that process's own code, then makes the
  * attempt. */
 #include "cli/agent/peer.h"
-#include "model-adapter/confine.h"
+#include "common/http/confine.h"
 #include "router/confine.h"
 #include "tests/helpers/attempts.h"
 #include "tool-runner/broker.h"
@@ -23,9 +23,9 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*confine)(struct error *err);
 	} processes[] = {
-		{ "none", confine_nothing },    { "router", confine_router },
-		{ "adapter", adapter_confine }, { "broker", broker_confine },
-		{ "warden", warden_confine },   { "agent", agent_confine },
+		{ "none", confine_nothing },  { "router", confine_router },
+		{ "adapter", http_confine },  { "broker", broker_confine },
+		{ "warden", warden_confine }, { "agent", agent_confine },
 	};
 	struct error err = { "there is no such process" };
 
