@@ -45,6 +45,21 @@ static const struct command {
 	  "  -> {\"id\":\"1\",\"effect\":\"shell.run\",\"args\":{\"command\":\"echo hi\"}}\n"
 	  "  <- {\"id\":\"1\",\"type\":\"output\",\"stream\":\"stdout\",\"text\":\"hi\\n\"}\n"
 	  "  <- {\"id\":\"1\",\"type\":\"result\",\"status\":\"ok\",\"value\":{\"exit_code\":0}}\n" },
+	{ "wrap", "-- CLI [ARG...]", ANY, command_wrap, FOR_RUNS | FOR_MODEL | FOR_WRAP,
+	  "Run Claude Code, Codex, Gemini CLI, opencode or a script, without the key",
+	  "The CLI runs in a jail, and reaches its vendor through a gateway. Exits with its code,\n"
+	  "or 125 if EZAF itself failed.\n" },
+	{ "hook", "", 0, command_hook, FOR_DIAL | FOR_HOOK,
+	  "Ask the policy about a wrapped CLI's tool call",
+	  "`ezaf wrap --mode guard` sets this up. It denies on any failure of its own.\n" },
+	{ "mcp", "", 0, command_mcp, FOR_RUNS | FOR_DIAL,
+	  "Offer the jail's shell and file tools as an MCP server on stdio",
+	  "It needs no model and no key.\n" },
+	{ "acp", "", 0, command_acp, FOR_RUNS | FOR_MODEL,
+	  "Be the agent of an editor that speaks the Agent Client Protocol",
+	  "Each of the editor's sessions is a run, in the folder that the editor names.\n" },
+	{ "export", "[RUN]", 1, command_export, FOR_EXPORT,
+	  "Print a run in another tool's format", "" },
 	{ "policy", "check [EFFECT WORD...] | show [PRESET]", ANY, command_policy,
 	  FOR_POLICY | FOR_WORKSPACE | FOR_JSON,
 	  "Say which rule a request would meet, or print a policy",
@@ -155,8 +170,8 @@ static int dispatch(const struct command *command, char **argv)
 		return command->run(options);
 	options = json_object();
 
-	if (flags_parse(option_flags, command->groups, argv + 2, command->groups & FOR_EXEC,
-			options, &err) < 0) {
+	if (flags_parse(option_flags, command->groups, argv + 2,
+			command->groups & (FOR_EXEC | FOR_WRAP), options, &err) < 0) {
 		log_line("%s. See `ezaf %s --help`", err.text, command->name);
 		return EXIT_USAGE;
 	}
@@ -167,6 +182,10 @@ static int dispatch(const struct command *command, char **argv)
 			 options_operand(options, command->operands_max), command->name);
 		return EXIT_USAGE;
 	}
+	/* Inside a jail there is nothing to configure, and a placeholder in the key's variable. */
+	if (json_object_get(options, "dial"))
+		return command->run(options);
+
 	int r = complete_options(command, options, &err);
 	if (r < 0) {
 		log_line("%s", err.text);

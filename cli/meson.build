@@ -21,8 +21,10 @@ cli_sources = [filters] + files(
   'runs/saved.c',
   'trace/trace.c',
 )
+cli_embedded = []
 subdir('net')
 subdir('stage')
+subdir('surfaces')
 
 presets = files(
   '../deploy/policies/ci.yaml', '../deploy/policies/read-only.yaml',
@@ -30,7 +32,8 @@ presets = files(
 )
 install_data(presets, install_dir: get_option('datadir') / 'ezaf/policies')
 # embed.h includes this, so that a change to an embedded file rebuilds the program.
-cli_embedded = presets
+cli_embedded += presets
+
 cli_sources += custom_target(output: 'embedded.h', input: cli_embedded, command: ['touch', '@OUTPUT@'])
 
 cli_main = files('main.c')

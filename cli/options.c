@@ -21,6 +21,11 @@ const struct flag option_flags[] = {
 	{ "keep", FLAG_COUNT, "N", "spare the latest N runs", FOR_PRUNE },
 	{ "dry-run", FLAG_SWITCH, NULL, "only say what would go", FOR_PRUNE },
 	{ "force", FLAG_SWITCH, NULL, "also runs that are parked, damaged, or have unreleased changes", FOR_PRUNE },
+	{ "mode", FLAG_TEXT, "MODE", "observe, guard or split (default: split, where the CLI allows it)", FOR_WRAP },
+	{ "route", FLAG_SWITCH, NULL, "in guard mode, run the CLI's commands in a jail apart from it", FOR_WRAP },
+	{ "dial", FLAG_COUNT, "PORT", "under `ezaf wrap`: only pass bytes to and from its gateway", FOR_DIAL },
+	{ "run", FLAG_TEXT, "TOKEN", "run the command that the hook has routed", FOR_HOOK },
+	{ "format", FLAG_TEXT, "FORMAT", "asciicast", FOR_EXPORT },
 	{ "check", FLAG_SWITCH, NULL, "verify, and apply nothing", FOR_RELEASE },
 	{ "timeout", FLAG_SECONDS, "SECONDS", "kill the command after this long", FOR_EXEC },
 	{ "pty", FLAG_SWITCH, NULL, "give it a terminal (default: if you have one; --pty=false)", FOR_EXEC },
@@ -43,6 +48,7 @@ const struct flag option_flags[] = {
 	{ "context-tokens", FLAG_COUNT, "N", "the model's limit, near which a conversation is summarised", FOR_MODEL },
 
 	{ "policy", FLAG_TEXT, "FILE", "a policy file, or a preset: read-only, workspace or ci", FOR_POLICY },
+	{ "mcp-config", FLAG_LIST, "FILE", "more MCP servers, in the usual {\"mcpServers\": ...} form", FOR_POLICY },
 	{ "budget-tokens", FLAG_COUNT, "N", "stop after this many tokens, in and out", FOR_POLICY },
 	{ "budget-turns", FLAG_COUNT, "N", "stop after this many replies from the model", FOR_POLICY },
 	{ "budget-time", FLAG_SECONDS, "TIME", "stop after this long, such as 45m", FOR_POLICY },
@@ -80,7 +86,8 @@ const struct flag option_flags[] = {
 #define CONFIGURABLE (FOR_JAIL | FOR_MODEL | FOR_POLICY)
 
 /* A relative one would lead into whichever workspace the user is in. */
-static const char *const path_settings[] = { "ro", "rw", "rootfs", "key-file", "ca-file", NULL };
+static const char *const path_settings[] = { "ro",       "rw",      "rootfs", "mcp-config",
+					     "key-file", "ca-file", NULL };
 
 const char *options_operand(json_t *options, size_t index)
 {

@@ -23,6 +23,10 @@ enum option_group {
 	FOR_RUN_LIST = 1 << 15,
 	FOR_PRUNE = 1 << 16,
 	FOR_RELEASE = 1 << 17,
+	FOR_WRAP = 1 << 18,
+	FOR_DIAL = 1 << 19,
+	FOR_EXPORT = 1 << 20,
+	FOR_HOOK = 1 << 21,
 };
 
 extern const struct flag option_flags[];

@@ -33,6 +33,11 @@ struct session {
 	const struct session_ops *ops;
 	void *context;
 
+	void *agent_context;
+	/* May be NULL. Adjusts the jail's settings and the runner's flags, and may add `ui` to
+	 * `open`. */
+	int (*prepare)(struct session *session, json_t *jail, json_t *flags, json_t *open,
+		       struct error *err);
 	struct history *resumes; /* the run to go on with, opened for writing; or NULL */
 	bool turn_follows;       /* its agent is to wait for the user's next message */
 

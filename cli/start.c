@@ -143,13 +143,15 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 	try(find_workspace(session, err));
 	try(jail_settings(session->options, session->workspace, jail, flags, err));
 	map_put(jail, "mcp", get_ref(session->policy, "mcp"));
-	session->launch =
-		(struct launch){ session->workspace, flags, session->model,
-				 try(open_ledger(session, err)), .agent.program = session->agent };
+	session->launch = (struct launch){ session->workspace, flags, session->model,
+					   try(open_ledger(session, err)),
+					   .agent = { session->agent, session->agent_context } };
 	list_privates(session, flags);
 	choose_peers(session, runs, open);
 	try(stage_open(session, jail, flags, err));
 	try(net_prepare(session, err));
+	if (session->prepare)
+		try(session->prepare(session, jail, flags, open, err));
 
 	autoclose int fd = try(launch_start(&session->launch, err));
 	/* Only now, so that the agent's copy of this process has never held them. */

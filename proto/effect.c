@@ -4,6 +4,13 @@
 #include "proto/policy.h"
 #include "proto/url.h"
 
+static int check_model(json_t *args, struct error *err)
+{
+	return !json_object_get(args, "messages") == !json_object_get(args, "raw")
+		       ? fail(err, -EINVAL, "\"messages\" is missing, or is given with \"raw\"")
+		       : 0;
+}
+
 static int check_shell(json_t *args, struct error *err)
 {
 	json_t *argv = json_object_get(args, "argv"), *value;
@@ -58,13 +65,15 @@ static int check_delegate(json_t *args, struct error *err)
 /* clang-format off */
 const struct effect_type effect_types[] = {
 	{ "model.complete", FIELDS(
-		{ "messages", FIELD_LIST, REQUIRED },
+		{ "messages", FIELD_LIST },
+		{ "raw", FIELD_MAP },
+		{ "model", FIELD_STRING },
 		{ "after", FIELD_STRING },
 		{ "system", FIELD_BYTES },
 		{ "tools", FIELD_LIST },
 		{ "max_tokens", FIELD_COUNT }),
-	  STREAMS("text", "thinking", "notice"), .previews = true, .egress = true,
-	  .repeatable = true },
+	  STREAMS("text", "thinking", "notice", "raw"), .previews = true, .egress = true,
+	  .repeatable = true, .check = check_model },
 	{ "shell.run", FIELDS(
 		{ "command", FIELD_STRING },
 		{ "argv", FIELD_STRINGS },

@@ -25,7 +25,7 @@ struct effect_type {
 	int (*check)(json_t *args, struct error *err);
 };
 
-#define EFFECT_STREAMS_MAX 3
+#define EFFECT_STREAMS_MAX 4
 /* The `code` of a result for an effect that never started, because its run was ending. */
 #define NOT_STARTED "not_started"
 

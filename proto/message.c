@@ -53,6 +53,7 @@ static const struct {
 		{ "policy", FIELD_MAP },
 		{ "context_tokens", FIELD_COUNT },
 		{ "staged", FIELD_BOOL },
+		{ "ui", FIELD_MAP },
 		{ "jail", FIELD_MAP },
 		{ "secrets", FIELD_LIST }) },
 	[MSG_OPENED] = { "opened", ABOUT_RUN, FIELDS(
@@ -103,6 +104,9 @@ static const struct {
 		{ "effect", FIELD_STRING, REQUIRED },
 		{ "args", FIELD_MAP, REQUIRED },
 		{ "call", FIELD_STRING },
+		{ "origin", FIELD_STRING },
+		{ "ui", FIELD_BOOL },
+		{ "serve", FIELD_BOOL },
 		{ "seq", FIELD_COUNT },
 		{ "host", FIELD_STRING },
 		{ "port", FIELD_COUNT },

@@ -159,9 +159,17 @@ static void method_of(const struct request *request, json_t *out)
 	list_add(out, val_str(get_str(request->args, "method") ?: "GET"));
 }
 
+json_t *request_model(const struct request *request)
+{
+	const char *name = get_str(request->args, "model"), *ours = request->model;
+
+	return name && ours ? val_printf("%.*s/%s", (int)strcspn(ours, "/"), ours, name)
+			    : val_str(name ?: ours);
+}
+
 static void model_of(const struct request *request, json_t *out)
 {
-	list_add(out, val_str(request->model));
+	list_add(out, request_model(request));
 }
 
 static void server_of(const struct request *request, json_t *out)

@@ -35,6 +35,8 @@ extern const struct facet facets[];
 
 bool facet_applies(const struct facet *facet, const char *effect);
 bool pattern_matches(json_t *pattern, const struct request *request, enum reach reach);
+/* VENDOR/NAME: the run's, unless the request names another of that vendor's. Or NULL. */
+json_t *request_model(const struct request *request);
 /* A map from the request's facets to the lists of its values for them. */
 json_t *request_facets(const struct request *request);
 /* Whether `name` matches `patterns`: one shell pattern, or a list of them. */

@@ -46,20 +46,15 @@ static int spent(const struct run *run, const struct limit *limit, struct error 
 		    run->parent ? "" : limit->flag);
 }
 
-static json_t *price_for(const struct run *run)
+int budget_find_price(struct run *run, const char *model, json_t **price, struct error *err)
 {
-	const struct run *top = run;
+	bool needed = false;
 
-	while (top->parent)
-		top = top->parent;
-	return policy_price(top->policy, get_str(run->asked, "model"));
-}
-
-int budget_check_prices(struct run *run, struct error *err)
-{
-	const char *model = get_str(run->asked, "model");
-
-	if (allowed(run, COST) >= 0 && model && !price_for(run))
+	for (; run; run = run->parent) {
+		needed |= allowed(run, COST) >= 0;
+		*price = policy_price(run->policy, model);
+	}
+	if (needed && model && !*price)
 		return fail(err, -EINVAL,
 			    "a budget of money needs the price of %s. Give --price IN,OUT for a "
 			    "million tokens, or list it under `prices:` in the policy",
@@ -106,9 +101,8 @@ void budget_open_call(struct run *run)
 		run->model_calls++;
 }
 
-json_t *budget_close_call(struct run *run, json_t *usage)
+json_t *budget_close_call(struct run *run, json_t *price, json_t *usage)
 {
-	json_t *price = price_for(run);
 	json_t *cost = usage && price ? val_int(tally_cost(usage, price)) : NULL;
 
 	for (struct run *payer = run; payer; payer = payer->parent) {

@@ -2,6 +2,9 @@
 
 #define HEAD_MAX (32 * KiB)
 #define HEAD_RECORDS_MAX 256
+/* Of a UI's terminal, whose records are also its timing. */
+#define RECORDING_MAX (64 * MiB)
+#define RECORDING_RECORDS_MAX 500000
 #define TAIL_MAX (32 * KiB)
 
 struct capture {
@@ -11,6 +14,7 @@ struct capture {
 	bool deferred;
 	uint64_t length, skipped;
 	size_t head_bytes, head_records;
+	bool recording;
 	struct buf undecided;  /* may be the start of a secret */
 	struct buf head, tail; /* not written yet */
 };
@@ -29,6 +33,11 @@ struct capture *capture_new(struct run *run, json_t *effect, const char *record_
 	return capture;
 }
 
+void capture_keep_all(struct capture *capture)
+{
+	capture->recording = true;
+}
+
 static void write_part(struct capture *capture, struct buf *part, uint64_t skipped)
 {
 	if (part->len > 0)
@@ -40,7 +49,11 @@ static void write_part(struct capture *capture, struct buf *part, uint64_t skipp
 
 static void keep_clean(struct capture *capture, const char *data, size_t len)
 {
-	size_t room = capture->head_records < HEAD_RECORDS_MAX ? HEAD_MAX - capture->head_bytes : 0;
+	size_t room =
+		capture->head_records <
+				(capture->recording ? RECORDING_RECORDS_MAX : HEAD_RECORDS_MAX)
+			? (capture->recording ? RECORDING_MAX : HEAD_MAX) - capture->head_bytes
+			: 0;
 	size_t for_head = MIN(len, room), for_tail = MIN(len - for_head, TAIL_MAX);
 
 	buf_add(&capture->head, data, for_head);

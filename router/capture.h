@@ -13,6 +13,8 @@ struct capture;
 /* With `deferred`, nothing is written before capture_finish(). `effect` must outlive it. */
 struct capture *capture_new(struct run *run, json_t *effect, const char *record_type,
 			    const char *stream, bool deferred);
+/* Makes the head long enough for a whole session on a terminal. */
+void capture_keep_all(struct capture *capture);
 void capture_add(struct capture *capture, const char *data, size_t len);
 /* Writes the rest if `keep`, adds the whole stream's length and hash to `summary`, and frees. */
 void capture_finish(struct capture *capture, bool keep, json_t *summary);

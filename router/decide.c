@@ -63,6 +63,21 @@ static struct verdict judge(struct effect *effect)
 	if (!effect->requester || !peer_has_effect(effect->requester, request.effect))
 		return (struct verdict){ ACTION_DENY,
 					 .reason = "this identity may not request it" };
+	if ((effect->for_ui || effect->self_served) && !json_object_get(run->asked, "ui"))
+		return (struct verdict){ ACTION_DENY, .reason = "this run has no UI jail" };
+	/* The user starts the CLI there, and the agent, which is its gateway, may only listen to
+	 * it. */
+	if (effect->for_ui)
+		return (struct verdict){
+			!effect->self_served &&
+					(by_user ? in_list(request.effect,
+							   (const char *[]){ "shell.run",
+									     "jail.dial", NULL })
+						 : effect_is(effect, "jail.listen"))
+				? ACTION_ALLOW
+				: ACTION_DENY,
+			.reason = "the UI jail does not serve it"
+		};
 	if (effect->type->users_only)
 		return (struct verdict){ by_user ? ACTION_ALLOW : ACTION_DENY,
 					 .reason = "only the user may request it" };
@@ -148,26 +163,42 @@ static void send_request(struct effect *effect, json_t *rule)
 		replace_args(effect, NULL);
 }
 
+/* Returns the handler's name in the ledger, or NULL if there is none. */
+static const char *assign(struct effect *effect)
+{
+	const struct effect_type *type = effect->type;
+
+	if (effect->self_served) {
+		effect->handler = effect->requester;
+		return effect->handler ? "ui" : NULL;
+	}
+	if (type->served == BY_CHILD_RUN)
+		return "delegate";
+	effect->handler = type->served == BY_USER ? effect->run->owner
+						  : run_handler_for(effect->run, type->name);
+	return effect->handler ? effect->handler->name : NULL;
+}
+
 static void start(struct effect *effect, struct verdict *verdict)
 {
 	struct run *run = effect->run;
 	const struct effect_type *type = effect->type;
-	bool calls_model = effect_is(effect, "model.complete");
+	bool calls_model = effect_is(effect, "model.complete") && !effect->self_served;
+	struct request request = request_of(effect);
+	autojson json_t *model = calls_model ? request_model(&request) : NULL;
 	struct error spent;
 
-	if (budget_check(run, calls_model, &spent) < 0) {
+	if (budget_find_price(run, json_string_value(model), &effect->price, &spent) < 0 ||
+	    budget_check(run, calls_model, &spent) < 0) {
 		refuse(effect, &(struct verdict){ .reason = spent.text, .code = "budget" });
 		return;
 	}
-	effect->handler = type->served == BY_USER ? run->owner : run_handler_for(run, type->name);
-
-	const char *name = effect->handler ? effect->handler->name : NULL;
-	if (!record(effect, verdict, type->served == BY_CHILD_RUN ? "delegate" : name)) {
+	if (!record(effect, verdict, assign(effect))) {
 		effect_finish(
 			effect,
 			result_failure("error",
 				       "it was not run, because the ledger cannot be written"));
-	} else if (type->served == BY_CHILD_RUN) {
+	} else if (type->served == BY_CHILD_RUN && !effect->self_served) {
 		effect->started = true;
 		delegate_start(effect);
 	} else if (!effect->handler) {

@@ -16,7 +16,9 @@ bool effect_is(const struct effect *effect, const char *name)
 
 void effect_send(struct effect *effect, struct peer *to, enum message_type type, json_t *body)
 {
-	peer_send(to, type, effect->run->id, effect->id, body);
+	peer_send(to, type,
+		  effect->in_ui && to == effect->handler ? effect->run->ui_id : effect->run->id,
+		  effect->id, body);
 }
 
 /* A vendor signs its reasoning and refuses it if a byte has changed, so that is put back. */
@@ -47,6 +49,16 @@ json_t *effect_clean_args(const struct effect *effect)
 	return redact_args(effect, ignore_hit, NULL);
 }
 
+/* An agent may say whom it speaks for, but never that it is the user. */
+static const char *origin_of(const struct peer *peer, const struct run *run, json_t *request)
+{
+	static const char *const origins[] = { "gateway", "hook", "mcp", "observed", NULL };
+
+	if (peer != run->agent)
+		return "user";
+	return in_list(get_str(request, "origin"), origins) ? get_str(request, "origin") : "agent";
+}
+
 struct effect *effect_new(struct peer *peer, struct run *run, const struct message *message,
 			  size_t size)
 {
@@ -64,6 +76,9 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 		.reader = run->fold && peer == run->agent ? run->owner : peer,
 		.started_ms = monotonic_ms(),
 		.size = size,
+		.for_ui = get_bool(message->body, "ui"),
+		.in_ui = get_bool(message->body, "ui") && run->ui_id,
+		.self_served = get_bool(message->body, "serve"),
 	};
 	LIST_INSERT_HEAD(&run->effects, effect, link);
 	run->open_effects++;
@@ -75,9 +90,9 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 	int64_t seq = run->chain.records;
 
 	journal_write(run, "request", effect->about,
-		      map_of("args", clean, "origin",
-			     val_str(peer == run->agent ? "agent" : "user"), "turn",
-			     val_int(run->turn), "call", call));
+		      map_of("args", clean, "origin", val_str(origin_of(peer, run, message->body)),
+			     "ui", effect->for_ui ? json_true() : NULL, "turn", val_int(run->turn),
+			     "call", call));
 	map_put(effect->about, "request", val_int(seq));
 	return effect;
 }
@@ -97,10 +112,11 @@ static void record_result(struct effect *effect, json_t *result)
 
 	autojson json_t *clean = journal_redact(&source, result);
 	json_t *fields = json_copy(clean);
-	if (effect->started && effect_is(effect, "model.complete")) {
+	if (effect->started && !effect->self_served && effect_is(effect, "model.complete")) {
 		restore_reasoning(json_object_get(fields, "value"), value);
 		map_put(fields, "cost_micro",
-			budget_close_call(effect->run, json_object_get(value, "usage")));
+			budget_close_call(effect->run, effect->price,
+					  json_object_get(value, "usage")));
 	}
 	map_put(fields, "duration_ms", val_int(monotonic_ms() - effect->started_ms));
 	map_put(fields, "streams", json_object_size(streams) > 0 ? steal(streams) : NULL);
@@ -138,7 +154,7 @@ void effect_cancel(struct effect *effect)
 			      result_failure("cancelled", "it was cancelled before it started"));
 	else if (effect->child)
 		end_run(effect->child, "cancelled", "its parent cancelled it");
-	else if (!steal_as(effect->cancelled, true))
+	else if (!steal_as(effect->cancelled, true) && !effect->self_served)
 		effect_send(effect, effect->handler, MSG_CANCEL, NULL);
 }
 

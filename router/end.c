@@ -15,10 +15,11 @@ static void tell_clients(struct run *run, enum message_type type, json_t *body)
 }
 
 /* Whether a handler's effects happened is unknown. A question to the user simply lapses. */
-static void abandon(struct run *run, const struct peer *handler, const char *reason)
+static void abandon(struct run *run, const struct binding *binding, const char *reason)
 {
 	LIST_FOREACH_SAFE(effect, &run->effects, link) {
-		if (handler && effect->handler != handler)
+		if (binding &&
+		    (effect->handler != binding->handler || effect->in_ui != binding->ui))
 			continue;
 		effect_finish(effect, !effect->started || effect_is(effect, "user.ask")
 					      ? result_not_started()
@@ -100,7 +101,10 @@ static void begin_end(struct run *run, json_t *end)
 		map_put(run->ending, "outcome", get_ref(end, "outcome"));
 		map_put(run->ending, "reason", get_ref(end, "reason"));
 		FOR_EACH(binding, run->bindings)
-			peer_send(binding->handler, MSG_END, run->id, "", json_incref(end));
+			peer_send(binding->handler, MSG_END, binding->ui ? run->ui_id : run->id, "",
+				  binding->ui ? map_of("outcome", get_ref(end, "outcome"), "survey",
+						       val_int(0))
+					      : json_incref(end));
 		LIST_FOREACH(effect, &run->effects, link)
 			if (effect->child)
 				end_run(effect->child, "cancelled", "its parent ended");
@@ -140,8 +144,8 @@ void end_if_drained(struct run *run)
 	if (!run->parking)
 		return;
 	LIST_FOREACH(effect, &run->effects, link)
-		if (effect->requester == run->agent && !effect->hash &&
-		    effect->handler != run->owner)
+		if (effect->requester == run->agent && !effect->hash && !effect->for_ui &&
+		    !effect->self_served && effect->handler != run->owner)
 			return;
 	begin_end(run, steal(run->parking));
 }
@@ -157,19 +161,17 @@ int end_on_end(struct peer *peer, struct run *run, const struct message *message
 	return 0;
 }
 
-static void unbind(struct run *run, const struct peer *handler, const char *reason)
+static void unbind(struct run *run, struct binding *binding, const char *reason)
 {
-	abandon(run, handler, reason);
-	FOR_EACH(binding, run->bindings)
-		if (binding->handler == handler)
-			binding->handler = NULL;
+	abandon(run, binding, reason);
+	binding->handler = NULL;
 }
 
 int end_on_failed(struct peer *peer, struct run *run, const struct message *message,
 		  struct error *err)
 {
 	end_abort(run, "%s", get_str(message->body, "reason"));
-	unbind(run, peer, get_str(message->body, "reason"));
+	unbind(run, run_binding(run, peer, message->run), get_str(message->body, "reason"));
 	finish_if_done(run);
 	return 0;
 }
@@ -182,8 +184,10 @@ int end_on_ended(struct peer *peer, struct run *run, const struct message *messa
 	if (run->state != RUN_ENDING)
 		return fail(err, -EPERM, "only the user may end a run");
 	FOR_EACH(fact, facts)
-		map_put(run->ending, *fact, get_ref(message->body, *fact));
-	unbind(run, peer, "the run ended before its handler answered");
+		map_put(run->ending, *fact,
+			streq(message->run, run->id) ? get_ref(message->body, *fact) : NULL);
+	unbind(run, run_binding(run, peer, message->run),
+	       "the run ended before its handler answered");
 	finish_if_done(run);
 	return 0;
 }
@@ -209,11 +213,15 @@ void end_without_peer(struct run *run, const struct peer *peer)
 	LIST_FOREACH(effect, &run->effects, link) {
 		forget(&effect->requester, peer);
 		forget(&effect->reader, peer);
+		if (peer->role != ROLE_HANDLER)
+			forget(&effect->handler, peer);
 	}
 	/* A client that leaves while its run is ending has cut nothing short. */
 	if (peer->role == ROLE_HANDLER || run->state != RUN_ENDING)
 		end_abort(run, "%s", reason);
-	unbind(run, peer, reason);
+	FOR_EACH(binding, run->bindings)
+		if (binding->handler == peer)
+			unbind(run, binding, reason);
 	finish_if_done(run);
 }
 

@@ -27,6 +27,10 @@ static int check_key_out_of_reach(struct run *run, struct error *err)
 				"Move the key to a file outside the workspace, such as "
 				"~/.config/ezaf/key, and pass that with --key-file",
 				get_str(file, "path") ?: "a file");
+	if (watch_find(&keys, json_object_get(run->asked, "ui")))
+		return fail(
+			err, -EPERM,
+			"the UI jail's settings hold the vendor key, which never enters a jail");
 	if (watch_find(&keys, json_object_get(json_object_get(run->asked, "jail"), "mcp")))
 		return fail(
 			err, -EPERM,
@@ -109,6 +113,8 @@ int header_write(struct run *run, struct error *err)
 		"staged", get_ref(run->asked, "staged"),
 		"secrets", json_incref(run->watch.labels) ?: json_array(),
 		"jail", describe_jail(json_object_get(run->asked, "jail")),
+		"cli", get_ref(json_object_get(run->asked, "ui"), "cli"),
+		"ui_jail", run->ui_id ? describe_jail(json_object_get(json_object_get(run->asked, "ui"), "jail")) : NULL,
 		"limits", get_ref(run->facts, "limits"),
 		"hidden", get_ref(run->facts, "hidden"));
 	/* clang-format on */

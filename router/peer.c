@@ -53,12 +53,18 @@ static const struct {
 	[MSG_CANCEL] = { AGENT | USER, route_on_cancel },
 	[MSG_CREDIT] = { AGENT | USER | HANDLER, route_on_credit },
 	[MSG_OUTPUT] = { HANDLER, route_on_output },
-	[MSG_RESULT] = { USER | HANDLER, route_on_result },
+	[MSG_RESULT] = { AGENT | USER | HANDLER, route_on_result },
 	[MSG_DENIAL] = { HANDLER, route_on_denial },
 	[MSG_OPENED] = { HANDLER, run_on_opened },
 	[MSG_FAILED] = { HANDLER, end_on_failed },
 	[MSG_ENDED] = { HANDLER, end_on_ended },
 };
+
+static bool is_party(struct run *run, const struct peer *peer, const char *id)
+{
+	return peer->role == ROLE_HANDLER ? run_binding(run, peer, id) != NULL
+					  : streq(id, run->id) && run_includes(run, peer);
+}
 
 static int on_message(void *context, const struct message *message, struct error *err)
 {
@@ -68,7 +74,7 @@ static int on_message(void *context, const struct message *message, struct error
 	if (!(authority[message->type].from & 1u << peer->role))
 		return fail(err, -EPERM, "the %s role may not send \"%s\"", role_names[peer->role],
 			    message_name(message->type));
-	if (message->type == MSG_OPEN || (run && run_includes(run, peer)))
+	if (message->type == MSG_OPEN || (run && is_party(run, peer, message->run)))
 		return authority[message->type].handle(peer, run, message, err);
 	if (run)
 		return fail(err, -EPERM, "it is no part of run %s", run->id);

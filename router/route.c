@@ -40,6 +40,15 @@ int route_on_request(struct peer *peer, struct run *run, const struct message *m
 		return fail_while(err, -E2BIG, "its request is beyond the limits");
 
 	struct effect *effect = effect_new(peer, run, message, (size_t)size);
+	/* It has happened, or will, whatever the policy says. Its result follows from the agent. */
+	if (effect->self_served && streq(get_str(message->body, "origin"), "observed") &&
+	    json_object_get(run->asked, "ui") && peer == run->agent && !effect->for_ui &&
+	    run->open_effects <= OPEN_EFFECTS_MAX && run->open_bytes <= OPEN_BYTES_MAX) {
+		effect->handler = peer;
+		effect->started = true;
+		return 0;
+	}
+
 	json_t *refusal = check_request(effect, message->body);
 
 	/* Had the request's record not been written, nor would the decision's. */
@@ -60,7 +69,7 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 
 	if (!effect)
 		return 0;
-	if (peer != effect->requester)
+	if (peer != effect->requester || effect->self_served)
 		return fail(err, -EPERM, "it sent input to another's effect");
 	try(flow_spend(&effect->input_flow, len, err));
 	if (len > 0) {
@@ -69,6 +78,10 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 						       effect->type->opaque);
 		capture_add(effect->input, text, len);
 	}
+	if (effect->for_ui && json_object_get(message->body, "rows"))
+		journal_write(run, "resize", effect->about,
+			      map_of("rows", get_ref(message->body, "rows"), "cols",
+				     get_ref(message->body, "cols")));
 	if (effect->hash)
 		list_add(effect->early = effect->early ?: json_array(), json_incref(message->body));
 	else
@@ -134,6 +147,8 @@ int route_on_output(struct peer *peer, struct run *run, const struct message *me
 		effect->outputs[stream] =
 			capture_new(run, effect->about, "output", effect->type->streams[stream],
 				    effect->type->previews || effect->type->opaque);
+	if (effect->for_ui && effect_is(effect, "shell.run"))
+		capture_keep_all(effect->outputs[stream]);
 	capture_add(effect->outputs[stream], text, len);
 	effect_send(effect, effect->reader, MSG_OUTPUT, json_incref(message->body));
 	return 0;
@@ -144,14 +159,19 @@ int route_on_result(struct peer *peer, struct run *run, const struct message *me
 {
 	struct effect *effect;
 
-	/* The user's answers may cross the end of the run, which has answered for them. */
-	if (peer == run->owner && run->state == RUN_ENDING && !effect_find(run, message->id))
+	if (peer->role == ROLE_AGENT && !json_object_get(run->asked, "ui"))
+		return fail(err, -EPERM,
+			    "the agent role may not send \"result\" without a UI jail");
+	/* A client's result may cross the router's own, as when the run ends. */
+	if (peer->role != ROLE_HANDLER &&
+	    (run->state == RUN_ENDING || json_object_get(run->asked, "ui")) &&
+	    !effect_find(run, message->id))
 		return 0;
 	try(find_routed(peer, run, message->id, &effect, err));
 	if (pack_check_args(message->body, err) < 0)
 		effect_finish(effect,
 			      result_failure("error", "its result was lost: %s", err->text));
-	else if (!decide_redirect(effect, message->body))
+	else if (effect->self_served || !decide_redirect(effect, message->body))
 		effect_finish(effect, json_incref(message->body));
 	return 0;
 }
@@ -169,7 +189,8 @@ int route_on_denial(struct peer *peer, struct run *run, const struct message *me
 			break;
 
 	json_t *about = effect ? effect->about : NULL;
-	journal_write(run, "denial", about,
-		      journal_redact(&(struct source){ run, "denial", about }, message->body));
+	json_t *fields = journal_redact(&(struct source){ run, "denial", about }, message->body);
+	map_put(fields, "ui", streq(message->run, run->ui_id) ? json_true() : NULL);
+	journal_write(run, "denial", about, fields);
 	return 0;
 }

@@ -41,7 +41,7 @@ struct peer {
 struct run {
 	LIST_ENTRY(run) link;
 	struct router *router;
-	char *id;
+	char *id, *ui_id;
 	enum {
 		RUN_OPENING,
 		RUN_LIVE,
@@ -58,6 +58,7 @@ struct run {
 	struct binding {
 		struct peer *handler; /* NULL once it has ended the run, failed or gone */
 		bool opened;
+		bool ui; /* it holds the UI jail, as a run of its own with the id `ui_id` */
 	} bindings[RUN_HANDLERS_MAX];
 	LIST_HEAD(, effect) effects;
 	size_t open_effects, open_bytes;

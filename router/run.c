@@ -12,7 +12,20 @@
 
 struct run *run_find(struct router *router, const char *id)
 {
-	return FIND(LIST, &router->runs, id, id);
+	struct run *run;
+
+	LIST_FOREACH(run, &router->runs, link)
+		if (streq(run->id, id) || streq(run->ui_id, id))
+			break;
+	return run;
+}
+
+struct binding *run_binding(struct run *run, const struct peer *handler, const char *id)
+{
+	FOR_EACH(binding, run->bindings)
+		if (binding->handler == handler && binding->ui == streq(id, run->ui_id))
+			return binding;
+	return NULL;
 }
 
 bool run_includes(const struct run *run, const struct peer *peer)
@@ -48,6 +61,9 @@ struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, 
 	*run = (struct run){
 		.router = owner->router,
 		.id = xstrdup(id),
+		.ui_id = json_object_get(json_object_get(asked, "ui"), "jail")
+				 ? xasprintf("%s.ui", id)
+				 : NULL,
 		.asked = json_incref(asked),
 		.policy = get_ref(asked, "policy") ?: policy_default(),
 		.facts = json_object(),
@@ -78,6 +94,7 @@ void run_free(struct run *run)
 	FOR_EACH(value, values)
 		json_decref(*value);
 	free(run->id);
+	free(run->ui_id);
 	free(run);
 }
 
@@ -99,6 +116,9 @@ static int check_open(struct peer *user, const struct message *message, struct e
 
 	if (!run_id_valid(message->run) || run_find(user->router, message->run))
 		return fail(err, -EINVAL, "a run needs a new id of letters, digits and hyphens");
+	if (json_object_get(message->body, "ui") &&
+	    strlen(message->run) > RUN_ID_MAX - strlen(".ui"))
+		return fail(err, -EINVAL, "the id of a run with a UI jail must be shorter");
 	if (user->runs >= RUNS_PER_USER_MAX)
 		return fail(err, -EMFILE, "a user may have %d runs open", RUNS_PER_USER_MAX);
 	if (!peer_has_workspace(user, workspace))
@@ -122,12 +142,29 @@ static void bind_handlers(struct run *run)
 		LIST_FOREACH(peer, &run->router->peers, link) {
 			if (peer->role != ROLE_HANDLER || type->served != BY_HANDLER ||
 			    !peer_has_effect(peer, type->name) ||
-			    run_handler_for(run, type->name) || bound == RUN_HANDLERS_MAX)
+			    run_handler_for(run, type->name) || bound == RUN_HANDLERS_MAX - 1)
 				continue;
 			run->bindings[bound++].handler = peer;
 			peer_send(peer, MSG_OPEN, run->id, "", json_incref(open));
 		}
 	}
+}
+
+/* The runner builds it as it would another run's. */
+static void bind_ui(struct run *run)
+{
+	struct peer *runner = run_handler_for(run, "jail.listen");
+	struct binding *binding = &run->bindings[RUN_HANDLERS_MAX - 1];
+
+	if (!run->ui_id || !runner)
+		return;
+	*binding = (struct binding){ runner, .ui = true };
+	peer_send(runner, MSG_OPEN, run->ui_id, "",
+		  map_of("workspace", get_ref(run->asked, "workspace"), "mode",
+			 get_ref(run->asked, "mode"), "jail",
+			 json_is_object(json_object_get(json_object_get(run->asked, "ui"), "jail"))
+				 ? get_ref(json_object_get(run->asked, "ui"), "jail")
+				 : NULL));
 }
 
 /* Records `body` as it is. */
@@ -192,13 +229,18 @@ static void start_if_ready(struct run *run)
 void run_open(struct run *run)
 {
 	struct error err;
+	json_t *price;
 
 	timer_start(run->deadline, PATIENCE_MS);
-	if (budget_check_prices(run, &err) < 0 || header_add_secrets(run, run->asked, &err) < 0) {
+	if (budget_find_price(
+		    run, json_object_get(run->asked, "ui") ? NULL : get_str(run->asked, "model"),
+		    &price, &err) < 0 ||
+	    header_add_secrets(run, run->asked, &err) < 0) {
 		end_abort(run, "%s", err.text);
 		return;
 	}
 	bind_handlers(run);
+	bind_ui(run);
 	start_if_ready(run);
 }
 
@@ -219,6 +261,7 @@ int run_on_open(struct peer *peer, struct run *run, const struct message *messag
 int run_on_opened(struct peer *peer, struct run *run, const struct message *message,
 		  struct error *err)
 {
+	struct binding *binding = run_binding(run, peer, message->run);
 	const char *name;
 	json_t *fact;
 
@@ -227,11 +270,10 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 		end_abort(run, "%s", err->text);
 	if (run->state != RUN_OPENING)
 		return 0;
-	json_object_foreach(message->body, name, fact)
+	json_object_foreach(binding->ui ? NULL : message->body, name, fact)
 		if (json_array_extend(json_object_get(run->facts, name), fact) < 0)
 			map_put(run->facts, name, json_incref(fact));
-	FOR_EACH(binding, run->bindings)
-		binding->opened |= binding->handler == peer;
+	binding->opened = true;
 	start_if_ready(run);
 	return 0;
 }

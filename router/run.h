@@ -12,6 +12,8 @@ struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, 
 void run_open(struct run *run);
 void run_free(struct run *run);
 struct run *run_find(struct router *router, const char *id);
+/* For a handler's message about `id`. NULL if it is not, or no longer, part of that. */
+struct binding *run_binding(struct run *run, const struct peer *handler, const char *id);
 bool run_includes(const struct run *run, const struct peer *peer);
 struct peer *run_handler_for(struct run *run, const char *effect);
 

@@ -116,8 +116,7 @@ static int check(json_t *options, struct buf *out, struct error *err)
 	try(read_request(options, verdict, err));
 
 	json_t *args = json_object_get(verdict, "args");
-	struct request request = { get_str(verdict, "effect"), args, workspace,
-				   get_str(args, "model") };
+	struct request request = { get_str(verdict, "effect"), args, workspace };
 	struct ruling ruling = effect_type_find(request.effect)->users_only
 				       ? (struct ruling){ ACTION_DENY }
 				       : policy_decide(policy, &request);

@@ -1,0 +1,4 @@
+#include "cli/command.h"
+#include "cli/surfaces/protocols.h"
+
+const struct protocol codex_protocol;

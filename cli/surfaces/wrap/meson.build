@@ -1,0 +1,1 @@
+cli_sources += files('wrap.c', 'hook.c', 'observe.c')
