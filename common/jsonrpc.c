@@ -6,6 +6,7 @@
 
 #define ESCAPE_LEN (sizeof "\\u0000" - 1)
 #define DIGITS "0123456789"
+#define NOT_JSON "a line that is not JSON ("
 
 /* Whether `at` is an escape from \uDX00 to \uDXFF, for an X among `digits`. */
 static bool is_surrogate(const char *at, const char *digits)
@@ -109,8 +110,7 @@ static int take_line(struct jsonrpc_reader *reader, struct error *err)
 	if (!value && json_error_code(&problem) == json_error_stack_overflow)
 		return fail(err, -E2BIG, "a message that is nested too deep");
 	if (!value)
-		return fail(err, -EBADMSG, "a line that is not JSON (%s): %.200s", problem.text,
-			    line.data);
+		return fail(err, -EBADMSG, NOT_JSON "%s): %.200s", problem.text, line.data);
 	if (json_array_size(value) == 0)
 		return deliver(reader, value, line.data, err);
 	FOR_ITEMS(item, value)
@@ -134,6 +134,25 @@ int jsonrpc_read(struct jsonrpc_reader *reader, const char *data, size_t len, st
 			try(take_line(reader, err));
 	}
 	return 0;
+}
+
+void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len, struct buf *out)
+{
+	for (size_t part; len > 0; data += part, len -= part) {
+		const char *newline = memchr(data, '\n', len);
+		struct error err;
+
+		part = newline ? (size_t)(newline - data) + 1 : len;
+
+		int r = reader->skipping ? 0 : jsonrpc_read(reader, data, part, &err);
+		reader->skipping = (reader->skipping || r < 0) && !newline;
+		if (r == 0)
+			continue;
+		buf_free(&reader->line);
+		r = after_prefix(err.text, NOT_JSON) ? JSONRPC_NOT_JSON : JSONRPC_BAD_REQUEST;
+		error_prefix(&err, "cannot take what was sent");
+		jsonrpc_write(out, jsonrpc_error(NULL, r, err.text));
+	}
 }
 
 json_t *jsonrpc_request(json_t *id, const char *method, json_t *params)

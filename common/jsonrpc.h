@@ -8,7 +8,11 @@
 /* Of one line. Parsed, a value takes up to a hundred times the room of its text. */
 #define JSONRPC_VALUES_MAX ((size_t)250000)
 
+#define JSONRPC_NOT_JSON (-32700)
+#define JSONRPC_BAD_REQUEST (-32600)
 #define JSONRPC_NO_METHOD (-32601)
+#define JSONRPC_BAD_PARAMS (-32602)
+#define JSONRPC_FAILED (-32603)
 
 /* Borrowed for the length of a callback. What a message lacks is NULL. */
 struct jsonrpc_message {
@@ -25,6 +29,7 @@ struct jsonrpc_reader {
 	int (*handle)(void *context, const struct jsonrpc_message *message, struct error *err);
 	void *context;
 	struct buf line; /* that has begun */
+	bool skipping;   /* the rest of a line that was refused */
 };
 
 /*
@@ -32,6 +37,8 @@ struct jsonrpc_reader {
  * handler's or its own. Its own text names what was sent, as in "a line that is not JSON".
  */
 int jsonrpc_read(struct jsonrpc_reader *reader, const char *data, size_t len, struct error *err);
+/* The same for a server, which goes on after a failure. Appends its answers to those to `out`. */
+void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len, struct buf *out);
 
 /* Each makes a message, and takes its values over. A request without an `id` is a notification. */
 json_t *jsonrpc_request(json_t *id, const char *method, json_t *params);

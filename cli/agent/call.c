@@ -73,18 +73,42 @@ void call_refuse(struct call *call, const char *why)
 	call->failed = true;
 }
 
+/* Holds little more than will be shown, however much a command prints. */
+static void keep(struct call *call, struct buf *kept, const char *text, size_t len)
+{
+	const size_t each_end = 2 * SHOWN_EACH_END;
+
+	if (call->mixed.len <= 2 * SHOWN_EACH_END)
+		buf_add(&call->mixed, text, len);
+	buf_add(kept, text, len);
+	if (kept->len > 4 * each_end) {
+		memcpy(kept->data + each_end, kept->data + kept->len - each_end, each_end);
+		buf_truncate(kept, 2 * each_end);
+	}
+}
+
+void call_take_text(struct call *call, const char *name, const char *text, size_t len)
+{
+	struct shown *stream = &call->streams[streq(name, "stderr")];
+
+	keep(call, &stream->text, text, len);
+	stream->length += len;
+}
+
 void call_take_output(struct call *call, json_t *record)
 {
 	struct shown *stream = &call->streams[streq(get_str(record, "stream"), "stderr")];
 	int64_t skipped = get_int(record, "skipped", 0);
-	size_t start = stream->text.len, len;
+	size_t len;
 	const char *text = get_bytes(record, "text", &len);
 
-	if (skipped > 0)
-		buf_printf(&stream->text, "\n[... %" PRId64 " bytes cut ...]\n", skipped);
-	buf_add(&stream->text, text, len);
-	stream->length += (uint64_t)skipped + len;
-	buf_add(&call->mixed, stream->text.data + start, stream->text.len - start);
+	if (skipped > 0) {
+		autofree char *note = xasprintf("\n[... %" PRId64 " bytes cut ...]\n", skipped);
+
+		keep(call, &stream->text, note, strlen(note));
+		stream->length += (uint64_t)skipped;
+	}
+	call_take_text(call, get_str(record, "stream"), text, len);
 }
 
 void call_take_result(struct call *call, json_t *record)

@@ -27,6 +27,8 @@ struct call {
 void call_init(struct call *call, json_t *from, const struct toolbox *toolbox);
 void call_deinit(struct call *call);
 void call_refuse(struct call *call, const char *why);
+/* Live output, or the ledger's record of some. */
+void call_take_text(struct call *call, const char *stream, const char *text, size_t len);
 void call_take_output(struct call *call, json_t *record);
 void call_take_result(struct call *call, json_t *record);
 /* The answer, as a message for the model. */

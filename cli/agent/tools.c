@@ -204,6 +204,20 @@ static bool is_offered(const struct tool *tool, json_t *settings)
 	return policy_may_allow(policy, tool->effect);
 }
 
+static bool is_there(const struct tool *tool, const struct toolbox *toolbox)
+{
+	return !toolbox->lent ||
+	       !(streq(tool->effect, "user.ask") || streq(tool->effect, "agent.delegate"));
+}
+
+bool tools_have(const struct toolbox *toolbox, const char *name)
+{
+	FOR_EACH(tool, tools)
+		if (streq(tool->name, name))
+			return is_there(tool, toolbox);
+	return json_object_get(toolbox->mcp, name);
+}
+
 static json_t *declare(const struct tool *tool)
 {
 	static const char *const types[] = { [FIELD_BYTES] = "string",
@@ -233,7 +247,8 @@ json_t *tools_declare(const struct toolbox *toolbox)
 	const char *name;
 
 	FOR_EACH(tool, tools)
-		list_add(list, is_offered(tool, toolbox->settings) ? declare(tool) : NULL);
+		if (is_there(tool, toolbox) && is_offered(tool, toolbox->settings))
+			list_add(list, declare(tool));
 	json_object_foreach(toolbox->mcp, name, theirs) {
 		json_t *schema = json_object_get(theirs, "input_schema");
 
@@ -247,7 +262,8 @@ json_t *tools_declare(const struct toolbox *toolbox)
 
 void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool)
 {
-	autofree char *name = xasprintf("mcp__%s__%s", server, get_str(tool, "name") ?: "");
+	autofree char *name = xasprintf("%s%s__%s", toolbox->lent ? "" : "mcp__", server,
+					get_str(tool, "name") ?: "");
 
 	name[strnlen(name, TOOL_NAME_MAX)] = '\0';
 	for (char *c = name; *c; c++)

@@ -20,9 +20,12 @@ struct tool {
 struct toolbox {
 	json_t *settings; /* the header, or the latest `resume` record */
 	json_t *mcp;      /* by the model's name for it: a server's tool, with `server` added */
+	bool lent; /* to another agent, which has a user, delegates and prefixes of its own */
 };
 
 json_t *tools_declare(const struct toolbox *toolbox);
+/* Whether it is there, offered or not. */
+bool tools_have(const struct toolbox *toolbox, const char *name);
 /* From a server's listing. */
 void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool);
 /* Finds the tool, and fills in its effect's arguments. NULL, with the reason, if it cannot run. */

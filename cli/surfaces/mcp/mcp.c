@@ -1,9 +1,36 @@
+/* `ezaf mcp`: the user's half. The client's lines are read by a confined child, in server.c. */
 #include "cli/command.h"
+#include "cli/report.h"
 #include "cli/surfaces/protocols.h"
 
-const struct protocol mcp_protocol;
+static void serve_stdio(struct desk *desk)
+{
+	caller_on_stdio(desk, &mcp_protocol);
+}
+
+static void desk_main(void *context)
+{
+	static struct desk desk = { .opened = serve_stdio };
+	const struct session *session = context;
+
+	desk.settings =
+		map_of("workspace", val_str(session->workspace), "policy",
+		       json_incref(session->policy), "staged", json_boolean(session->staged));
+	desk_run(&desk);
+}
 
 int command_mcp(json_t *options)
 {
-	return EXIT_USAGE;
+	static const struct agent_program program = { desk_main, .has_stdio = true };
+	static const struct session_ops ops = { .record = report_record };
+	static struct session session;
+
+	if (json_object_get(options, "dial"))
+		return dial_and_pass(get_int(options, "dial", 0));
+	session = (struct session){ options, "mcp", .agent = &program, .ops = &ops,
+				    .agent_context = &session };
+
+	bool done = session_open(&session) == 0 && session_await(&session, &session.yield);
+	session_end(&session, done ? "done" : "failed", NULL);
+	return report_end(&session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
 }

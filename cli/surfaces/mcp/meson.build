@@ -1,1 +1,1 @@
-cli_sources += files('mcp.c')
+cli_sources += files('catalog.c', 'job.c', 'mcp.c', 'server.c')

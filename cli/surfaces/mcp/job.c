@@ -1,0 +1,123 @@
+/* A tools/call as an effect. Its answer is what EZAF's own agent would be told. */
+#include "cli/agent/call.h"
+#include "cli/surfaces/mcp/server.h"
+#include "common/text.h"
+
+#define SILENCE_MS 10000
+/* Of a piece of output, progress tells only the end. */
+#define PROGRESS_TEXT_MAX (2 * KiB)
+
+struct job {
+	LIST_ENTRY(job) link;
+	struct mcp_client *client;
+	struct errand *errand;
+	struct call call;
+	json_t *id, *token;
+	int64_t progress, told_ms;
+};
+
+static void job_free(struct job *job)
+{
+	LIST_REMOVE(job, link);
+	call_deinit(&job->call);
+	json_decref(job->id);
+	json_decref(job->token);
+	free(job);
+}
+
+static void tell_progress(struct job *job, json_t *text)
+{
+	autojson json_t *params = map_of("progressToken", json_incref(job->token), "progress",
+					 val_int(++job->progress), "message", text);
+
+	job->told_ms = monotonic_ms();
+	if (job->token && !job->errand->cancelled)
+		mcp_send(job->client,
+			 jsonrpc_request(NULL, "notifications/progress", steal(params)));
+}
+
+static void on_output(void *context, const char *stream, const char *text, size_t len)
+{
+	struct job *job = context;
+	size_t from = len > PROGRESS_TEXT_MAX ? utf8_whole(text, len - PROGRESS_TEXT_MAX) : 0;
+
+	if (!streq(stream, "progress"))
+		call_take_text(&job->call, stream, text, len);
+	tell_progress(job, val_bytes(text + from, len - from));
+}
+
+/* A fronted server's content goes on as it came, images and all. */
+static void answer(struct job *job, json_t *theirs)
+{
+	json_t *content = get_ref(theirs, "content")
+				  ?: list_of(map_of("type", val_str("text"), "text",
+						    val_buf(&job->call.answer)));
+
+	mcp_send(job->client, jsonrpc_result(steal(job->id),
+					     map_of("content", content, "structuredContent",
+						    get_ref(theirs, "structured"), "isError",
+						    json_boolean(job->call.failed ||
+								 get_bool(theirs, "is_error")))));
+}
+
+static void on_result(void *context, json_t *result)
+{
+	struct job *job = context;
+	bool fronted = streq(job->call.tool->effect, "mcp.call");
+
+	call_take_result(&job->call, result);
+	if (!job->errand->cancelled)
+		answer(job, fronted ? json_object_get(result, "value") : NULL);
+	job_free(job);
+}
+
+void job_start(struct mcp_client *client, json_t *id, json_t *params)
+{
+	static const struct errand_ops ops = { on_output, on_result };
+	json_t *meta = json_object_get(params, "_meta"),
+	       *arguments = json_object_get(params, "arguments"),
+	       *token = json_object_get(meta, "progressToken");
+	autojson json_t *from = map_of(
+		"name", get_ref(params, "name"), "input",
+		arguments && !json_is_null(arguments) ? json_incref(arguments) : json_object());
+	struct job *job = xcalloc(1, sizeof *job);
+
+	*job = (struct job){ .client = client, .id = json_incref(id), .told_ms = monotonic_ms() };
+	job->token = json_is_string(token) || json_is_number(token) ? json_incref(token) : NULL;
+	LIST_INSERT_HEAD(&client->jobs, job, link);
+	call_init(&job->call, from, &client->toolbox);
+	if (job->call.state == CALL_ANSWERED) {
+		answer(job, NULL);
+		job_free(job);
+		return;
+	}
+	job->errand = errand_start(client->caller->desk, client->caller,
+				   map_of("effect", val_str(job->call.tool->effect), "args",
+					  json_incref(job->call.args), "call",
+					  get_ref(meta, "claudecode/toolUseId")),
+				   &ops, job);
+}
+
+void job_cancel(struct mcp_client *client, json_t *id)
+{
+	struct job *job;
+
+	LIST_FOREACH(job, &client->jobs, link)
+		if (json_equal(job->id, id))
+			errand_cancel(job->errand);
+}
+
+void jobs_show_life(struct mcp_client *client)
+{
+	struct job *job;
+
+	LIST_FOREACH(job, &client->jobs, link)
+		if (monotonic_ms() - job->told_ms >= SILENCE_MS)
+			tell_progress(job, NULL);
+}
+
+void jobs_free(struct mcp_client *client)
+{
+	LIST_FOREACH_SAFE(job, &client->jobs, link)
+		job_free(job);
+}

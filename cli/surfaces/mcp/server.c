@@ -1,0 +1,190 @@
+/* The server's side of MCP, a message to a line. It offers tools and nothing else. */
+#include "cli/surfaces/mcp/server.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "cli/surfaces/protocols.h"
+#include "common/process.h"
+#include "version.h"
+
+#define TICK_MS 100
+
+/* The latest comes first. What they changed does not touch a server that has only tools. */
+static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
+					NULL };
+
+static const char instructions[] =
+	"These tools work in the user's project, at %s, inside a jail. Commands have no network, "
+	"and can write only to the project, HOME and /tmp; the last two are private. When the jail "
+	"or the policy denies something, do not try to get round it: go on without it, or tell the "
+	"user what the message said.";
+
+void mcp_send(struct mcp_client *client, json_t *message)
+{
+	autobuf struct buf line = { 0 };
+
+	jsonrpc_write(&line, message);
+	caller_write(client->caller, line.data, line.len);
+}
+
+static void refuse(struct mcp_client *client, json_t *id, int code, const char *what,
+		   const char *name)
+{
+	autofree char *text = xasprintf("there is no %s \"%.128s\"", what, name ?: "");
+
+	mcp_send(client, jsonrpc_error(json_incref(id), code, text));
+}
+
+static void on_initialize(struct mcp_client *client, json_t *id, json_t *params)
+{
+	const char *wanted = get_str(params, "protocolVersion") ?: "";
+	json_t *result = map_of(
+		"protocolVersion", val_str(in_list(wanted, versions) ? wanted : versions[0]),
+		"capabilities", map_of("tools", json_object()), "serverInfo",
+		map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION)), "instructions",
+		val_printf(instructions, get_str(client->toolbox.settings, "workspace") ?: "."));
+
+	mcp_send(client, jsonrpc_result(json_incref(id), result));
+}
+
+static void on_ping(struct mcp_client *client, json_t *id, json_t *params)
+{
+	mcp_send(client, jsonrpc_result(json_incref(id), json_object()));
+}
+
+/* One without `params` is a tools/list. */
+static void await_listing(struct mcp_client *client, json_t *id, json_t *params)
+{
+	if (json_array_size(client->waiting) >= OPEN_EFFECTS_MAX) {
+		mcp_send(client, jsonrpc_error(json_incref(id), JSONRPC_FAILED,
+					       "too many requests are waiting; try again later"));
+		return;
+	}
+	list_add(client->waiting, map_of("id", json_incref(id), "params", json_incref(params)));
+	catalog_refresh(client);
+}
+
+static void on_list(struct mcp_client *client, json_t *id, json_t *params)
+{
+	await_listing(client, id, NULL);
+}
+
+static void on_call(struct mcp_client *client, json_t *id, json_t *params)
+{
+	const char *name = get_str(params, "name");
+
+	if (name && tools_have(&client->toolbox, name))
+		job_start(client, id, params);
+	else if (name && !client->listed)
+		await_listing(client, id, params);
+	else
+		refuse(client, id, JSONRPC_BAD_PARAMS, "tool", name);
+}
+
+void mcp_listed(struct mcp_client *client)
+{
+	autojson json_t *waiting = steal_as(client->waiting, json_array());
+
+	FOR_ITEMS(request, waiting) {
+		json_t *id = json_object_get(request, "id"),
+		       *params = json_object_get(request, "params");
+
+		if (params)
+			on_call(client, id, params);
+		else
+			mcp_send(client, jsonrpc_result(json_incref(id), catalog_list(client)));
+	}
+}
+
+static void on_cancelled(struct mcp_client *client, json_t *unused, json_t *params)
+{
+	json_t *id = json_object_get(params, "requestId");
+
+	job_cancel(client, id);
+	FOR_ITEMS(request, client->waiting)
+		if (json_equal(json_object_get(request, "id"), id))
+			json_array_remove(client->waiting, request_at);
+}
+
+/* A client that is refused server/discover goes on to initialize. */
+static const struct {
+	const char *name;
+	void (*handle)(struct mcp_client *client, json_t *id, json_t *params);
+	bool is_notification;
+} methods[] = {
+	{ "initialize", on_initialize },
+	{ "ping", on_ping },
+	{ "tools/list", on_list },
+	{ "tools/call", on_call },
+	{ "notifications/cancelled", on_cancelled, true },
+};
+
+static int on_message(void *context, const struct jsonrpc_message *message, struct error *err)
+{
+	FOR_EACH(method, methods) {
+		if (streq(method->name, message->method) &&
+		    method->is_notification == !message->id) {
+			method->handle(context, message->id, message->params);
+			return 0;
+		}
+	}
+	if (message->kind == JSONRPC_REQUEST)
+		refuse(context, message->id, JSONRPC_NO_METHOD, "method", message->method);
+	return 0;
+}
+
+/* A client that has stopped writing still gets its answers, for as long as it is there to read. */
+static bool is_finished(const struct mcp_client *client)
+{
+	return client->caller->heard_end &&
+	       ((LIST_EMPTY(&client->jobs) && json_array_size(client->waiting) == 0) ||
+		(!client->caller->line && poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
+}
+
+static void tend(evutil_socket_t fd, short what, void *context)
+{
+	struct mcp_client *client = context;
+
+	jobs_show_life(client);
+	if (is_finished(client))
+		caller_end(client->caller);
+	else if (!LIST_EMPTY(&client->jobs) || json_array_size(client->waiting) > 0)
+		timer_start(client->tick, TICK_MS);
+}
+
+static void receive(struct caller *caller, const char *data, size_t len)
+{
+	struct mcp_client *client = caller->state;
+	autobuf struct buf refusals = { 0 };
+
+	if (!client->caller)
+		*client = (struct mcp_client){
+			caller,
+			{ on_message, client },
+			evtimer_new(caller->desk->peer.base, tend, client),
+			.toolbox = { caller->desk->settings, json_object(), .lent = true },
+			.found = json_object(),
+			.waiting = json_array(),
+		};
+	/* The end of the input also ends its last line. */
+	jsonrpc_serve(&client->reader, len > 0 ? data : "\n", len ?: 1, &refusals);
+	caller_write(caller, buf_str(&refusals), refusals.len);
+	tend(-1, 0, client);
+}
+
+static void close_client(struct caller *caller)
+{
+	struct mcp_client *client = caller->state;
+
+	jobs_free(client);
+	event_clear(&client->tick);
+	buf_free(&client->reader.line);
+	json_decref(client->toolbox.mcp);
+	json_decref(client->found);
+	json_decref(client->waiting);
+	free(client->listings);
+}
+
+const struct protocol mcp_protocol = { "MCP", "mcp", sizeof(struct mcp_client), receive,
+				       close_client };

@@ -1,0 +1,41 @@
+/* One MCP client's connection, as the files of this folder share it. */
+#pragma once
+
+#include "cli/agent/tools.h"
+#include "cli/surfaces/desk.h"
+#include "common/jsonrpc.h"
+
+struct mcp_client {
+	struct caller *caller;
+	struct jsonrpc_reader reader;
+	struct event *tick;
+	LIST_HEAD(, job) jobs;
+
+	struct toolbox toolbox;
+	bool listed;     /* the toolbox has the fronted servers' tools */
+	size_t unlisted; /* servers that have yet to answer */
+	struct listing {
+		struct mcp_client *client;
+		const char *server;
+	} * listings;
+	json_t *found;   /* their tools, by server */
+	json_t *waiting; /* the requests that need those */
+};
+
+/* Takes `message` over. */
+void mcp_send(struct mcp_client *client, json_t *message);
+/* Answers what was waiting for the listing. */
+void mcp_listed(struct mcp_client *client);
+
+/* Asks each fronted server for its tools, unless that is under way. */
+void catalog_refresh(struct mcp_client *client);
+/* The result of tools/list. */
+json_t *catalog_list(const struct mcp_client *client);
+
+/* A job is a tools/call that is under way. */
+void job_start(struct mcp_client *client, json_t *id, json_t *params);
+/* It gets no answer. */
+void job_cancel(struct mcp_client *client, json_t *id);
+/* Tells of those that have long been silent, so that the client does not give up on them. */
+void jobs_show_life(struct mcp_client *client);
+void jobs_free(struct mcp_client *client);
