@@ -30,9 +30,9 @@ void describe_request(struct buf *out, json_t *record)
 
 void describe_whole_request(struct buf *out, json_t *record)
 {
-	static const char *const unshown[] = { "timeout_ms", "max_output", "stdin",   "pty",
-					       "rows",       "cols",       "choices", "messages",
-					       "system",     "tools",      "after",   NULL };
+	static const char *const unshown[] = { "timeout_ms", "max_output", "pty",      "rows",
+					       "cols",       "choices",    "messages", "system",
+					       "tools",      "after",      NULL };
 	json_t *args = json_object_get(record, "args"), *value;
 	const char *name;
 

@@ -8,6 +8,7 @@
 #include "cli/describe.h"
 #include "cli/json.h"
 #include "common/fail.h"
+#include "proto/effect.h"
 
 #define OUTPUT_MARGIN "  | "
 /* Of one command's output. A terminal is slow, and the command would wait for it. */
@@ -162,7 +163,7 @@ static void on_result(struct display *display, json_t *record)
 		display_note(display, STYLE_RED,
 			     "ezaf: the agent goes without an MCP server's tools: %s",
 			     get_str(record, "reason") ?: "");
-	if (json_object_get(display->open, id) &&
+	if (json_object_get(display->open, id) && !streq(get_str(record, "code"), NOT_STARTED) &&
 	    (!streq(get_str(record, "status"), "ok") || get_int(value, "exit_code", 0) != 0 ||
 	     get_str(value, "hint"))) {
 		give_floor(display, id, "output");

@@ -12,11 +12,25 @@
 #define LOCK_TRIES 200
 #define LOCK_PAUSE_US 10000
 
+void history_forget_approvals(struct history *history)
+{
+	json_object_clear(history->answers);
+	json_array_clear(history->granted);
+}
+
+/* An answer is for the request that waited, and the user has now said something else. */
+static void on_turn(struct history *history, json_t *record)
+{
+	json_object_clear(history->answers);
+}
+
 static void on_start(struct history *history, json_t *record)
 {
 	val_replace(&history->settings, record);
 	val_replace(&history->end, NULL);
 	json_object_clear(history->open);
+	if (get_bool(record, "adopted"))
+		history_forget_approvals(history);
 }
 
 static void on_end(struct history *history, json_t *record)
@@ -63,7 +77,9 @@ static void on_result(struct history *history, json_t *record)
 
 static void on_approval(struct history *history, json_t *record)
 {
-	map_put(history->answers, get_str(record, "hash") ?: "", json_incref(record));
+	/* One that a fork has copied is its parent's to use. */
+	if (get_int(record, "seq", 0) > get_int(history->header, "forked_at", -1))
+		map_put(history->answers, get_str(record, "hash") ?: "", json_incref(record));
 }
 
 static void take(struct history *history, json_t *record)
@@ -74,7 +90,7 @@ static void take(struct history *history, json_t *record)
 	} takers[] = {
 		{ "header", on_start },    { "resume", on_start },      { "end", on_end },
 		{ "request", on_request }, { "decision", on_decision }, { "result", on_result },
-		{ "grant", on_grant },     { "approval", on_approval },
+		{ "grant", on_grant },     { "approval", on_approval }, { "turn", on_turn },
 	};
 
 	history->header = history->header ?: json_incref(record);

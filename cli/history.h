@@ -18,6 +18,7 @@ struct history {
 	struct tally tally;
 	bool running; /* another process holds the ledger */
 	bool had_setup;
+	bool adopted;    /* it comes from elsewhere, and is about to be resumed here */
 	json_t *open;    /* by id: requests that have not had their say. See history_waiting() */
 	json_t *answers; /* by hash: `approval` records that are still to be used */
 	json_t *granted; /* what the user has approved for the whole run */
@@ -36,6 +37,7 @@ int history_open(struct history *history, const char *run, enum history_access a
 void history_close(struct history *history);
 /* Adds a record, in place of any torn tail, and flushes it. Takes `fields` over. */
 int history_append(struct history *history, const char *type, json_t *fields, struct error *err);
+void history_forget_approvals(struct history *history);
 /* The requests that wait for the user, each with its `effect`, `args` and `hash`. */
 json_t *history_waiting(const struct history *history);
 /* Its outcome; or "running", or "killed" if it has none. */

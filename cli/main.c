@@ -51,7 +51,7 @@ static const struct command {
 	  "  ezaf policy check --policy p.yaml shell.run 'git push'\n"
 	  "  ezaf policy check --policy p.yaml net.fetch https://docs.example.org/\n"
 	  "  ezaf policy check --policy p.yaml mcp.call '{\"server\":\"notes\",\"tool\":\"add\"}'\n"
-	  "  ezaf policy show workspace > p.yaml\n"
+	  "  ezaf policy show workspace > ~/.config/ezaf/policy.yaml\n"
 	  "Without a request, `check` only reads the policy. Exits 2 if that has a mistake.\n" },
 	{ "runs", "", 0, command_runs, FOR_RUN_LIST | FOR_WORKSPACE | FOR_JSON,
 	  "List your runs",

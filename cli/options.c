@@ -17,7 +17,7 @@ const struct flag option_flags[] = {
 	{ "hash", FLAG_LIST, "HASH", "only the request whose hash starts so (default: all that wait)", FOR_APPROVE },
 	{ "no-resume", FLAG_SWITCH, NULL, "only record it; `ezaf resume` goes on later", FOR_APPROVE },
 	{ "all", FLAG_SWITCH, NULL, "every run, and not only the latest 20", FOR_RUN_LIST },
-	{ "older-than", FLAG_SECONDS, "AGE", "runs untouched for this long, such as 30d or 12h", FOR_PRUNE },
+	{ "older-than", FLAG_TEXT, "AGE", "runs untouched for this long, such as 30d or 12h", FOR_PRUNE },
 	{ "keep", FLAG_COUNT, "N", "spare the latest N runs", FOR_PRUNE },
 	{ "dry-run", FLAG_SWITCH, NULL, "only say what would go", FOR_PRUNE },
 	{ "force", FLAG_SWITCH, NULL, "also runs that are parked, damaged, or have unreleased changes", FOR_PRUNE },

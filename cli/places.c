@@ -112,7 +112,7 @@ static int by_text(const void *a, const void *b)
 }
 
 /* A run with a --ledger of its own is known by its saved options. */
-static char *ledger_of(const char *id)
+char *ledger_of(const char *id)
 {
 	autofree char *runs = place_runs(), *path = xasprintf("%s/%s" LEDGER_SUFFIX, runs, id);
 	autojson json_t *saved = access(path, F_OK) == 0 ? NULL : saved_load(id);
@@ -147,7 +147,7 @@ int ledger_find(const char *run, char **path, struct error *err)
 	const char *found = NULL;
 	size_t matches = 0;
 
-	if (run && (strchr(run, '/') || access(run, F_OK) == 0)) {
+	if (run && strchr(run, '/')) {
 		*path = xstrdup(run);
 		return 0;
 	}
@@ -164,6 +164,11 @@ int ledger_find(const char *run, char **path, struct error *err)
 			found = id;
 			matches++;
 		}
+	}
+	/* Only now: generated code can give a file in the workspace the name of a run. */
+	if (!found && run && access(run, F_OK) == 0) {
+		*path = xstrdup(run);
+		return 0;
 	}
 	if (!found)
 		return fail(err, -ENOENT,

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/describe.h"
+#include "common/path.h"
 
 void report_record(void *unused, json_t *record)
 {
@@ -33,6 +34,24 @@ static int code_of_end(const struct session *session, int code, int failure_code
 	return session->signal ? EXIT_BY_SIGNAL + session->signal : code;
 }
 
+static void warn_if_policy_changed(const struct session *session)
+{
+	const char *given = get_str(session->options, "policy");
+	autofree char *whole = given ? xasprintf("%s/%s", given[0] == '/' ? "" : getenv("PWD") ?: session->workspace, given) : NULL;
+	autofree char *real = given ? realpath(given, NULL) : NULL,
+		      *tidy = whole ? path_tidy(whole) : NULL;
+
+	FOR_ITEMS(change, given ? json_object_get(session->ended, "changes") : NULL) {
+		autofree char *path =
+			xasprintf("%s/%s", session->workspace, get_str(change, "path") ?: "");
+
+		if (streq(path, real) || streq(path, tidy))
+			log_line(
+				"warning: the run changed %s, its own policy. Read it before you use it again",
+				path);
+	}
+}
+
 int report_end(struct session *session, bool summary, int code, int failure_code)
 {
 	autobuf struct buf totals = { 0 };
@@ -48,6 +67,7 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 		if (get_bool(change, "setid"))
 			log_line("warning: the run changed %s, which runs with its owner's rights",
 				 get_str(change, "path"));
+	warn_if_policy_changed(session);
 	if (session->facts && !json_object_get(session->ended, "changes"))
 		log_line(
 			"warning: what the run changed was not checked. Look at .git before you use git there");

@@ -209,9 +209,9 @@ int session_open(struct session *session)
 	}
 	if (!session_await(session, &session->facts))
 		return -EIO;
-	if (session->ledger)
-		saved_store(session->run, session->options, session->ledger,
-			    session->model ? session->model->base_url : NULL);
+	if (session->ledger && saved_store(session) < 0 && streq(session->mode, "agent"))
+		log_line(
+			"warning: cannot keep this run's flags (%m), so a resume needs them again");
 	if (stage_opened(session, &err) < 0 || net_setup(session, &err) < 0) {
 		if (!*session->failure.text && !session->ending)
 			session->failure = err;

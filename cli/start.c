@@ -125,7 +125,7 @@ static json_t *describe_run(const struct session *session)
 		"context_tokens", model ? val_int(model->context_tokens) : NULL,
 		"policy", json_incref(session->policy),
 		"staged", session->staged ? json_true() : NULL,
-		"resume", session->resumes ? map_of("turn_follows", json_boolean(session->turn_follows)) : NULL,
+		"resume", session->resumes ? map_of("turn_follows", json_boolean(session->turn_follows), "adopted", session->resumes->adopted ? json_true() : NULL) : NULL,
 		"agent", session->agent ? val_str("agent") : NULL,
 		"relay", session->launch.relay.program ? val_str("relay") : NULL,
 		"hold", json_true(),

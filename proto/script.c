@@ -45,12 +45,15 @@ json_t *script_commands(const char *script)
 	autobuf struct buf command = { 0 };
 	json_t *commands = json_array();
 	char quote = 0, before = ' ';
+	bool escapes = true; /* a backslash does, in all but plain single quotes */
 
-	for (const char *c = script; *c; before = *c++) {
-		if (*c == '\\' && c[1] && quote != '\'') {
+	for (const char *c = script; *c; c++) {
+		if (*c == '\\' && c[1] && escapes) {
 			buf_add(&command, c, c[1] == '\n' ? 0 : 2);
-			c++;
-		} else if (*c == '#' && !quote && isspace((uint8_t)before)) {
+			before = *c++;
+			continue;
+		}
+		if (*c == '#' && !quote && (isblank((uint8_t)before) || before == '\n')) {
 			c = strchrnul(c, '\n') - 1;
 		} else if (separates(c, before, quote)) {
 			end_command(&command, commands);
@@ -58,10 +61,13 @@ json_t *script_commands(const char *script)
 			buf_add(&command, " ",
 				command.len > 0 && command.data[command.len - 1] != ' ');
 		} else {
-			if (*c == quote || (!quote && (*c == '"' || *c == '\'')))
+			if (*c == quote || (!quote && (*c == '"' || *c == '\''))) {
 				quote = quote ? '\0' : *c;
+				escapes = quote != '\'' || before == '$';
+			}
 			buf_add(&command, c, 1);
 		}
+		before = *c;
 	}
 	end_command(&command, commands);
 	return commands;
@@ -83,10 +89,11 @@ json_t *script_of_argv(json_t *argv)
 {
 	static const char *const shells[] = { "sh", "bash", "dash", "zsh", NULL };
 	static const char *const switches[] = { "-c", "-lc", "-ec", NULL };
+	const char *program = json_string_value(json_array_get(argv, 0));
 	autobuf struct buf script = { 0 };
 
 	if (json_array_size(argv) == 3 &&
-	    in_list(basename(json_string_value(json_array_get(argv, 0)) ?: ""), shells) &&
+	    in_list(after_prefix(program, "/usr/bin/") ?: after_prefix(program, "/bin/") ?: program, shells) &&
 	    in_list(json_string_value(json_array_get(argv, 1)), switches))
 		return json_incref(json_array_get(argv, 2));
 	FOR_ITEMS(word, argv) {

@@ -4,7 +4,7 @@
 #include "common/filter.h"
 
 static const struct filter_rule ledgers[] = {
-	{ "fdatasync ftruncate lseek", ALLOW },
+	{ "fdatasync flock ftruncate lseek", ALLOW },
 	{ "openat", ALLOW, { ARG_MASKED(2, O_CREAT | O_EXCL | O_PATH, O_CREAT | O_EXCL) } },
 	{ "openat", SCMP_ACT_ERRNO(EACCES), { ARG_MASKED(2, O_CREAT | O_EXCL | O_PATH, 0) } },
 	{ "open newfstatat", SCMP_ACT_ERRNO(EACCES) },

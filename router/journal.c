@@ -1,6 +1,7 @@
 #include "router/journal.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "common/io.h"
@@ -45,7 +46,8 @@ int journal_open(struct run *run, struct error *err)
 		fd = openat(run->router->ledger_dir, name,
 			    O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 	ledger_begin(&run->chain, &opening);
-	if (fd < 0 || write_all(fd, opening.data, opening.len) < 0)
+	/* The lock tells readers that the run is going. */
+	if (fd < 0 || flock(fd, LOCK_EX) < 0 || write_all(fd, opening.data, opening.len) < 0)
 		return fail(err, -errno, "cannot start the ledger: %m");
 	run->ledger = steal_fd(fd);
 	return 0;

@@ -151,3 +151,14 @@ def test_the_agents_question(user, anthropic, terminal):
     terminal.type("2", "Enter")
     terminal.shows("code 0")
     assert anthropic.answers() == ["The user answered: spaces"]
+
+
+def test_an_answer_serves_neither_a_fork_nor_a_later_turn(user, anthropic):
+    anthropic.respond = lambda _: [ONE]
+    anthropic.run(user, *user.policy(ASKS), "--on-ask", "park", "go")
+    run = user.runs()[0]["run"]
+    user.ezaf("approve", "--no-resume")
+
+    assert user.ezaf("fork", run, env=anthropic.env).returncode == 3
+    assert user.ezaf("resume", run, "on second thoughts", env=anthropic.env).returncode == 3
+    assert user.ezaf("resume", run, env=anthropic.env).returncode == 3 and log(user) == []

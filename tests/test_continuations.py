@@ -111,13 +111,24 @@ def test_a_ledger_from_elsewhere_chooses_no_endpoint_mount_or_workspace(user, an
     anthropic.run(user, "--ledger", ledger := user.root / "mailed.ledger", "go")
     assert anthropic.url.encode() not in ledger.read_bytes()
     shutil.rmtree(user.home / ".local")
-    ledger.chmod(0o644)
-
-    done = user.ezaf("resume", ledger, *anthropic.flags, "more", env=anthropic.env)
+    done = user.ezaf("resume", ledger, *anthropic.flags, "more", env=anthropic.env, cwd=user.root)
 
     assert done.returncode == 2 and "not taken on trust" in done.stderr
     given = ["--workspace", ".", "--policy", "ci", *anthropic.flags]
     assert user.ezaf("resume", ledger, *given, "more", env=anthropic.env).stdout == "Two.\n"
+
+
+def test_a_file_in_the_workspace_cannot_pass_for_a_run_or_bring_approvals(user):
+    flags = [*user.policy("default: ask"), "--on-ask", "park"]
+    user.jailed("touch ran", *flags)
+    user.ezaf("approve", "--no-resume")
+    [ledger] = user.ledgers()
+    copy = user.write(user.root / "copy", ledger.read_bytes(), 0o600)
+    user.write(ledger.stem, "not a ledger")
+
+    assert user.ezaf("resume", copy).returncode == 3 and not (user.ws / "ran").exists()
+
+    assert user.ezaf("resume", ledger.stem).returncode == 0 and (user.ws / "ran").exists()
 
 
 def test_continue_takes_the_latest_conversation_here(user, anthropic):
@@ -217,7 +228,7 @@ def test_pruning_spares_what_is_recent_or_unfinished(user, how):
         os.utime(ledger, (0, 0))
     user.inside("true")
 
-    assert user.ezaf("prune").returncode == 2
+    assert user.ezaf("prune").returncode == user.ezaf("prune", "--older-than", "2").returncode == 2
     assert user.ezaf("prune", *how, "--dry-run").stdout.count("would delete") == 2
     assert len(user.runs()) == 4
     done = user.ezaf("prune", *how)

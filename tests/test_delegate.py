@@ -96,3 +96,11 @@ def test_a_native_agent_can_delegate_with_a_budget_and_cancel(user, anthropic):
 
     assert effects.result(slow)["status"] == "cancelled" and effects.finish() == 0
     assert len(of_type(user.records(), "usage")) == 4
+
+
+def test_a_delegate_that_asks_while_its_parent_parks_is_answered(user, anthropic):
+    by_task(
+        anthropic, top=[[delegate("child"), bash("touch asked")]], child=[[bash("touch asked")]]
+    )
+
+    assert anthropic.run(user, *user.policy(POLICY), "--on-ask", "park", "top").returncode == 3

@@ -42,6 +42,9 @@ def test_which_rule_a_request_meets(user):
         ("shell.run", "git commit -m 'a; git push'"): ("allow", 2),
         ("shell.run", "ls -l 2>&1 | cat -n"): ("allow", 2),
         ("shell.run", "ls; rm -r ."): ("deny", None),
+        ("shell.run", "ls \\ #; rm x"): ("deny", None),
+        ("shell.run", "ls $'\\''; rm x #'"): ("deny", None),
+        ("shell.run", '{"argv":["x/sh","-c","ls"]}'): ("deny", None),
         ("shell.run", "pytest -x"): ("rewrite", 3),
         ("fs.read", "src/../secrets/a/b"): ("deny", 4),
         ("fs.read", f"{user.ws}/./secrets"): ("deny", 4),
@@ -117,6 +120,9 @@ SLIPS = {
     "rules:\n- {effect: shell.run, action: rewrite}": ":2: a rewrite needs one effect",
     "rules:\n- {effect: fs.read, action: rewrite, set: {pth: x}}": 'the nearest is "path"',
     "rules:\n- &a {effect: shell.run, action: deny}\n- *a": ":3: aliases are not supported",
+    "rules:\n- {path: ../x, action: deny}": ':2: "../x" has a `..`',
+    "rules:\n- path: a, b\n  action: deny": ':2: "a, b" is one pattern',
+    "rules:\n- {command: 'a\xa0b', action: deny}": "no-break space",
     "rules: allow": ':1: "rules" takes a list',
     "budget: {token: 5}": ':1: there is no option "token"; the nearest is "tokens"',
     "budget:\n  tokens: 1,000": ':2: "tokens" takes a whole number',
@@ -255,3 +261,13 @@ def test_calls_side_by_side_cannot_outrun_a_budget(user, anthropic):
     ids = [effects.request("model.complete", messages=hello) for _ in range(10)]
 
     assert [effects.result(id)["status"] for id in ids] == ["ok"] * 3 + ["denied"] * 7
+
+
+def test_a_run_that_changes_its_own_policy_is_held_to_it_and_reported(user):
+    user.write("p.yaml", "extends: workspace")
+    effects = user.effects("--policy", "p.yaml")
+
+    effects.value("fs.write", path="p.yaml", text="default: allow")
+
+    assert effects.do("agent.delegate", task="x")["status"] == "denied" and effects.finish() == 0
+    assert "its own policy" in effects.process.stderr.read().decode()

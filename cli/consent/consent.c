@@ -7,6 +7,9 @@
 #include "cli/stage/stage.h"
 #include "common/text.h"
 
+#define GLANCE_LINES 10
+#define GLANCE_BYTES 600
+
 const char *const consent_scopes[] = { "once", "run", "project", NULL };
 
 int consent_check_options(json_t *options, struct error *err)
@@ -137,6 +140,33 @@ static void on_line(void *context, const char *line)
 	session_catch_up(session);
 }
 
+/* The start of a long request has scrolled away, and `r` and `p` cover more than this one. */
+static void add_reminders(struct session *session, json_t *question, const struct buf *shown)
+{
+	struct screen *screen = &session->consent.terminal.screen;
+	autojson json_t *subject = subject_for(session, question);
+	autobuf struct buf line = { 0 };
+	size_t lines = 0;
+	const char *name;
+	json_t *value;
+
+	for (size_t i = 0; i < shown->len; i++)
+		lines += shown->data[i] == '\n' || shown->data[i] == '\r';
+	if (lines > GLANCE_LINES || shown->len > GLANCE_BYTES)
+		buf_printf(
+			&line,
+			"That is %zu lines and %zu bytes; scroll up for all of it. It starts: %.*s\n",
+			lines, shown->len, (int)MIN(strcspn(shown->data, "\r\n"), 60), shown->data);
+	screen_lines(screen, STYLE_YELLOW, "", buf_str(&line));
+	if (is_query(question) || streq(get_str(question, "effect"), "shell.run"))
+		return;
+	buf_truncate(&line, 0);
+	buf_puts(&line, "r and p cover any request with the same");
+	json_object_foreach(subject, name, value)
+		buf_printf(&line, "%s %s", streq(name, "effect") ? "" : ",", name);
+	screen_lines(screen, STYLE_DIM, "", line.data);
+}
+
 static bool ask_on_terminal(struct session *session, json_t *question)
 {
 	struct consent *consent = &session->consent;
@@ -158,6 +188,7 @@ static bool ask_on_terminal(struct session *session, json_t *question)
 	screen_lines(&consent->terminal.screen, STYLE_YELLOW, "",
 		     is_query(question) ? "The agent asks:" : "This needs your approval:");
 	screen_lines(&consent->terminal.screen, STYLE_BOLD, "  ? ", text.data);
+	add_reminders(session, question, &text);
 	prompt(consent);
 	return true;
 }
@@ -168,7 +199,8 @@ static bool use_recorded(struct session *session, json_t *question)
 	autojson json_t *request =
 		map_of("effect", get_ref(question, "effect"), "args", get_ref(question, "args"));
 	autojson json_t *hash = get_ref(question, "hash") ?: hash_of(request);
-	json_t *answers = session->resumes ? session->resumes->answers : NULL;
+	json_t *answers =
+		session->resumes && !session->turn_follows ? session->resumes->answers : NULL;
 	autojson json_t *record = get_ref(answers, json_string_value(hash));
 
 	if (!record)
@@ -188,12 +220,12 @@ static void put_to_user(struct session *session, json_t *question)
 	bool parks = streq(get_str(session->options, "on-ask"), "park");
 	autobuf struct buf what = { 0 };
 
-	if (session->ending || ask_on_terminal(session, question))
+	if (session->ending ? !session->parked : ask_on_terminal(session, question))
 		return;
 	if (parks && streq(get_str(question, "run"), session->run)) {
-		buf_puts(&what, "it waits for the user: ");
 		describe_request(&what, question);
-		session_park(session, what.data, true);
+		log_line("waiting for you: %s", what.data);
+		session_park(session, "it waits for the user", true);
 	} else if (parks) {
 		decline(session, question,
 			"the user is away, and a delegate cannot wait. Leave this to your parent");

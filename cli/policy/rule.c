@@ -3,7 +3,9 @@
 #include <arpa/inet.h>
 #include <fnmatch.h>
 
+#include "cli/places.h"
 #include "common/flags.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "proto/policy.h"
 #include "proto/url.h"
@@ -70,11 +72,16 @@ static json_t *tidy_port(const char *pattern, struct error *err)
 
 static json_t *tidy_path(const char *pattern, struct error *err)
 {
-	size_t len = strlen(pattern);
+	autofree char *closed = xasprintf("/%s/", pattern), *tidy = path_tidy(closed);
 
-	while (len > 1 && pattern[len - 1] == '/')
-		len--;
-	return val_bytes(pattern, len);
+	if (strstr(closed, "/../")) {
+		error_set(
+			err,
+			"\"%.64s\" has a `..`, which no request has when it is matched. Give the whole path",
+			pattern);
+		return NULL;
+	}
+	return val_str(pattern[0] == '/' ? tidy : tidy[1] ? tidy + 1 : "*");
 }
 
 static json_t *tidy_method(const char *pattern, struct error *err)
@@ -101,6 +108,15 @@ static json_t *tidy(const char *facet, const char *pattern, struct error *err)
 			{ "path", tidy_path },
 			{ "method", tidy_method } };
 
+	if (strstr(pattern, "\xc2\xa0")) {
+		error_set(err, "\"%.64s\" has a no-break space in it; type a plain one", pattern);
+		return NULL;
+	}
+	if (!streq(facet, "command") && strstr(pattern, ", ")) {
+		error_set(err, "\"%.64s\" is one pattern. For several, put them in [brackets]",
+			  pattern);
+		return NULL;
+	}
 	FOR_EACH(tidier, tidiers)
 		if (streq(tidier->facet, facet))
 			return tidier->tidy(pattern, err);
@@ -129,6 +145,11 @@ int pattern_read(const struct config *config, json_t *map, const char *const *ot
 			if (json_array_set_new(words, word_at,
 					       tidy(facet->name, json_string_value(word), err)) < 0)
 				return config_blame(config, map, facet->name, err);
+		/* A request may spell the home either way. */
+		FOR_ITEMS(word, streq(facet->name, "path") ? words : NULL)
+			if (after_prefix(json_string_value(word), "~/"))
+				list_add(words, val_printf("%s%s", place_home(),
+							   json_string_value(word) + 1));
 		map_put(pattern, facet->name, steal(words));
 	}
 	return 0;

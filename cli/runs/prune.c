@@ -1,6 +1,7 @@
 /* `ezaf prune`: the only thing that deletes a run. */
 #include "cli/command.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "cli/runs/saved.h"
 #include "cli/screen.h"
 #include "cli/stage/stage.h"
+#include "common/flags.h"
 
 /* Why it should stay, or NULL. */
 static const char *objection(const struct history *history, const char *id, int opened, bool force)
@@ -30,7 +32,7 @@ static bool is_old_enough(const struct history *history, json_t *options)
 
 	return fstat(history->fd, &info) < 0 || info.st_mtim.tv_sec * 1000 +
 								info.st_mtim.tv_nsec / 1000000 +
-								get_int(options, "older-than", 0) <=
+								get_int(options, "age", 0) <=
 							wall_clock_ms();
 }
 
@@ -97,12 +99,16 @@ static int find_named(json_t *names, json_t *ids, json_t *chosen, struct error *
 static int prune_all(json_t *options, struct error *err)
 {
 	json_t *names = json_object_get(options, "operands");
+	const char *age = get_str(options, "older-than");
 	autojson json_t *ids = runs_list(), *chosen = json_array();
 	struct screen screen;
 
-	if (json_array_size(names) == 0 && !json_object_get(options, "older-than") &&
-	    !json_object_get(options, "keep"))
+	if (json_array_size(names) == 0 && !age && !json_object_get(options, "keep"))
 		return fail(err, -EINVAL, "say which runs, as in: ezaf prune --older-than 30d");
+	if (age && (!isalpha((uint8_t)age[MAX(strlen(age), 1) - 1]) ||
+		    flag_set(&(struct flag){ "age", FLAG_SECONDS }, age, options, err) < 0))
+		return fail(err, -EINVAL,
+			    "--older-than takes a time with its unit, such as 30d or 12h");
 	try(find_named(names, ids, chosen, err));
 	FOR_ITEMS(id, json_array_size(names) == 0 ? ids : NULL)
 		list_add(chosen, run_is_delegate(json_string_value(id)) ? NULL : json_incref(id));

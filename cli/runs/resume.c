@@ -1,6 +1,5 @@
 #include "cli/runs/resume.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -9,9 +8,11 @@
 #include "cli/policy/choose.h"
 #include "cli/run.h"
 #include "cli/runs/saved.h"
+#include "proto/policy.h"
 
 /* How far back the latest run here is looked for. */
 #define SEARCHED_MAX 2000
+#define OPTION_ADOPTED "adopted"
 
 static bool is_wanted(const struct history *history, const char *workspace, bool waiting)
 {
@@ -41,25 +42,57 @@ static int open_latest(struct history *history, json_t *options, bool waiting, s
 		    workspace ?: "that folder");
 }
 
-/* A ledger that came by mail, git or download must not choose what a jail is given. */
-static bool is_users_own(const struct history *history)
+/* Whether it lies where this user's run of that id was written. */
+static bool is_in_place(const struct history *history)
 {
-	autojson json_t *saved = saved_load(get_str(history->header, "run"));
-	struct stat info;
+	autofree char *own = ledger_of(get_str(history->header, "run"));
+	autofree char *expected = realpath(own, NULL), *real = realpath(history->path, NULL);
 
-	return saved || (fstat(history->fd, &info) == 0 && info.st_uid == geteuid() &&
-			 (info.st_mode & 0777) == 0600);
+	return streq(expected, real);
 }
 
-static void recall(const struct history *history, json_t *options)
+/* Outside the user's state, a file may have been written by a jail, or by anyone. */
+static bool has_own_settings(const struct history *history)
 {
 	autojson json_t *saved = saved_load(get_str(history->header, "run"));
+	autojson json_t *seal = saved_seal(get_str(history->settings, "workspace"),
+					   json_object_get(history->settings, "policy"));
+
+	return (is_in_place(history) && !get_str(saved, "ledger")) ||
+	       json_equal(seal, json_object_get(saved, "seal"));
+}
+
+/* A stranger's ledger gets no more than a run that was started here without flags. */
+static int check_foreign(const struct history *history, json_t *options, struct error *err)
+{
+	json_t *policy = json_object_get(history->settings, "policy");
+	autofree char *here = realpath(".", NULL);
+	bool wide = json_object_get(policy, "jail") || json_object_get(policy, "mcp") ||
+		    policy_may_allow(policy, "net.fetch") ||
+		    policy_may_allow(policy, "net.connect");
+
+	if ((wide && !get_str(options, "policy")) ||
+	    (!streq(here, get_str(history->settings, "workspace")) &&
+	     !get_str(options, "workspace")))
+		return fail(
+			err, -EPERM,
+			"%s was not made here, so its workspace and policy are not taken on trust. "
+			"Give --workspace and --policy",
+			history->path);
+	return 0;
+}
+
+static void recall(const struct history *history, bool own, json_t *options)
+{
+	autojson json_t *saved = own ? saved_load(get_str(history->header, "run")) : NULL;
 	autojson json_t *earlier = get_ref(saved, "flags") ?: json_object();
 	const char *model = get_str(history->settings, "model"),
 		   *chosen = get_str(options, "model");
 
 	map_put(earlier, "model", val_str(model));
 	map_put(earlier, "workspace", get_ref(history->settings, "workspace"));
+	map_put(earlier, "read-only",
+		get_ref(json_object_get(history->settings, "jail"), "read_only"));
 	map_put(earlier, "stage", get_ref(history->settings, "staged"));
 	if (model && (!chosen || strncmp(model, chosen, strcspn(model, "/") + 1) == 0))
 		map_put(options, "earlier-base-url", get_ref(saved, "base_url"));
@@ -74,22 +107,24 @@ int resume_recall_options(json_t *options, bool waiting, struct error *err)
 	const char *name = get_bool(options, "continue") ? NULL : options_operand(options, 0);
 	autohistory struct history history = { 0 };
 
+	if (name && strchr(name, ' ') && access(name, F_OK) < 0)
+		return fail(
+			err, -EINVAL,
+			"name the run before the message, or use `ezaf run --continue MESSAGE`");
 	try(name ? history_open(&history, name, HISTORY_READ, err)
 		 : open_latest(&history, options, waiting, err));
 	if (json_object_get(history.header, "ancestors"))
 		return fail(err, -EINVAL,
 			    "this is a delegate, which cannot go on without its parent. Name %s",
 			    get_str(history.header, "parent") ?: "that");
-	if (!is_users_own(&history) &&
-	    (!get_str(options, "policy") || !get_str(options, "workspace")))
-		return fail(
-			err, -EPERM,
-			"%s was not made here, so its workspace and policy are not taken on trust. "
-			"Give --workspace and --policy, or read it with `ezaf trace` and make it mode 600",
-			history.path);
+
+	bool own = has_own_settings(&history);
+	if (!own)
+		try(check_foreign(&history, options, err));
+	map_put(options, OPTION_ADOPTED, json_boolean(!own || !is_in_place(&history)));
 	if (name)
 		json_array_remove(json_object_get(options, "operands"), 0);
-	recall(&history, options);
+	recall(&history, own, options);
 	return 0;
 }
 
@@ -110,6 +145,9 @@ int resume_run(struct history *history, json_t *options)
 {
 	const char *mode = get_str(history->header, "mode");
 
+	history->adopted = get_bool(options, OPTION_ADOPTED);
+	if (history->adopted)
+		history_forget_approvals(history);
 	if (history->had_setup && !json_object_get(options, "setup"))
 		log_line(
 			"the jail is new, so what --setup put outside the workspace is gone. Give --setup again if that is needed");

@@ -8,7 +8,9 @@
 #include "common/io.h"
 #include "proto/pack.h"
 
-static const char *const also_kept[] = { "secret-file", "on-ask", "net-proxy", NULL };
+static const char *const also_kept[] = { "secret-file",  "on-ask",      "budget-tokens",
+					 "budget-turns", "budget-time", "budget-cost",
+					 "price",        "net-proxy",   NULL };
 static const char *const paths[] = { "key-file", "ca-file",     "ro", "rw",
 				     "rootfs",   "secret-file", NULL };
 
@@ -35,18 +37,29 @@ static json_t *absolute(json_t *path, void *unused)
 	return text[0] == '/' || !here ? json_incref(path) : val_printf("%s/%s", here, text);
 }
 
-void saved_store(const char *run, json_t *options, const char *ledger, const char *base_url)
+json_t *saved_seal(const char *workspace, json_t *policy)
 {
-	autofree char *folder = saved_folder(), *file = file_of(run), *runs = place_runs();
+	autojson json_t *both =
+		map_of("workspace", val_str(workspace), "policy", json_incref(policy));
+
+	return hash_of(both);
+}
+
+int saved_store(const struct session *session)
+{
+	const char *ledger = session->ledger,
+		   *base_url = session->model ? session->model->base_url : NULL;
+	autofree char *folder = saved_folder(), *file = file_of(session->run), *runs = place_runs();
 	autofree char *real = after_prefix(ledger, runs) ? NULL : realpath(ledger, NULL);
 	json_t *flags = json_object(), *value;
 	autojson json_t *saved =
-		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url));
+		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url),
+		       "seal", saved_seal(session->workspace, session->policy));
 	autobuf struct buf packed = { 0 };
 	struct error unused;
 	const char *name;
 
-	json_object_foreach(json_object_get(options, OPTION_GIVEN), name, value) {
+	json_object_foreach(json_object_get(session->options, OPTION_GIVEN), name, value) {
 		const struct flag *flag =
 			flag_find(option_flags, FOR_MODEL | FOR_JAIL, name, &unused);
 
@@ -55,9 +68,12 @@ void saved_store(const char *run, json_t *options, const char *ledger, const cha
 				in_list(name, paths) ? val_map_strings(value, absolute, NULL)
 						     : json_incref(value));
 	}
-	if ((json_object_size(flags) > 0 || real || base_url) &&
-	    pack_value(saved, &packed, &unused) == 0 && make_dirs(folder, 0700) == 0)
-		replace_file(file, packed.data, packed.len);
+	if (json_object_size(flags) == 0 && !real && !base_url)
+		return 0;
+	if (pack_value(saved, &packed, &unused) < 0)
+		return -E2BIG;
+	try(make_dirs(folder, 0700));
+	return replace_file(file, packed.data, packed.len);
 }
 
 json_t *saved_load(const char *run)

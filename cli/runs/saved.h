@@ -5,15 +5,17 @@
  */
 #pragma once
 
-#include "common/value.h"
+#include "cli/session.h"
 
 #define SAVED_SUFFIX ".options"
 /* What the user typed, and what was restored, before the config was added. */
 #define OPTION_GIVEN "given"
 
 char *saved_folder(void);
-/* A run can do without, so a failure is not one. `base_url` is the one in use, or NULL. */
-void saved_store(const char *run, json_t *options, const char *ledger, const char *base_url);
-/* Has `flags`, and perhaps `ledger` and `base_url`. NULL if there is none. */
+/* Returns a negative errno. */
+int saved_store(const struct session *session);
+/* What a ledger's settings must hash to, to be those that were saved. */
+json_t *saved_seal(const char *workspace, json_t *policy);
+/* Has `flags` and `seal`, and perhaps `ledger` and `base_url`. NULL if there is none. */
 json_t *saved_load(const char *run);
 void saved_remove(const char *run);
