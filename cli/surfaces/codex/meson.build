@@ -1,1 +1,1 @@
-cli_sources += files('executor.c')
+cli_sources += files('executor.c', 'files.c', 'processes.c', 'resolve.c', 'walk.c', 'wire.c')
