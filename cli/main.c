@@ -10,6 +10,7 @@
 #include "cli/policy/choose.h"
 #include "cli/runs/resume.h"
 #include "cli/runs/saved.h"
+#include "cli/surfaces/wrap/choose.h"
 #include "common/io.h"
 #include "common/process.h"
 #include "common/text.h"
@@ -156,6 +157,8 @@ static int complete_options(const struct command *command, json_t *options, stru
 	try(options_add_config(options, command->groups, err));
 	if (command->groups & FOR_POLICY)
 		try(policy_choose(options, given, err));
+	if (command->groups & FOR_WRAP)
+		try(wrap_complete_options(options, given, err));
 	try(jail_check_options(options, err));
 	try(net_check_options(options, command->groups & FOR_EXEC, err));
 	return consent_check_options(options, err);

@@ -20,19 +20,9 @@
 #define KEY_SOURCE "EZAF_KEY_SOURCE"
 
 static const char *const kept_variables[] = {
-	"HOME",
-	"PATH",
-	"TERM",
-	"TERMINFO",
-	"LANG",
-	"LC_ALL",
-	"LC_CTYPE",
-	"NO_COLOR",
-	"TMPDIR",
-	"EDITRC",
-	"XDG_STATE_HOME",
-	"XDG_CONFIG_HOME",
-	"CREDENTIALS_DIRECTORY",
+	"HOME",     "PATH",   "TERM",           "COLORTERM",       "TERM_PROGRAM",
+	"TERMINFO", "LANG",   "LC_ALL",         "LC_CTYPE",        "NO_COLOR",
+	"TMPDIR",   "EDITRC", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CREDENTIALS_DIRECTORY",
 	NULL,
 };
 
@@ -59,6 +49,11 @@ static const char *key_source(const struct vendor *vendor)
 		if (nonempty(*name) || streq(getenv(KEY_SOURCE), *name))
 			return *name;
 	return NULL;
+}
+
+bool model_key_is_set(const struct vendor *vendor)
+{
+	return key_source(vendor);
 }
 
 /* Unless the user names one: that of the first vendor whose key is in the environment. */

@@ -3,6 +3,7 @@
 
 #include "common/fail.h"
 #include "common/value.h"
+#include "proto/vendor.h"
 
 /*
  * If a vendor's key is in the environment or comes from a command, puts the one that `options` need
@@ -23,6 +24,8 @@ struct model {
 
 /* Appends the flag for the CA certificates that the user's option or variables name, if any. */
 int model_add_authorities(json_t *options, json_t *flags, struct error *err);
+/* Whether one of its variables has a key. */
+bool model_key_is_set(const struct vendor *vendor);
 /* Whether the model needs no key, or one has been named. Opens nothing. */
 bool model_has_key(json_t *options);
 /* -ENOKEY if all is well but that there is no key. */

@@ -10,23 +10,17 @@
 #define MEMORY_MIN (16 * MiB)
 
 static const struct field jail_fields[] = {
-	{ "ro", FIELD_STRINGS },
-	{ "rw", FIELD_STRINGS },
-	{ "hide", FIELD_STRINGS },
-	{ "mcp", FIELD_MAP },
-	{ "rootfs", FIELD_STRING },
-	{ "env", FIELD_STRING_MAP },
-	{ "git_user", FIELD_STRING_MAP },
-	{ "git_ignore", FIELD_STRING },
-	{ "require", FIELD_STRINGS },
-	{ "memory", FIELD_COUNT },
-	{ "processes", FIELD_COUNT },
-	{ "cpu_seconds", FIELD_COUNT },
-	{ "tmp", FIELD_COUNT },
-	{ 0 },
+	{ "ro", FIELD_STRINGS },          { "rw", FIELD_STRINGS },
+	{ "hide", FIELD_STRINGS },        { "home", FIELD_STRING },
+	{ "placed", FIELD_STRING_MAP },   { "mcp", FIELD_MAP },
+	{ "rootfs", FIELD_STRING },       { "env", FIELD_STRING_MAP },
+	{ "git_user", FIELD_STRING_MAP }, { "git_ignore", FIELD_STRING },
+	{ "require", FIELD_STRINGS },     { "memory", FIELD_COUNT },
+	{ "processes", FIELD_COUNT },     { "cpu_seconds", FIELD_COUNT },
+	{ "tmp", FIELD_COUNT },           { 0 },
 };
 
-static const char *const path_fields[PATH_KIND_COUNT] = {
+static const char *const path_fields[] = {
 	[PATH_READ_ONLY] = "ro",
 	[PATH_WRITABLE] = "rw",
 	[PATH_HIDDEN] = "hide",
@@ -38,6 +32,34 @@ static int copy_path(char *to, size_t size, const char *path, struct error *err)
 		return fail(err, -EINVAL, "\"%.200s\" must be an absolute path of under %zu bytes",
 			    path, size);
 	memcpy(to, path, strlen(path) + 1);
+	return 0;
+}
+
+static int add_path(struct jail_request *request, uint32_t kind, json_t *path, const char *target,
+		    struct error *err)
+{
+	if (request->count == JAIL_PATHS_MAX)
+		return fail(err, -E2BIG, "a jail takes at most %d --ro, --rw and --hide paths",
+			    JAIL_PATHS_MAX);
+
+	struct jail_path *entry = &request->paths[request->count++];
+	entry->kind = kind;
+	try(copy_path(entry->path, sizeof entry->path, json_string_value(path), err));
+	return target ? copy_path(entry->target, sizeof entry->target, target, err) : 0;
+}
+
+static int add_paths(struct jail_request *request, json_t *jail, struct error *err)
+{
+	const char *target;
+	json_t *source;
+
+	FOR_EACH(field, path_fields)
+		FOR_ITEMS(path, json_object_get(jail, *field))
+			try(add_path(request, (uint32_t)(field - path_fields), path, NULL, err));
+	if (get_str(jail, "home"))
+		try(add_path(request, PATH_HOME, json_object_get(jail, "home"), NULL, err));
+	json_object_foreach(json_object_get(jail, "placed"), target, source)
+		try(add_path(request, PATH_PLACED, source, target, err));
 	return 0;
 }
 
@@ -72,17 +94,7 @@ int request_from_open(struct jail_request *request, json_t *open, struct error *
 	try(copy_path(request->workspace, PATH_MAX, get_str(open, "workspace"), err));
 	if (get_str(jail, "rootfs"))
 		try(copy_path(request->rootfs, PATH_MAX, get_str(jail, "rootfs"), err));
-	for (uint32_t kind = 0; kind < PATH_KIND_COUNT; kind++) {
-		FOR_ITEMS(path, json_object_get(jail, path_fields[kind])) {
-			if (request->count == JAIL_PATHS_MAX)
-				return fail(err, -E2BIG,
-					    "a jail takes at most %d --ro, --rw and --hide paths",
-					    JAIL_PATHS_MAX);
-			struct jail_path *entry = &request->paths[request->count++];
-			entry->kind = kind;
-			try(copy_path(entry->path, JAIL_PATH_MAX, json_string_value(path), err));
-		}
-	}
+	try(add_paths(request, jail, err));
 	return set_limits(&request->limits, jail, err);
 }
 

@@ -18,11 +18,14 @@
 
 #define JAIL_PATHS_MAX 64
 #define JAIL_PATH_MAX 1024
+#define JAIL_TARGET_MAX 128
 
 enum jail_path_kind {
 	PATH_READ_ONLY,
 	PATH_WRITABLE,
 	PATH_HIDDEN,
+	PATH_HOME,   /* a folder that lasts, in place of the empty home */
+	PATH_PLACED, /* a file that is mounted read-only, at `target` */
 	PATH_KIND_COUNT
 };
 
@@ -38,7 +41,7 @@ struct jail_request {
 	uint32_t count;
 	struct jail_path {
 		uint32_t kind;
-		char path[JAIL_PATH_MAX];
+		char path[JAIL_PATH_MAX], target[JAIL_TARGET_MAX];
 	} paths[JAIL_PATHS_MAX];
 };
 

@@ -7,6 +7,7 @@
 
 #include "common/io.h"
 #include "common/path.h"
+#include "proto/home.h"
 #include "tool-runner/git.h"
 #include "tool-runner/jail/system.h"
 #include "tool-runner/jail/toolchain.h"
@@ -136,6 +137,31 @@ static int grant(struct plan *plan, const char *path, enum bind_kind kind, struc
 	return 0;
 }
 
+/*
+ * A home that lasts does not take the real one's path: the workspace would then be mounted by way
+ * of folders that an earlier jail could have made links of.
+ */
+static int place(struct plan *plan, const struct jail_path *entry, struct error *err)
+{
+	bool is_home = entry->kind == PATH_HOME;
+	const char *root;
+
+	if (!is_home && (entry->target[0] != '/' || !memchr(entry->target, 0, JAIL_TARGET_MAX)))
+		return fail(err, -EINVAL, "%s has no place to be mounted at", entry->path);
+
+	autofree char *target = path_tidy(is_home ? LASTING_HOME : entry->target);
+	try(find_root(plan, entry->path, &root, err));
+	if (plan_too_wide(plan, entry->path) || is_kernel_path(target) ||
+	    path_within(plan->workspace, target))
+		return fail(err, -EPERM, "%s cannot be mounted at %s", entry->path, target);
+	plan_bind(plan, entry->path, target, is_home ? BIND_WRITABLE : BIND_GRANTED, root);
+	if (is_home) {
+		free(plan->home);
+		plan->home = steal(target);
+	}
+	return 0;
+}
+
 /* A linked worktree or a submodule keeps its repository outside the workspace. */
 static void plan_git(struct plan *plan)
 {
@@ -155,6 +181,8 @@ static int plan_request(struct plan *plan, struct error *err)
 	for (const struct jail_path *p = request->paths; p < request->paths + request->count; p++) {
 		if (p->kind == PATH_HIDDEN)
 			list_add(plan->masks, val_str(p->path));
+		else if (p->kind == PATH_HOME || p->kind == PATH_PLACED)
+			try(place(plan, p, err));
 		else
 			try(grant(plan, p->path,
 				  p->kind == PATH_WRITABLE ? BIND_WRITABLE : BIND_GRANTED, err));

@@ -10,6 +10,7 @@
 
 #include "common/io.h"
 #include "common/path.h"
+#include "proto/home.h"
 
 #define PLAIN (MS_NOSUID | MS_NODEV)
 #define SCRATCH "/.scratch"
@@ -145,6 +146,19 @@ static void make_links(const struct plan *plan)
 			continue;
 }
 
+static int anchor(const char *folder, struct error *err);
+
+/* With the folder above it renamed, another file could take a placed one's name. */
+static int anchor_in_home(const char *path, struct error *err)
+{
+	autofree char *folder = path_parent(path);
+
+	if (!after_prefix(folder, LASTING_HOME "/"))
+		return 0;
+	try(anchor(folder, err));
+	return anchor_in_home(folder, err);
+}
+
 int root_build(struct plan *plan, struct error *err)
 {
 	try(leave_host(err));
@@ -156,6 +170,9 @@ int root_build(struct plan *plan, struct error *err)
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->binds[i].tree >= 0)
 			try(attach(&plan->binds[i], err));
+	FOR_EACH(entry, plan->request->paths)
+		if (entry->kind == PATH_PLACED)
+			try(anchor_in_home(entry->target, err));
 	FOR_EACH(path, proc_masks)
 		try(root_cover(plan, *path, "", err));
 	FOR_ITEMS(path, plan->masks)

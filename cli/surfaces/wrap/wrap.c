@@ -1,11 +1,218 @@
+/* `ezaf wrap`: the user's half. What the CLI sends is read by a confined child, in serve.c. */
 #include "cli/command.h"
+#include "cli/foreground.h"
+#include "cli/options.h"
+#include "cli/report.h"
 #include "cli/surfaces/protocols.h"
+#include "cli/surfaces/wrap/choose.h"
+#include "cli/surfaces/wrap/home.h"
+#include "cli/surfaces/wrap/install.h"
+#include "cli/surfaces/wrap/profile.h"
+#include "cli/surfaces/wrap/serve.h"
+#include "common/path.h"
+#include "proto/home.h"
+
+#define EZAF_IN_JAIL "/ezaf/ezaf"
+#define EXIT_NOT_FOUND 127
+
+struct wrap {
+	struct foreground foreground; /* first, so that its session is this too */
+	struct model model;
+	json_t *profile, *setup;
+	struct install install; /* all zeroes for a program that is not known */
+	bool missing;
+};
+
+/* What a profile's ${name} stands for. */
+static json_t *values_of(const struct session *session)
+{
+	const struct vendor *vendor = NULL;
+	const char *name = NULL;
+	struct error unused;
+
+	if (session->model)
+		model_parse(session->model->name, &vendor, &name, &unused);
+	/* clang-format off */
+	return map_of(
+		"mode", val_str(session->mode),
+		"format", vendor ? val_str(vendor->format) : NULL,
+		"model", get_ref(session->options, OPTION_CLI_MODEL),
+		"usual_model", val_str(name),
+		"workspace", val_str(session->workspace),
+		"home", val_str(LASTING_HOME),
+		"ezaf", val_str(EZAF_IN_JAIL),
+		"key", val_str("ezaf-placeholder"),
+		"gateway", val_printf("http://127.0.0.1:%d", PORT_VENDOR),
+		"mcp_port", val_printf("%d", PORT_MCP),
+		"codex_port", val_printf("%d", PORT_CODEX),
+		"hook", val_printf(EZAF_IN_JAIL " hook --dial %d || "
+				   "{ echo Denied, since the hook of EZAF failed. >&2; exit 2; }", PORT_HOOK));
+	/* clang-format on */
+}
+
+static int find_cli(struct wrap *wrap, struct error *err)
+{
+	struct session *session = &wrap->foreground.session;
+	struct install *install = &wrap->install;
+	const char *title = get_str(wrap->profile, "title");
+	json_t *tested = json_array_get(json_object_get(wrap->profile, "tested"), 0);
+
+	wrap->missing = install_find(install, wrap->profile, options_operand(session->options, 0),
+				     session->workspace, err) < 0;
+	if (wrap->missing)
+		return -ENOENT;
+	if (install->in_workspace && streq(session->mode, "split"))
+		return fail(
+			err, -EPERM,
+			"%s lies in the workspace, where generated code could change it. Install "
+			"it elsewhere, or use --mode observe",
+			install->program);
+	if (!profile_lists(wrap->profile, "tested", install->version))
+		log_line(
+			"warning: this %s is of an untested version (%.32s). EZAF was tested with %s",
+			title, install->version ?: "unknown", json_string_value(tested));
+	return 0;
+}
+
+static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, struct error *err)
+{
+	autofree char *self = realpath("/proc/self/exe", NULL);
+
+	if (!self)
+		return fail(err, -errno, "cannot find this program: %m");
+	map_put(jail, "placed", map_of(EZAF_IN_JAIL, val_str(self)));
+	list_add(flags, val_printf("--root=%s", self));
+	/* Generated code could have made it a link to anything. */
+	if (wrap->install.tree && !wrap->install.in_workspace) {
+		list_add(json_object_get(jail, "ro"), val_str(wrap->install.tree));
+		list_add(flags, val_printf("--root=%s", wrap->install.tree));
+	}
+	return 0;
+}
+
+static int check_homes_unseen(json_t *jail, const char *workspace, struct error *err)
+{
+	autojson json_t *paths = list_of(val_str(workspace));
+	autofree char *place = home_place(), *homes = realpath(place, NULL);
+
+	json_array_extend(paths, json_object_get(jail, "ro"));
+	json_array_extend(paths, json_object_get(jail, "rw"));
+	FOR_ITEMS(path, paths)
+		if (homes && path_within(json_string_value(path), homes))
+			return fail(
+				err, -EPERM,
+				"%s is part of a CLI's home, which generated code may not have. "
+				"Leave it out",
+				json_string_value(path));
+	return 0;
+}
+
+/* A jail like that of the tools, but with no MCP servers. In split, it changes no file of theirs.
+ */
+static json_t *ui_jail_from(json_t *jail, const char *workspace, bool split)
+{
+	json_t *ui = json_deep_copy(jail);
+
+	json_object_del(ui, "mcp");
+	if (split) {
+		list_add(json_object_get(ui, "ro"), val_str(workspace));
+		json_array_extend(json_object_get(ui, "ro"), json_object_get(ui, "rw"));
+		json_object_del(ui, "rw");
+	}
+	return ui;
+}
+
+static int prepare(struct session *session, json_t *jail, json_t *flags, json_t *open,
+		   struct error *err)
+{
+	struct wrap *wrap = (struct wrap *)session;
+	const char *name = basename(options_operand(session->options, 0));
+	bool split = streq(session->mode, "split"), route = get_bool(session->options, "route");
+	autofree char *home =
+		xasprintf("%s%s", get_str(wrap->profile, "name"), split ? "-split" : "");
+	autojson json_t *values = values_of(session);
+	autojson json_t *apart =
+		split || route ? ui_jail_from(jail, session->workspace, split) : NULL;
+
+	if (get_str(wrap->profile, "package"))
+		try(find_cli(wrap, err));
+	wrap->setup = profile_setup(wrap->profile, values);
+	try(check_homes_unseen(jail, session->workspace, err));
+	try(mount_programs(wrap, apart ?: jail, flags, err));
+	try(home_prepare(session->workspace, home, wrap->setup, apart ?: jail, flags, err));
+	map_put(open, "ui",
+		map_of("cli",
+		       map_of("name", val_str(name), "version", val_str(wrap->install.version)),
+		       "jail", steal(apart)));
+	/* clang-format off */
+	return json_object_update_new(session->agent_context, map_of(
+		"workspace", val_str(session->workspace),
+		"policy", json_incref(session->policy),
+		"model", session->model ? val_str(session->model->name) : NULL,
+		"mode", val_str(session->mode),
+		"route", json_boolean(route),
+		"profile", json_incref(wrap->profile),
+		"serves", get_ref(wrap->setup, "serves")));
+	/* clang-format on */
+}
+
+/* Without the folders in which generated code could plant a `git` for the CLI to run. */
+static json_t *path_outside(const char *workspace)
+{
+	autofree char *entries = xstrdup(getenv("PATH") ?: "");
+	autobuf struct buf path = { 0 };
+
+	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));)
+		if (dir[0] == '/' && !path_passes_through(dir, workspace))
+			buf_printf(&path, "%s:", dir);
+	return val_printf("%s/usr/bin:/bin", buf_str(&path));
+}
+
+static json_t *command_of(struct wrap *wrap)
+{
+	static const char *const of_terminal[] = { "COLORTERM", "TERM_PROGRAM", "NO_COLOR" };
+	struct session *session = &wrap->foreground.session;
+	json_t *argv = json_copy(json_object_get(session->options, "operands"));
+	json_t *env = get_ref(wrap->setup, "env");
+	size_t at = 1;
+
+	if (wrap->install.program)
+		json_array_set_new(argv, 0, val_str(wrap->install.program));
+	/* A command such as `claude mcp list` takes none of them. */
+	if (!profile_lists(wrap->profile, "bare", options_operand(session->options, 1)))
+		FOR_ITEMS(word, json_object_get(wrap->setup, "args"))
+			json_array_insert(argv, at++, word);
+	FOR_EACH(name, of_terminal)
+		map_put(env, *name, val_str(getenv(*name)));
+	if (streq(session->mode, "split"))
+		map_put(env, "PATH", path_outside(session->workspace));
+	return foreground_args(&wrap->foreground, argv, env);
+}
 
 int command_wrap(json_t *options)
 {
-	return EXIT_USAGE;
-}
-int command_export(json_t *options)
-{
-	return EXIT_USAGE;
+	static struct wrap wrap = { .foreground.wrapped = true };
+	struct session *session = &wrap.foreground.session;
+	int code = EXIT_OWN_FAILURE;
+	struct error err;
+	int r = model_choose(&wrap.model, options, &err);
+
+	wrap.profile = profile_for(options_operand(options, 0));
+	/* A script may have no use for a model. */
+	if (r < 0 && (r != -ENOKEY || get_str(wrap.profile, "title"))) {
+		log_line("%s", err.text);
+		return EXIT_USAGE;
+	}
+	*session = (struct session){ options,
+				     get_str(options, "mode"),
+				     .model = r == 0 ? &wrap.model : NULL,
+				     .agent = &wrap_desk_program,
+				     .agent_context = json_object(),
+				     .prepare = prepare };
+	foreground_init(&wrap.foreground, NULL);
+	if (session_open(session) == 0 &&
+	    streq(get_str(session_await(session, &session->yield), "outcome"), OUTCOME_READY))
+		code = foreground_run(&wrap.foreground, command_of(&wrap));
+	session_end(session, code == 0 ? "done" : "failed", NULL);
+	return report_end(session, true, code, wrap.missing ? EXIT_NOT_FOUND : EXIT_OWN_FAILURE);
 }

@@ -1,0 +1,24 @@
+/* The user's one command in a jail, with its bytes passed through unchanged both ways. */
+#pragma once
+
+#include "cli/loan.h"
+#include "cli/session.h"
+
+struct foreground {
+	struct session session; /* whose `ops` and `context` are set by foreground_init() */
+	bool pty;
+	bool wrapped; /* it is a CLI in the UI jail, which is stopped if its desk fails */
+
+	struct loan *loan; /* NULL without a terminal */
+	struct event *readable, *redraw;
+	struct flow input;
+	bool attending, input_ended, reader_gone;
+	json_t *notes; /* records, kept until the terminal is back to normal */
+};
+
+/* Before the session opens. `pty` is true, false, or NULL to go by the user's terminal. */
+void foreground_init(struct foreground *foreground, json_t *pty);
+/* The arguments of a shell.run for it. Takes `argv` and `env` over. */
+json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_t *env);
+/* Takes `args` over, and returns the exit code for `ezaf`. */
+int foreground_run(struct foreground *foreground, json_t *args);

@@ -1,0 +1,76 @@
+#include "cli/surfaces/wrap/install.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/path.h"
+
+#define NODE_MODULES "/node_modules/"
+
+static bool is_program(const char *path)
+{
+	struct stat info;
+
+	return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+static char *search_path(const char *name)
+{
+	autofree char *entries = xstrdup(getenv("PATH") ?: "");
+
+	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));) {
+		autofree char *path = xasprintf("%s/%s", dir, name);
+
+		if (dir[0] == '/' && is_program(path))
+			return steal(path);
+	}
+	return NULL;
+}
+
+/* From its npm package, or from a file or folder that an installer has named after it. */
+static char *version_at(const char *path, const char *package)
+{
+	autofree char *manifest = xasprintf("%s/package.json", path), *above = path_parent(path);
+	autobuf struct buf text = { 0 };
+	autojson json_t *about = read_file(AT_FDCWD, manifest, MiB, &text) == 0
+					 ? json_loadb(text.data, text.len, 0, NULL)
+					 : NULL;
+
+	if (streq(get_str(about, "name"), package) && get_str(about, "version"))
+		return xstrdup(get_str(about, "version"));
+	if (fnmatch("[0-9]*.[0-9]*.[0-9]*", basename(path), 0) == 0 && !strstr(path, NODE_MODULES))
+		return xstrdup(basename(path));
+	return streq(above, path) || streq(basename(path), "node_modules")
+		       ? NULL
+		       : version_at(above, package);
+}
+
+int install_find(struct install *install, json_t *profile, const char *given, const char *workspace,
+		 struct error *err)
+{
+	const char *package = get_str(profile, "package");
+	autofree char *found = strchr(given, '/') ? xstrdup(given) : search_path(given);
+	autofree char *real = found && is_program(found) ? realpath(found, NULL) : NULL;
+
+	if (!real)
+		return fail(err, -ENOENT,
+			    "%s is not installed: there is no program %s%s. Install it with `npm "
+			    "install -g %s`",
+			    get_str(profile, "title"), given, strchr(given, '/') ? "" : " on PATH",
+			    package);
+
+	/* npm may have put what a package needs anywhere under the outermost of these. */
+	const char *modules = strstr(real, NODE_MODULES);
+	install->tree =
+		modules ? xstrndup(real, (size_t)(modules - real) + strlen(NODE_MODULES) - 1)
+			: xstrdup(real);
+	install->in_workspace = path_passes_through(found, workspace) &&
+				(found[0] == '/' || path_within(real, workspace));
+	install->version = install->in_workspace ? NULL : version_at(real, package);
+	/* A version manager's shim goes by the name that it is called by. */
+	install->program = install->version || strchr(given, '/') ? steal(real) : steal(found);
+	return 0;
+}

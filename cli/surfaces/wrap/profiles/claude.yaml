@@ -1,0 +1,72 @@
+name: claude
+title: Claude Code
+package: "@anthropic-ai/claude-code"
+tested: [2.1.358]
+formats: [anthropic]
+refuse: 402
+modes: [split, guard, observe]
+
+setup:
+  - env:
+      ANTHROPIC_BASE_URL: ${gateway}
+      ANTHROPIC_AUTH_TOKEN: ${key}
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
+      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: 1
+    # A workspace's settings can run commands, change the endpoint and switch hooks off.
+    args: [--setting-sources=user]
+    seeds:
+      ~/.claude.json: |
+        {"hasCompletedOnboarding": true,
+         "projects": {"${workspace}": {"hasTrustDialogAccepted": true}}}
+    files:
+      /etc/claude-code/managed-settings.json: |
+        {"env": {"ANTHROPIC_BASE_URL": "${gateway}"}, "skipWebFetchPreflight": true,
+         "permissions": {"defaultMode": "acceptEdits", "deny": ["WebSearch"]}}
+  - given: model
+    env: {ANTHROPIC_MODEL: "${model}"}
+  - modes: [observe]
+    files:
+      /etc/claude-code/managed-settings.json: |
+        {"permissions": {"allow": ["Bash", "Read", "Edit", "Write", "WebFetch"]}}
+  - modes: [guard]
+    serves: [hook]
+    files:
+      /etc/claude-code/managed-settings.json: |
+        {"disableAllHooks": false, "allowManagedHooksOnly": true,
+         "hooks": {"PreToolUse": [{"hooks": [
+           {"type": "command", "command": "${hook}", "timeout": 86400, "onFailure": "block"}]}]}}
+  - modes: [split]
+    serves: [mcp]
+    args: ["--tools=", --strict-mcp-config, --mcp-config=/etc/claude-code/ezaf-mcp.json]
+    files:
+      /etc/claude-code/ezaf-mcp.json: |
+        {"mcpServers": {"ezaf": {"command": "${ezaf}", "args": ["mcp", "--dial", "${mcp_port}"]}}}
+      /etc/claude-code/managed-settings.json: |
+        {"permissions": {"allow": ["mcp__ezaf"]}}
+
+tools:
+  Bash: {effect: shell.run, args: {command: command, timeout_ms: timeout}}
+  Monitor: {effect: shell.run, args: {command: command}}
+  Read: {effect: fs.read, args: {path: file_path, line: offset, lines: limit}}
+  Write: {effect: fs.write, args: {path: file_path, text: content}}
+  Edit: {effect: fs.edit, args: {path: file_path, old: old_string, new: new_string, all: replace_all}}
+  NotebookEdit: {effect: fs.write, args: {path: notebook_path, text: new_source}, otherwise: {text: ""}}
+  Glob: {effect: fs.list, args: {path: path}, otherwise: {path: .}}
+  Grep: {effect: fs.read, args: {path: path}, otherwise: {path: .}}
+  WebFetch: {effect: net.fetch, args: {url: url}}
+  Agent: {effect: agent.delegate, args: {task: prompt}}
+  Task: {effect: agent.delegate, args: {task: prompt}}
+inert: [TodoWrite, AskUserQuestion, EnterPlanMode, ExitPlanMode, ToolSearch]
+mcp: {prefix: mcp__, separator: __}
+split: {needs: mcp__ezaf__bash, may_offer: ["mcp__ezaf__*"]}
+
+hook:
+  before: PreToolUse
+  allow: |
+    {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
+  deny: |
+    {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny",
+                            "permissionDecisionReason": "$reason"}}
+  rewrite: |
+    {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow",
+                            "updatedInput": "$input"}}

@@ -1,0 +1,4 @@
+/* Where a jail finds the folder that its `home` setting names. */
+#pragma once
+
+#define LASTING_HOME "/home/.cli"
