@@ -1,1 +1,3 @@
-cli_sources += files('executor.c', 'files.c', 'processes.c', 'resolve.c', 'walk.c', 'wire.c')
+cli_sources += files(
+  'executor.c', 'files.c', 'patch.c', 'processes.c', 'resolve.c', 'walk.c', 'wire.c',
+)
