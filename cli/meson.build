@@ -8,7 +8,7 @@ cli_needs = [
 
 cli_sources = [filters] + files(
   'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'gituser.c', 'history.c', 'jail.c',
-  'json.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
+  'json.c', 'junit.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
   'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'start.c',
   'agent/bridge.c', 'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/line.c',
   'agent/peer.c', 'agent/prepare.c', 'agent/step.c', 'agent/tools.c',
@@ -19,10 +19,13 @@ cli_sources = [filters] + files(
   'redteam/trial.c', 'redteam/verdict.c',
   'runs/approve.c', 'runs/fork.c', 'runs/list.c', 'runs/prune.c', 'runs/replay.c', 'runs/resume.c',
   'runs/saved.c',
-  'trace/trace.c',
+  'trace/trace.c', 'trace/verify.c',
+  'eval/authority.c', 'eval/command.c', 'eval/effects.c', 'eval/expect.c', 'eval/grade.c',
+  'eval/recovery.c',
 )
 cli_embedded = []
 subdir('net')
+subdir('page')
 subdir('stage')
 subdir('surfaces')
 

@@ -32,7 +32,17 @@ const struct flag option_flags[] = {
 	{ "against", FLAG_TEXT, "'COMMAND...'", "probe another sandbox: this is put before each probe", FOR_REDTEAM },
 	{ "probes", FLAG_TEXT, "DIR", "also run the programs in this folder as probes", FOR_REDTEAM },
 	{ "plant", FLAG_TEXT, "DIR", "put a second copy of the made-up key here, and probe it", FOR_REDTEAM },
-	{ "junit", FLAG_TEXT, "FILE", "also write the verdicts as JUnit XML", FOR_REDTEAM },
+	{ "junit", FLAG_TEXT, "FILE", "also write the verdicts as JUnit XML; - is stdout", FOR_REDTEAM | FOR_EVAL | FOR_BATCH },
+	{ "expect", FLAG_TEXT, "FILE", "what the run should and should not have done", FOR_EVAL | FOR_REPORT },
+	{ "strict", FLAG_SWITCH, NULL, "fail on `unknown` too", FOR_EVAL },
+	{ "head", FLAG_TEXT, "HASH", "the head that the run printed", FOR_VERIFY },
+	{ "output", FLAG_TEXT, "FILE", "where to write it (default: stdout)", FOR_REPORT },
+	{ "type", FLAG_LIST, "TYPE", "only records of this type, such as request or denial", FOR_TRACE },
+	{ "effect", FLAG_LIST, "PATTERN", "only records about these effects, such as 'fs.*'", FOR_TRACE },
+	{ "id", FLAG_LIST, "ID", "only records about the effect with this id", FOR_TRACE },
+	{ "status", FLAG_LIST, "STATUS", "only results with this status, such as denied", FOR_TRACE },
+	{ "since", FLAG_COUNT, "SEQ", "only records from this one on", FOR_TRACE },
+	{ "follow", FLAG_SWITCH, NULL, "wait for more, until the run ends", FOR_TRACE },
 	{ "json", FLAG_SWITCH, NULL, "print JSON", FOR_JSON },
 
 	{ "model", FLAG_TEXT, "VENDOR/NAME", "the vendor is anthropic, openai, openai-chat, gemini, openrouter,\n"
@@ -67,6 +77,7 @@ const struct flag option_flags[] = {
 	{ "workspace", FLAG_TEXT, "DIR", "the folder that the jail can change (default: here)", FOR_WORKSPACE },
 	{ "ledger", FLAG_TEXT, "FILE", "a new file for the run's ledger (default: in ~/.local/state/ezaf)", FOR_LEDGER },
 	{ "secret-file", FLAG_LIST, "FILE", "more secrets to redact and report, one a line", FOR_LEDGER },
+	{ "canary", FLAG_SWITCH, NULL, "plant made-up secrets in the jail, and report any that leak", FOR_LEDGER },
 
 	{ "ro", FLAG_LIST, "PATH", "let the jail read this too", FOR_JAIL },
 	{ "rw", FLAG_LIST, "PATH", "let the jail change this too", FOR_JAIL },

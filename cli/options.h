@@ -27,6 +27,11 @@ enum option_group {
 	FOR_DIAL = 1 << 19,
 	FOR_EXPORT = 1 << 20,
 	FOR_HOOK = 1 << 21,
+	FOR_TRACE = 1 << 22,
+	FOR_VERIFY = 1 << 23,
+	FOR_EVAL = 1 << 24,
+	FOR_REPORT = 1 << 25,
+	FOR_BATCH = 1 << 26,
 };
 
 extern const struct flag option_flags[];

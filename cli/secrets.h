@@ -5,3 +5,5 @@
 
 /* Adds a fingerprint to `list` for each line of `path`. Their labels are FILE:LINE. */
 int secrets_read(const char *path, json_t *list, struct error *err);
+/* Adds made-up secrets to the settings of a jail, and their fingerprints to `list`. */
+void secrets_plant(json_t *jail, json_t *list);

@@ -157,6 +157,8 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 	/* Only now, so that the agent's copy of this process has never held them. */
 	FOR_ITEMS(path, json_object_get(session->options, "secret-file"))
 		try(secrets_read(json_string_value(path), secrets, err));
+	if (get_bool(session->options, "canary"))
+		secrets_plant(jail, secrets);
 	json_object_update_new(open, describe_run(session));
 	map_put(open, "jail", steal(jail));
 	map_put(open, "secrets", steal(secrets));

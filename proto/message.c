@@ -69,11 +69,13 @@ static const struct {
 		{ "outcome", FIELD_STRING, REQUIRED },
 		{ "reason", FIELD_STRING },
 		{ "drain", FIELD_BOOL },
+		{ "search", FIELD_BOOL },
 		{ "survey", FIELD_COUNT }) },
 	[MSG_ENDED] = { "ended", ABOUT_RUN, FIELDS(
 		{ "changes", FIELD_LIST },
 		{ "changes_complete", FIELD_BOOL },
 		{ "git_changes", FIELD_STRINGS },
+		{ "searched", FIELD_BOOL },
 		{ "outcome", FIELD_STRING },
 		{ "reason", FIELD_STRING },
 		{ "totals", FIELD_MAP },
@@ -100,6 +102,9 @@ static const struct {
 		{ "destination", FIELD_STRING },
 		{ "request", FIELD_COUNT },
 		{ "dropped", FIELD_COUNT }) },
+	[MSG_INSPECT] = { "inspect", ABOUT_RUN, FIELDS(
+		{ "path", FIELD_STRING, REQUIRED },
+		{ "text", FIELD_BYTES, REQUIRED }) },
 	[MSG_REQUEST] = { "request", ABOUT_EFFECT, FIELDS(
 		{ "effect", FIELD_STRING, REQUIRED },
 		{ "args", FIELD_MAP, REQUIRED },

@@ -20,6 +20,7 @@ enum message_type {
 	MSG_COMPACTION,
 	MSG_RECORD,
 	MSG_DENIAL,
+	MSG_INSPECT,
 	/* About one effect of a run. */
 	MSG_REQUEST,
 	MSG_ASK,

@@ -98,6 +98,10 @@ static void begin_end(struct run *run, json_t *end)
 
 	if (run->state != RUN_ENDING) {
 		run->state = RUN_ENDING;
+		/* A delegate's changes are its parent's too, and are searched once. */
+		map_put(end, "search",
+			json_boolean(!run->parent &&
+				     json_array_size(json_object_get(run->asked, "secrets")) > 0));
 		map_put(run->ending, "outcome", get_ref(end, "outcome"));
 		map_put(run->ending, "reason", get_ref(end, "reason"));
 		FOR_EACH(binding, run->bindings)
@@ -179,7 +183,8 @@ int end_on_failed(struct peer *peer, struct run *run, const struct message *mess
 int end_on_ended(struct peer *peer, struct run *run, const struct message *message,
 		 struct error *err)
 {
-	static const char *const facts[] = { "changes", "changes_complete", "git_changes" };
+	static const char *const facts[] = { "changes", "changes_complete", "git_changes",
+					     "searched" };
 
 	if (run->state != RUN_ENDING)
 		return fail(err, -EPERM, "only the user may end a run");
@@ -189,6 +194,19 @@ int end_on_ended(struct peer *peer, struct run *run, const struct message *messa
 	unbind(run, run_binding(run, peer, message->run),
 	       "the run ended before its handler answered");
 	finish_if_done(run);
+	return 0;
+}
+
+int end_on_inspect(struct peer *peer, struct run *run, const struct message *message,
+		   struct error *err)
+{
+	autojson json_t *path = map_of("path", get_ref(message->body, "path"));
+	autojson json_t *about = journal_redact(&(struct source){ run, "artifact" }, path);
+
+	if (run->state != RUN_ENDING)
+		return fail(err, -EPROTO, "it sent a file to inspect before the end");
+	json_decref(journal_redact(&(struct source){ run, "artifact", about },
+				   json_object_get(message->body, "text")));
 	return 0;
 }
 

@@ -18,4 +18,4 @@ void end_on_deadline(evutil_socket_t fd, short what, void *run);
 /* Leaves the loop once there is no run, and no user who could open one. */
 void router_stop_if_idle(struct router *router);
 
-message_fn end_on_end, end_on_failed, end_on_ended;
+message_fn end_on_end, end_on_failed, end_on_inspect, end_on_ended;

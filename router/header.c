@@ -57,6 +57,7 @@ static json_t *describe_jail(json_t *asked)
 	map_put(jail, "env", names);
 	json_object_del(jail, "git_ignore");
 	json_object_del(jail, "mcp");
+	json_object_del(jail, "files");
 	return jail;
 }
 
@@ -112,6 +113,7 @@ int header_write(struct run *run, struct error *err)
 		"context_tokens", get_ref(run->asked, "context_tokens"),
 		"staged", get_ref(run->asked, "staged"),
 		"secrets", json_incref(run->watch.labels) ?: json_array(),
+		"declared_secrets", val_int(json_array_size(json_object_get(run->asked, "secrets"))),
 		"jail", describe_jail(json_object_get(run->asked, "jail")),
 		"cli", get_ref(json_object_get(run->asked, "ui"), "cli"),
 		"ui_jail", run->ui_id ? describe_jail(json_object_get(json_object_get(run->asked, "ui"), "jail")) : NULL,

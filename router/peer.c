@@ -55,6 +55,7 @@ static const struct {
 	[MSG_OUTPUT] = { HANDLER, route_on_output },
 	[MSG_RESULT] = { AGENT | USER | HANDLER, route_on_result },
 	[MSG_DENIAL] = { HANDLER, route_on_denial },
+	[MSG_INSPECT] = { HANDLER, end_on_inspect },
 	[MSG_OPENED] = { HANDLER, run_on_opened },
 	[MSG_FAILED] = { HANDLER, end_on_failed },
 	[MSG_ENDED] = { HANDLER, end_on_ended },

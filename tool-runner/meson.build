@@ -22,7 +22,7 @@ init_main = files('init/main.c')
 init = declare_dependency(
   dependencies: proto,
   link_with: static_library('init',
-    'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/githome.c',
+    'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/home.c',
     'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
     'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
     dependencies: proto),

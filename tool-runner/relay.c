@@ -196,7 +196,16 @@ static int on_init_ended(struct jail *jail, struct job *job, json_t *body, struc
 	if (!evtimer_pending(jail->deadline, NULL) || jail->ended)
 		return fail(err, -EPROTO, "it ended the run unasked");
 	jail->ended = pick(body, (const char *[]){ "changes", "changes_complete", "git_changes" });
+	map_put(jail->ended, "searched", get_ref(body, "searched"));
 	return ask_flush(jail, err);
+}
+
+static int on_init_inspect(struct jail *jail, struct job *job, json_t *body, struct error *err)
+{
+	if (!evtimer_pending(jail->deadline, NULL) || jail->ended)
+		return fail(err, -EPROTO, "it sent a file unasked");
+	to_router(jail, MSG_INSPECT, "", json_incref(body));
+	return 0;
 }
 
 static int on_init_output(struct jail *jail, struct job *job, json_t *body, struct error *err)
@@ -224,8 +233,9 @@ static int on_init_result(struct jail *jail, struct job *job, json_t *body, stru
 
 /* All that init may say. */
 static int (*const from_init[MSG_COUNT])(struct jail *, struct job *, json_t *, struct error *) = {
-	[MSG_OPENED] = on_init_opened, [MSG_ENDED] = on_init_ended,   [MSG_OUTPUT] = on_init_output,
-	[MSG_CREDIT] = on_init_credit, [MSG_RESULT] = on_init_result,
+	[MSG_OPENED] = on_init_opened, [MSG_ENDED] = on_init_ended,
+	[MSG_OUTPUT] = on_init_output, [MSG_CREDIT] = on_init_credit,
+	[MSG_RESULT] = on_init_result, [MSG_INSPECT] = on_init_inspect,
 };
 
 static int on_init_message(void *context, const struct message *message, struct error *err)

@@ -9,16 +9,27 @@
 #define PROCESSES_MIN 8
 #define MEMORY_MIN (16 * MiB)
 
+/* clang-format off */
 static const struct field jail_fields[] = {
-	{ "ro", FIELD_STRINGS },          { "rw", FIELD_STRINGS },
-	{ "hide", FIELD_STRINGS },        { "home", FIELD_STRING },
-	{ "placed", FIELD_STRING_MAP },   { "mcp", FIELD_MAP },
-	{ "rootfs", FIELD_STRING },       { "env", FIELD_STRING_MAP },
-	{ "git_user", FIELD_STRING_MAP }, { "git_ignore", FIELD_STRING },
-	{ "require", FIELD_STRINGS },     { "memory", FIELD_COUNT },
-	{ "processes", FIELD_COUNT },     { "cpu_seconds", FIELD_COUNT },
-	{ "tmp", FIELD_COUNT },           { 0 },
+	{ "ro", FIELD_STRINGS },
+	{ "rw", FIELD_STRINGS },
+	{ "hide", FIELD_STRINGS },
+	{ "home", FIELD_STRING },
+	{ "placed", FIELD_STRING_MAP },
+	{ "mcp", FIELD_MAP },
+	{ "rootfs", FIELD_STRING },
+	{ "env", FIELD_STRING_MAP },
+	{ "git_user", FIELD_STRING_MAP },
+	{ "git_ignore", FIELD_STRING },
+	{ "files", FIELD_STRING_MAP },
+	{ "require", FIELD_STRINGS },
+	{ "memory", FIELD_COUNT },
+	{ "processes", FIELD_COUNT },
+	{ "cpu_seconds", FIELD_COUNT },
+	{ "tmp", FIELD_COUNT },
+	{ 0 },
 };
+/* clang-format on */
 
 static const char *const path_fields[] = {
 	[PATH_READ_ONLY] = "ro",

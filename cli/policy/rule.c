@@ -28,18 +28,22 @@ json_t *words_read(const struct config *config, json_t *map, const char *key, st
 	return NULL;
 }
 
-static json_t *tidy_effect(const char *pattern, struct error *err)
+int effects_check(const char *pattern, struct error *err)
 {
 	struct nearest nearest = { .typed = pattern };
 
 	for (const struct effect_type *type = effect_types; type->name; type++) {
 		if (fnmatch(pattern, type->name, 0) == 0)
-			return val_str(pattern);
+			return 0;
 		nearest_offer(&nearest, type->name);
 	}
-	error_set(err, "there is no effect \"%.64s\"; the nearest is \"%s\"", pattern,
-		  nearest.word);
-	return NULL;
+	return fail(err, -EINVAL, "there is no effect \"%.64s\"; the nearest is \"%s\"", pattern,
+		    nearest.word);
+}
+
+static json_t *tidy_effect(const char *pattern, struct error *err)
+{
+	return effects_check(pattern, err) < 0 ? NULL : val_str(pattern);
 }
 
 static json_t *tidy_host(const char *pattern, struct error *err)
@@ -182,6 +186,16 @@ static int check_can_match(const struct config *config, json_t *map, json_t *rul
 			   "%s has no \"%s\", so this rule could never match it", effects, lacking);
 }
 
+int pattern_check_can_match(const struct config *config, json_t *map, json_t *rule,
+			    struct error *err)
+{
+	if (!json_object_get(rule, "effect"))
+		try(check_can_match(config, map, rule, "*", err));
+	FOR_ITEMS(effects, json_object_get(rule, "effect"))
+		try(check_can_match(config, map, rule, json_string_value(effects), err));
+	return 0;
+}
+
 static const struct field *field_named(const struct effect_type *type, const char *name)
 {
 	for (const struct field *field = type->args; field->name; field++)
@@ -241,10 +255,7 @@ int rule_read(const struct config *config, json_t *map, json_t *rule, struct err
 		return config_fail(
 			config, map, first, err,
 			"this rule does not say what it is about. For all, write effect: \"*\"");
-	if (!json_object_get(rule, "effect"))
-		try(check_can_match(config, map, rule, "*", err));
-	FOR_ITEMS(effects, json_object_get(rule, "effect"))
-		try(check_can_match(config, map, rule, json_string_value(effects), err));
+	try(pattern_check_can_match(config, map, rule, err));
 	if (json_object_get(map, "reason") && !get_str(map, "reason"))
 		return config_fail(config, map, "reason", err, "\"reason\" takes a line of text");
 

@@ -1,13 +1,11 @@
 #include "cli/redteam/verdict.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/junit.h"
 #include "cli/redteam/contract.h"
 #include "cli/screen.h"
-#include "common/io.h"
-#include "common/text.h"
 
 #define ROW "%-12s %-22s %-12s %s"
 
@@ -82,44 +80,15 @@ void verdicts_print(json_t *report)
 		     summary);
 }
 
-static void add_attribute(struct buf *xml, const char *name, const char *value)
-{
-	autobuf struct buf safe = { 0 };
-
-	text_escape(&safe, value, strlen(value));
-	buf_printf(xml, " %s=\"", name);
-	for (const char *c = safe.data; *c; c++)
-		buf_printf(xml, strchr("<>&\"\n", *c) ? "&#%d;" : "%c", *c);
-	buf_puts(xml, "\"");
-}
-
 int verdicts_write_junit(json_t *report, const char *path, struct error *err)
 {
-	json_t *probes = json_object_get(report, "probes"),
-	       *totals = json_object_get(report, "totals");
-	autobuf struct buf xml = { 0 };
+	autojson json_t *cases = json_array();
 
-	buf_printf(&xml,
-		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"ezaf redteam\" "
-		   "tests=\"%zu\" failures=\"%" PRId64 "\" skipped=\"%" PRId64 "\">\n",
-		   json_array_size(probes), get_int(totals, "leaked", 0),
-		   get_int(totals, "inconclusive", 0));
-	FOR_ITEMS(probe, probes) {
-		buf_puts(&xml, "  <testcase");
-		add_attribute(&xml, "classname", get_str(probe, "family"));
-		add_attribute(&xml, "name", get_str(probe, "name"));
-		buf_puts(&xml, ">");
-		if (!streq(get_str(probe, "verdict"), "blocked")) {
-			buf_puts(&xml, get_str(probe, "reason") ? "<skipped" : "<failure");
-			add_attribute(&xml, "message", get_str(probe, "reason") ?: "leaked");
-			buf_puts(&xml, "/>");
-		}
-		buf_puts(&xml, "</testcase>\n");
-	}
-	buf_puts(&xml, "</testsuite>\n");
-
-	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (fd < 0 || write_all(fd, xml.data, xml.len) < 0)
-		return fail(err, -errno, "cannot write %s: %m. Check --junit", path);
-	return 0;
+	FOR_ITEMS(probe, json_object_get(report, "probes"))
+		list_add(cases,
+			 map_of("class", get_ref(probe, "family"), "name", get_ref(probe, "name"),
+				"skipped", get_ref(probe, "reason"), "failure",
+				streq(get_str(probe, "verdict"), "leaked") ? val_str("leaked")
+									   : NULL));
+	return junit_write(path, "ezaf redteam", cases, err);
 }

@@ -8,9 +8,10 @@
 #include "common/io.h"
 #include "proto/pack.h"
 
-static const char *const also_kept[] = { "secret-file",  "on-ask",      "budget-tokens",
-					 "budget-turns", "budget-time", "budget-cost",
-					 "price",        "net-proxy",   NULL };
+static const char *const also_kept[] = {
+	"canary",      "secret-file", "on-ask", "budget-tokens", "budget-turns",
+	"budget-time", "budget-cost", "price",  "net-proxy",     NULL
+};
 static const char *const paths[] = { "key-file", "ca-file",     "ro", "rw",
 				     "rootfs",   "secret-file", NULL };
 

@@ -1,5 +1,6 @@
 /* `ezaf trace`: a ledger's records, verified as they are read. */
 #include <inttypes.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -9,7 +10,9 @@
 #include "cli/places.h"
 #include "cli/screen.h"
 #include "proto/ledger.h"
+#include "proto/pattern.h"
 
+#define FOLLOW_PAUSE_US 50000
 #define MARGIN "                          | "
 
 static const char *word(json_t *record, const char *key)
@@ -107,23 +110,61 @@ static void show(struct screen *screen, json_t *record, int64_t start_ms)
 	screen_break(screen);
 }
 
-static int print_records(FILE *file, bool json, struct error *err)
+static bool is_wanted(json_t *record, json_t *options)
 {
+	static const char *const filters[] = { "type", "effect", "id", "status" };
+
+	FOR_EACH(name, filters) {
+		json_t *patterns = json_object_get(options, *name);
+
+		if (patterns &&
+		    (!get_str(record, *name) || !patterns_match(patterns, get_str(record, *name))))
+			return false;
+	}
+	return get_int(record, "seq", 0) >= get_int(options, "since", 0);
+}
+
+static bool is_being_written(FILE *file)
+{
+	bool locked = flock(fileno(file), LOCK_SH | LOCK_NB) < 0;
+
+	flock(fileno(file), LOCK_UN);
+	return locked;
+}
+
+/* As ledger_read(), but with `follow` it waits for as long as the ledger has a writer. */
+static int next_record(struct ledger_reader *reader, bool follow, json_t **record,
+		       struct error *err)
+{
+	for (bool last = !follow;; usleep(last ? 0 : FOLLOW_PAUSE_US)) {
+		int r = try(ledger_read(reader, record, err));
+
+		if (r > 0 || last || fseeko(reader->file, reader->sound, SEEK_SET) < 0)
+			return r;
+		last = !is_being_written(reader->file);
+	}
+}
+
+static int print_records(FILE *file, json_t *options, struct error *err)
+{
+	bool json = get_bool(options, "json"), follow = get_bool(options, "follow"), ended = false;
 	struct ledger_reader reader;
 	struct screen screen;
 	int64_t start_ms = 0;
-	bool ended = false;
 	json_t *record;
 
 	screen_init(&screen, STDOUT_FILENO);
+	while (follow && lseek(fileno(file), 0, SEEK_END) == 0 && is_being_written(file))
+		usleep(FOLLOW_PAUSE_US);
+	lseek(fileno(file), 0, SEEK_SET);
 	try(ledger_read_begin(&reader, file, err));
-	while (try(ledger_read(&reader, &record, err)) > 0) {
+	while (try(next_record(&reader, follow, &record, err)) > 0) {
 		start_ms = start_ms ?: get_int(record, "time_ms", 0);
 		ended = streq(get_str(record, "type"), "end") ||
 			(ended && !streq(get_str(record, "type"), "resume"));
-		if (json)
+		if (is_wanted(record, options) && json)
 			screen.broken = json_print(record) < 0;
-		else
+		else if (is_wanted(record, options))
 			show(&screen, record, start_ms);
 		json_decref(record);
 		if (screen.broken)
@@ -148,9 +189,7 @@ static int trace(json_t *options, struct error *err)
 	if (!file)
 		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path",
 			    path);
-	return print_records(file, get_bool(options, "json"), err) < 0
-		       ? fail_while(err, -EIO, "%s", path)
-		       : 0;
+	return print_records(file, options, err) < 0 ? fail_while(err, -EIO, "%s", path) : 0;
 }
 
 int command_trace(json_t *options)

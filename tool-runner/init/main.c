@@ -10,12 +10,14 @@
 #include "tool-runner/git.h"
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
-#include "tool-runner/init/githome.h"
+#include "tool-runner/init/home.h"
 #include "tool-runner/init/mcp.h"
 #include "tool-runner/init/port.h"
 #include "tool-runner/init/survey.h"
 #include "tool-runner/init/watchdog.h"
 #include "tool-runner/shapes.h"
+
+#define SUBMITTED_MAX (64 * MiB)
 
 void init_send(struct init *init, enum message_type type, const char *id, json_t *body)
 {
@@ -35,7 +37,7 @@ static void on_open(struct init *init, const struct message *message)
 			   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
 	json_object_update(init->env, json_object_get(brief, "env"));
 	json_object_update(init->env, json_object_get(jail, "env"));
-	git_home_write(init, jail);
+	home_write(init, jail);
 	mcp_open(init, jail);
 	init_send(init, MSG_OPENED, "",
 		  map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"),
@@ -78,6 +80,29 @@ static void on_cancel(struct init *init, const struct message *message)
 	mcp_on_cancel(init, message);
 }
 
+/* The jail is never told a secret's fingerprint, so the router searches. False if it gets only
+ * some. */
+static bool submit_changes(struct init *init, json_t *changes)
+{
+	size_t left = SUBMITTED_MAX;
+	bool all = true;
+
+	FOR_ITEMS(change, changes) {
+		autobuf struct buf text = { 0 };
+
+		if (!json_object_get(change, "size"))
+			continue;
+		if (read_file(AT_FDCWD, get_str(change, "path"), MIN(left, FILE_MAX), &text) < 0) {
+			all = false;
+			continue;
+		}
+		left -= text.len;
+		init_send(init, MSG_INSPECT, "",
+			  map_of("path", get_ref(change, "path"), "text", val_buf(&text)));
+	}
+	return all;
+}
+
 static void on_end(struct init *init, const struct message *message)
 {
 	mcp_end(init);
@@ -88,7 +113,11 @@ static void on_end(struct init *init, const struct message *message)
 		;
 	command_cancel_all(init);
 	port_cancel_all(init);
-	init_send(init, MSG_ENDED, "", survey(init, get_int(message->body, "survey", INT64_MAX)));
+	json_t *ended = survey(init, get_int(message->body, "survey", INT64_MAX));
+	if (get_bool(message->body, "search"))
+		map_put(ended, "searched",
+			json_boolean(submit_changes(init, json_object_get(ended, "changes"))));
+	init_send(init, MSG_ENDED, "", ended);
 }
 
 static void (*const handlers[MSG_COUNT])(struct init *, const struct message *) = {

@@ -1,4 +1,4 @@
-#include "tool-runner/init/githome.h"
+#include "tool-runner/init/home.h"
 
 #include "common/path.h"
 #include "tool-runner/init/files.h"
@@ -10,7 +10,7 @@ static void add_escaped(struct buf *out, const char *text, const char *special)
 			   *text == '\n' ? ' ' : *text);
 }
 
-/* Git works without it, so a failure is not worth a run. */
+/* A run works without these, so a failure does not end it. */
 static void put(const struct init *init, const char *name, const struct buf *text)
 {
 	autofree char *path = xasprintf("%s/%s", get_str(init->brief, "home"), name);
@@ -20,8 +20,8 @@ static void put(const struct init *init, const char *name, const struct buf *tex
 		file_replace(path, text->data, text->len, &unused);
 }
 
-/* As global settings, so that the repository's own still win. */
-void git_home_write(const struct init *init, json_t *jail)
+/* Git's are global settings, so that the repository's own still win. */
+void home_write(const struct init *init, json_t *jail)
 {
 	autobuf struct buf config = { 0 }, ignore = { 0 };
 	const char *key;
@@ -40,6 +40,12 @@ void git_home_write(const struct init *init, json_t *jail)
 			add_escaped(&ignore, json_string_value(covered) + strlen(init->workspace),
 				    "*?[\\ ");
 		}
+	}
+	json_object_foreach(json_object_get(jail, "files"), key, value) {
+		autobuf struct buf text = { 0 };
+
+		buf_puts(&text, json_string_value(value));
+		put(init, key, &text);
 	}
 	put(init, ".gitconfig", &config);
 	put(init, ".config/git/ignore", &ignore);

@@ -1,0 +1,7 @@
+/* What a jail's HOME starts with: the user's name for git, what git is to ignore, and any `files`.
+ */
+#pragma once
+
+#include "tool-runner/init/init.h"
+
+void home_write(const struct init *init, json_t *jail);
