@@ -169,23 +169,33 @@ json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_
 	return args;
 }
 
-static int exit_code_of(const struct foreground *foreground, json_t *result)
+int exit_code_of_result(json_t *result)
 {
 	const char *status = get_str(result, "status");
-	json_t *value = json_object_get(result, "value");
 
-	if (foreground->reader_gone)
-		return EXIT_BY_SIGNAL + SIGPIPE;
-	if (get_str(value, "hint"))
-		log_line("%s", get_str(value, "hint"));
 	if (streq(status, "ok"))
-		return (int)(get_int(value, "exit_code", EXIT_OWN_FAILURE) & 0xff);
-	/* Otherwise the end of the run says why. */
-	if (status && !streq(status, "cancelled") && !streq(status, "unknown"))
-		log_line("%s", get_str(result, "reason"));
+		return (int)(get_int(json_object_get(result, "value"), "exit_code",
+				     EXIT_OWN_FAILURE) &
+			     0xff);
 	return streq(status, "timeout")  ? EXIT_TIMEOUT
 	       : streq(status, "denied") ? EXIT_DENIED
 					 : EXIT_OWN_FAILURE;
+}
+
+static int conclude(const struct foreground *foreground, json_t *result)
+{
+	static const char *const unremarked[] = { "ok", "cancelled", "unknown", NULL };
+	const char *hint = get_str(json_object_get(result, "value"), "hint");
+
+	if (foreground->reader_gone)
+		return EXIT_BY_SIGNAL + SIGPIPE;
+	/* A CLI's output is mostly what its own commands printed. */
+	if (hint && !foreground->wrapped)
+		log_line("%s", hint);
+	/* Otherwise the end of the run says why. */
+	if (result && !in_list(get_str(result, "status"), unremarked))
+		log_line("%s", get_str(result, "reason"));
+	return exit_code_of_result(result);
 }
 
 int foreground_run(struct foreground *foreground, json_t *args)
@@ -206,5 +216,5 @@ int foreground_run(struct foreground *foreground, json_t *args)
 	event_clear(&foreground->redraw);
 	FOR_ITEMS(record, foreground->notes)
 		report_record(NULL, record);
-	return exit_code_of(foreground, session->result);
+	return conclude(foreground, session->result);
 }

@@ -27,6 +27,7 @@ struct desk {
 	void (*opened)(struct desk *desk);
 	LIST_HEAD(, caller) callers;
 	LIST_HEAD(, errand) errands;
+	LIST_HEAD(, use) uses; /* of a wrapped CLI's own tools, the latest first */
 	uint64_t requests;
 	bool finished;
 };

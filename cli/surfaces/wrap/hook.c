@@ -1,9 +1,58 @@
+/* `ezaf hook`, in the UI jail. It only carries bytes: the desk reads them, in ask.c. */
+#include "cli/surfaces/wrap/hook.h"
+
+#include <unistd.h>
+
 #include "cli/command.h"
 #include "cli/surfaces/protocols.h"
+#include "common/io.h"
 
-const struct protocol hook_protocol;
+static int make_request(json_t *options, struct buf *request, struct error *err)
+{
+	const char *token = get_str(options, "run");
+
+	if (!json_object_get(options, "dial"))
+		return fail(err, -EINVAL, "the hook works only under `ezaf wrap --mode guard`");
+	buf_printf(request, "%c%s", token ? HOOK_RUN : HOOK_ASK, token ?: "");
+
+	int r = token ? 0 : read_all(STDIN_FILENO, FILE_MAX, request);
+	if (r < 0 || strlen(request->data) != request->len)
+		return fail(err, -EINVAL, "cannot read the tool call: %s",
+			    r < 0 ? strerror(-r) : "it is not JSON");
+	return 0;
+}
+
+/* Returns the exit code. */
+static int relay(json_t *options, struct error *err)
+{
+	autobuf struct buf bytes = { 0 };
+	struct hook_frame frame;
+
+	try(make_request(options, &bytes, err));
+
+	autoclose int fd = try(dial(get_int(options, "dial", 0), err));
+	if (write_all(fd, bytes.data, bytes.len + 1) < 0)
+		return fail(err, -errno, "cannot reach EZAF's gateway: %m");
+	while (recv(fd, &frame, sizeof frame, MSG_WAITALL) == sizeof frame &&
+	       frame.len <= MESSAGE_MAX && frame.fd <= STDERR_FILENO) {
+		if (frame.fd == HOOK_EXIT)
+			return (int)frame.len;
+
+		char *text = buf_reserve(&bytes, frame.len);
+		if (recv(fd, text, frame.len, MSG_WAITALL) != frame.len ||
+		    write_all((int)frame.fd, text, frame.len) < 0)
+			break;
+	}
+	return fail(err, -EPIPE, "no answer came from EZAF's gateway");
+}
 
 int command_hook(json_t *options)
 {
-	return EXIT_USAGE;
+	struct error err;
+	int code = relay(options, &err);
+
+	if (code >= 0)
+		return code;
+	log_line("denied: %s", err.text);
+	return HOOK_DENIES;
 }

@@ -6,13 +6,13 @@
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "cli/surfaces/wrap/home.h"
+#include "cli/surfaces/wrap/hook.h"
 #include "cli/surfaces/wrap/install.h"
 #include "cli/surfaces/wrap/profile.h"
 #include "cli/surfaces/wrap/serve.h"
 #include "common/path.h"
 #include "proto/home.h"
 
-#define EZAF_IN_JAIL "/ezaf/ezaf"
 #define EXIT_NOT_FOUND 127
 
 struct wrap {

@@ -1,0 +1,209 @@
+/* The desk's side of `ezaf hook`: puts a tool call to the policy, or runs one that was routed. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/foreground.h"
+#include "cli/surfaces/protocols.h"
+#include "cli/surfaces/wrap/hook.h"
+#include "cli/surfaces/wrap/native.h"
+#include "cli/surfaces/wrap/profile.h"
+#include "cli/surfaces/wrap/use.h"
+
+struct asking {
+	struct buf request;
+	bool heard;
+	struct use *use; /* while the policy decides */
+};
+
+static json_t *profile_of(const struct caller *caller)
+{
+	return json_object_get(caller->desk->settings, "profile");
+}
+
+static void send_text(struct caller *caller, int fd, const char *text, size_t len)
+{
+	struct hook_frame frame = { (uint32_t)fd, (uint32_t)len };
+
+	if (len == 0)
+		return;
+	caller_write(caller, &frame, sizeof frame);
+	caller_write(caller, text, len);
+}
+
+static void send_exit(struct caller *caller, int64_t code, const char *complaint)
+{
+	autofree char *line = complaint ? xasprintf("ezaf: %s\n", complaint) : xstrdup("");
+	struct hook_frame frame = { HOOK_EXIT, (uint32_t)code & 0xff };
+
+	send_text(caller, STDERR_FILENO, line, strlen(line));
+	caller_write(caller, &frame, sizeof frame);
+	caller_end(caller);
+}
+
+static json_t *fill_in(json_t *string, void *values)
+{
+	return get_ref(values, json_string_value(string)) ?: json_incref(string);
+}
+
+/* In the CLI's dialect. Takes `values` over. */
+static void send_verdict(struct caller *caller, const char *verdict, json_t *values)
+{
+	const char *form = get_str(json_object_get(profile_of(caller), "hook"), verdict);
+	autojson json_t *ours = values, *blank = form ? json_loads(form, 0, NULL) : NULL;
+	autojson json_t *filled = blank ? val_map_strings(blank, fill_in, ours) : NULL;
+	autojson json_t *clean = filled ? val_map_strings(filled, val_repair, NULL) : NULL;
+	autofree char *text = json_dumps(clean, JSON_COMPACT);
+
+	if (text)
+		send_text(caller, STDOUT_FILENO, text, strlen(text));
+	send_exit(caller, text ? 0 : HOOK_DENIES,
+		  text ? NULL : "denied, since this CLI's hook cannot say what the policy decided");
+}
+
+static void on_decided(void *context, json_t *args, json_t *refusal)
+{
+	struct caller *caller = context;
+	struct use *use = steal(((struct asking *)caller->state)->use);
+	json_t *original = json_object_get(use->call, "input");
+	autojson json_t *input = json_copy(original);
+	struct error err;
+
+	if (refusal) {
+		error_set(&err, "%s", get_str(refusal, "reason") ?: "no reason was given");
+	} else if (native_rewrite(profile_of(caller), get_str(use->call, "name"),
+				  json_object_get(use->request, "args"), args, input, &err) < 0) {
+		errand_answer(use->errand, result_failure("denied", "%s", err.text));
+	} else {
+		const char *verdict = json_equal(input, original) ? "allow" : "rewrite";
+
+		send_verdict(caller, verdict, map_of("$input", steal(input)));
+		return;
+	}
+	send_verdict(caller, "deny", map_of("$reason", val_printf("Denied by EZAF: %s", err.text)));
+}
+
+/* The policy decides when the CLI runs what it is given here in place of the command. */
+static void route(struct caller *caller, struct use *use)
+{
+	json_t *asked = json_object_get(use->request, "args");
+	autojson json_t *input = json_copy(json_object_get(use->call, "input"));
+	struct error err;
+
+	snprintf(use->token, sizeof use->token, "%" PRIu64, ++caller->desk->requests);
+
+	autojson json_t *granted =
+		map_of("command",
+		       val_printf(EZAF_IN_JAIL " hook --dial %d --run %s", PORT_HOOK, use->token));
+	if (native_rewrite(profile_of(caller), get_str(use->call, "name"), asked, granted, input,
+			   &err) < 0)
+		send_exit(caller, HOOK_DENIES, "denied, since this tool cannot be routed");
+	else
+		send_verdict(caller, "rewrite", map_of("$input", steal(input)));
+}
+
+static void decide(struct caller *caller, json_t *call, json_t *cwd)
+{
+	struct asking *asking = caller->state;
+	struct use *use = use_note(caller->desk, call, BY_HOOK);
+	json_t *args = json_object_get(use->request, "args");
+	bool is_command = streq(get_str(use->request, "effect"), "shell.run");
+
+	if (is_command && !json_object_get(args, "cwd"))
+		map_put(args, "cwd", json_incref(cwd));
+	if (!use->request) {
+		/* No verdict, so that a tool which asks the user still does. */
+		send_exit(caller, 0, NULL);
+	} else if (is_command && get_bool(caller->desk->settings, "route")) {
+		route(caller, use);
+	} else {
+		asking->use = use;
+		use->asker = caller;
+		use->decided = on_decided;
+		use_ask(use);
+	}
+}
+
+static void on_event(struct caller *caller, const char *text)
+{
+	json_t *dialect = json_object_get(profile_of(caller), "hook");
+	autojson json_t *event = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+	autojson json_t *call =
+		map_of("id", val_str(get_str(event, "tool_use_id")), "name",
+		       get_ref(event, "tool_name"), "input", get_ref(event, "tool_input"));
+	const char *kind = get_str(event, "hook_event_name");
+
+	if (profile_lists(dialect, "after", kind)) {
+		json_t *response = json_object_get(event, "tool_response");
+		autofree char *dumped = json_dumps(response, JSON_COMPACT);
+
+		map_put(call, "text", dumped ? val_str(dumped) : json_incref(response));
+		use_answer(caller->desk, call, BY_HOOK);
+		send_exit(caller, 0, NULL);
+	} else if (streq(kind, get_str(dialect, "before")) && get_str(call, "name") &&
+		   json_is_object(json_object_get(call, "input"))) {
+		decide(caller, call, json_object_get(event, "cwd"));
+	} else {
+		send_exit(caller, HOOK_DENIES, "denied, since the hook was not given a tool call");
+	}
+}
+
+static void on_output(void *caller, const char *stream, const char *text, size_t len)
+{
+	send_text(caller, streq(stream, "stderr") ? STDERR_FILENO : STDOUT_FILENO, text, len);
+}
+
+static void on_result(void *caller, json_t *result)
+{
+	json_t *value = json_object_get(result, "value");
+
+	send_exit(caller, exit_code_of_result(result),
+		  get_str(result, "reason") ?: get_str(value, "hint"));
+}
+
+static void run_routed(struct caller *caller, const char *token)
+{
+	static const struct errand_ops ops = { on_output, on_result };
+	struct use *use = *token ? FIND(LIST, &caller->desk->uses, token, token) : NULL;
+
+	if (!use) {
+		send_exit(caller, EXIT_DENIED, "no routed command waits under that token");
+		return;
+	}
+
+	json_t *request = json_copy(use->request);
+	use->token[0] = '\0';
+	map_put(request, "call", get_ref(use->call, "id"));
+	errand_start(caller->desk, caller, request, &ops, caller);
+}
+
+static void on_receive(struct caller *caller, const char *data, size_t len)
+{
+	struct asking *asking = caller->state;
+	struct buf *request = &asking->request;
+
+	if (len == 0 || asking->heard || request->len > FILE_MAX + 1) {
+		caller_end(caller);
+		return;
+	}
+	buf_add(request, data, len);
+	asking->heard = memchr(data, '\0', len);
+	if (asking->heard && request->data[0] == HOOK_ASK)
+		on_event(caller, request->data + 1);
+	else if (asking->heard)
+		run_routed(caller, request->data[0] == HOOK_RUN ? request->data + 1 : "");
+}
+
+static void on_close(struct caller *caller)
+{
+	struct asking *asking = caller->state;
+
+	buf_free(&asking->request);
+	if (asking->use) {
+		asking->use->asker = NULL;
+		errand_cancel(asking->use->errand);
+	}
+}
+
+const struct protocol hook_protocol = { "hook", "hook", sizeof(struct asking), on_receive,
+					on_close };
