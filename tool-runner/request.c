@@ -19,6 +19,7 @@ static const struct field jail_fields[] = {
 	{ "git_user", FIELD_STRING_MAP },
 	{ "git_ignore", FIELD_STRING },
 	{ "require", FIELD_STRINGS },
+	{ "mcp", FIELD_MAP },
 	{ "memory", FIELD_COUNT },
 	{ "processes", FIELD_COUNT },
 	{ "cpu_seconds", FIELD_COUNT },
