@@ -157,6 +157,7 @@ int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *
 	map_put(jail, "hide", hidden_paths(options, workspace));
 	map_put(jail, "env", environment_of(options, flags));
 	git_user_settings(workspace, jail);
+	map_put(jail, "read_only", get_bool(options, "read-only") ? json_true() : NULL);
 	map_put(jail, "require", get_ref(options, "require"));
 	map_put(jail, "memory", get_ref(options, "memory"));
 	map_put(jail, "processes", get_ref(options, "processes"));

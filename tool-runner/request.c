@@ -15,6 +15,8 @@ static const struct field jail_fields[] = {
 	{ "hide", FIELD_STRINGS },
 	{ "mcp", FIELD_MAP },
 	{ "rootfs", FIELD_STRING },
+	{ "stage", FIELD_STRING },
+	{ "read_only", FIELD_BOOL },
 	{ "env", FIELD_STRING_MAP },
 	{ "git_user", FIELD_STRING_MAP },
 	{ "git_ignore", FIELD_STRING },
@@ -73,6 +75,9 @@ int request_from_open(struct jail_request *request, json_t *open, struct error *
 	try(copy_path(request->workspace, PATH_MAX, get_str(open, "workspace"), err));
 	if (get_str(jail, "rootfs"))
 		try(copy_path(request->rootfs, PATH_MAX, get_str(jail, "rootfs"), err));
+	if (get_str(jail, "stage"))
+		try(copy_path(request->stage, PATH_MAX, get_str(jail, "stage"), err));
+	request->read_only = get_bool(jail, "read_only");
 	for (uint32_t kind = 0; kind < PATH_KIND_COUNT; kind++) {
 		FOR_ITEMS(path, json_object_get(jail, path_fields[kind])) {
 			if (request->count == JAIL_PATHS_MAX)

@@ -34,7 +34,9 @@ struct jail_limits {
 struct jail_request {
 	char workspace[PATH_MAX];
 	char rootfs[PATH_MAX]; /* empty for the host's own system folders */
+	char stage[PATH_MAX];  /* if not empty, holds the copies to mount: see proto/stage.h */
 	struct jail_limits limits;
+	uint32_t read_only; /* the workspace and its git folders */
 	uint32_t count;
 	struct jail_path {
 		uint32_t kind;

@@ -48,7 +48,7 @@ int jail_fence(const struct plan *plan, int program, struct error *err)
 		try(fence_allow(&fence, *path, FENCE_READ, err));
 	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
 		try(fence_allow(&fence, bind->target,
-				bind->kind == BIND_WRITABLE ? FENCE_ALL : FENCE_RUN, err));
+				bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL : FENCE_RUN, err));
 	return fence_close(&fence, err);
 }
 
@@ -85,6 +85,7 @@ static json_t *brief_of(const struct plan *plan)
 		"env", json_incref(plan->env),
 		"git_dir", val_str(plan->git_dir),
 		"git_common", val_str(plan->git_common),
+		"read_only", json_boolean(plan->request->read_only),
 		"memory", val_int(limits->memory),
 		"processes", val_int(limits->processes),
 		"cpu_seconds", val_int(limits->cpu_seconds),

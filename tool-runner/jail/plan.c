@@ -7,6 +7,7 @@
 
 #include "common/io.h"
 #include "common/path.h"
+#include "proto/stage.h"
 #include "tool-runner/git.h"
 #include "tool-runner/jail/system.h"
 #include "tool-runner/jail/toolchain.h"
@@ -146,12 +147,33 @@ static void plan_git(struct plan *plan)
 		plan_bind(plan, plan->git_common, plan->git_common, BIND_WRITABLE, "/");
 }
 
+/* Also a --rw path within them, which would otherwise be a way to the real files. */
+static int plan_stage(struct plan *plan, struct error *err)
+{
+	const char *stage = plan->request->stage, *root;
+
+	try(find_root(plan, stage, &root, err));
+	for (struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++) {
+		bool in_work = path_within(bind->source, plan->workspace);
+		const char *top = in_work ? plan->workspace : plan->git_common;
+
+		if (bind->kind != BIND_WRITABLE || !top || !path_within(bind->source, top))
+			continue;
+		bind->copy = xasprintf("%s/%s%s", stage, in_work ? STAGE_WORK : STAGE_GIT,
+				       bind->source + strlen(top));
+		bind->root = root;
+	}
+	return 0;
+}
+
 static int plan_request(struct plan *plan, struct error *err)
 {
 	const struct jail_request *request = plan->request;
 
 	try(grant(plan, plan->workspace, BIND_WRITABLE, err));
 	plan_git(plan);
+	for (size_t i = 0; i < plan->count; i++)
+		plan->binds[i].read_only = request->read_only;
 	for (const struct jail_path *p = request->paths; p < request->paths + request->count; p++) {
 		if (p->kind == PATH_HIDDEN)
 			list_add(plan->masks, val_str(p->path));
@@ -159,7 +181,7 @@ static int plan_request(struct plan *plan, struct error *err)
 			try(grant(plan, p->path,
 				  p->kind == PATH_WRITABLE ? BIND_WRITABLE : BIND_GRANTED, err));
 	}
-	return 0;
+	return *request->stage ? plan_stage(plan, err) : 0;
 }
 
 /* A read-only mount does not stop connect(2), so the host's sockets in the jail are covered. */

@@ -15,6 +15,8 @@ struct bind {
 	} kind;
 	const char *root; /* if not NULL, `source` is opened beneath this, and must be there */
 	int tree;         /* the detached mount, once opened; -1 if the source has gone */
+	char *copy;       /* if not NULL, this is opened in place of `source` */
+	bool read_only;   /* in this run, though its kind is one that jails write to */
 };
 
 struct plan {

@@ -85,7 +85,7 @@ static int open_source(const struct bind *bind)
 
 	struct open_how exact = { .flags = how.flags, .resolve = RESOLVE_NO_SYMLINKS };
 	autoclose int root = (int)syscall(SYS_openat2, AT_FDCWD, bind->root, &exact, sizeof exact);
-	const char *rest = bind->source + strlen(bind->root);
+	const char *rest = (bind->copy ?: bind->source) + strlen(bind->root);
 	rest += strspn(rest, "/");
 	if (root < 0 || !*rest)
 		return steal_fd(root);
@@ -111,18 +111,19 @@ static int idmap_tree(const struct plan *plan, struct bind *bind, struct error *
 			"root's jails run as an unprivileged user and need an idmapped mount of %s, "
 			"which failed (%s). Run EZAF as an ordinary user, or keep the workspace on "
 			"ext4, XFS, Btrfs or tmpfs",
-			bind->source, strerror(-r));
+			bind->copy ?: bind->source, strerror(-r));
 	return 0;
 }
 
 static int open_bind(const struct plan *plan, struct bind *bind, struct error *err)
 {
 	autoclose int source = open_source(bind);
+	uint64_t flags = bind->read_only ? READ_ONLY : attributes[bind->kind];
 
 	if (source < 0)
-		return bind->root ? fail(err, -errno, "cannot open %s: %m", bind->source) : 0;
+		return bind->root ? fail(err, -errno, "cannot open %s: %m", bind->copy ?: bind->source) : 0;
 	bind->tree = clone_tree(source);
-	if (bind->tree < 0 || set_attributes(bind->tree, attributes[bind->kind], -1) < 0)
+	if (bind->tree < 0 || set_attributes(bind->tree, flags, -1) < 0)
 		return fail(err, -errno, "cannot mount %s: %m", bind->source);
 	return plan->by_root && bind->kind >= BIND_GRANTED ? idmap_tree(plan, bind, err) : 0;
 }

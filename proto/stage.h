@@ -1,0 +1,6 @@
+/* The folders in a `jail.stage`, which a jail gets in place of the real ones. */
+#pragma once
+
+#define STAGE_WORK "work"
+/* The repository of a linked worktree or a submodule, which lies outside the workspace. */
+#define STAGE_GIT "git"
