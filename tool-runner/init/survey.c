@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "common/git.h"
 #include "common/path.h"
-#include "tool-runner/git.h"
 #include "tool-runner/init/files.h"
 
 #define CHANGES_MAX 20000

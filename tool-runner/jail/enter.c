@@ -48,7 +48,9 @@ int jail_fence(const struct plan *plan, int program, struct error *err)
 		try(fence_allow(&fence, *path, FENCE_READ, err));
 	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
 		try(fence_allow(&fence, bind->target,
-				bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL : FENCE_RUN, err));
+				bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL
+										: FENCE_RUN,
+				err));
 	return fence_close(&fence, err);
 }
 

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/git.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/stage.h"
-#include "tool-runner/git.h"
 #include "tool-runner/jail/system.h"
 #include "tool-runner/jail/toolchain.h"
 

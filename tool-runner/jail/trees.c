@@ -121,7 +121,9 @@ static int open_bind(const struct plan *plan, struct bind *bind, struct error *e
 	uint64_t flags = bind->read_only ? READ_ONLY : attributes[bind->kind];
 
 	if (source < 0)
-		return bind->root ? fail(err, -errno, "cannot open %s: %m", bind->copy ?: bind->source) : 0;
+		return bind->root
+			       ? fail(err, -errno, "cannot open %s: %m", bind->copy ?: bind->source)
+			       : 0;
 	bind->tree = clone_tree(source);
 	if (bind->tree < 0 || set_attributes(bind->tree, flags, -1) < 0)
 		return fail(err, -errno, "cannot mount %s: %m", bind->source);

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include "common/git.h"
 #include "common/path.h"
-#include "tool-runner/git.h"
 #include "tool-runner/jail/root.h"
 
 #define SECRET_FILE_MAX (256 * KiB)

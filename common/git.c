@@ -1,4 +1,4 @@
-#include "tool-runner/git.h"
+#include "common/git.h"
 
 #include <endian.h>
 #include <fcntl.h>
