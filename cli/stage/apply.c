@@ -1,0 +1,213 @@
+#include "cli/stage/apply.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sodium.h>
+#include <unistd.h>
+
+#include "cli/stage/check.h"
+#include "cli/stage/commits.h"
+#include "common/io.h"
+
+/* Beyond this, one flush of the file system is quicker than one for each file. */
+#define FLUSHED_SINGLY_MAX 100
+
+struct apply {
+	struct changes *changes;
+	int top;
+	struct stat owner; /* of the workspace, who gets what root makes in it */
+	mode_t umask;
+	char **drafts; /* by change: the path where its new content waits, or NULL */
+};
+
+static char **draft_of(const struct apply *apply, const struct change *change)
+{
+	return &apply->drafts[change - apply->changes->items];
+}
+
+static int hand_over(int dir, const char *name, const struct stat *to)
+{
+	/* Anyone else can at most keep the group. */
+	if (fchownat(dir, name, to->st_uid, to->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+	    geteuid() == 0 && errno != EINVAL)
+		return -errno;
+	return 0;
+}
+
+/* `was` is the file that it replaces, or NULL. */
+static mode_t mode_for(const struct apply *apply, const struct change *change,
+		       const struct stat *was)
+{
+	mode_t new = change->new.mode, given = new & ~(was ? change->old.mode : 0);
+
+	/* Only the bits that the run changed, and none that the user's umask would not give. */
+	if (!was)
+		return new &ACCESSPERMS & ~apply->umask;
+	return ((was->st_mode & ~(change->old.mode & ~new)) | (given & ~apply->umask)) &
+	       ACCESSPERMS;
+}
+
+static int write_draft(const struct apply *apply, const struct change *change, int dir,
+		       const char *name, const struct mapping *content)
+{
+	autoclose int replaced = tree_open(apply->top, change->path, O_PATH);
+	struct stat was;
+	bool replaces = replaced >= 0 && fstat(replaced, &was) == 0 && S_ISREG(was.st_mode);
+
+	if (S_ISLNK(change->new.mode)) {
+		autofree char *target = xstrndup(content->data, content->len);
+
+		if (symlinkat(target, dir, name) < 0)
+			return -errno;
+	} else {
+		autoclose int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		if (fd < 0 || write_all(fd, content->data, content->len) < 0 ||
+		    fchmod(fd, mode_for(apply, change, replaces ? &was : NULL)) < 0 ||
+		    (apply->changes->count <= FLUSHED_SINGLY_MAX && fdatasync(fd) < 0))
+			return -errno;
+	}
+	return replaces || geteuid() == 0 ? hand_over(dir, name, replaces ? &was : &apply->owner)
+					  : 0;
+}
+
+static int prepare(struct apply *apply, const struct change *change, struct error *err)
+{
+	autofree char *folder = xstrdup(change->path);
+	automap struct mapping content = { 0 };
+	autoclose int dir = open_nearest(apply->top, folder);
+	char name[32];
+
+	snprintf(name, sizeof name, ".ezaf-%08x%08x", randombytes_random(), randombytes_random());
+	*draft_of(apply, change) = xasprintf("%s%s%s", folder, *folder ? "/" : "", name);
+	try(content_map(apply->changes->contents, &change->new, &content, err));
+
+	int r = dir < 0 ? dir : write_draft(apply, change, dir, name, &content);
+	return r < 0 ? fail(err, r, "cannot write %.500s: %s", change->path, strerror(-r)) : 0;
+}
+
+static int remove_path(const struct apply *apply, const char *path, int flags)
+{
+	const char *name;
+	autoclose int dir = try(tree_open_parent(apply->top, path, &name));
+
+	return unlinkat(dir, name, flags) < 0 ? -errno : 0;
+}
+
+/* Opens a folder, which it makes if need be, with those above it. */
+static int make_folder(const struct apply *apply, const char *path, size_t len)
+{
+	autofree char *folder = xstrndup(path, len);
+	const char *slash = strrchr(folder, '/'), *name = slash ? slash + 1 : folder;
+	int fd = tree_open(apply->top, folder, O_PATH | O_DIRECTORY);
+
+	if (fd != -ENOENT || len == 0)
+		return fd;
+
+	autoclose int above = try(make_folder(apply, path, slash ? (size_t)(slash - folder) : 0));
+	if (mkdirat(above, name, ACCESSPERMS) < 0)
+		return -errno;
+	if (geteuid() == 0)
+		try(hand_over(above, name, &apply->owner));
+	return tree_open(above, name, O_PATH | O_DIRECTORY);
+}
+
+static int put_in_place(const struct apply *apply, const struct change *change)
+{
+	const char *slash = strrchr(change->path, '/'), *name = slash ? slash + 1 : change->path;
+	const char *draft = *draft_of(apply, change), *draft_name;
+	size_t len = !draft ? strlen(change->path) : slash ? (size_t)(slash - change->path) : 0;
+	autoclose int to = try(make_folder(apply, change->path, len));
+
+	if (!draft)
+		return 0;
+
+	autoclose int from = try(tree_open_parent(apply->top, draft, &draft_name));
+	if (!version_has_content(&change->old))
+		try(tree_remove(to, name, true));
+	if (renameat(from, draft_name, to, name) < 0)
+		return -errno;
+	free(steal(*draft_of(apply, change)));
+	return 0;
+}
+
+/* Removes the folders that a deletion has left empty, unless they are meant to be. */
+static void prune(const struct apply *apply, const struct change *change)
+{
+	autofree char *path = xstrdup(change->path);
+
+	if (S_ISDIR(change->old.mode))
+		remove_path(apply, path, AT_REMOVEDIR);
+	for (char *slash; (slash = strrchr(path, '/'));) {
+		*slash = '\0';
+
+		const struct change *above = changes_find(apply->changes, path);
+		if ((above && above->new.mode) || remove_path(apply, path, AT_REMOVEDIR) < 0)
+			break;
+	}
+}
+
+static int finish(const struct apply *apply, struct error *err)
+{
+	int r;
+
+	FOR_CHANGES(change, apply->changes)
+	if (!change->done && version_has_content(&change->old) &&
+	    !version_has_content(&change->new) && (r = remove_path(apply, change->path, 0)) < 0)
+		return fail(err, r, "cannot delete %.500s: %s", change->path, strerror(-r));
+	FOR_CHANGES(change, apply->changes)
+	if (!change->done && change->new.mode && (r = put_in_place(apply, change)) < 0)
+		return fail(err, r, "cannot write %.500s: %s", change->path, strerror(-r));
+	FOR_CHANGES(change, apply->changes)
+	if (!change->done && !change->new.mode)
+		prune(apply, change);
+	return 0;
+}
+
+static int get_ready(struct apply *apply, const char *workspace, struct error *err)
+{
+	autojson json_t *refusals = json_array();
+	struct changes *changes = apply->changes;
+
+	FOR_CHANGES(change, changes)
+	if (version_has_content(&change->new) && !change->done)
+		try(prepare(apply, change, err));
+	if (changes->count > FLUSHED_SINGLY_MAX && syncfs(apply->top) < 0)
+		return fail(err, -errno, "cannot flush the new files: %m");
+	/* Again, since that took time, and so may the user's reply to a question. */
+	try(check_changes(changes, workspace, refusals, err));
+	FOR_ITEMS(refusal, refusals)
+		return fail(err, -ESTALE, "%.500s: %s", get_str(refusal, "path"),
+			    get_str(refusal, "reason"));
+	FOR_CHANGES(change, changes)
+	if (version_has_content(&change->new) && !change->done && !*draft_of(apply, change))
+		try(prepare(apply, change, err));
+	return changes_have_commits(changes) ? commits_apply(changes, workspace, true, err) : 0;
+}
+
+int apply_changes(struct changes *changes, const char *workspace, struct error *err)
+{
+	autofree char **drafts = (char **)xcalloc(changes->count + 1, sizeof *drafts);
+	autoclose int top = open(workspace, O_DIRECTORY | O_CLOEXEC);
+	struct apply apply = { changes, top, .umask = umask(0), .drafts = drafts };
+	sigset_t all, before;
+
+	umask(apply.umask);
+	if (top < 0 || fstat(top, &apply.owner) < 0)
+		return fail(err, -errno, "cannot use the workspace %s: %m", workspace);
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+
+	int r = get_ready(&apply, workspace, err);
+	if (r < 0)
+		error_prefix(err, "no file was released");
+	else if ((r = finish(&apply, err)) < 0)
+		error_prefix(err, "the release stopped midway. Mend this, and release again");
+	for (size_t i = 0; i < changes->count; i++) {
+		if (drafts[i])
+			remove_path(&apply, drafts[i], 0);
+		free(drafts[i]);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return r;
+}

@@ -1,0 +1,16 @@
+/*
+ * Frozen changes as one file. docs/release.md has the format. One that is read is hostile: its
+ * hashes show damage, and say nothing of who made it.
+ */
+#pragma once
+
+#include "cli/stage/leaks.h"
+
+bool is_bundle(const char *path);
+/* Fails if `path` is some other file, or cannot be made. */
+int bundle_check_target(const char *path, struct error *err);
+/* Old contents go in too, to show a diff, unless they hold one of `secrets`. */
+int bundle_write(const char *path, const char *run, const struct changes *changes,
+		 const struct secrets *secrets, struct error *err);
+/* Verifies all of it, and adds it to `changes`, which is new. */
+int bundle_read(const char *path, struct changes *changes, char **run, struct error *err);

@@ -1,0 +1,225 @@
+#include "cli/stage/changes.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <unistd.h>
+
+#include "common/path.h"
+
+#define EXCLUDE ":!"
+#define DRAFT "draft"
+
+void changes_init(struct changes *changes, int contents)
+{
+	*changes = (struct changes){ .contents = contents,
+				     .refs = json_array(),
+				     .withheld = json_object() };
+}
+
+void changes_free(struct changes *changes)
+{
+	FOR_CHANGES(change, changes)
+	free(change->path);
+	free(changes->items);
+	json_decref(changes->refs);
+	json_decref(changes->commits);
+	json_decref(changes->committed);
+	json_decref(changes->withheld);
+	*changes = (struct changes){ 0 };
+}
+
+void changes_add(struct changes *changes, const char *path, const struct version *old,
+		 const struct version *new)
+{
+	if (powerof2(changes->count))
+		changes->items = xrealloc(changes->items,
+					  MAX(2 * changes->count, 1) * sizeof *changes->items);
+	changes->items[changes->count++] = (struct change){ xstrdup(path), *old, *new };
+}
+
+void changes_sort(struct changes *changes)
+{
+	if (changes->count > 0)
+		qsort(changes->items, changes->count, sizeof *changes->items, tree_by_path);
+}
+
+struct change *changes_find(const struct changes *changes, const char *path)
+{
+	return changes->count == 0 ? NULL
+				   : bsearch((const void *)&path, changes->items, changes->count,
+					     sizeof *changes->items, tree_by_path);
+}
+
+/* `wanted` has {given, folder, exclude} for each path, and gains `matched`. */
+static bool is_selected(json_t *wanted, const char *workspace, const char *path)
+{
+	autofree char *full = xasprintf("%s/%s", workspace, path);
+	bool narrowed = false, included = false, excluded = false;
+
+	FOR_ITEMS(item, wanted) {
+		bool exclude = get_bool(item, "exclude");
+
+		narrowed |= !exclude;
+		if (!path_within(full, get_str(item, "folder")))
+			continue;
+		map_put(item, "matched", json_true());
+		*(exclude ? &excluded : &included) = true;
+	}
+	return (included || !narrowed) && !excluded;
+}
+
+static json_t *resolve_paths(json_t *paths, const char *here)
+{
+	json_t *wanted = json_array();
+
+	FOR_ITEMS(item, paths) {
+		const char *given = json_string_value(item), *rest = after_prefix(given, EXCLUDE);
+		const char *path = rest ?: given;
+		autofree char *joined = xasprintf("%s/%s", path[0] == '/' ? "" : here, path);
+		autofree char *folder = path_tidy(joined);
+
+		list_add(wanted, map_of("given", json_incref(item), "folder", val_str(folder),
+					"exclude", json_boolean(rest)));
+	}
+	return wanted;
+}
+
+int changes_select(struct changes *changes, json_t *paths, const char *workspace, const char *here,
+		   struct error *err)
+{
+	autojson json_t *wanted = resolve_paths(paths, here);
+	size_t kept = 0;
+
+	FOR_CHANGES(change, changes)
+	{
+		if (is_selected(wanted, workspace, change->path))
+			changes->items[kept++] = *change;
+		else
+			free(change->path);
+	}
+	changes->count = kept;
+	if (changes_have_commits(changes) && !is_selected(wanted, workspace, COMMITS_PATH))
+		json_array_clear(changes->refs);
+	FOR_ITEMS(item, wanted) {
+		const char *why = get_str(changes->withheld, get_str(item, "given"));
+
+		if (why && !get_bool(item, "matched") && !get_bool(item, "exclude"))
+			return fail(err, -EPERM, "%.500s is never released: %s",
+				    get_str(item, "given"), why);
+		if (!get_bool(item, "matched") && !streq(get_str(item, "folder"), workspace))
+			return fail(err, -ENOENT,
+				    "no change to release is at %.500s. `ezaf diff` lists them",
+				    get_str(item, "given"));
+	}
+	return 0;
+}
+
+static void add_version(struct buf *out, const struct version *version)
+{
+	char hex[HASH_HEX];
+
+	buf_printf(out, "%o %s ", version->mode,
+		   sodium_bin2hex(hex, sizeof hex, version->hash, HASH_BYTES));
+}
+
+json_t *changes_artifact(const struct changes *changes)
+{
+	autobuf struct buf list = { 0 };
+	uint8_t hash[HASH_BYTES];
+
+	FOR_CHANGES(change, changes)
+	{
+		add_version(&list, &change->old);
+		add_version(&list, &change->new);
+		buf_add(&list, change->path, strlen(change->path) + 1);
+	}
+	FOR_ITEMS(ref, changes->refs)
+		buf_printf(&list, "ref %s %s %s\n", get_str(ref, "name"), get_str(ref, "old"),
+			   get_str(ref, "new"));
+	if (changes_have_commits(changes))
+		add_version(&list, &changes->pack);
+	crypto_generichash(hash, sizeof hash, (const uint8_t *)buf_str(&list), list.len, NULL, 0);
+	return hash_value(hash);
+}
+
+/* Also as a file system that ignores case would, or NTFS with its short names and streams. */
+size_t dot_git_end(const char *path)
+{
+	for (const char *part = path, *end;; part = end + 1) {
+		size_t len = strncasecmp(part, ".git", 4) == 0    ? 4
+			     : strncasecmp(part, "git~1", 5) == 0 ? 5
+								  : 0;
+		const char *rest = part + len + strspn(part + len, ". ");
+
+		end = strchrnul(part, '/');
+		if (len > 0 && (rest == end || *rest == ':'))
+			return (size_t)(end - path);
+		if (!*end)
+			return 0;
+	}
+}
+
+static char *content_name(char hex[static HASH_HEX], const struct version *version)
+{
+	return sodium_bin2hex(hex, HASH_HEX, version->hash, HASH_BYTES);
+}
+
+bool content_exists(int contents, const struct version *version)
+{
+	char hex[HASH_HEX];
+
+	return faccessat(contents, content_name(hex, version), F_OK, 0) == 0;
+}
+
+static int open_draft(int contents)
+{
+	int fd = openat(contents, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int name_draft(int contents, const struct version *found, const struct version *wanted)
+{
+	char hex[HASH_HEX];
+
+	if (!version_same_content(found, wanted))
+		return -ESTALE;
+	return renameat(contents, DRAFT, contents, content_name(hex, wanted)) < 0 ? -errno : 0;
+}
+
+int content_keep(int contents, int dir, const char *name, const struct version *version)
+{
+	struct version found;
+
+	if (!version_has_content(version) || content_exists(contents, version))
+		return 0;
+
+	autoclose int draft = try(open_draft(contents));
+	try(tree_read(dir, name, draft, &found));
+	return name_draft(contents, &found, version);
+}
+
+int content_take(int contents, int fd, const struct version *version)
+{
+	struct version found = { version->mode };
+	autoclose int draft = try(open_draft(contents));
+
+	try(tree_digest(fd, draft, version->size, &found));
+	return name_draft(contents, &found, version);
+}
+
+int content_map(int contents, const struct version *version, struct mapping *mapping,
+		struct error *err)
+{
+	uint8_t hash[HASH_BYTES];
+	char hex[HASH_HEX];
+
+	if (!version_has_content(version))
+		return 0;
+	if (mapping_open(mapping, contents, content_name(hex, version)) < 0)
+		return fail(err, -errno, "cannot read the frozen content %s: %m", hex);
+	crypto_generichash(hash, sizeof hash, (uint8_t *)mapping->data, mapping->len, NULL, 0);
+	if (memcmp(hash, version->hash, sizeof hash) != 0)
+		return fail(err, -EBADMSG, "the frozen content %s does not match its hash", hex);
+	return 0;
+}

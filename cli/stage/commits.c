@@ -1,0 +1,235 @@
+#include "cli/stage/commits.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "cli/stage/copy.h"
+#include "cli/stage/job.h"
+#include "common/git.h"
+#include "common/io.h"
+
+#define SHA1_HEX 40
+#define SHA256_HEX 64
+
+static bool is_id(const char *text)
+{
+	size_t len = strspn(text, "0123456789abcdef");
+
+	return !text[len] && (len == SHA1_HEX || len == SHA256_HEX) && text[strspn(text, "0")];
+}
+
+/* Git checks the rest. This much keeps a name one word of one line. */
+static bool is_name_in(const char *name, const char *space)
+{
+	for (const char *c = name; *c; c++)
+		if ((uint8_t)*c <= ' ' || strchr("\\~^:?*[\177", *c))
+			return false;
+	return after_prefix(name, space) && strlen(name) < PATH_MAX && !strstr(name, "..");
+}
+
+bool commits_valid_ref(json_t *ref)
+{
+	const char *name = get_str(ref, "name"), *old = get_str(ref, "old"),
+		   *new = get_str(ref, "new");
+
+	if (!name || !old || !new || streq(old, new))
+		return false;
+	if (streq(name, "HEAD"))
+		return (is_id(old) || is_name_in(old, "refs/") || streq(old, NO_REF)) &&
+		       (is_id(new) || is_name_in(new, "refs/heads/"));
+	return (is_name_in(name, "refs/heads/") || is_name_in(name, "refs/tags/") ||
+		is_name_in(name, "refs/notes/") || streq(name, "refs/stash")) &&
+	       (is_id(old) || streq(old, NO_REF)) && (is_id(new) || streq(new, NO_REF));
+}
+
+/* A map from the first word of each line to the rest. Spoils `text`. */
+static json_t *parse_lines(struct buf *text)
+{
+	json_t *map = json_object();
+
+	for (char *rest = text->data, *line; (line = strsep(&rest, "\n"));) {
+		const char *word = strsep(&line, " ");
+
+		map_put(map, word, val_str(line));
+	}
+	return map;
+}
+
+static int add_ref(struct changes *changes, const char *name, json_t *before, json_t *after,
+		   struct error *err)
+{
+	const char *old = get_str(before, name) ?: NO_REF, *new = get_str(after, name) ?: NO_REF;
+	autojson json_t *ref =
+		map_of("name", val_str(name), "old", val_str(old), "new", val_str(new));
+
+	if (streq(old, new))
+		return 0;
+	if (!commits_valid_ref(ref))
+		return fail(err, -EINVAL, "%.200s has a value that cannot be released", name);
+	list_add(changes->refs, steal(ref));
+	return 0;
+}
+
+static int compare_refs(struct changes *changes, struct buf *old, struct buf *new,
+			struct error *err)
+{
+	autojson json_t *before = parse_lines(old), *after = parse_lines(new);
+	const char *name;
+	json_t *value;
+
+	changes->new_repository = json_object_size(before) == 0;
+	json_object_foreach(after, name, value)
+		try(add_ref(changes, name, before, after, err));
+	json_object_foreach(before, name, value)
+		if (!json_object_get(after, name))
+			try(add_ref(changes, name, before, after, err));
+	return 0;
+}
+
+static int snapshot(struct store *store, const char *git_dir, const char *git_common,
+		    struct changes *changes, struct error *err)
+{
+	autofree char *tree = xasprintf("%s/" STORE_TREE, store->path);
+	autobuf struct buf before = { 0 }, after = { 0 };
+	autojob struct job job = { 0 };
+
+	try(job_init(&job, err));
+	if (read_file(store->dir, STORE_REFS, GiB, &before) == 0 ||
+	    get_bool(store->about, "no_git"))
+		try(job_put(&job, "before", before.data, before.len, err));
+	else
+		try(copy_tree(&(struct copy){ 0 }, store->dir, STORE_ORIGIN, job.dir, "origin",
+			      err));
+	/* The whole tree, since a jail may have made any folder in it a link. */
+	try(job_run(&job, NULL, list_of(val_printf("--ro=%s", tree)),
+		    list_of(val_str("snapshot"), val_printf("%s/%s", tree, git_common),
+			    val_printf("%s/%s", tree, git_dir)),
+		    err));
+	buf_truncate(&before, 0);
+	try(job_get(&job, "before", &before, err));
+	try(job_get(&job, "after", &after, err));
+
+	int r = tree_put(store->dir, STORE_REFS, before.data, before.len)
+			?: tree_read(job.dir, "pack", -1, &changes->pack);
+	changes->pack.mode = S_IFREG;
+	if (r == 0)
+		r = changes->pack.size > CONTENT_MAX
+			    ? -EFBIG
+			    : content_keep(changes->contents, job.dir, "pack", &changes->pack);
+	if (r < 0)
+		return fail(err, r, "cannot keep their pack: %s", strerror(-r));
+	return compare_refs(changes, &before, &after, err);
+}
+
+int commits_freeze(struct store *store, const char *git_dir, const char *git_common,
+		   struct changes *changes, struct error *err)
+{
+	int r = snapshot(store, git_dir, git_common, changes, err);
+
+	return r < 0 ? fail_while(err, r, "the commits cannot be read") : 0;
+}
+
+int commits_advance(struct store *store, const struct changes *released, struct error *err)
+{
+	autobuf struct buf old = { 0 }, new = { 0 };
+	const char *name;
+	json_t *value;
+
+	if (read_file(store->dir, STORE_REFS, GiB, &old) < 0)
+		return fail(err, -errno, "cannot read the stage's refs: %m");
+
+	autojson json_t *refs = parse_lines(&old);
+	FOR_ITEMS(ref, released->refs)
+		map_put(refs, get_str(ref, "name"), get_ref(ref, "new"));
+	json_object_foreach(refs, name, value)
+		buf_printf(&new, "%s %s\n", name, json_string_value(value));
+	if (tree_put(store->dir, STORE_REFS, new.data, new.len) < 0)
+		return fail(err, -errno, "cannot write the stage's refs: %m");
+	return 0;
+}
+
+/* Gives a job the pack and the refs. Sets `*format` to git's name for the kind of their ids. */
+static int start_job(struct job *job, const struct changes *changes, const char **format,
+		     struct error *err)
+{
+	automap struct mapping pack = { 0 };
+	autobuf struct buf refs = { 0 };
+	/* An empty pack has its heading, and a checksum of that kind. */
+	bool sha256 = changes->pack.size == 12 + SHA256_HEX / 2;
+
+	FOR_ITEMS(ref, changes->refs) {
+		const char *new = get_str(ref, "new");
+
+		buf_printf(&refs, "%s %s %s\n", get_str(ref, "name"), get_str(ref, "old"), new);
+		sha256 |= is_id(new) && strlen(new) == SHA256_HEX;
+	}
+	*format = sha256 ? "sha256" : "sha1";
+	try(job_init(job, err));
+	try(content_map(changes->contents, &changes->pack, &pack, err));
+	try(job_put(job, "pack", pack.data, pack.len, err));
+	return job_put(job, "refs", refs.data, refs.len, err);
+}
+
+/* Git's raw format. A merge has a colon and a mode for each parent, before the mode it wrote. */
+static json_t *parse_paths(const struct buf *raw)
+{
+	json_t *modes = json_object();
+
+	for (const char *at = buf_str(raw), *end = at + raw->len, *path;
+	     at < end && (path = at + strlen(at) + 1) < end; at = path + strlen(path) + 1) {
+		size_t parents = strspn(at, ":"), offset = parents + parents * strlen("100644 ");
+		long mode = offset < strlen(at) ? strtol(at + offset, NULL, 8) : 0;
+
+		map_put(modes, path, val_int(mode | get_int(modes, path, 0)));
+	}
+	return modes;
+}
+
+static int inspect(struct changes *changes, const char *workspace, struct mapping *objects,
+		   struct error *err)
+{
+	autofree char *git_dir = NULL, *common = NULL;
+	autobuf struct buf commits = { 0 }, paths = { 0 };
+	autojob struct job job = { 0 };
+	const char *format, *id;
+	json_t *subject;
+
+	try(start_job(&job, changes, &format, err));
+	git_locate(workspace, &git_dir, &common);
+	try(job_run(&job, NULL, common ? list_of(val_printf("--ro=%s", common)) : json_array(),
+		    list_of(val_str("inspect"), val_str(format), val_str(objects ? "yes" : "no"),
+			    common ? val_printf("%s/objects", common) : val_str("")),
+		    err));
+	if (objects && mapping_open(objects, job.dir, "objects") < 0)
+		return fail(err, -errno, "cannot read their objects: %m");
+	try(job_get(&job, "commits", &commits, err));
+
+	autojson json_t *subjects = parse_lines(&commits);
+	changes->commits = json_array();
+	json_object_foreach(subjects, id, subject)
+		list_add(changes->commits,
+			 map_of("id", val_str(id), "subject", json_incref(subject)));
+	if (job_get(&job, "paths", &paths, err) == 0)
+		changes->committed = parse_paths(&paths);
+	return 0;
+}
+
+int commits_inspect(struct changes *changes, const char *workspace, struct mapping *objects,
+		    struct error *err)
+{
+	int r = inspect(changes, workspace, objects, err);
+
+	return r < 0 ? fail_while(err, r, "the commits cannot be read") : 0;
+}
+
+int commits_apply(const struct changes *changes, const char *workspace, bool for_real,
+		  struct error *err)
+{
+	autojob struct job job = { 0 };
+	const char *format;
+
+	try(start_job(&job, changes, &format, err));
+	return job_run(&job, workspace, for_real ? json_array() : list_of(val_str("--read-only")),
+		       list_of(val_str(for_real ? "apply" : "check"), val_str(format)), err);
+}

@@ -1,0 +1,144 @@
+#include "cli/stage/copy.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "common/path.h"
+
+/* One entry, on both sides. */
+struct step {
+	int from, to;
+	const char *name, *as;
+	struct stat info;
+	struct version version;
+	bool listed;
+};
+
+static int copy_entry(struct copy *copy, struct step *step);
+
+static int copy_attributes(const struct copy *copy, int fd, const struct stat *info)
+{
+	mode_t mode = info->st_mode & (S_ISDIR(info->st_mode) ? ALLPERMS : ACCESSPERMS);
+
+	/* An owner that this user namespace lacks is not worth the run. */
+	if (copy->as_root && fchown(fd, info->st_uid, info->st_gid) < 0 && errno != EINVAL)
+		return -errno;
+	if (fchmod(fd, mode) < 0 ||
+	    futimens(fd, (struct timespec[]){ info->st_atim, info->st_mtim }) < 0)
+		return -errno;
+	return 0;
+}
+
+static int copy_bytes(struct copy *copy, struct step *step, int from, int to)
+{
+	ssize_t n;
+
+	copy->no_reflinks = copy->no_reflinks || ioctl(to, FICLONE, from) < 0;
+	if (!copy->no_reflinks)
+		return step->listed ? tree_digest(to, -1, UINT64_MAX, &step->version) : 0;
+	if (step->listed)
+		return tree_digest(from, to, (uint64_t)step->info.st_size, &step->version);
+	while ((n = sendfile(to, from, NULL, GiB)) > 0)
+		;
+	return n < 0 ? -errno : 0;
+}
+
+/* What the user cannot read, or has just removed, a jail would not see either. */
+static int unreadable(struct copy *copy, struct step *step, int code)
+{
+	step->listed = false;
+	copy->unreadable += code == -EACCES;
+	return code == -EACCES || code == -ENOENT ? 0 : code;
+}
+
+static int copy_file(struct copy *copy, struct step *step)
+{
+	autoclose int from = tree_open(step->from, step->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+
+	if (from < 0)
+		return unreadable(copy, step, from);
+
+	autoclose int to = openat(step->to, step->as, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (to < 0)
+		return -errno;
+	try(copy_bytes(copy, step, from, to));
+	return copy_attributes(copy, to, &step->info);
+}
+
+static int copy_link(struct copy *copy, struct step *step)
+{
+	char target[PATH_MAX + 1] = { 0 };
+
+	if (readlinkat(step->from, step->name, target, PATH_MAX) < 0)
+		return unreadable(copy, step, -errno);
+	if (symlinkat(target, step->to, step->as) < 0 ||
+	    (copy->as_root &&
+	     fchownat(step->to, step->as, step->info.st_uid, step->info.st_gid,
+		      AT_SYMLINK_NOFOLLOW) < 0 &&
+	     errno != EINVAL))
+		return -errno;
+	return tree_read(step->to, step->as, -1, &step->version);
+}
+
+static int copy_folder(struct copy *copy, struct step *step)
+{
+	autodir DIR *list = tree_list(step->from, step->name);
+	size_t len = copy->path.len, known = copy->base ? copy->base->count : 0;
+
+	if (!list)
+		return unreadable(copy, step, -errno);
+	if (mkdirat(step->to, step->as, 0700) < 0)
+		return -errno;
+
+	autoclose int to = try(tree_open(step->to, step->as, O_DIRECTORY));
+	for (const char *name; (name = tree_next(list)); buf_truncate(&copy->path, len)) {
+		buf_printf(&copy->path, "/%s", name);
+		try(copy_entry(copy, &(struct step){ dirfd(list), to, name, name }));
+	}
+	step->listed = step->listed && copy->base->count == known;
+	return copy_attributes(copy, to, &step->info);
+}
+
+static int copy_entry(struct copy *copy, struct step *step)
+{
+	struct stat made;
+
+	step->listed =
+		copy->base && !(copy->unlisted && path_within(copy->path.data, copy->unlisted));
+	if (fstatat(step->from, step->name, &step->info, AT_SYMLINK_NOFOLLOW) < 0)
+		return unreadable(copy, step, -errno);
+	step->version.mode = version_mode(step->info.st_mode);
+	if (S_ISREG(step->info.st_mode))
+		try(copy_file(copy, step));
+	else if (S_ISLNK(step->info.st_mode))
+		try(copy_link(copy, step));
+	else if (S_ISDIR(step->info.st_mode))
+		try(copy_folder(copy, step));
+	else
+		return 0;
+	if (!step->listed)
+		return 0;
+	if (fstatat(step->to, step->as, &made, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
+	base_add(copy->base, copy->path.data, &step->version, &made);
+	return 0;
+}
+
+int copy_tree(struct copy *copy, int from, const char *name, int to, const char *as,
+	      struct error *err)
+{
+	copy->as_root = geteuid() == 0;
+	buf_puts(&copy->path, as);
+
+	int r = copy_entry(copy, &(struct step){ from, to, name, as });
+	if (r < 0)
+		error_set(err, "cannot copy %s%.500s: %s", streq(name, ".") ? "." : name,
+			  copy->path.data + strlen(as), strerror(-r));
+	buf_free(&copy->path);
+	copy->path = (struct buf){ 0 };
+	return r;
+}

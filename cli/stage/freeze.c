@@ -1,0 +1,238 @@
+#include "cli/stage/freeze.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "cli/stage/base.h"
+#include "cli/stage/commits.h"
+#include "common/path.h"
+#include "proto/stage.h"
+
+#define DEPTH_MAX 256
+
+/* What git writes just by looking. */
+static const char *const git_caches[] = { "*/index", "*/sharedindex.*", "*.lock", "*/FETCH_HEAD" };
+/* What it writes as it commits. These are carried over as refs and objects, or not needed. */
+static const char *const git_routine[] = {
+	"/refs",        "/refs/*",         "/packed-refs", "/reftable/*", "/logs*",
+	"/HEAD",        "/ORIG_HEAD",      "/REBASE_HEAD", "/AUTO_MERGE", "/*_EDITMSG",
+	"/MERGE_RR",    "/rr-cache*",      "/gc.*",        "/info/refs",  "/branches",
+	"/description", "/hooks/*.sample",
+};
+
+struct scan {
+	struct store *store;
+	struct changes *changes;
+	struct base base;
+	struct buf path; /* from the top of the tree */
+	const char *git_dir, *git_common;
+	char *objects;
+	int workspace;
+	bool git_changed;
+	json_t *unread; /* paths, of which nothing can be said */
+};
+
+#define matches(patterns, path) matches_any(patterns, ARRAY_SIZE(patterns), path)
+static bool matches_any(const char *const *patterns, size_t count, const char *path)
+{
+	while (count > 0)
+		if (fnmatch(patterns[--count], path, 0) == 0)
+			return true;
+	return false;
+}
+
+/* Names `path` as the user knows it. */
+static void withhold(struct scan *scan, const char *path, const char *why)
+{
+	const char *inside = after_prefix(path, STAGE_WORK "/");
+	autofree char *shown =
+		inside ? xstrdup(inside)
+		: after_prefix(path, STAGE_GIT)
+			? xasprintf("%s%s", get_str(scan->store->about, "repository"),
+				    path + strlen(STAGE_GIT))
+			: xstrdup(".");
+
+	map_put(scan->changes->withheld, shown, val_str(why));
+}
+
+/* Returns whether `path` is git's, and so never released as a file. */
+static bool note_git_change(struct scan *scan, const char *path)
+{
+	bool ours = scan->git_common && path_within(path, scan->git_common);
+	size_t nested = ours ? 0 : dot_git_end(path);
+
+	if ((!ours && nested == 0) || matches(git_caches, path))
+		return ours || nested > 0;
+	if (!ours) {
+		autofree char *folder = xstrndup(path, nested);
+
+		withhold(scan, folder,
+			 "it is another repository, whose settings can make git run commands");
+		return true;
+	}
+
+	const char *rest =
+		path + strlen(path_within(path, scan->git_dir) ? scan->git_dir : scan->git_common);
+	scan->git_changed = true;
+	if (!matches(git_routine, rest))
+		withhold(scan, path,
+			 "it is one of git's own files, which can make git run commands");
+	return true;
+}
+
+static void keep_old(struct scan *scan, const char *path, const struct version *old)
+{
+	const char *name;
+	autoclose int dir = tree_open_parent(scan->workspace, path, &name);
+
+	/* If the user has changed it, a release will say so. */
+	if (dir >= 0 && old->size <= CONTENT_MAX)
+		content_keep(scan->changes->contents, dir, name, old);
+}
+
+static void note_change(struct scan *scan, const char *path, const struct version *old,
+			const struct version *new)
+{
+	const char *inside = after_prefix(path, STAGE_WORK "/");
+
+	if (!inside)
+		return;
+	keep_old(scan, inside, old);
+	changes_add(scan->changes, inside, old, new);
+}
+
+static int leave_unread(struct scan *scan, const char *why)
+{
+	list_add(scan->unread, val_buf(&scan->path));
+	withhold(scan, scan->path.data, why);
+	return 0;
+}
+
+static int visit_leaf(struct scan *scan, int dir, const char *name, const struct stat *info)
+{
+	static const struct version none;
+	struct known *known = base_find(&scan->base, scan->path.data);
+	const struct version *old = known ? &known->version : &none;
+	struct version new;
+
+	if (known)
+		known->seen = true;
+	if (known && known_is_untouched(known, info))
+		return 0;
+	if ((uint64_t)info->st_size > CONTENT_MAX && (uint64_t)info->st_size != old->size)
+		return leave_unread(scan, "it is larger than 1 GiB");
+
+	int r = tree_read(dir, name, -1, &new);
+	if (r < 0)
+		return leave_unread(scan, "it cannot be read");
+	if ((new.mode == old->mode &&version_same_content(&new, old)) ||
+	    note_git_change(scan, scan->path.data))
+		return 0;
+	if (new.size > CONTENT_MAX)
+		return leave_unread(scan, "it is larger than 1 GiB");
+	r = content_keep(scan->changes->contents, dir, name, &new);
+	if (r == -ESTALE || (new.mode && !S_ISDIR(new.mode) && !version_has_content(&new)))
+		return leave_unread(scan, "it is still being written");
+	if (r == 0)
+		note_change(scan, scan->path.data, old, &new);
+	return r;
+}
+
+/* Yields whether it counts as an entry of its folder. */
+static int visit(struct scan *scan, int dir, const char *name, int depth)
+{
+	size_t len = scan->path.len;
+	struct stat info;
+	int entries = 0;
+
+	if (streq(scan->path.data, scan->objects))
+		return false;
+	if (len >= PATH_MAX || depth > DEPTH_MAX)
+		return leave_unread(scan, "it lies too deep") + 1;
+	if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? false : leave_unread(scan, "it cannot be read") + 1;
+	if (S_ISREG(info.st_mode) || S_ISLNK(info.st_mode))
+		return try(visit_leaf(scan, dir, name, &info)) + 1;
+	if (!S_ISDIR(info.st_mode))
+		return false;
+
+	autodir DIR *list = tree_list(dir, name);
+	if (!list)
+		return leave_unread(scan, "it cannot be read") + 1;
+	for (const char *inner; (inner = tree_next(list)); buf_truncate(&scan->path, len)) {
+		buf_printf(&scan->path, "/%s", inner);
+		entries |= try(visit(scan, dirfd(list), inner, depth + 1));
+	}
+
+	struct known *known = base_find(&scan->base, scan->path.data);
+	if (known && S_ISDIR(known->version.mode))
+		known->seen = true;
+	else if (entries == 0)
+		try(visit_leaf(scan, dir, name, &info));
+	return true;
+}
+
+static void note_deletions(struct scan *scan)
+{
+	for (size_t i = 0; i < scan->base.count; i++) {
+		struct known *known = &scan->base.items[i];
+
+		FOR_ITEMS(path, known->seen ? NULL : scan->unread)
+			known->seen |= path_within(known->path, json_string_value(path));
+		if (!known->seen && !note_git_change(scan, known->path))
+			note_change(scan, known->path, &known->version, &(struct version){ 0 });
+	}
+}
+
+static void scan_free(struct scan *scan)
+{
+	base_free(&scan->base);
+	buf_free(&scan->path);
+	free(scan->objects);
+	closep(&scan->workspace);
+	json_decref(scan->unread);
+}
+
+int freeze(struct store *store, struct changes *changes, struct error *err)
+{
+	static const char *const tops[] = { STAGE_WORK, STAGE_GIT };
+	const char *made = get_bool(store->about, "no_git") ? STAGE_WORK "/.git" : NULL;
+	__attribute__((cleanup(scan_free))) struct scan scan = {
+		store,
+		changes,
+		.git_dir = get_str(store->about, "git_dir") ?: made,
+		.git_common = get_str(store->about, "git_common") ?: made,
+		.workspace = open(get_str(store->about, "workspace"), O_PATH | O_CLOEXEC),
+		.unread = json_array(),
+	};
+	autoclose int tree = tree_open(store->dir, STORE_TREE, O_DIRECTORY);
+
+	changes_init(changes, store->contents);
+	if (!store_has(store->run, BASE_FILE))
+		return 0;
+	/* Or everything would seem to have been deleted. */
+	if (tree < 0 || faccessat(tree, STAGE_WORK, F_OK, 0) < 0)
+		return fail(err, -ENOENT, "the stage %s has lost its files", store->path);
+	try(base_load(&scan.base, store->dir, err));
+	scan.objects = xasprintf("%s/objects", scan.git_common ?: "");
+	FOR_EACH(top, tops) {
+		buf_puts(&scan.path, *top);
+
+		int r = visit(&scan, tree, *top, 0);
+		if (r < 0)
+			return fail(err, r, "cannot freeze the changes in %s: %s", store->path,
+				    strerror(-r));
+		buf_truncate(&scan.path, 0);
+	}
+	note_deletions(&scan);
+	changes_sort(changes);
+	/* A wrecked repository must not hold up the files. */
+	if (scan.git_changed &&
+	    commits_freeze(store, scan.git_dir, scan.git_common, changes, err) < 0) {
+		json_array_clear(changes->refs);
+		map_put(changes->withheld, COMMITS_PATH, val_str(err->text));
+	}
+	return 0;
+}

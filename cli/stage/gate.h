@@ -1,0 +1,47 @@
+/* Changes on their way to a workspace, from a run's stage or from a bundle. */
+#pragma once
+
+#include "cli/history.h"
+#include "cli/stage/leaks.h"
+#include "cli/stage/store.h"
+
+struct gate {
+	struct store store; /* closed, for a bundle */
+	char *scratch;      /* has a bundle's contents */
+	int contents;
+	char *run, *workspace;
+	struct secrets secrets;
+	struct changes changes;
+	/* See review.h, with `run`, `workspace`, `leaks` and `refusals`. It holds no known secret.
+	 */
+	json_t *review;
+};
+
+#define autogate __attribute__((cleanup(gate_close)))
+/* clang-format off */
+#define GATE_CLOSED { STORE_CLOSED, .contents = -1 }
+/* clang-format on */
+
+/* Freezes the stage of `run`; or takes `frozen`, a bundle that was made from it earlier. */
+int gate_open_stage(struct gate *gate, const char *run, const char *frozen, struct error *err);
+int gate_open_bundle(struct gate *gate, const char *path, struct error *err);
+void gate_close(struct gate *gate);
+/* Refuses a folder that holds the user's home, or EZAF's own files. */
+int gate_check_workspace(const char *workspace, struct error *err);
+
+/* Makes the review, and looks for secrets. With `to_apply`, also checks against the workspace. */
+int gate_examine(struct gate *gate, bool to_apply, struct error *err);
+bool gate_refuses(const struct gate *gate);
+/* These need a review without refusals. */
+int gate_release(struct gate *gate, struct error *err);
+int gate_write_bundle(struct gate *gate, const char *path, struct error *err);
+
+/* What a ledger or an agent is told of a release. */
+json_t *gate_outcome(const struct gate *gate);
+/* Records a release: to `bundle`, or if that is NULL, to the workspace. */
+int gate_record(const struct gate *gate, struct history *history, const char *bundle,
+		struct error *err);
+/* Records each secret that blocks it. */
+int gate_record_leaks(const struct gate *gate, struct history *history, struct error *err);
+/* Shows each line on stderr, and empties `lines`. */
+void gate_say(struct buf *lines);

@@ -1,0 +1,129 @@
+#include "cli/stage/operands.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/places.h"
+#include "cli/secrets.h"
+#include "cli/stage/bundle.h"
+#include "common/path.h"
+
+/* Ids start with the date. */
+static bool looks_like_id(const char *word)
+{
+	return strspn(word, "0123456789") >= 8 && !word[strspn(word, "0123456789abcdef-")];
+}
+
+static bool is_ledger(const char *path)
+{
+	struct stat info;
+	autofile FILE *file =
+		stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
+	struct ledger_reader reader;
+	struct error unused;
+
+	return file && ledger_read_begin(&reader, file, &unused) == 0;
+}
+
+/* Counts the stages whose ids start so, and whose workspaces hold `folder` unless that is NULL. */
+static size_t find_stages(const char *start, const char *folder, char **latest)
+{
+	autofree char *place = store_place(NULL);
+	autodir DIR *list = opendir(place);
+	size_t count = 0;
+
+	for (const char *run; (run = tree_next(list));) {
+		autojson json_t *about = after_prefix(run, start) ? store_get(run, "about") : NULL;
+		const char *workspace = get_str(about, "workspace");
+
+		if (!workspace || (folder && !path_within(folder, workspace)))
+			continue;
+		if (count++ == 0 || strcmp(run, *latest) > 0) {
+			free(*latest);
+			*latest = xstrdup(run);
+		}
+	}
+	return count;
+}
+
+/* Yields whether `word` names a run. If it does not, it is a path, and the run is the latest. */
+static int find_run(const char *word, const char *here, bool anywhere, char **run, char **ledger,
+		    struct error *err)
+{
+	autohistory struct history history = { .fd = -1 };
+	bool exists = word && access(word, F_OK) == 0;
+	size_t matches = word && *word && !exists ? find_stages(word, NULL, run) : 0;
+
+	if (matches > 1)
+		return fail(err, -ENOTUNIQ, "%zu runs start with %s. Give more of the id", matches,
+			    word);
+	if (matches == 1)
+		return true;
+	if (word && (exists ? is_ledger(word) : looks_like_id(word))) {
+		try(history_open(&history, word, HISTORY_READ, err));
+		*run = xstrdup(get_str(history.header, "run") ?: "");
+		*ledger = xstrdup(history.path);
+		return true;
+	}
+	if (find_stages("", here, run) > 0 || (anywhere && find_stages("", NULL, run) > 0))
+		return false;
+	if (word)
+		return fail(err, -ENOENT,
+			    "%s is not a run or a bundle, and no run was staged in %s", word, here);
+	return fail(err, -ENOENT,
+		    "no run was staged in %s. Name a run or a bundle, or start a run with --stage",
+		    here);
+}
+
+static int open_run(const char *word, const char *here, struct gate *gate, struct history *history,
+		    struct error *err)
+{
+	autofree char *run = NULL, *ledger = NULL;
+	int named = try(find_run(word, here, !history, &run, &ledger, err));
+	autojson json_t *about = store_get(run, "about");
+
+	if (history && about) {
+		try(history_open(history, ledger ?: get_str(about, "ledger") ?: run, HISTORY_WRITE,
+				 err));
+		if (!streq(get_str(history->header, "run"), run))
+			return fail(err, -EINVAL,
+				    "%s is no longer the ledger of run %s. Give that ledger's path",
+				    history->path, run);
+	}
+	try(gate_open_stage(gate, run, NULL, err));
+	return named;
+}
+
+int operands_open(json_t *options, struct gate *gate, struct history *history, struct error *err)
+{
+	const char *first = options_operand(options, 0), *given = get_str(options, "workspace");
+	autofree char *dir = xasprintf("%s/.", given ?: "."), *folder = realpath(dir, NULL);
+	autofree char *here = getcwd(NULL, 0);
+	autojson json_t *paths = json_copy(json_object_get(options, "operands"));
+	autojson json_t *fingerprints = json_array();
+	bool bundle = first && is_bundle(first);
+
+	if (!folder || (given && !*given))
+		return fail(err, -ENOENT, "\"%s\" is no folder. Check --workspace", given ?: ".");
+	if (bundle)
+		try(gate_open_bundle(gate, first, err));
+	if (bundle || try(open_run(first, folder, gate, history, err)))
+		json_array_remove(paths, 0);
+	if (bundle || (given && !path_within(folder, gate->workspace))) {
+		free(gate->workspace);
+		gate->workspace = steal(folder);
+	}
+	FOR_ITEMS(path, json_object_get(options, "secret-file"))
+		try(secrets_read(json_string_value(path), fingerprints, err));
+	try(secrets_add(&gate->secrets, fingerprints, err));
+
+	int r = changes_select(&gate->changes, paths, gate->workspace,
+			       here && path_within(here, gate->workspace) ? here : gate->workspace,
+			       err);
+	return r == -ENOENT && json_array_size(paths) > 0 &&
+			       streq(json_string_value(json_array_get(paths, 0)), first)
+		       ? fail_while(err, r, "%.200s is no run or bundle, so this is about run %s",
+				    first, gate->run)
+		       : r;
+}

@@ -1,0 +1,10 @@
+/* What `ezaf diff` and `ezaf release` are asked about: [RUN | BUNDLE] [PATH...]. */
+#pragma once
+
+#include "cli/stage/gate.h"
+
+/*
+ * Opens the gate with the changes that are meant. If `history` is not NULL, they are to be
+ * released: a run must have stopped, and its ledger is left open there.
+ */
+int operands_open(json_t *options, struct gate *gate, struct history *history, struct error *err);

@@ -1,0 +1,52 @@
+/* Files in a tree that someone else may have shaped. Nothing here follows a link. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/buf.h"
+#include "proto/ledger.h"
+
+/* What is at a path. */
+struct version {
+	uint32_t mode; /* a file's, a link's or a folder's; 0 if nothing is there */
+	uint64_t size;
+	uint8_t hash[HASH_BYTES]; /* of a file's bytes, or a link's target */
+};
+
+bool version_same_content(const struct version *a, const struct version *b);
+static inline bool version_has_content(const struct version *version)
+{
+	return S_ISREG(version->mode) || S_ISLNK(version->mode);
+}
+/* A file keeps its permissions without set-id bits. A link or a folder keeps only its type. */
+uint32_t version_mode(mode_t mode);
+
+/* Orders structures whose first member is a path. */
+int tree_by_path(const void *a, const void *b);
+
+/* These return a negative errno on failure. The path "" is `top` itself. */
+int tree_open(int top, const char *path, int flags);
+/* Opens the folder that `path` lies in, and points `*name` at the rest. */
+int tree_open_parent(int top, const char *path, const char **name);
+/* Also writes the content to `copy`, unless that is -1. A socket, say, has only a mode. */
+int tree_read(int dir, const char *name, int copy, struct version *version);
+/* Reads `limit` bytes, or to the end, and writes them to `copy` unless that is -1. */
+int tree_digest(int fd, int copy, uint64_t limit, struct version *version);
+/* With `only_folders`, fails at anything else. */
+int tree_remove(int dir, const char *name, bool only_folders);
+/* Replaces a private file in one step. */
+int tree_put(int dir, const char *name, const void *data, size_t len);
+
+/* NULL on failure, with errno. */
+DIR *tree_list(int dir, const char *name);
+/* The next name other than . and .., or NULL. */
+const char *tree_next(DIR *dir);
+
+/* A whole file in memory, read-only. */
+struct mapping {
+	char *data;
+	size_t len;
+};
+#define automap __attribute__((cleanup(mapping_free)))
+int mapping_open(struct mapping *mapping, int dir, const char *name);
+void mapping_free(struct mapping *mapping);
