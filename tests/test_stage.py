@@ -22,6 +22,8 @@ from support.stages import (
     review,
     stage,
 )
+from support.terminal import Terminal
+from support.vendor import bash
 
 
 def twin(host, script):
@@ -225,6 +227,29 @@ def test_commits_survive(host, linked):
     assert host.outside("git branch --list mine") == "  mine\n"
 
 
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "git clone -q --depth 1 file://$PWD/../ws .",
+        "git clone -q ../ws .; git checkout -q --detach",
+        "git init -q",
+        "git init -q --object-format=sha256; git commit -qm a --allow-empty",
+        "cd ../ws; git -c protocol.file.allow=always submodule -q add $PWD sub; rmdir ../here\n"
+        "ln -s ws/sub ../here",
+    ],
+    ids=["shallow", "detached", "unborn", "sha256", "submodule"],
+)
+def test_commits_and_a_stash_survive_in_other_repositories(plain, setup):
+    plain.make_repository()
+    plain.outside("git commit -qm second --allow-empty")
+    here = plain.mkdir(plain.root / "here")
+    plain.outside(setup, cwd=here)
+    script = "touch f; git add f; git commit -qm jail; echo stashed > f; git stash -q"
+    assert "never released" not in release(plain, stage(plain, script, cwd=here))
+    state = "git fsck; git log -1 --format=%s; git status -s; git stash pop -q; cat f"
+    assert plain.outside(state, cwd=here) == "jail\nstashed\n"
+
+
 def test_a_branch_that_moved_meanwhile_is_refused(user):
     user.make_repository()
     run = stage(user, "touch file; git add file; git commit -qm jail")
@@ -287,7 +312,11 @@ def test_a_wrecked_repository_holds_up_no_file(user):
         ("ln -s $S link", "link", "plain"),
         ("git commit -qm $S --allow-empty", ".git", "plain"),
         ("git branch $S", ".git", "plain"),
-        ("echo $S > f; git add f; git commit -qm a; git rm -q f; git commit -qm b", ".git", "plain"),
+        (
+            "echo $S > f; git add f; git commit -qm a; git rm -q f; git commit -qm b",
+            ".git",
+            "plain",
+        ),
     ],
 )
 def test_a_known_secret_blocks_the_release(user, script, path, encoding):
@@ -377,7 +406,8 @@ def test_what_cannot_be_staged_or_released_says_why(user):
     assert "has no stage" in refused(user, "../plain")
     run = stage(user, "touch file", "--ledger", "../staged")
     assert review(user, "../staged")["run"] == run
-    assert "is no run or bundle" in refused(user, "typo")
+    for word in ("typo", run[:4]):
+        assert "is no run or bundle" in refused(user, word)
     release(user, run)
 
 
@@ -408,6 +438,65 @@ def test_an_agent_releases_when_it_is_approved(user):
     assert client.do("artifact.release")["status"] == "denied"
     assert not (user.ws / "three").exists()
     assert "not staged" in user.effects("--yes").do("artifact.release")["reason"]
+
+
+def test_an_approval_releases_exactly_what_was_shown(user, anthropic):
+    late = "(until [ -e ../go/now ]; do sleep 0.01; done; echo late | tee file more ../go/done) &"
+    anthropic.reply(bash(f"echo shown > file; {late}")).reply(("release", {})).reply("Finished.")
+    go = user.mkdir(user.root / "go")
+    terminal = Terminal(user, anthropic.env)
+    try:
+        terminal.type(f"ezaf run --stage --rw {go} {' '.join(anthropic.flags)} task", "Enter")
+        terminal.shows("+shown")
+        user.write(go / "now", "")
+        until(lambda: (go / "done").exists() and (go / "done").read_text())
+        terminal.type("y", "Enter")
+        terminal.shows("Finished.")
+    finally:
+        terminal.tmux("kill-server")
+    assert contents(user.ws).keys() == {".", "file"}
+    assert (user.ws / "file").read_text() == "shown\n"
+    assert "-shown\n+late\n" in user.ezaf("diff").stdout
+
+
+def test_a_delegate_shares_the_stage(host, anthropic):
+    policy = "extends: workspace\nrules: [{effect: agent.delegate, action: allow}]"
+    anthropic.reply(bash("echo parent > file")).reply(("delegate", {"task": "add"}))
+    anthropic.reply(bash("cat file > copy; echo child >> file")).reply("Added.")
+    anthropic.reply(bash("cat file copy")).reply("Done.")
+    done = anthropic.run(host, "--stage", *host.policy(policy), "go")
+    assert anthropic.answers()[-1] == "parent\nchild\nparent\n", done.stderr
+    assert list(host.ws.iterdir()) == []
+    release(host)
+    assert (host.ws / "file").read_text() == "parent\nchild\n"
+
+
+def test_resume_picks_the_stage_up_and_fork_copies_it(host, anthropic):
+    def say(command, *words):
+        anthropic.reply(bash(f"{command}; cat file")).reply("Done.")
+        done = host.ezaf(*words, "go on", env=anthropic.env)
+        assert done.returncode == 0, done.stderr
+        return anthropic.answers()[-1].split()
+
+    host.make_repository()
+    commit = "git add file; git commit -qm"
+    say(f"echo one > file; {commit} one", "run", "--stage", *anthropic.flags)
+    run = review(host)["run"]
+    assert say("echo two >> file", "resume", run) == ["one", "two"]
+    assert say("echo fork >> file", "fork", run) == ["one", "two", "fork"]
+    assert sorted(contents(host.ws)) == ["."]
+    assert "+fork" in host.ezaf("diff").stdout and "+fork" not in host.ezaf("diff", run).stdout
+
+    release(host, run, ".git")
+    assert say(f"{commit} two", "resume", run) == ["one", "two"]
+    assert [commit["subject"] for commit in review(host, run)["commits"]] == ["two"]
+    release(host, run)
+    assert host.outside("git log --format=%s; git status -s") == "two\none\nfirst\n"
+    assert [x["unreleased"] for x in host.runs() if x["run"] == run] == [False]
+
+    host.write("file", "mine\n")
+    assert say("echo three >> file", "resume", run) == ["mine", "three"]
+    assert (host.ws / "file").read_text() == "mine\n"
 
 
 @pytest.mark.parametrize("linked", [False, True], ids=["main", "linked"])

@@ -99,7 +99,7 @@ static int copy_folder(struct copy *copy, struct step *step)
 		buf_printf(&copy->path, "/%s", name);
 		try(copy_entry(copy, &(struct step){ dirfd(list), to, name, name }));
 	}
-	step->listed = step->listed && copy->base->count == known;
+	step->listed = step->listed && copy->base && copy->base->count == known;
 	return copy_attributes(copy, to, &step->info);
 }
 
@@ -107,6 +107,10 @@ static int copy_entry(struct copy *copy, struct step *step)
 {
 	struct stat made;
 
+	if (copy->slow_ms > 0 && monotonic_ms() > copy->slow_ms) {
+		log_line("copying the workspace to a stage");
+		copy->slow_ms = 0;
+	}
 	step->listed =
 		copy->base && !(copy->unlisted && path_within(copy->path.data, copy->unlisted));
 	if (fstatat(step->from, step->name, &step->info, AT_SYMLINK_NOFOLLOW) < 0)

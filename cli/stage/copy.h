@@ -6,6 +6,7 @@
 struct copy {
 	struct base *base;    /* if not NULL, learns of all that is copied */
 	const char *unlisted; /* except in this folder */
+	int64_t slow_ms;      /* if not 0, the time at which to tell the user what takes so long */
 	size_t unreadable;    /* how many were left out */
 
 	struct buf path;

@@ -138,7 +138,7 @@ apply() {
 
 # Compares the numbered files in a/ and b/. [--binary]
 compare() {
-	git diff --no-index --no-renames --no-ext-diff --no-color "$@" a b >patch || [ $? = 1 ]
+	git diff --no-index --no-renames --no-ext-diff --no-color "$@" a b >"$JOB/patch" || [ $? = 1 ]
 }
 
 "$@"

@@ -9,7 +9,7 @@
 #include "cli/stage/bundle.h"
 #include "common/path.h"
 
-/* Ids start with the date. */
+/* Ids start with the date. Less than that could be a new file's name. */
 static bool looks_like_id(const char *word)
 {
 	return strspn(word, "0123456789") >= 8 && !word[strspn(word, "0123456789abcdef-")];
@@ -53,7 +53,7 @@ static int find_run(const char *word, const char *here, bool anywhere, char **ru
 {
 	autohistory struct history history = { .fd = -1 };
 	bool exists = word && access(word, F_OK) == 0;
-	size_t matches = word && *word && !exists ? find_stages(word, NULL, run) : 0;
+	size_t matches = word && !exists && looks_like_id(word) ? find_stages(word, NULL, run) : 0;
 
 	if (matches > 1)
 		return fail(err, -ENOTUNIQ, "%zu runs start with %s. Give more of the id", matches,

@@ -15,6 +15,8 @@
 #include "proto/pack.h"
 #include "proto/stage.h"
 
+#define PATIENCE_MS 1000
+
 char *store_place(const char *run)
 {
 	autofree char *state = place_state();
@@ -171,7 +173,7 @@ static int fill(struct store *store, const char *workspace, const char *ledger, 
 
 	/* Objects are named by their hashes, and released only by way of the refs. */
 	autofree char *objects = xasprintf("%s/objects", get_str(store->about, "git_common") ?: "");
-	struct copy copy = { &base, objects };
+	struct copy copy = { &base, objects, monotonic_ms() + PATIENCE_MS };
 	if (common && !path_within(common, workspace))
 		try(copy_in(&copy, common, tree, STAGE_GIT, err));
 	try(copy_in(&copy, workspace, tree, STAGE_WORK, err));

@@ -37,9 +37,7 @@ def furnish(host):
 
 def contents(top):
     """Everything outside .git: by path, its mode and its bytes."""
-    return {
-        path: entry[:2] for path, entry in picture(top).items() if path.split("/")[0] != ".git"
-    }
+    return {path: entry[:2] for path, entry in picture(top).items() if path.split("/")[0] != ".git"}
 
 
 def picture(top):
