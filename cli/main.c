@@ -72,7 +72,7 @@ static const struct command {
 	{ "prune", "[RUN...]", ANY, command_prune, FOR_PRUNE,
 	  "Delete old runs",
 	  "Name the runs, or give --older-than or --keep. A file that --ledger named is left.\n" },
-	{ "diff", "[RUN] [PATH...]", ANY, command_diff, FOR_JSON,
+	{ "diff", "[RUN] [PATH...]", ANY, command_diff, FOR_WORKSPACE | FOR_JSON,
 	  "Show a staged run's changes, and what in them would run later",
 	  "RUN may also be a bundle.\n" },
 	{ "release", "[RUN] [PATH...]", ANY, command_release, FOR_RELEASE | FOR_WORKSPACE | FOR_JSON,

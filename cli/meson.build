@@ -22,7 +22,6 @@ cli_sources = [filters] + files(
   'trace/trace.c',
 )
 subdir('net')
-subdir('stage')
 
 presets = files(
   '../deploy/policies/ci.yaml', '../deploy/policies/read-only.yaml',
@@ -31,6 +30,7 @@ presets = files(
 install_data(presets, install_dir: get_option('datadir') / 'ezaf/policies')
 # embed.h includes this, so that a change to an embedded file rebuilds the program.
 cli_embedded = presets
+subdir('stage')
 cli_sources += custom_target(output: 'embedded.h', input: cli_embedded, command: ['touch', '@OUTPUT@'])
 
 cli_main = files('main.c')

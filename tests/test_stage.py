@@ -513,3 +513,15 @@ def test_read_only(host, linked):
     assert "workspace is read-only, by --read-only" in done.stderr
     assert (picture(host.ws), picture(here)) == before
     host.inside(script + "; rm file", cwd=here)
+
+
+def test_a_rule_on_a_path_holds_for_each_file_of_a_release(user):
+    rules = "[{effect: artifact.release, path: '*.yml', action: deny}]"
+    effects = user.effects("--stage", *user.policy(f"default: allow\nrules: {rules}"))
+    effects.sh("mkdir d; touch d/ci.yml d/a.c")
+
+    assert "d/ci.yml" in effects.do("artifact.release", paths=["d"])["reason"]
+    assert not list(user.ws.iterdir())
+    effects.value("artifact.release", paths=["d/a.c"])
+
+    assert [path.name for path in (user.ws / "d").iterdir()] == ["a.c"]

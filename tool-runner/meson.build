@@ -9,7 +9,7 @@ runner_main = files('main.c')
 runner = declare_dependency(
   dependencies: needs,
   link_with: static_library('runner', filters, skeletons,
-    'broker.c', 'denials.c', 'git.c', 'relay.c', 'request.c', 'spawner.c', 'warden.c',
+    'broker.c', 'denials.c', 'relay.c', 'request.c', 'spawner.c', 'warden.c',
     'jail/build.c', 'jail/cgroup.c', 'jail/diagnose.c', 'jail/ebpf.c', 'jail/enter.c',
     'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c', 'jail/toolchain.c',
     'jail/trees.c', 'jail/workspace.c',
@@ -22,7 +22,7 @@ init_main = files('init/main.c')
 init = declare_dependency(
   dependencies: proto,
   link_with: static_library('init',
-    'git.c', 'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/githome.c',
+    'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/githome.c',
     'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
     'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
     dependencies: proto),

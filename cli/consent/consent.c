@@ -224,7 +224,10 @@ static void put_to_user(struct session *session, json_t *question)
 		return;
 	if (parks && streq(get_str(question, "run"), session->run)) {
 		describe_request(&what, question);
-		log_line("waiting for you: %s", what.data);
+		log_line("waiting for you: %s%s", what.data,
+			 streq(get_str(question, "effect"), "artifact.release")
+				 ? " (`ezaf diff` shows what that would apply)"
+				 : "");
 		session_park(session, "it waits for the user", true);
 	} else if (parks) {
 		decline(session, question,

@@ -172,7 +172,11 @@ int gate_record(const struct gate *gate, struct history *history, const char *bu
 	json_t *fields = gate_outcome(gate);
 
 	map_put(fields, bundle ? "bundle" : "workspace", val_str(bundle ?: gate->workspace));
-	return history_append(history, "release", fields, err);
+	try(history_append(history, "release", fields, err));
+
+	autojson json_t *head = hash_value(history->reader.chain.head);
+	log_line("the ledger's head is now %s", json_string_value(head));
+	return 0;
 }
 
 int gate_record_leaks(const struct gate *gate, struct history *history, struct error *err)

@@ -11,6 +11,7 @@
 #include "cli/stage/patch.h"
 #include "cli/stage/review.h"
 #include "common/io.h"
+#include "proto/policy.h"
 
 /* Of the patch in a question to the user. */
 #define SHOWN_MAX (8 * KiB)
@@ -181,6 +182,32 @@ void stage_describe(struct session *session, const char *id, json_t *args, struc
 	buf_printf(out, "This will fail: %s\n", err.text);
 }
 
+static enum action action_for(const struct session *session, json_t *args)
+{
+	return policy_decide(session->policy,
+			     &(struct request){ "artifact.release", args, session->workspace })
+		.action;
+}
+
+/* The router saw only the folders that were named, and a rule may be about a file in one. */
+static int check_each_path(const struct session *session, json_t *args, const struct gate *gate,
+			   struct error *err)
+{
+	enum action decided = MAX(action_for(session, args), ACTION_REWRITE);
+
+	FOR_ITEMS(change, json_object_get(gate->review, "changes")) {
+		autojson json_t *alone =
+			map_of("paths", list_of(val_printf("./%s", get_str(change, "path"))));
+
+		if (action_for(session, alone) > decided)
+			return fail(
+				err, -EPERM,
+				"the policy is stricter about %s, so nothing was released. Name the paths, and leave that one out",
+				get_str(change, "path"));
+	}
+	return 0;
+}
+
 json_t *stage_release(struct session *session, const char *id, json_t *args)
 {
 	autofree char *frozen = place_of_question(session, id, args);
@@ -194,7 +221,8 @@ json_t *stage_release(struct session *session, const char *id, json_t *args)
 				      "already. The user can hold them back with --stage");
 
 	bool ready = (!asked || is_bundle(frozen)) &&
-		     open_request(&gate, session->run, args, asked ? frozen : NULL, &err) == 0;
+		     open_request(&gate, session->run, args, asked ? frozen : NULL, &err) == 0 &&
+		     check_each_path(session, args, &gate, &err) == 0;
 	unlink(frozen);
 	return ready && gate_release(&gate, &err) == 0 ? result_ok(gate_outcome(&gate))
 						       : result_failure("error", "%s", err.text);

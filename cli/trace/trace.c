@@ -64,17 +64,38 @@ static void describe_end(struct buf *out, json_t *record)
 			   word(change, "path"));
 }
 
+static void describe_release(struct buf *out, json_t *record)
+{
+	buf_printf(out, "%zu change(s) to %s, artifact %s",
+		   json_array_size(json_object_get(record, "changes")),
+		   get_str(record, "bundle") ?: word(record, "workspace"),
+		   word(record, "artifact"));
+}
+
+static void describe_approval(struct buf *out, json_t *record)
+{
+	buf_printf(out, "%s %.12s", get_bool(record, "allow") ? "allows" : "denies",
+		   word(record, "hash"));
+}
+
 static const struct {
 	const char *type;
 	void (*describe)(struct buf *out, json_t *record);
 	enum style style;
 } kinds[] = {
-	{ "header", describe_header, STYLE_BOLD },   { "resume", describe_header, STYLE_BOLD },
-	{ "request", describe_request, STYLE_BOLD }, { "decision", describe_decision, STYLE_DIM },
-	{ "output", describe_stream, STYLE_DIM },    { "input", describe_stream, STYLE_DIM },
-	{ "result", describe_result, STYLE_PLAIN },  { "denial", describe_denial, STYLE_YELLOW },
-	{ "leak", describe_leak, STYLE_RED },        { "yield", describe_yield, STYLE_PLAIN },
+	{ "header", describe_header, STYLE_BOLD },
+	{ "resume", describe_header, STYLE_BOLD },
+	{ "request", describe_request, STYLE_BOLD },
+	{ "decision", describe_decision, STYLE_DIM },
+	{ "output", describe_stream, STYLE_DIM },
+	{ "input", describe_stream, STYLE_DIM },
+	{ "result", describe_result, STYLE_PLAIN },
+	{ "denial", describe_denial, STYLE_YELLOW },
+	{ "leak", describe_leak, STYLE_RED },
+	{ "yield", describe_yield, STYLE_PLAIN },
 	{ "end", describe_end, STYLE_BOLD },
+	{ "release", describe_release, STYLE_BOLD },
+	{ "approval", describe_approval, STYLE_PLAIN },
 };
 
 static void show(struct screen *screen, json_t *record, int64_t start_ms)

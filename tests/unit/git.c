@@ -1,4 +1,4 @@
-#include "tool-runner/git.h"
+#include "common/git.h"
 #include "tests/unit/unit.h"
 
 static void drops_credentials_from_a_config(void **state)

@@ -123,6 +123,12 @@ static char *hint_for_missing_command(const struct init *init, const char *text,
 
 char *hint_from_text(const struct init *init, const char *text, size_t len)
 {
+	static const char read_only[] = "Read-only file system";
+
+	if (get_bool(init->brief, "read_only") && memmem(text, len, read_only, strlen(read_only)))
+		return xstrdup(
+			"inferred: this run's workspace is read-only, by --read-only or by its "
+			"policy. HOME and /tmp can be written");
 	FOR_EACH(known, symptoms)
 		if (memmem(text, len, known->symptom, strlen(known->symptom)))
 			return xasprintf("inferred: %s", known->hint);

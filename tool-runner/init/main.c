@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "common/confine.h"
+#include "common/git.h"
 #include "common/io.h"
 #include "common/process.h"
 #include "proto/pack.h"
-#include "tool-runner/git.h"
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
 #include "tool-runner/init/githome.h"
