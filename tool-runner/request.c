@@ -18,6 +18,8 @@ static const struct field jail_fields[] = {
 	{ "placed", FIELD_STRING_MAP },
 	{ "mcp", FIELD_MAP },
 	{ "rootfs", FIELD_STRING },
+	{ "stage", FIELD_STRING },
+	{ "read_only", FIELD_BOOL },
 	{ "env", FIELD_STRING_MAP },
 	{ "git_user", FIELD_STRING_MAP },
 	{ "git_ignore", FIELD_STRING },
@@ -105,6 +107,9 @@ int request_from_open(struct jail_request *request, json_t *open, struct error *
 	try(copy_path(request->workspace, PATH_MAX, get_str(open, "workspace"), err));
 	if (get_str(jail, "rootfs"))
 		try(copy_path(request->rootfs, PATH_MAX, get_str(jail, "rootfs"), err));
+	if (get_str(jail, "stage"))
+		try(copy_path(request->stage, PATH_MAX, get_str(jail, "stage"), err));
+	request->read_only = get_bool(jail, "read_only");
 	try(add_paths(request, jail, err));
 	return set_limits(&request->limits, jail, err);
 }
