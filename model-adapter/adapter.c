@@ -37,7 +37,8 @@ static void open_session(struct adapter *adapter, const struct message *message)
 	*session = (struct session){ .adapter = adapter,
 				     .run = xstrdup(message->run),
 				     .model = xstrdup(name),
-				     .conversations = json_object() };
+				     .conversations = json_object(),
+				     .bodies = json_object() };
 	LIST_INSERT_HEAD(&adapter->sessions, session, link);
 	list_add(secrets, key_fingerprint(&adapter->endpoint.key));
 	channel_send(adapter->channel, MSG_OPENED, message->run, "", map_of("secrets", secrets));
@@ -49,6 +50,7 @@ static void end_session(struct session *session, const struct message *message)
 	channel_send(session->adapter->channel, MSG_ENDED, session->run, "", NULL);
 	LIST_REMOVE(session, link);
 	json_decref(session->conversations);
+	json_decref(session->bodies);
 	free(session->model);
 	free(session->run);
 	free(session);

@@ -23,7 +23,7 @@ struct session {
 	LIST_ENTRY(session) link;
 	struct adapter *adapter;
 	char *run, *model;
-	json_t *conversations;
+	json_t *conversations, *bodies;
 	LIST_HEAD(, call) calls;
 };
 

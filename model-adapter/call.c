@@ -1,16 +1,25 @@
 #include "model-adapter/call.h"
 
+#include <fnmatch.h>
+
 #include "common/process.h"
 #include "common/text.h"
 #include "model-adapter/conversation.h"
 #include "model-adapter/failure.h"
+#include "model-adapter/raw.h"
 
 #define BODY_MAX (32 * MiB)
 #define ERROR_BODY_MAX (16 * KiB)
 /* How long a server may take to close a response after its end marker. */
 #define LINGER_MS 100
 
-static const char *const stream_names[STREAM_COUNT] = { "text", "thinking", "notice" };
+static const char *const stream_names[STREAM_COUNT] = { "text", "thinking", "notice", "raw" };
+
+/* Models that reach the web, or bring tools of their own, by their name alone. */
+static const char *const searching_models[] = {
+	"*:online*",    "*-search*", "*deep-research*", "*@preset*",
+	"perplexity/*", "sonar*",    "groq/compound*",  "compound-*",
+};
 
 struct call {
 	LIST_ENTRY(call) link;
@@ -18,14 +27,17 @@ struct call {
 	struct adapter *adapter;
 	char *id;
 	json_t *conversation;
-	char *body;
+	struct post post;
+	struct raw raw;
+	bool is_raw, said_head, said_last;
+	bool reads_whole; /* the reply is not a stream */
 
 	CURL *transfer;      /* NULL between attempts */
 	struct event *timer; /* the wait before an attempt, or the silence allowed during one */
 	int retries;
 	bool paused;
 	char transport_error[CURL_ERROR_SIZE];
-	struct buf error_body;
+	struct buf response; /* unless it is a stream */
 	struct error malformed;
 	struct reply reply;
 
@@ -51,11 +63,12 @@ static void call_free(struct call *call)
 	LIST_REMOVE(call, link);
 	event_free(call->timer);
 	reply_deinit(&call->reply);
-	buf_free(&call->error_body);
+	buf_free(&call->response);
 	json_decref(call->conversation);
 	json_decref(call->waiting);
 	json_decref(call->result);
-	free(call->body);
+	raw_deinit(&call->raw);
+	post_deinit(&call->post);
 	free(call->id);
 	free(call);
 }
@@ -100,16 +113,71 @@ static void show(void *context, enum reply_stream stream, const char *text, size
 	struct call *call = context;
 	autobuf struct buf clean = { 0 };
 
+	if (call->is_raw != (stream == STREAM_RAW))
+		return;
 	key_scrub(&call->adapter->endpoint.key, &call->scrubbers[stream], text, len, &clean);
 	send_clean(call, stream, &clean);
+}
+
+/* An empty output goes before the `last` bytes, so that a reader can have the result first. */
+static void pass_on(struct call *call, const char *data, size_t len, bool last)
+{
+	autobuf struct buf head = { 0 }, passed = { 0 };
+
+	if (!call->is_raw)
+		return;
+	if (!steal_as(call->said_head, true))
+		raw_head(&call->raw, &call->adapter->endpoint.key, call->transfer, &head);
+	send_clean(call, STREAM_RAW, &head);
+	if (last && !steal_as(call->said_last, true))
+		list_add(call->waiting, map_of("stream", val_str("raw"), "text", val_str("")));
+	raw_filter(&call->raw, data, len, &passed);
+	show(call, STREAM_RAW, buf_str(&passed), passed.len);
+}
+
+static long status_of(struct call *call)
+{
+	long status = 0;
+
+	if (call->transfer)
+		curl_easy_getinfo(call->transfer, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
+/* A vendor bills for a request that it has taken, whether or not we wait for the reply. */
+static void charge(struct call *call, json_t *usage)
+{
+	curl_off_t sent = 0;
+
+	if (call->transfer)
+		curl_easy_getinfo(call->transfer, CURLINFO_SIZE_UPLOAD_T, &sent);
+	if (status_of(call) == 200 || (status_of(call) == 0 && sent > 0))
+		reply_estimate(&call->reply, strlen(call->post.body),
+			       call->reply.complete ? 0 : call->response.len, usage);
+}
+
+static json_t *value_of(struct call *call)
+{
+	autojson json_t *value = call->raw.counts ? json_object() : reply_value(&call->reply);
+
+	if (!call->raw.counts)
+		charge(call, json_object_get(value, "usage"));
+	if (call->is_raw) {
+		/* The caller has it in the vendor's bytes, and sends it back in its next body. */
+		json_object_del(value, "reasoning");
+		map_put(value, "http_status", status_of(call) ? val_int(status_of(call)) : NULL);
+		map_put(value, "conversation", json_incref(call->raw.name));
+		if (json_array_size(call->raw.dropped) > 0)
+			map_put(value, "dropped", json_incref(call->raw.dropped));
+	}
+	return val_map_strings(value, key_scrub_string, &call->adapter->endpoint.key);
 }
 
 /* Ends the call with what the reply holds. Takes over `result`, which has no value yet. */
 static void conclude(struct call *call, json_t *result)
 {
 	struct key *key = &call->adapter->endpoint.key;
-	autojson json_t *raw = reply_value(&call->reply);
-	json_t *value = val_map_strings(raw, key_scrub_string, key);
+	json_t *value = value_of(call);
 
 	stop_transfer(call);
 	for (enum reply_stream stream = 0; stream < STREAM_COUNT; stream++) {
@@ -118,7 +186,7 @@ static void conclude(struct call *call, json_t *result)
 		key_scrub_end(key, &call->scrubbers[stream], &rest);
 		send_clean(call, stream, &rest);
 	}
-	if (streq(get_str(result, "status"), "ok"))
+	if (!call->is_raw && streq(get_str(result, "status"), "ok"))
 		map_put(value, "conversation",
 			conversation_remember(call->session->conversations, call->conversation,
 					      value));
@@ -135,9 +203,10 @@ static json_t *failed(const char *status, const char *code, const char *reason)
 	return result;
 }
 
+/* Whoever sends a raw request has its own way of retrying. */
 static void retry_or_fail(struct call *call, const struct failure *failure)
 {
-	if (call->retries >= failure->retries) {
+	if (call->is_raw || call->retries >= failure->retries) {
 		conclude(call, failed("error", failure->code, failure->reason.text));
 		return;
 	}
@@ -150,13 +219,27 @@ static void retry_or_fail(struct call *call, const struct failure *failure)
 	timer_start(call->timer, wait_ms);
 }
 
+static void read_whole(struct call *call)
+{
+	if (call->raw.counts)
+		call->reply.complete = true;
+	else if (reply_take_whole(&call->reply, &call->response, &call->malformed) < 0)
+		return;
+	pass_on(call, buf_str(&call->response), call->response.len, true);
+}
+
 /* Once the model has said anything, nothing is retried: that would be a second, billed reply. */
 static void end_stream(struct call *call, bool closed_cleanly)
 {
 	const struct endpoint *endpoint = &call->adapter->endpoint;
 	struct failure failure = { .code = "cut_short" };
 
-	reply_end(&call->reply, closed_cleanly);
+	if (!call->reads_whole)
+		reply_end(&call->reply, closed_cleanly);
+	else if (closed_cleanly)
+		read_whole(call);
+	if (call->said_head)
+		pass_on(call, "", 0, true);
 	if (call->reply.error) {
 		failure_from_event(&failure, endpoint, call->reply.error);
 		if (call->reply.size > 0)
@@ -173,17 +256,18 @@ static void end_stream(struct call *call, bool closed_cleanly)
 		error_set(&failure.reason,
 			  "the stream from %s was cut short, so no tool call from it was run. Try "
 			  "again; if it persists, check that --base-url speaks the %s format",
-			  endpoint->origin, endpoint->format->name);
+			  endpoint->origin, call->post.format->name);
 	}
 	retry_or_fail(call, &failure);
 }
 
-static long status_of(struct call *call)
+static void pass_error_on(struct call *call)
 {
-	long status = 0;
+	autobuf struct buf clean = { 0 };
 
-	curl_easy_getinfo(call->transfer, CURLINFO_RESPONSE_CODE, &status);
-	return status;
+	key_scrub_parts(&call->adapter->endpoint.key, buf_str(&call->response), &clean);
+	call->raw.hides_usage = false;
+	pass_on(call, buf_str(&clean), clean.len, true);
 }
 
 void call_on_transfer_done(void *context, CURLcode code)
@@ -199,8 +283,10 @@ void call_on_transfer_done(void *context, CURLcode code)
 	if (status_of(call) == 0)
 		failure_from_transport(&failure, endpoint, code, call->transport_error);
 	else
-		failure_from_status(&failure, endpoint, call->transfer, call->session->model,
-				    &call->error_body);
+		failure_from_status(&failure, endpoint, call->transfer, call->post.model,
+				    &call->response);
+	if (status_of(call) >= 400 && !failure.secret)
+		pass_error_on(call);
 	retry_or_fail(call, &failure);
 }
 
@@ -226,25 +312,32 @@ static size_t on_body(char *data, size_t one, size_t len, void *context)
 		call->paused = true;
 		return CURL_WRITEFUNC_PAUSE;
 	}
-	if (status_of(call) != 200) {
-		buf_add(&call->error_body, data, len);
-		return call->error_body.len < ERROR_BODY_MAX ? len : 0;
+	if (status_of(call) != 200 || call->reads_whole) {
+		buf_add(&call->response, data, len);
+		await_more(call);
+		return call->response.len <
+				       (status_of(call) == 200 ? SSE_EVENT_MAX : ERROR_BODY_MAX)
+			       ? len
+			       : 0;
 	}
 	/* An error may be followed by the event that says how the reply ended. */
 	if (!call->reply.complete && !*call->malformed.text) {
 		reply_feed(&call->reply, data, len, &call->malformed);
 		await_more(call);
 	}
+	if (!*call->malformed.text)
+		pass_on(call, data, len,
+			call->reply.complete ||
+				(call->post.format->ends_by_closing && call->reply.stop));
 	return len;
 }
 
 static void start_attempt(struct call *call)
 {
 	reply_deinit(&call->reply);
-	buf_free(&call->error_body);
+	buf_free(&call->response);
 	*call->transport_error = '\0';
-	call->transfer =
-		endpoint_transfer(&call->adapter->endpoint, call->session->model, call->body);
+	call->transfer = endpoint_transfer(&call->adapter->endpoint, &call->post);
 	curl_easy_setopt(call->transfer, CURLOPT_PRIVATE, call);
 	curl_easy_setopt(call->transfer, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(call->transfer, CURLOPT_WRITEDATA, call);
@@ -269,20 +362,60 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	}
 }
 
+/* A request may name another of the vendor's models, which the policy has then seen. */
+static int choose_model(struct call *call, const char *name, struct error *err)
+{
+	const struct vendor *vendor = call->adapter->endpoint.vendor;
+	autofree char *model = xasprintf("%s/%s", vendor->name, name ?: "");
+
+	call->post.model = xstrdup(name ?: call->session->model);
+	if (!name)
+		return 0;
+	try(model_parse(model, &vendor, &name, err));
+	if (call->post.format->model_in_path && strpbrk(name, "/:?#%\\"))
+		return fail(err, -EPERM, "\"%s\" is not the bare name of a model", name);
+	FOR_EACH(pattern, searching_models)
+		if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+			return fail(err, -EPERM,
+				    "the model %s uses vendor-side tools, which are refused. Use "
+				    "another model",
+				    name);
+	return 0;
+}
+
 static int build_body(struct call *call, json_t *args, struct error *err)
 {
 	struct adapter *adapter = call->adapter;
 
 	try(conversation_build(call->session->conversations, args, &call->conversation, err));
 	autojson json_t *body = adapter->endpoint.format->body(&(struct request){
-		.model = call->session->model,
+		.model = call->post.model,
 		.host = adapter->endpoint.host,
 		.conversation = call->conversation,
 		.max_tokens = get_int(args, "max_tokens", adapter->max_tokens),
 		.thinking = adapter->thinking,
 	});
-	call->body = json_dumps(body, JSON_COMPACT);
-	if (!call->body || strlen(call->body) > BODY_MAX)
+	call->post.body = json_dumps(body, JSON_COMPACT);
+	return 0;
+}
+
+static int prepare(struct call *call, json_t *args, struct error *err)
+{
+	struct post *post = &call->post;
+
+	post->format = call->adapter->endpoint.format;
+	post->path = post->format->stream_path;
+	call->is_raw = json_object_get(args, "raw");
+	try(choose_model(call, get_str(args, "model"), err));
+	try(call->is_raw ? raw_prepare(&call->raw, call->session, args, post, err)
+			 : build_body(call, args, err));
+	call->reads_whole = call->is_raw && !call->raw.streams;
+	call->reply.format = post->format;
+	post_add_header(post, "accept",
+			call->reads_whole ? "application/json" : "text/event-stream");
+	if (post->format->version)
+		post_add_header(post, post->format->version_header, post->format->version);
+	if (!post->body || strlen(post->body) > BODY_MAX)
 		return fail(err, -E2BIG, "the conversation is larger than %zu MiB; start a new one",
 			    BODY_MAX / MiB);
 	return 0;
@@ -303,13 +436,16 @@ void call_on_request(struct session *session, const struct message *message)
 	};
 	LIST_INSERT_HEAD(&session->calls, call, link);
 
-	int r = build_body(call, json_object_get(message->body, "args"), &err);
+	int r = prepare(call, json_object_get(message->body, "args"), &err);
 	if (r == 0) {
 		start_attempt(call);
 		return;
 	}
-	call->result =
-		failed("error", r == -ESTALE ? "unknown_conversation" : "bad_request", err.text);
+	call->result = failed("error",
+			      r == -ESTALE  ? "unknown_conversation"
+			      : r == -EPERM ? "refused"
+					    : "bad_request",
+			      err.text);
 	send_result_if_due(call);
 }
 

@@ -30,10 +30,7 @@ static void add_header(struct endpoint *endpoint, const char *start, const char 
 static void add_headers(struct endpoint *endpoint, bool bearer)
 {
 	add_header(endpoint, "expect:", "");
-	add_header(endpoint, "accept: text/event-stream", "");
 	add_header(endpoint, "content-type: application/json", "");
-	if (endpoint->format->extra_header)
-		add_header(endpoint, endpoint->format->extra_header, "");
 	if (endpoint->key.text)
 		add_header(endpoint,
 			   bearer ? "authorization: Bearer " : endpoint->format->key_header,
@@ -65,28 +62,54 @@ int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool beare
 
 	for (size_t len = strlen(base); len > 0 && base[len - 1] == '/';)
 		base[--len] = '\0';
-	autofree char *path = xasprintf("%s%s", base, endpoint->format->path);
-	curl_url_set(url, CURLUPART_PATH, path, 0);
-	endpoint->url = url_part(url, CURLUPART_URL, 0);
+	endpoint->url = xasprintf("%s%s", endpoint->origin, base);
+	endpoint->query = url_part(url, CURLUPART_QUERY, 0);
 	add_headers(endpoint, bearer);
 	return 0;
 }
 
-/* Escaped, so that a name cannot lead the key to another path. */
-static char *url_for(const struct endpoint *endpoint, const char *model)
+void post_add_header(struct post *post, const char *name, const char *value)
 {
-	char *name = curl_easy_escape(NULL, after_prefix(model, "models/") ?: model, 0);
-	char *url = endpoint->format->after_model ? xasprintf("%s%s%s", endpoint->url, name ?: "",
-							      endpoint->format->after_model)
-						  : xstrdup(endpoint->url);
+	for (size_t i = 0; i < post->header_count; i++)
+		if (after_prefix(post->headers[i].data, name))
+			return;
+	if (post->header_count < POST_HEADERS_MAX)
+		post->headers[post->header_count++].data = xasprintf("%s: %s", name, value);
+}
+
+void post_deinit(struct post *post)
+{
+	FOR_EACH(header, post->headers)
+		free(header->data);
+	free(post->model);
+	free(post->body);
+}
+
+static struct curl_slist *headers_for(const struct endpoint *endpoint, struct post *post)
+{
+	struct curl_slist *list = endpoint->headers;
+
+	for (size_t i = 0; i < post->header_count; list = &post->headers[i++])
+		post->headers[i].next = list;
+	return list;
+}
+
+/* Escaped, so that a name cannot lead the key to another path. */
+static char *url_for(const struct endpoint *endpoint, const struct post *post)
+{
+	char *name = curl_easy_escape(NULL, after_prefix(post->model, "models/") ?: post->model, 0);
+	const char *joint = !*endpoint->query ? "" : strchr(post->path, '?') ? "&" : "?";
+	char *url = xasprintf("%s%s%s%s%s%s", endpoint->url, post->format->path,
+			      post->format->model_in_path && name ? name : "", post->path, joint,
+			      endpoint->query);
 
 	curl_free(name);
 	return url;
 }
 
-CURL *endpoint_transfer(const struct endpoint *endpoint, const char *model, const char *body)
+CURL *endpoint_transfer(const struct endpoint *endpoint, struct post *post)
 {
-	autofree char *url = url_for(endpoint, model);
+	autofree char *url = url_for(endpoint, post);
 	CURL *transfer = transfer_new(&endpoint->authorities);
 
 	/* libcurl heeds the usual proxy variables. Through one, plain HTTP would show the key. */
@@ -94,8 +117,8 @@ CURL *endpoint_transfer(const struct endpoint *endpoint, const char *model, cons
 	    (!after_prefix(url, "https:") &&
 	     curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK))
 		die("libcurl refuses to set up a request");
-	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, endpoint->headers);
-	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(body));
-	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body);
+	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, headers_for(endpoint, post));
+	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(post->body));
+	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, post->body);
 	return transfer;
 }

@@ -10,16 +10,32 @@ struct endpoint {
 	const struct vendor *vendor;
 	const struct format *format;
 	struct key key;
-	char *url, *host;
+	char *url, *query; /* of the base URL, around what a request adds to its path */
+	char *host;
 	char *origin; /* for messages: no path, no credentials */
 	struct curl_slist *headers;
 	struct buf authorities; /* in PEM, in place of the system's; or empty */
 };
+
+#define POST_HEADERS_MAX 4
+
+/* One request to it. */
+struct post {
+	const struct format *format;
+	const char *path; /* one of the format's three */
+	char *model, *body;
+	struct curl_slist headers[POST_HEADERS_MAX];
+	size_t header_count;
+};
+
+/* Does nothing if it has a header of that name. */
+void post_add_header(struct post *post, const char *name, const char *value);
+void post_deinit(struct post *post);
 
 /* Whether a URL's host is this machine without asking a resolver. */
 bool host_is_loopback(const char *host);
 /* Needs `vendor`, `format` and `key` set. Refuses a URL to which the key would go in the clear. */
 int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer,
 		     struct error *err);
-/* A transfer for a POST of `body`, which must outlive it. */
-CURL *endpoint_transfer(const struct endpoint *endpoint, const char *model, const char *body);
+/* `post` must outlive the transfer. */
+CURL *endpoint_transfer(const struct endpoint *endpoint, struct post *post);

@@ -114,6 +114,7 @@ void failure_from_status(struct failure *failure, const struct endpoint *endpoin
 	const char *should_retry = header(transfer, "x-should-retry");
 	bool retry = should_retry ? streq(should_retry, "true") : class->retry;
 	*failure = (struct failure){ .code = class->code,
+				     .secret = class->secret,
 				     .retries = retry ? STATUS_RETRIES : 0,
 				     .wait_ms = asked_wait_ms(transfer, parsed) };
 	error_set(&failure->reason, "%s %s (HTTP %ld, model %s)%s. %s", endpoint->origin,

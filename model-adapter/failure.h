@@ -6,6 +6,7 @@
 struct failure {
 	const char *code; /* for programs: see docs/effects.md */
 	struct error reason;
+	bool secret;     /* the response's body may not be passed on */
 	int retries;     /* how many are worth making in all */
 	int64_t wait_ms; /* what the vendor asked for, or 0 */
 };

@@ -1,6 +1,7 @@
 /* A vendor's wire format. Each is one file in vendors/. */
 #pragma once
 
+#include "model-adapter/allowed/allowed.h"
 #include "model-adapter/reply.h"
 
 struct request {
@@ -18,10 +19,12 @@ struct event_route {
 
 struct format {
 	const char *name;
-	const char *path;        /* after the base URL */
-	const char *after_model; /* if not NULL, the model's name and then this follow the path */
-	const char *key_header;  /* the key follows it */
-	const char *extra_header;
+	const char *path;   /* after the base URL */
+	bool model_in_path; /* the model's name follows that */
+	/* Then one of these: for a stream, a whole reply, or a count of tokens (NULL if none). */
+	const char *stream_path, *whole_path, *count_path;
+	const char *key_header;               /* the key follows it */
+	const char *version_header, *version; /* unless a raw request gives its own */
 	const char *end_marker; /* data that ends the stream, where that is not JSON */
 	bool ends_by_closing;   /* cleanly, once it has given a reason to stop */
 
@@ -31,6 +34,9 @@ struct format {
 	 */
 	json_t *(*body)(const struct request *request);
 	const struct event_route *events; /* ends with an empty one; other events are skipped */
+	/* Reads a reply that was not streamed. */
+	int (*whole)(struct reply *reply, json_t *body, struct error *err);
+	const struct allowed *allowed;
 };
 
 extern const struct format anthropic_format, gemini_format, openai_format, openai_chat_format;

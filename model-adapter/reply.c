@@ -6,6 +6,7 @@
 
 /* Of a reply's contents, and not of its much longer stream. */
 #define REPLY_MAX (8 * MiB)
+#define BYTES_PER_TOKEN 4
 #define INPUT_NESTING_MAX (ARGS_NESTING_MAX - 8)
 
 /* The vendors' reasons to stop, as what an agent should do next. Any other means "done". */
@@ -46,13 +47,18 @@ void reply_deinit(struct reply *reply)
 	*reply = (struct reply){ reply->format, reply->show, reply->context };
 }
 
-static int check_size(const struct reply *reply, struct error *err)
+static size_t size_of(const struct reply *reply)
 {
 	size_t size = reply->size;
 
 	for (size_t i = 0; i < reply->count; i++)
 		size += reply->blocks[i].text.len;
-	if (size > REPLY_MAX)
+	return size;
+}
+
+static int check_size(const struct reply *reply, struct error *err)
+{
+	if (size_of(reply) > REPLY_MAX)
 		return fail(err, -E2BIG, "the reply is larger than %zu MiB", REPLY_MAX / MiB);
 	return 0;
 }
@@ -106,6 +112,20 @@ void reply_end(struct reply *reply, bool closed_cleanly)
 		reply->error = steal(found) ?: val_str(field);
 }
 
+int reply_take_whole(struct reply *reply, const struct buf *body, struct error *err)
+{
+	autojson json_t *whole = json_loadb(buf_str(body), body->len, JSON_ALLOW_NUL, NULL);
+
+	if (!json_is_object(whole))
+		return fail(err, -EBADMSG, "it is not a JSON object");
+	if (!json_is_null(json_object_get(whole, "error") ?: json_null()))
+		reply_set_error(reply, whole);
+	try(reply->format->whole(reply, whole, err));
+	try(check_size(reply, err));
+	reply->complete = true;
+	return 0;
+}
+
 void reply_show(struct reply *reply, enum reply_stream stream, json_t *text)
 {
 	size_t len = json_string_length(text);
@@ -154,6 +174,14 @@ void block_append(struct block *block, json_t *text)
 {
 	if (block)
 		buf_add(&block->text, json_string_value(text), json_string_length(text));
+}
+
+void block_append_json(struct block *block, json_t *map)
+{
+	autofree char *text = json_is_object(map) ? json_dumps(map, JSON_COMPACT) : NULL;
+
+	if (block && text)
+		buf_puts(&block->text, text);
 }
 
 void reply_set_stop(struct reply *reply, json_t *reason)
@@ -218,6 +246,23 @@ static json_t *usage_of(json_t *counts)
 
 	return map_of("input_tokens", val_int(input), "output_tokens", val_int(output),
 		      "cache_read_tokens", val_int(read), "cache_write_tokens", val_int(written));
+}
+
+static int64_t tokens_in(size_t bytes)
+{
+	return (int64_t)howmany(bytes, BYTES_PER_TOKEN);
+}
+
+void reply_estimate(const struct reply *reply, size_t sent, size_t unread, json_t *usage)
+{
+	int64_t input = get_int(usage, "input_tokens", 0),
+		output = get_int(usage, "output_tokens", 0);
+
+	if (reply->complete && input + output > 0)
+		return;
+	map_put(usage, "input_tokens", val_int(input ?: tokens_in(sent)));
+	map_put(usage, "output_tokens", val_int(MAX(output, tokens_in(size_of(reply) + unread))));
+	map_put(usage, "estimated", json_true());
 }
 
 json_t *reply_value(struct reply *reply)

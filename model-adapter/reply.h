@@ -10,6 +10,7 @@ enum reply_stream {
 	STREAM_TEXT,
 	STREAM_THINKING,
 	STREAM_NOTICE,
+	STREAM_RAW,
 	STREAM_COUNT
 };
 
@@ -47,9 +48,16 @@ void reply_deinit(struct reply *reply);
 int reply_feed(struct reply *reply, const char *chunk, size_t len, struct error *err);
 /* At the end of the body. Afterwards the reply is whole if `complete` and there is no `error`. */
 void reply_end(struct reply *reply, bool closed_cleanly);
+/* In place of those two, for a reply that was not streamed. */
+int reply_take_whole(struct reply *reply, const struct buf *body, struct error *err);
 /* The value of model.complete. Unless the reply is whole, no call in it has an input to run with.
  */
 json_t *reply_value(struct reply *reply);
+/*
+ * For a reply that ended before the vendor had counted it: fills in `usage` from the bytes that
+ * were sent, those of its contents, and `unread` more.
+ */
+void reply_estimate(const struct reply *reply, size_t sent, size_t unread, json_t *usage);
 
 /* For formats. `text` is a string value, or anything else for nothing. */
 void reply_show(struct reply *reply, enum reply_stream stream, json_t *text);
@@ -62,6 +70,8 @@ struct block *reply_add_call(struct reply *reply, int64_t index, json_t *id, jso
 /* The latest with that index, or NULL. */
 struct block *reply_find_block(struct reply *reply, int kind, int64_t index);
 void block_append(struct block *block, json_t *text);
+/* Does nothing unless `map` is one. */
+void block_append_json(struct block *block, json_t *map);
 /* Does nothing unless `reason` is a string with something in it. */
 void reply_set_stop(struct reply *reply, json_t *reason);
 /* The first one stays. */

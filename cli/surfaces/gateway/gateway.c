@@ -1,4 +1,399 @@
-#include "cli/command.h"
-#include "cli/surfaces/protocols.h"
+/*
+ * Looks like a vendor's API to a wrapped program, and turns each call into a raw model.complete.
+ * It is no more trusted than its callers: the router decides, and the adapter rebuilds the request.
+ */
+#include <event2/http.h>
+#include <fnmatch.h>
 
-const struct protocol vendor_protocol;
+#include "cli/surfaces/gateway/dialect.h"
+#include "cli/surfaces/gateway/earlier.h"
+#include "cli/surfaces/gateway/http.h"
+#include "cli/surfaces/protocols.h"
+#include "cli/surfaces/wrap/observe.h"
+#include "common/text.h"
+#include "proto/pack.h"
+
+/* A path is matched without its version. Where it has a colon, the model's name comes before. */
+static const struct route {
+	const char *path;
+	const struct dialect *dialect;
+	bool counts, streams;
+} routes[] = {
+	{ "/messages", &anthropic_dialect },
+	{ "/messages/count_tokens", &anthropic_dialect, .counts = true },
+	{ "/responses", &openai_dialect },
+	{ "/responses/input_tokens", &openai_dialect, .counts = true },
+	{ "/chat/completions", &openai_chat_dialect },
+	{ "/models/*:generateContent", &gemini_dialect },
+	{ "/models/*:streamGenerateContent", &gemini_dialect, .streams = true },
+	{ "/models/*:countTokens", &gemini_dialect, .counts = true },
+};
+
+/* One request and its response. */
+struct exchange {
+	struct http_request request;
+	const struct route *route;
+	json_t *body, *model;
+	struct difference difference;
+	bool replaces; /* the body continues its base, which nobody will need again */
+	bool open;     /* its effect is */
+
+	bool answering; /* the response's head has gone */
+	bool holding;   /* what comes now waits for the result */
+	struct buf held;
+};
+
+struct connection {
+	struct exchange exchange;
+	struct buf inbox; /* requests that were sent without waiting */
+};
+
+/* A desk serves one run, and its callers share what the adapter holds. */
+static json_t *earlier;
+
+static struct exchange *exchange_of(struct caller *caller)
+{
+	return &((struct connection *)caller->state)->exchange;
+}
+
+static void exchange_reset(struct exchange *exchange)
+{
+	http_reset(&exchange->request);
+	json_decref(exchange->body);
+	json_decref(exchange->model);
+	difference_deinit(&exchange->difference);
+	buf_free(&exchange->held);
+	*exchange = (struct exchange){ 0 };
+}
+
+static void write_text(struct caller *caller, const char *text)
+{
+	caller_write(caller, text, strlen(text));
+}
+
+static void write_head(struct caller *caller, int64_t status, json_t *headers)
+{
+	const struct http_request *request = &exchange_of(caller)->request;
+	autobuf struct buf head = { 0 };
+	const char *name;
+	json_t *value;
+
+	buf_printf(&head, "HTTP/1.1 %d %s\r\n", (int)status, status == 200 ? "OK" : "Error");
+	json_object_foreach(headers, name, value)
+		buf_printf(&head, "%s: %s\r\n", name, json_string_value(value) ?: "");
+	buf_puts(&head, request->closes ? "connection: close\r\n\r\n" : "\r\n");
+	caller_write(caller, head.data, head.len);
+}
+
+static void write_chunk(struct caller *caller, const char *data, size_t len)
+{
+	bool chunked = !exchange_of(caller)->request.old;
+	char size[24];
+
+	snprintf(size, sizeof size, "%zx\r\n", len);
+	write_text(caller, chunked ? size : "");
+	caller_write(caller, data, len);
+	write_text(caller, chunked ? "\r\n" : "");
+}
+
+static void end_exchange(struct caller *caller)
+{
+	if (exchange_of(caller)->request.closes)
+		caller_end(caller);
+	exchange_reset(exchange_of(caller));
+}
+
+static void answer_error(struct caller *caller, int status, const char *reason)
+{
+	struct exchange *exchange = exchange_of(caller);
+	const struct dialect *dialect =
+		exchange->route ? exchange->route->dialect : &anthropic_dialect;
+	autojson json_t *said = val_printf("ezaf: %s", reason), *message = val_repair(said, NULL);
+	autojson json_t *error = dialect->error(status, json_string_value(message));
+	autofree char *body = json_dumps(error, JSON_COMPACT);
+	autojson json_t *headers = map_of("content-type", val_str("application/json"),
+					  "content-length", val_printf("%zu", strlen(body)),
+					  "x-should-retry", status < 500 ? val_str("false") : NULL,
+					  "allow", status == 405 ? val_str("POST") : NULL);
+
+	write_head(caller, status, headers);
+	write_text(caller, streq(exchange->request.method, "HEAD") ? "" : body);
+	end_exchange(caller);
+}
+
+/* The status after which this CLI does not try again. */
+static int refusal_status(const struct desk *desk)
+{
+	return (int)get_int(json_object_get(desk->settings, "profile"), "refuse", 400);
+}
+
+/* The first output is the head, and an empty one comes before the last bytes. */
+static void on_output(void *context, const char *stream, const char *text, size_t len)
+{
+	struct caller *caller = context;
+	struct exchange *exchange = exchange_of(caller);
+
+	if (!steal_as(exchange->answering, true)) {
+		autojson json_t *head = json_loadb(text, len, 0, NULL);
+		json_t *headers = json_object_get(head, "headers");
+
+		map_put(headers, "transfer-encoding",
+			exchange->request.old ? NULL : val_str("chunked"));
+		write_head(caller, get_int(head, "status", 502), headers);
+	} else if (len == 0 || exchange->holding) {
+		exchange->holding = true;
+		buf_add(&exchange->held, text, len);
+	} else {
+		write_chunk(caller, text, len);
+	}
+}
+
+static int status_for(const struct desk *desk, json_t *result)
+{
+	int64_t vendors = get_int(json_object_get(result, "value"), "http_status", 0);
+	const char *status = get_str(result, "status");
+
+	if (vendors >= 400 && vendors < 600)
+		return (int)vendors;
+	if (streq(status, "timeout"))
+		return 504;
+	/* A result has a value only if the adapter went to the vendor. */
+	if (streq(status, "error") && json_object_get(result, "value"))
+		return 502;
+	return refusal_status(desk);
+}
+
+/* A stream that broke off is left without its last chunk, so that the caller can tell. */
+static void end_response(struct caller *caller, json_t *result)
+{
+	struct exchange *exchange = exchange_of(caller);
+	bool whole = streq(get_str(result, "status"), "ok") ||
+		     streq(get_str(result, "code"), "stream_error") ||
+		     get_int(json_object_get(result, "value"), "http_status", 0) >= 400;
+
+	if (exchange->held.len > 0)
+		write_chunk(caller, exchange->held.data, exchange->held.len);
+	if (whole)
+		write_chunk(caller, "", 0);
+	exchange->request.closes |= !whole;
+	end_exchange(caller);
+}
+
+static void send_request(struct caller *caller);
+static void serve(struct caller *caller);
+
+static void on_result(void *context, json_t *result)
+{
+	struct caller *caller = context;
+	struct exchange *exchange = exchange_of(caller);
+	json_t *value = json_object_get(result, "value");
+	const char *base = json_string_value(exchange->difference.name);
+	bool stale = base && streq(get_str(result, "code"), "unknown_conversation");
+
+	if (stale || (exchange->replaces && value))
+		json_object_del(earlier, base);
+	if (stale) {
+		difference_deinit(&exchange->difference);
+		exchange->replaces = false;
+		send_request(caller);
+		return;
+	}
+	if (get_str(value, "conversation"))
+		earlier_keep(earlier, get_str(value, "conversation"), exchange->body);
+	if (json_array_size(json_object_get(value, "tool_calls")) > 0)
+		observe_calls(caller->desk, json_object_get(value, "tool_calls"));
+	if (exchange->answering)
+		end_response(caller, result);
+	else
+		answer_error(caller, status_for(caller->desk, result),
+			     get_str(result, "reason") ?: "the call failed");
+	serve(caller);
+}
+
+static void send_request(struct caller *caller)
+{
+	static const struct errand_ops ops = { .output = on_output, .result = on_result };
+	struct exchange *exchange = exchange_of(caller);
+	const struct difference *difference = &exchange->difference;
+	const struct route *route = exchange->route;
+	bool streams = route->dialect == &gemini_dialect ? route->streams
+							 : get_bool(exchange->body, "stream");
+	json_t *headers = json_object();
+
+	for (const char *const *name = route->dialect->headers; *name; name++)
+		map_put(headers, *name, get_ref(exchange->request.headers, *name));
+	/* clang-format off */
+	json_t *args = map_of(
+		"model", json_incref(exchange->model),
+		"after", json_incref(difference->name),
+		"raw", map_of(
+			"format", val_str(route->dialect->format),
+			"stream", streams ? json_true() : NULL,
+			"count", route->counts ? json_true() : NULL,
+			"headers", headers,
+			"replaces", exchange->replaces ? json_true() : NULL,
+			"changes", json_incref(difference->changes),
+			"body", difference->name ? NULL : json_incref(exchange->body)));
+	/* clang-format on */
+	exchange->open = true;
+	errand_start(caller->desk, caller,
+		     map_of("effect", val_str("model.complete"), "args", args), &ops, caller);
+}
+
+static void choose_base(struct exchange *exchange)
+{
+	const char *turns = exchange->route->dialect->turns;
+
+	earlier = earlier ?: json_object();
+	exchange->difference = earlier_nearest(earlier, exchange->body, exchange->request.body.len);
+	exchange->replaces =
+		exchange->difference.base && !exchange->route->counts &&
+		json_array_size(json_object_get(exchange->body, turns)) >
+			json_array_size(json_object_get(exchange->difference.base, turns));
+	buf_free(&exchange->request.body);
+}
+
+static int observe(struct desk *desk, const struct exchange *exchange, struct error *err)
+{
+	const struct dialect *dialect = exchange->route->dialect;
+	const struct difference *difference = &exchange->difference;
+	size_t seen = json_array_size(json_object_get(difference->base, dialect->turns));
+	bool repeated = difference->name && json_array_size(difference->changes) == 0;
+	autojson json_t *tools = dialect_tools(dialect, exchange->body);
+	autojson json_t *answers =
+		dialect_answers(dialect, exchange->body, exchange->replaces ? seen : SIZE_MAX);
+
+	try(observe_tools(desk, tools, err));
+	if (!repeated && json_array_size(answers) > 0)
+		observe_answers(desk, answers);
+	return 0;
+}
+
+static const char *unversioned(const char *path)
+{
+	return after_prefix(path, "/v1") ? path + 1 + strcspn(path + 1, "/") : path;
+}
+
+static const struct route *route_for(const char *path)
+{
+	FOR_EACH(route, routes)
+		if (path && fnmatch(route->path, unversioned(path), 0) == 0)
+			return route;
+	return NULL;
+}
+
+static json_t *model_of(const struct exchange *exchange)
+{
+	const char *name = after_prefix(unversioned(exchange->request.path), "/models/");
+
+	if (!name)
+		return val_str(get_str(exchange->body, "model"));
+
+	autofree char *escaped = xstrndup(name, (size_t)(strrchr(name, ':') - name));
+	autofree char *decoded = evhttp_uridecode(escaped, 0, NULL);
+	return val_str(decoded);
+}
+
+/* Returns the status to refuse it with, or 0. */
+static int read_request(struct exchange *exchange, struct error *err)
+{
+	const struct http_request *request = &exchange->request;
+	const char *encoding = get_str(request->headers, "content-encoding");
+	json_error_t problem;
+
+	if (http_lists(get_str(request->headers, "upgrade"), "websocket"))
+		return -fail(err, -426, "the gateway takes no WebSocket; use a plain POST");
+	if (!exchange->route)
+		return -fail(
+			err, -404,
+			"the gateway does not serve %.128s, but only calls to a model and counts "
+			"of tokens",
+			request->path);
+	if (!streq(request->method, "POST"))
+		return -fail(err, -405, "%.128s takes only a POST", request->path);
+	if (encoding && !http_lists(encoding, "identity"))
+		return -fail(err, -415, "the gateway takes no compressed request; send plain JSON");
+	if (exchange->route->streams && !strstr(request->query, "alt=sse"))
+		return -fail(err, -400, "the gateway streams only events; add ?alt=sse");
+	exchange->body =
+		json_loadb(buf_str(&request->body), request->body.len, JSON_ALLOW_NUL, &problem);
+	if (!json_is_object(exchange->body))
+		return -fail(err, -400, "the request is not a JSON object%s%s",
+			     exchange->body ? "" : ": ", exchange->body ? "" : problem.text);
+
+	/* With as much around it as it has when it is sent whole. */
+	autojson json_t *sent = list_of(list_of(list_of(json_incref(exchange->body))));
+	if (pack_check_args(sent, err) < 0)
+		return fail_while(err, 413, "the request is beyond the limits");
+	exchange->model = model_of(exchange);
+	return exchange->model ? 0 : -fail(err, -400, "the request names no \"model\"");
+}
+
+static void handle(struct caller *caller)
+{
+	struct exchange *exchange = exchange_of(caller);
+	struct error err;
+	int status = read_request(exchange, &err);
+
+	if (status == 0) {
+		choose_base(exchange);
+		if (!exchange->route->counts && observe(caller->desk, exchange, &err) < 0)
+			status = refusal_status(caller->desk);
+	}
+	if (status == 0)
+		send_request(caller);
+	else
+		answer_error(caller, status, err.text);
+}
+
+static void serve(struct caller *caller)
+{
+	struct buf *inbox = &((struct connection *)caller->state)->inbox;
+	struct exchange *exchange = exchange_of(caller);
+	struct http_request *request = &exchange->request;
+	struct error err;
+
+	while (inbox->len > 0 && !exchange->open && !caller->ending) {
+		ssize_t taken = http_take(request, inbox->data, inbox->len, &err);
+
+		exchange->route = route_for(request->path);
+		if (taken < 0) {
+			request->closes = true;
+			answer_error(caller, taken == -E2BIG ? 413 : 400, err.text);
+			return;
+		}
+		buf_drop_front(inbox, (size_t)taken);
+		if (request->phase == HTTP_WHOLE)
+			handle(caller);
+		else if (steal_as(request->expects, false))
+			write_text(caller, "HTTP/1.1 100 Continue\r\n\r\n");
+	}
+}
+
+/* TCP does not tell a caller that has only stopped sending from one that has gone. */
+static void receive(struct caller *caller, const char *data, size_t len)
+{
+	struct buf *inbox = &((struct connection *)caller->state)->inbox;
+
+	if (len == 0 || inbox->len > HTTP_BODY_MAX) {
+		errands_abandon(caller);
+		caller_end(caller);
+		return;
+	}
+	buf_add(inbox, data, len);
+	serve(caller);
+}
+
+static void on_close(struct caller *caller)
+{
+	exchange_reset(exchange_of(caller));
+	buf_free(&((struct connection *)caller->state)->inbox);
+}
+
+const struct protocol vendor_protocol = {
+	.name = "vendor",
+	.origin = "gateway",
+	.size = sizeof(struct connection),
+	.receive = receive,
+	.close = on_close,
+};

@@ -1,1 +1,1 @@
-cli_sources += files('gateway.c')
+cli_sources += files('dialect.c', 'earlier.c', 'gateway.c', 'http.c')
