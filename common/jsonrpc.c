@@ -136,7 +136,8 @@ int jsonrpc_read(struct jsonrpc_reader *reader, const char *data, size_t len, st
 	return 0;
 }
 
-void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len, struct buf *out)
+void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len,
+		   void (*refuse)(void *context, json_t *answer))
 {
 	for (size_t part; len > 0; data += part, len -= part) {
 		const char *newline = memchr(data, '\n', len);
@@ -151,7 +152,7 @@ void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len, 
 		buf_free(&reader->line);
 		r = after_prefix(err.text, NOT_JSON) ? JSONRPC_NOT_JSON : JSONRPC_BAD_REQUEST;
 		error_prefix(&err, "cannot take what was sent");
-		jsonrpc_write(out, jsonrpc_error(NULL, r, err.text));
+		refuse(reader->context, jsonrpc_error(NULL, r, err.text));
 	}
 }
 

@@ -37,8 +37,9 @@ struct jsonrpc_reader {
  * handler's or its own. Its own text names what was sent, as in "a line that is not JSON".
  */
 int jsonrpc_read(struct jsonrpc_reader *reader, const char *data, size_t len, struct error *err);
-/* The same for a server, which goes on after a failure. Appends its answers to those to `out`. */
-void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len, struct buf *out);
+/* The same for a server, which goes on after a failure. `refuse` takes over the answer to one. */
+void jsonrpc_serve(struct jsonrpc_reader *reader, const char *data, size_t len,
+		   void (*refuse)(void *context, json_t *answer));
 
 /* Each makes a message, and takes its values over. A request without an `id` is a notification. */
 json_t *jsonrpc_request(json_t *id, const char *method, json_t *params);

@@ -20,12 +20,12 @@ static const char instructions[] =
 	"or the policy denies something, do not try to get round it: go on without it, or tell the "
 	"user what the message said.";
 
-void mcp_send(struct mcp_client *client, json_t *message)
+void mcp_send(void *client, json_t *message)
 {
 	autobuf struct buf line = { 0 };
 
 	jsonrpc_write(&line, message);
-	caller_write(client->caller, line.data, line.len);
+	caller_write(((struct mcp_client *)client)->caller, line.data, line.len);
 }
 
 static void refuse(struct mcp_client *client, json_t *id, int code, const char *what,
@@ -156,7 +156,6 @@ static void tend(evutil_socket_t fd, short what, void *context)
 static void receive(struct caller *caller, const char *data, size_t len)
 {
 	struct mcp_client *client = caller->state;
-	autobuf struct buf refusals = { 0 };
 
 	if (!client->caller)
 		*client = (struct mcp_client){
@@ -168,8 +167,7 @@ static void receive(struct caller *caller, const char *data, size_t len)
 			.waiting = json_array(),
 		};
 	/* The end of the input also ends its last line. */
-	jsonrpc_serve(&client->reader, len > 0 ? data : "\n", len ?: 1, &refusals);
-	caller_write(caller, buf_str(&refusals), refusals.len);
+	jsonrpc_serve(&client->reader, len > 0 ? data : "\n", len ?: 1, mcp_send);
 	tend(-1, 0, client);
 }
 

@@ -23,7 +23,7 @@ struct mcp_client {
 };
 
 /* Takes `message` over. */
-void mcp_send(struct mcp_client *client, json_t *message);
+void mcp_send(void *client, json_t *message);
 /* Answers what was waiting for the listing. */
 void mcp_listed(struct mcp_client *client);
 
