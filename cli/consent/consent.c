@@ -123,9 +123,8 @@ static void prompt(struct consent *consent)
 			: "Allow it? [y]es once, for this [r]un, for this [p]roject, [n]o [and why]: ");
 }
 
-static void on_line(void *context, const char *line)
+bool consent_answer(struct session *session, const char *line)
 {
-	struct session *session = context;
 	json_t *question = session->consent.question;
 
 	if (!line) {
@@ -133,11 +132,19 @@ static void on_line(void *context, const char *line)
 	} else if (*line && is_query(question)) {
 		tell(session, question, line);
 	} else if (is_query(question) || !take_verdict(session, question, line)) {
-		prompt(&session->consent);
-		return;
+		return false;
 	}
 	consent_drop(session);
 	session_catch_up(session);
+	return true;
+}
+
+static void on_line(void *context, const char *line)
+{
+	struct session *session = context;
+
+	if (!consent_answer(session, line))
+		prompt(&session->consent);
 }
 
 /* The start of a long request has scrolled away, and `r` and `p` cover more than this one. */
@@ -174,8 +181,7 @@ static bool ask_on_terminal(struct session *session, json_t *question)
 
 	consent->terminal = (struct terminal){ .on_line = on_line, .context = session };
 	/* In native effect mode, a terminal on stdin is the agent's. */
-	if (get_str(session->options, "on-ask") || session->over ||
-	    (session->agent && session->agent->has_stdio && isatty(STDIN_FILENO)) ||
+	if ((session->agent && session->agent->has_stdio && isatty(STDIN_FILENO)) ||
 	    !terminal_open(&consent->terminal, session->base))
 		return false;
 	consent->question = json_incref(question);
@@ -190,6 +196,16 @@ static bool ask_on_terminal(struct session *session, json_t *question)
 	screen_lines(&consent->terminal.screen, STYLE_BOLD, "  ? ", text.data);
 	add_reminders(session, question, &text);
 	prompt(consent);
+	return true;
+}
+
+static bool ask_now(struct session *session, json_t *question)
+{
+	if (get_str(session->options, "on-ask") || session->over)
+		return false;
+	if (!session->consent.put)
+		return ask_on_terminal(session, question);
+	session->consent.put(session->context, question);
 	return true;
 }
 
@@ -220,7 +236,7 @@ static void put_to_user(struct session *session, json_t *question)
 	bool parks = streq(get_str(session->options, "on-ask"), "park");
 	autobuf struct buf what = { 0 };
 
-	if (session->ending ? !session->parked : ask_on_terminal(session, question))
+	if (session->ending ? !session->parked : ask_now(session, question))
 		return;
 	if (parks && streq(get_str(question, "run"), session->run)) {
 		describe_request(&what, question);

@@ -1,7 +1,318 @@
-#include "cli/command.h"
-#include "cli/surfaces/protocols.h"
+/* `ezaf acp`: starts a process for each of the editor's sessions, and passes messages on. */
+#include "cli/surfaces/acp/acp.h"
 
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "common/confine.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "version.h"
+
+#define ACP_VERSION 1
+#define LINES_MAX 256
+#define LENT_KEY_FD 3
+
+/* The way to one session's process. */
+struct line {
+	LIST_ENTRY(line) link;
+	struct exchange *exchange;
+	char *session; /* NULL until a new one has answered */
+	pid_t pid;
+	struct bufferevent *socket;
+	struct jsonrpc_reader reader;
+	json_t *unanswered; /* the ids of the editor's requests */
+	json_t *closing;    /* that of a session/close */
+	bool opened;
+};
+
+struct exchange {
+	json_t *options;
+	struct model model;
+	struct error no_key; /* why no session can be opened, if so */
+	struct event_base *base;
+	struct event *readable;
+	struct jsonrpc_reader reader;
+	LIST_HEAD(, line) lines;
+	size_t count;
+	bool editor_left, failed;
+};
+
+/* From now on a request for its session does not come here. */
+static void line_retire(struct line *line)
+{
+	free(steal(line->session));
+}
+
+static int from_session(void *context, const struct jsonrpc_message *message, struct error *err)
+{
+	struct line *line = context;
+
+	if (message->method) {
+		acp_send(jsonrpc_request(json_incref(message->id), message->method,
+					 json_incref(message->params)));
+		return 0;
+	}
+	if (!steal_as(line->opened, true) && message->error)
+		line_retire(line);
+	if (!line->session && get_str(message->result, "sessionId"))
+		line->session = xstrdup(get_str(message->result, "sessionId"));
+	if (json_equal(message->id, line->closing))
+		line_retire(line);
+	FOR_ITEMS(id, line->unanswered)
+		if (json_equal(id, message->id))
+			json_array_remove(line->unanswered, id_at);
+	if (message->error)
+		acp_refuse(message->id, (int)get_int(message->error, "code", 0),
+			   get_str(message->error, "message"));
+	else
+		acp_answer(message->id, json_incref(message->result));
+	return 0;
+}
+
+static void drop_update(void *context, json_t *refusal)
+{
+	log_line("an update is too large for the editor, and is left out");
+	json_decref(refusal);
+}
+
+static void on_line_readable(struct bufferevent *socket, void *context)
+{
+	struct evbuffer *input = bufferevent_get_input(socket);
+	size_t len = evbuffer_get_length(input);
+	struct line *line = context;
+
+	jsonrpc_serve(&line->reader, (const char *)evbuffer_pullup(input, -1), len, drop_update);
+	evbuffer_drain(input, len);
+}
+
+/* The end of its input is what makes a session end its run. */
+static void on_line_drained(struct bufferevent *socket, void *context)
+{
+	struct line *line = context;
+
+	if (line->exchange->editor_left && evbuffer_get_length(bufferevent_get_output(socket)) == 0)
+		shutdown(bufferevent_getfd(socket), SHUT_WR);
+}
+
+static void on_line_closed(struct bufferevent *socket, short what, void *context)
+{
+	struct line *line = context;
+	struct exchange *exchange = line->exchange;
+	int status = 0;
+
+	/* Its last words may still be there to read. */
+	if (what & BEV_EVENT_WRITING)
+		return;
+	bufferevent_free(socket);
+	TEMP_FAILURE_RETRY(waitpid(line->pid, &status, 0));
+	exchange->failed |= !WIFEXITED(status) || WEXITSTATUS(status) == EXIT_FAILED;
+	FOR_ITEMS(id, line->unanswered)
+		acp_refuse(id, JSONRPC_FAILED,
+			   "the session's run has ended. Load the session again to go on");
+	LIST_REMOVE(line, link);
+	exchange->count--;
+	json_decref(line->unanswered);
+	json_decref(line->closing);
+	buf_free(&line->reader.line);
+	free(line->session);
+	free(line);
+}
+
+/* It keeps nothing of the other sessions' or of the editor's open, and only its copy of the key. */
+static int become_thread(struct exchange *exchange, int socket, int key,
+			 const struct jsonrpc_message *opening)
+{
+	if (arrange_fds((int[]){ socket, socket, STDERR_FILENO, key }, LENT_KEY_FD + 1) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 1) < 0)
+		die("cannot start a session: %m");
+	exchange->model.key = key < 0 ? -1 : LENT_KEY_FD;
+	return thread_main(exchange->options, &exchange->model, opening);
+}
+
+static int line_open(struct exchange *exchange, const struct jsonrpc_message *opening,
+		     const char *session, struct error *err)
+{
+	int ends[2];
+
+	if (*exchange->no_key.text)
+		return fail(err, -ENOKEY, "%s", exchange->no_key.text);
+	if (exchange->count == LINES_MAX)
+		return fail(err, -EMFILE, "%d sessions are open. Close one first", LINES_MAX);
+
+	autoclose int key = exchange->model.key < 0 ? -1 : try(key_lend(exchange->model.key, err));
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "cannot make a socket pair: %m");
+
+	autoclose int ours = ends[0], theirs = ends[1];
+	pid_t pid = set_nonblocking(ours) < 0 ? -1 : fork();
+	if (pid < 0)
+		return fail(err, -errno, "cannot start a session: %m");
+	if (pid == 0)
+		_exit(become_thread(exchange, theirs, key, opening));
+
+	struct line *line = xcalloc(1, sizeof *line);
+	*line = (struct line){ .exchange = exchange,
+			       .session = session ? xstrdup(session) : NULL,
+			       .pid = pid,
+			       .socket = bufferevent_socket_new(exchange->base, steal_fd(ours),
+								BEV_OPT_CLOSE_ON_FREE),
+			       .reader = { from_session, line },
+			       .unanswered = list_of(json_incref(opening->id)) };
+	bufferevent_setcb(line->socket, on_line_readable, on_line_drained, on_line_closed, line);
+	bufferevent_enable(line->socket, EV_READ);
+	LIST_INSERT_HEAD(&exchange->lines, line, link);
+	exchange->count++;
+	return 0;
+}
+
+static void line_send(struct line *line, json_t *message)
+{
+	autobuf struct buf text = { 0 };
+
+	jsonrpc_write(&text, message);
+	bufferevent_write(line->socket, text.data, text.len);
+}
+
+static void pass_on(struct exchange *exchange, const struct jsonrpc_message *message)
+{
+	struct line *line =
+		FIND(LIST, &exchange->lines, session, get_str(message->params, "sessionId"));
+
+	if (!line && message->id)
+		acp_refuse(message->id, ACP_NOT_FOUND,
+			   "that session is not open. Load it, or start a new one");
+	if (!line)
+		return;
+	if (streq(message->method, "session/close"))
+		val_replace(&line->closing, message->id);
+	list_add(line->unanswered, json_incref(message->id));
+	line_send(line, jsonrpc_request(json_incref(message->id), message->method,
+					json_incref(message->params)));
+}
+
+/* The id of a session's own request is the session's, a colon and a number. */
+static void pass_answer_on(struct exchange *exchange, const struct jsonrpc_message *message)
+{
+	const char *id = json_string_value(message->id) ?: "";
+	autofree char *session = xstrndup(id, strcspn(id, ":"));
+	struct line *line = FIND(LIST, &exchange->lines, session, session);
+
+	if (line)
+		line_send(line, jsonrpc_result(json_incref(message->id),
+					       json_incref(message->result) ?: json_object()));
+}
+
+static void on_open(struct exchange *exchange, const struct jsonrpc_message *message)
+{
+	const char *session = streq(message->method, "session/new")
+				      ? NULL
+				      : get_str(message->params, "sessionId");
+	struct error err;
+
+	if (FIND(LIST, &exchange->lines, session, session))
+		pass_on(exchange, message);
+	else if (line_open(exchange, message, session, &err) < 0)
+		acp_refuse(message->id, JSONRPC_FAILED, err.text);
+}
+
+static void on_initialize(struct exchange *exchange, const struct jsonrpc_message *message)
+{
+	/* clang-format off */
+	acp_answer(message->id, map_of(
+		"protocolVersion", val_int(ACP_VERSION),
+		"agentInfo", map_of("name", val_str("ezaf"), "title", val_str("EZAF"), "version", val_str(EZAF_VERSION)),
+		"authMethods", json_array(),
+		"agentCapabilities", map_of(
+			"loadSession", json_true(),
+			"promptCapabilities", map_of("embeddedContext", json_true()),
+			"sessionCapabilities", map_of("list", json_object(), "resume", json_object(), "close", json_object()))));
+	/* clang-format on */
+}
+
+static void on_list(struct exchange *exchange, const struct jsonrpc_message *message)
+{
+	acp_answer(message->id, sessions_list(message->params));
+}
+
+static int from_editor(void *context, const struct jsonrpc_message *message, struct error *err)
+{
+	static const struct {
+		const char *name;
+		void (*handle)(struct exchange *exchange, const struct jsonrpc_message *message);
+		bool needs_no_id;
+	} methods[] = {
+		{ "initialize", on_initialize }, { "session/list", on_list },
+		{ "session/new", on_open },      { "session/load", on_open },
+		{ "session/resume", on_open },   { "session/prompt", pass_on },
+		{ "session/close", pass_on },    { "session/cancel", pass_on, true },
+	};
+
+	FOR_EACH(method, methods) {
+		if (streq(method->name, message->method) && (message->id || method->needs_no_id)) {
+			method->handle(context, message);
+			return 0;
+		}
+	}
+	if (message->kind == JSONRPC_RESPONSE)
+		pass_answer_on(context, message);
+	if (message->kind == JSONRPC_REQUEST)
+		acp_refuse(message->id, JSONRPC_NO_METHOD, "EZAF does not have that method");
+	return 0;
+}
+
+static void refuse_line(void *context, json_t *refusal)
+{
+	acp_send(refusal);
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+	static char data[CHUNK_MAX];
+	struct exchange *exchange = context;
+	ssize_t n = read(fd, data, sizeof data);
+	struct line *line;
+
+	if (n < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	/* The end of the input also ends its last line. */
+	jsonrpc_serve(&exchange->reader, n > 0 ? data : "\n", n > 0 ? (size_t)n : 1, refuse_line);
+	if (n > 0)
+		return;
+	exchange->editor_left = true;
+	event_enable(exchange->readable, false);
+	LIST_FOREACH(line, &exchange->lines, link)
+		on_line_drained(line->socket, line);
+}
+
+/* It catches no signal: however it dies, each session sees its input end, and ends its run. */
 int command_acp(json_t *options)
 {
-	return EXIT_USAGE;
+	static struct exchange exchange;
+	struct error err;
+	int r = model_choose(&exchange.model, options, &err);
+
+	/* An editor shows the answer to a request, and hides stderr. */
+	if (r == -ENOKEY)
+		exchange.no_key = err;
+	if (r < 0)
+		log_line("%s", err.text);
+	if (r < 0 && r != -ENOKEY)
+		return EXIT_USAGE;
+	/* The key's pipe stays open here, so no other process may reach it through /proc. */
+	if (confine_memory(&err) < 0)
+		die("%s", err.text);
+	exchange.options = options;
+	exchange.reader = (struct jsonrpc_reader){ from_editor, &exchange };
+	exchange.base = loop_new(true);
+	exchange.readable = event_new(exchange.base, STDIN_FILENO, EV_READ | EV_PERSIST,
+				      on_readable, &exchange);
+	event_add(exchange.readable, NULL);
+	event_base_dispatch(exchange.base);
+	return exchange.failed ? EXIT_FAILED : EXIT_DONE;
 }

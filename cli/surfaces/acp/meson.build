@@ -1,1 +1,3 @@
-cli_sources += files('acp.c')
+cli_sources += files(
+  'acp.c', 'key.c', 'list.c', 'message.c', 'permit.c', 'thread.c', 'update.c',
+)

@@ -1,0 +1,280 @@
+/* One of the editor's sessions, which is one run. Stdin and stdout lead to the first process. */
+#include <unistd.h>
+
+#include "cli/agent/driver.h"
+#include "cli/command.h"
+#include "cli/places.h"
+#include "cli/policy/servers.h"
+#include "cli/report.h"
+#include "cli/surfaces/acp/acp.h"
+#include "common/path.h"
+#include "common/process.h"
+
+static void end_turn(struct thread *thread, bool done, const char *failure)
+{
+	autojson json_t *id = steal(thread->prompt);
+	const char *stop = thread->cancelled ? "cancelled" : done ? "end_turn" : thread->stop;
+
+	if (!id)
+		return;
+	if (!stop) {
+		acp_refuse(id, JSONRPC_FAILED, failure ?: "the run has ended");
+		return;
+	}
+	if (failure && !thread->cancelled)
+		view_say(&thread->view, "agent_message_chunk",
+			 val_printf("\n\n[ezaf: %s]", failure));
+	acp_answer(id, map_of("stopReason", val_str(stop)));
+}
+
+/* From the model's latest result. NULL for a failure that the protocol has no word for. */
+static const char *stop_reason_of(json_t *record)
+{
+	const char *finish = get_str(json_object_get(record, "value"), "finish");
+
+	if (streq(get_str(record, "code"), "budget"))
+		return "max_turn_requests";
+	if (streq(finish, "length"))
+		return "max_tokens";
+	return streq(finish, "refusal") ? "refusal" : NULL;
+}
+
+static void on_record(void *context, json_t *record)
+{
+	struct thread *thread = context;
+	const char *type = get_str(record, "type");
+
+	view_record(&thread->view, record);
+	if (get_str(record, "delegate"))
+		return;
+	if (streq(type, "result") && streq(get_str(record, "effect"), "model.complete"))
+		thread->stop = stop_reason_of(record);
+	/* When the run itself is ending, that is the cause, and the agent only saw the effect. */
+	if (streq(type, "yield") && !thread->session.ending)
+		end_turn(thread, streq(get_str(record, "outcome"), "done"),
+			 get_str(record, "reason"));
+}
+
+static void on_output(void *context, const char *id, const char *stream, const char *text,
+		      size_t len)
+{
+	view_output(&((struct thread *)context)->view, id, stream, text, len);
+}
+
+void thread_cancel(struct thread *thread)
+{
+	if (thread->prompt && !steal_as(thread->cancelled, true) && !thread->session.ending)
+		session_send(&thread->session, MSG_INTERRUPT, "", NULL);
+}
+
+static void leave(struct thread *thread)
+{
+	thread->cancelled = true;
+	session_end(&thread->session, thread->prompt ? "cancelled" : "done",
+		    thread->prompt ? "the editor closed the session" : NULL);
+}
+
+static void on_prompt(struct thread *thread, json_t *id, json_t *params)
+{
+	autobuf struct buf text = { 0 };
+	struct error err;
+
+	if (acp_read_prompt(json_object_get(params, "prompt"), &text, &err) < 0) {
+		acp_refuse(id, JSONRPC_BAD_PARAMS, err.text);
+		return;
+	}
+	thread->prompt = json_incref(id);
+	thread->cancelled = false;
+	thread->stop = NULL;
+	FOR_ITEMS(note, thread->notes)
+		view_say(&thread->view, "agent_thought_chunk", json_incref(note));
+	json_array_clear(thread->notes);
+	session_send(&thread->session, MSG_TURN, "", map_of("text", val_buf(&text)));
+}
+
+static void on_load(struct thread *thread, json_t *id, json_t *params)
+{
+	struct error err;
+
+	if (view_replay(&thread->view, thread->session.ledger, &err) < 0)
+		acp_refuse(id, JSONRPC_FAILED, err.text);
+	else
+		acp_answer(id, json_object());
+}
+
+static void on_resume(struct thread *thread, json_t *id, json_t *params)
+{
+	acp_answer(id, json_object());
+}
+
+static void on_new(struct thread *thread, json_t *id, json_t *params)
+{
+	acp_answer(id, map_of("sessionId", val_str(thread->session.run)));
+}
+
+/* It is answered once the ledger is closed, so that the session can be loaded at once. */
+static void on_close(struct thread *thread, json_t *id, json_t *params)
+{
+	val_replace(&thread->closing, id);
+	leave(thread);
+}
+
+static void on_cancel(struct thread *thread, json_t *id, json_t *params)
+{
+	thread_cancel(thread);
+	if (id)
+		acp_answer(id, json_object());
+}
+
+static int on_message(void *context, const struct jsonrpc_message *message, struct error *err)
+{
+	static const struct {
+		const char *name;
+		void (*handle)(struct thread *thread, json_t *id, json_t *params);
+		bool at_any_time;
+	} methods[] = {
+		{ "session/new", on_new },           { "session/load", on_load },
+		{ "session/resume", on_resume },     { "session/prompt", on_prompt },
+		{ "session/close", on_close, true }, { "session/cancel", on_cancel, true },
+	};
+	struct thread *thread = context;
+
+	if (message->kind == JSONRPC_RESPONSE)
+		permit_take_answer(thread, message);
+	FOR_EACH(method, methods) {
+		if (!streq(method->name, message->method))
+			continue;
+		if (method->at_any_time || !(thread->prompt || thread->session.ending))
+			method->handle(thread, message->id, message->params);
+		else
+			acp_refuse(message->id, JSONRPC_BAD_REQUEST,
+				   "the session is busy. Wait for its turn to end, or cancel that");
+	}
+	return 0;
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+	static char data[CHUNK_MAX];
+	struct thread *thread = context;
+	ssize_t n = TEMP_FAILURE_RETRY(read(fd, data, sizeof data));
+	struct error err;
+
+	if (n > 0 && jsonrpc_read(&thread->reader, data, (size_t)n, &err) == 0)
+		return;
+	event_enable(thread->readable, false);
+	leave(thread);
+}
+
+static int choose_workspace(json_t *options, const char *cwd, struct error *err)
+{
+	const char *limit = get_str(options, "workspace");
+	autofree char *real = cwd && *cwd == '/' ? realpath(cwd, NULL) : NULL,
+		      *top = limit ? realpath(limit, NULL) : NULL;
+
+	if (!real)
+		return fail(err, -EINVAL,
+			    "\"cwd\" must be the absolute path of a folder, and \"%.500s\" is not",
+			    cwd ?: "");
+	if (limit && !(top && path_within(real, top)))
+		return fail(err, -EPERM, "%s is outside --workspace %s. Leave that flag out", real,
+			    limit);
+	map_put(options, "workspace", val_str(real));
+	return 0;
+}
+
+static int add_servers(json_t *options, json_t *servers, json_t *notes, struct error *err)
+{
+	FOR_ITEMS(server, servers) {
+		autojson json_t *entry = json_copy(server);
+		json_t *env = json_object();
+
+		FOR_ITEMS(variable, json_object_get(server, "env"))
+			map_put(env, get_str(variable, "name") ?: "", get_ref(variable, "value"));
+		map_put(entry, "env", env);
+
+		int r = servers_add(options, get_str(server, "name") ?: "", entry, err);
+		if (r == -ENOTSUP)
+			list_add(notes, val_printf("[ezaf: %s]\n", err->text));
+		else if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int recall(struct history *history, json_t *options, const char *id, struct error *err)
+{
+	autofree char *ledger = run_id_valid(id) ? ledger_of(id) : NULL, *runs = place_runs();
+
+	if (!ledger || access(ledger, F_OK) < 0)
+		return fail(err, -ENOENT, "there is no session \"%.64s\". `ezaf runs` lists them",
+			    id ?: "");
+	try(history_open(history, ledger, HISTORY_WRITE, err));
+	if (!is_conversation(history))
+		return fail(err, -EINVAL, "the run %s is no conversation with EZAF's agent", id);
+	if (!streq(get_str(history->settings, "workspace"), get_str(options, "workspace")))
+		return fail(err, -EINVAL, "that session belongs to %s. Open that folder",
+			    get_str(history->settings, "workspace"));
+	map_put(options, "stage", json_boolean(get_bool(history->settings, "staged")));
+	if (get_bool(json_object_get(history->settings, "jail"), "read_only"))
+		map_put(options, "read-only", json_true());
+	/* Outside the user's state, anyone may have written approvals into it. */
+	history->adopted = !path_within(ledger, runs);
+	if (history->adopted)
+		history_forget_approvals(history);
+	return 0;
+}
+
+static int prepare(struct thread *thread, const struct jsonrpc_message *opening, struct error *err)
+{
+	static struct history history;
+	struct session *session = &thread->session;
+	json_t *params = opening->params;
+
+	try(choose_workspace(session->options, get_str(params, "cwd"), err));
+	try(add_servers(session->options, json_object_get(params, "mcpServers"), thread->notes,
+			err));
+	if (streq(opening->method, "session/new"))
+		return 0;
+	session->resumes = &history;
+	return recall(&history, session->options, get_str(params, "sessionId"), err);
+}
+
+int thread_main(json_t *options, struct model *model, const struct jsonrpc_message *opening)
+{
+	static const struct session_ops ops = { on_output, on_record };
+	static struct thread thread;
+	struct session *session = &thread.session;
+	struct error err;
+
+	thread = (struct thread){ { options, "agent", NULL, model, &driver_program, .ops = &ops,
+				    .context = &thread, .turn_follows = true,
+				    .consent.put = permit_ask },
+				  .reader = { on_message, &thread },
+				  .notes = json_array() };
+
+	int r = prepare(&thread, opening, &err);
+	if (r < 0) {
+		acp_refuse(opening->id, r == -ENOENT ? ACP_NOT_FOUND : JSONRPC_BAD_PARAMS,
+			   err.text);
+		return EXIT_USAGE;
+	}
+	if (session_open(session) == 0) {
+		thread.view = (struct view){ session->run, session->workspace };
+		view_start(&thread.view, session->base);
+		thread.readable = event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST,
+					    on_readable, &thread);
+		event_add(thread.readable, NULL);
+		on_message(&thread, opening, &err);
+	} else {
+		thread.prompt = json_incref(opening->id);
+	}
+
+	int code = report_end(session, true, EXIT_DONE, EXIT_FAILED);
+	end_turn(&thread, false,
+		 *session->failure.text ? session->failure.text
+					: get_str(session->ended, "reason"));
+	if (thread.closing)
+		acp_answer(thread.closing, json_object());
+	return code;
+}

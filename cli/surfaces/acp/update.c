@@ -1,0 +1,286 @@
+/* A run's records and output as session/update, whether they are live or from a ledger. */
+#include "cli/agent/compact.h"
+#include "cli/agent/prepare.h"
+#include "cli/describe.h"
+#include "cli/surfaces/acp/acp.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+/* An update replaces all of a call's content, so it has only the end, and is not sent too often. */
+#define SHOWN_MAX (32 * KiB)
+#define REFRESH_MS 100
+
+/* A tool call, as the editor shows it. */
+struct card {
+	LIST_ENTRY(card) link;
+	char *id;
+	struct buf text;
+	bool has_diff, cut, stale;
+};
+
+static const struct {
+	const char *effect, *kind;
+} kinds[] = {
+	{ "shell.run", "execute" },     { "fs.read", "read" },    { "fs.write", "edit" },
+	{ "fs.edit", "edit" },          { "net.fetch", "fetch" }, { "agent.delegate", "think" },
+	{ "artifact.release", "edit" },
+};
+
+static void update(const struct view *view, const char *kind, json_t *fields)
+{
+	map_put(fields, "sessionUpdate", val_str(kind));
+	acp_send(jsonrpc_request(NULL, "session/update",
+				 map_of("sessionId", val_str(view->id), "update", fields)));
+}
+
+static json_t *text_block(json_t *text)
+{
+	return map_of("type", val_str("text"), "text", text);
+}
+
+void view_say(struct view *view, const char *kind, json_t *text)
+{
+	if (json_string_length(text) > 0)
+		update(view, kind, map_of("content", text_block(text)));
+	else
+		json_decref(text);
+}
+
+/* Editors render Markdown. The fence is longer than any in the text, so nothing gets out of it. */
+json_t *view_verbatim(const char *text, size_t len)
+{
+	autobuf struct buf fence = { 0 }, out = { 0 };
+
+	buf_puts(&fence, "```");
+	for (size_t i = 0, run = 0; i < len; i++)
+		if ((run = text[i] == '`' ? run + 1 : 0) == fence.len)
+			buf_puts(&fence, "`");
+	buf_printf(&out, "%s\n", fence.data);
+	text_escape(&out, text, len);
+	answer_start_line(&out);
+	buf_puts(&out, fence.data);
+	return map_of("type", val_str("content"), "content", text_block(val_buf(&out)));
+}
+
+json_t *view_tool_call(const struct view *view, const char *id, json_t *request)
+{
+	json_t *args = json_object_get(request, "args"), *content = json_array(),
+	       *after = json_object_get(args, "new") ?: json_object_get(args, "text");
+	const char *path = get_str(args, "path"), *kind = "other";
+	autofree char *joined =
+		path ? xasprintf("%s/%s", *path == '/' ? "" : view->workspace, path) : NULL;
+	autofree char *absolute = path ? path_tidy(joined) : NULL;
+	autobuf struct buf words = { 0 }, title = { 0 };
+
+	FOR_EACH(known, kinds)
+		kind = streq(known->effect, get_str(request, "effect")) ? known->kind : kind;
+	buf_puts(&words, strchr(id, '/') ? "delegate: " : "");
+	describe_request(&words, request);
+	text_escape(&title, words.data, words.len);
+	if (path && after)
+		list_add(content,
+			 map_of("type", val_str("diff"), "path", val_str(absolute), "oldText",
+				get_ref(args, "old"), "newText", json_incref(after)));
+	return map_of(
+		"toolCallId", val_str(id), "title", val_buf(&title), "kind", val_str(kind),
+		"status", val_str("pending"), "content", content, "locations",
+		path ? list_of(map_of("path", val_str(absolute), "line", get_ref(args, "line")))
+		     : NULL,
+		"rawInput", json_incref(args));
+}
+
+static void card_add(struct card *card, const char *text, size_t len)
+{
+	buf_add(&card->text, text, len);
+	card->stale = true;
+	if (card->text.len > SHOWN_MAX) {
+		buf_drop_front(&card->text,
+			       utf8_whole(card->text.data, card->text.len - SHOWN_MAX));
+		card->cut = true;
+	}
+}
+
+static void card_add_line(struct card *card, const char *line)
+{
+	answer_start_line(&card->text);
+	card_add(card, line, strlen(line));
+	answer_start_line(&card->text);
+}
+
+static void card_show(struct view *view, struct card *card, const char *status)
+{
+	autobuf struct buf text = { 0 };
+
+	buf_puts(&text, card->cut ? "[The start is cut]\n" : "");
+	buf_add(&text, buf_str(&card->text), card->text.len);
+	card->stale = false;
+	update(view, "tool_call_update",
+	       map_of("toolCallId", val_str(card->id), "status", val_str(status), "content",
+		      text.len > 0 ? list_of(view_verbatim(text.data, text.len)) : NULL));
+}
+
+static void card_close(struct view *view, struct card *card, bool well)
+{
+	card_show(view, card, well ? "completed" : "failed");
+	LIST_REMOVE(card, link);
+	buf_free(&card->text);
+	free(card->id);
+	free(card);
+}
+
+static void on_refresh(evutil_socket_t fd, short what, void *context)
+{
+	struct view *view = context;
+	struct card *card;
+
+	LIST_FOREACH(card, &view->cards, link)
+		if (card->stale)
+			card_show(view, card, NULL);
+}
+
+void view_start(struct view *view, struct event_base *base)
+{
+	view->refresh = evtimer_new(base, on_refresh, view);
+}
+
+void view_output(struct view *view, const char *id, const char *stream, const char *text,
+		 size_t len)
+{
+	struct card *card = FIND(LIST, &view->cards, id, id);
+	bool is_own = !strchr(id, '/') && !strstr(id, SUMMARY_ID);
+
+	if (card) {
+		card_add(card, text, len);
+		if (view->refresh && !evtimer_pending(view->refresh, NULL))
+			timer_start(view->refresh, REFRESH_MS);
+	} else if (is_own && streq(stream, "text")) {
+		view_say(view, "agent_message_chunk", val_bytes(text, len));
+	} else if ((is_own && streq(stream, "thinking")) || streq(stream, "notice")) {
+		view_say(view, "agent_thought_chunk", val_bytes(text, len));
+	}
+}
+
+/* What EZAF itself has to say goes with the call that it is about, or else among the thoughts. */
+static void remark(struct view *view, struct card *card, const char *text)
+{
+	autofree char *line = xasprintf("[ezaf: %s]\n", text);
+
+	if (card && !card->has_diff)
+		card_add_line(card, line);
+	else
+		view_say(view, "agent_thought_chunk", val_str(line));
+}
+
+/* The agent's own errands are not shown. */
+static void on_request(struct view *view, struct card *card, json_t *record)
+{
+	if (!get_str(record, "call") || !get_str(record, "id"))
+		return;
+
+	json_t *call = view_tool_call(view, get_str(record, "id"), record);
+	card = xcalloc(1, sizeof *card);
+	*card = (struct card){ .id = xstrdup(get_str(record, "id")),
+			       .has_diff = json_array_size(json_object_get(call, "content")) > 0 };
+	LIST_INSERT_HEAD(&view->cards, card, link);
+	update(view, "tool_call", call);
+}
+
+static void on_decision(struct view *view, struct card *card, json_t *record)
+{
+	const char *action = get_str(record, "action");
+	autobuf struct buf line = { 0 };
+
+	if (!card || streq(action, "ask") || streq(action, "deny"))
+		return;
+	if (streq(action, "rewrite")) {
+		describe_rewrite(&line, record);
+		remark(view, card, line.data);
+	}
+	card_show(view, card, "in_progress");
+}
+
+static void on_result(struct view *view, struct card *card, json_t *record)
+{
+	json_t *value = json_object_get(record, "value");
+	bool ok = streq(get_str(record, "status"), "ok"),
+	     well = ok && get_int(value, "exit_code", 0) == 0 && !get_bool(value, "is_error");
+	autobuf struct buf line = { 0 };
+	size_t len;
+	const char *text = get_bytes(value, get_str(value, "answer") ? "answer" : "text", &len);
+
+	describe_result(&line, record);
+	if (!card) {
+		if (!ok && after_prefix(get_str(record, "id"), LISTING_ID))
+			remark(view, NULL, get_str(record, "reason") ?: "an MCP server failed");
+		return;
+	}
+	/* What came before it was only progress. */
+	if (len > 0)
+		buf_truncate(&card->text, 0);
+	card_add(card, text, len > SHOWN_MAX ? utf8_whole(text, SHOWN_MAX) : len);
+	if (!ok || get_int(value, "exit_code", 0) != 0 || get_str(value, "hint"))
+		card_add_line(card, line.data);
+	card_close(view, card, well);
+}
+
+static void on_alarm(struct view *view, struct card *card, json_t *record)
+{
+	autobuf struct buf line = { 0 };
+
+	(streq(get_str(record, "type"), "leak") ? describe_leak : describe_denial)(&line, record);
+	remark(view, card, buf_str(&line));
+}
+
+static void on_compaction(struct view *view, struct card *card, json_t *record)
+{
+	remark(view, NULL, "the conversation neared the model's limit, and was summarised");
+}
+
+void view_record(struct view *view, json_t *record)
+{
+	static const struct {
+		const char *type;
+		void (*show)(struct view *, struct card *, json_t *);
+	} shows[] = {
+		{ "request", on_request }, { "decision", on_decision },
+		{ "result", on_result },   { "denial", on_alarm },
+		{ "leak", on_alarm },      { "compaction", on_compaction },
+	};
+
+	FOR_EACH(known, shows)
+		if (streq(known->type, get_str(record, "type")))
+			known->show(view, FIND(LIST, &view->cards, id, get_str(record, "id")),
+				    record);
+}
+
+/* What is streamed in a live run is in the records here. */
+static void replay_record(void *context, json_t *record)
+{
+	struct view *view = context;
+	const char *type = get_str(record, "type"), *id = get_str(record, "id") ?: "";
+	bool is_reply = streq(type, "result") && streq(get_str(record, "effect"), "model.complete");
+	size_t len;
+	const char *text =
+		get_bytes(is_reply ? json_object_get(record, "value") : record, "text", &len);
+
+	if (streq(type, "turn"))
+		view_say(view, "user_message_chunk", val_bytes(text, len));
+	else if (is_reply || streq(type, "output"))
+		view_output(view, id, is_reply ? "text" : get_str(record, "stream"), text, len);
+	else
+		view_record(view, record);
+}
+
+int view_replay(const struct view *live, const char *ledger, struct error *err)
+{
+	struct view view = { live->id, live->workspace };
+	autohistory struct history history = { replay_record, &view };
+	int r = history_open(&history, ledger, HISTORY_READ, err);
+
+	LIST_FOREACH_SAFE(card, &view.cards, link) {
+		card_add_line(card, "the run was stopped first");
+		card_close(&view, card, false);
+	}
+	return r;
+}
