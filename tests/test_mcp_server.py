@@ -151,9 +151,9 @@ def test_nothing_outlives_the_client(user, how):
     until(lambda: "sleep" in descendants(process.pid).values())
     pids = descendants(process.pid)
     process.stdout.close() if how == "gone" else process.send_signal(signal.SIGTERM)
-    process.wait(30)
+    assert process.wait(30) == 0
     until(lambda: not any(map(alive, pids)))
-    assert user.records()[-1]["type"] == "end"
+    assert user.records()[-1]["outcome"] == "done"
 
 
 def test_configured_servers_are_fronted(user):

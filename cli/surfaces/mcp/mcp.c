@@ -1,6 +1,7 @@
 /* `ezaf mcp`: the user's half. The client's lines are read by a confined child, in server.c. */
 #include "cli/command.h"
 #include "cli/report.h"
+#include "cli/signals.h"
 #include "cli/surfaces/protocols.h"
 
 static void serve_stdio(struct desk *desk)
@@ -19,18 +20,33 @@ static void desk_main(void *context)
 	desk_run(&desk);
 }
 
+/* A signal is how many clients say that they have finished. */
+static bool on_signal(void *context, int signal)
+{
+	struct session *session = context;
+
+	if (!signal_stops(signal) || !session->facts || session->ending)
+		return false;
+	session_end(session, "done", NULL);
+	return true;
+}
+
 int command_mcp(json_t *options)
 {
 	static const struct agent_program program = { desk_main, .has_stdio = true };
-	static const struct session_ops ops = { .record = report_record };
+	static const struct session_ops ops = { .record = report_record, .signal = on_signal };
 	static struct session session;
 
 	if (json_object_get(options, "dial"))
 		return dial_and_pass(get_int(options, "dial", 0));
-	session = (struct session){ options, "mcp", .agent = &program, .ops = &ops,
+	session = (struct session){ options,
+				    "mcp",
+				    .agent = &program,
+				    .ops = &ops,
+				    .context = &session,
 				    .agent_context = &session };
 
-	bool done = session_open(&session) == 0 && session_await(&session, &session.yield);
-	session_end(&session, done ? "done" : "failed", NULL);
-	return report_end(&session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
+	if (session_open(&session) == 0 && session_await(&session, &session.yield))
+		session_end(&session, "done", NULL);
+	return report_end(&session, true, EXIT_DONE, EXIT_FAILED);
 }
