@@ -61,32 +61,24 @@ static void send_verdict(struct caller *caller, const char *verdict, json_t *val
 		  text ? NULL : "denied, since this CLI's hook cannot say what the policy decided");
 }
 
-static void on_decided(void *context, json_t *args, json_t *refusal)
+static void on_decided(void *context, json_t *input, const char *refusal)
 {
 	struct caller *caller = context;
 	struct use *use = steal(((struct asking *)caller->state)->use);
-	json_t *original = json_object_get(use->call, "input");
-	autojson json_t *input = json_copy(original);
-	struct error err;
+	bool unchanged = json_equal(input, json_object_get(use->call, "input"));
 
-	if (refusal) {
-		error_set(&err, "%s", get_str(refusal, "reason") ?: "no reason was given");
-	} else if (native_rewrite(profile_of(caller), get_str(use->call, "name"),
-				  json_object_get(use->request, "args"), args, input, &err) < 0) {
-		errand_answer(use->errand, result_failure("denied", "%s", err.text));
-	} else {
-		const char *verdict = json_equal(input, original) ? "allow" : "rewrite";
-
-		send_verdict(caller, verdict, map_of("$input", steal(input)));
-		return;
-	}
-	send_verdict(caller, "deny", map_of("$reason", val_printf("Denied by EZAF: %s", err.text)));
+	if (refusal)
+		send_verdict(caller, "deny",
+			     map_of("$reason", val_printf("Denied by EZAF: %s", refusal)));
+	else
+		send_verdict(caller, unchanged ? "allow" : "rewrite",
+			     map_of("$input", json_incref(input)));
 }
 
 /* The policy decides when the CLI runs what it is given here in place of the command. */
 static void route(struct caller *caller, struct use *use)
 {
-	json_t *asked = json_object_get(use->request, "args");
+	json_t *asked = json_object_get(json_array_get(use->requests, 0), "args");
 	autojson json_t *input = json_copy(json_object_get(use->call, "input"));
 	struct error err;
 
@@ -106,12 +98,12 @@ static void decide(struct caller *caller, json_t *call, json_t *cwd)
 {
 	struct asking *asking = caller->state;
 	struct use *use = use_note(caller->desk, call, BY_HOOK);
-	json_t *args = json_object_get(use->request, "args");
-	bool is_command = streq(get_str(use->request, "effect"), "shell.run");
+	json_t *first = json_array_get(use->requests, 0), *args = json_object_get(first, "args");
+	bool is_command = streq(get_str(first, "effect"), "shell.run");
 
 	if (is_command && !json_object_get(args, "cwd"))
 		map_put(args, "cwd", json_incref(cwd));
-	if (!use->request) {
+	if (!first) {
 		/* No verdict, so that a tool which asks the user still does. */
 		send_exit(caller, 0, NULL);
 	} else if (is_command && get_bool(caller->desk->settings, "route")) {
@@ -171,7 +163,7 @@ static void run_routed(struct caller *caller, const char *token)
 		return;
 	}
 
-	json_t *request = json_copy(use->request);
+	json_t *request = json_copy(json_array_get(use->requests, 0));
 	use->token[0] = '\0';
 	map_put(request, "call", get_ref(use->call, "id"));
 	errand_start(caller->desk, caller, request, &ops, caller);
@@ -199,10 +191,8 @@ static void on_close(struct caller *caller)
 	struct asking *asking = caller->state;
 
 	buf_free(&asking->request);
-	if (asking->use) {
-		asking->use->asker = NULL;
-		errand_cancel(asking->use->errand);
-	}
+	if (asking->use)
+		use_withdraw(asking->use);
 }
 
 const struct protocol hook_protocol = { "hook", "hook", sizeof(struct asking), on_receive,

@@ -1,5 +1,6 @@
 #include "cli/surfaces/wrap/native.h"
 
+#include "cli/surfaces/codex/patch.h"
 #include "cli/surfaces/wrap/profile.h"
 
 static json_t *tool_of(json_t *profile, const char *name)
@@ -22,24 +23,46 @@ static json_t *mcp_args(json_t *profile, const char *name, json_t *input)
 					    : map_of("input", json_incref(input)));
 }
 
-json_t *native_request(json_t *profile, json_t *call)
+/* NULL if it is not a patch. A freeform tool's input is the text itself. */
+static json_t *patch_requests(json_t *tool, json_t *input)
 {
-	const char *name = get_str(call, "name") ?: "", *arg;
-	json_t *tool = tool_of(profile, name), *input = json_object_get(call, "input"), *source;
+	const char *patch = json_string_value(input);
 
-	if (profile_lists(profile, "inert", name))
-		return NULL;
-	if (!tool)
-		return map_of("effect", val_str("mcp.call"), "args",
-			      mcp_args(profile, name, input));
+	FOR_ITEMS(name, json_object_get(tool, "patch"))
+		patch = patch ?: get_str(input, json_string_value(name));
 
-	json_t *args = json_copy(json_object_get(tool, "otherwise")) ?: json_object();
+	autojson json_t *requests = patch ? patch_effects(patch) : NULL;
+	return json_array_size(requests) > 0 ? steal(requests) : NULL;
+}
+
+static json_t *mapped_args(json_t *tool, json_t *input)
+{
+	json_t *args = json_copy(json_object_get(tool, "otherwise")) ?: json_object(), *source;
+	const char *arg;
+
 	json_object_foreach(json_object_get(tool, "args"), arg, source) {
 		json_t *value = json_object_get(input, json_string_value(source));
 
 		map_put(args, arg, json_is_null(value) ? NULL : json_incref(value));
 	}
-	return map_of("effect", get_ref(tool, "effect"), "args", args);
+	return args;
+}
+
+json_t *native_requests(json_t *profile, json_t *call)
+{
+	const char *name = get_str(call, "name") ?: "";
+	json_t *tool = tool_of(profile, name), *input = json_object_get(call, "input");
+	json_t *of_patch = json_object_get(tool, "patch") ? patch_requests(tool, input) : NULL;
+
+	if (of_patch)
+		return of_patch;
+	if (profile_lists(profile, "inert", name))
+		return json_array();
+	if (get_str(tool, "effect"))
+		return list_of(map_of("effect", get_ref(tool, "effect"), "args",
+				      mapped_args(tool, input)));
+	return list_of(
+		map_of("effect", val_str("mcp.call"), "args", mcp_args(profile, name, input)));
 }
 
 int native_rewrite(json_t *profile, const char *name, json_t *asked, json_t *granted, json_t *input,

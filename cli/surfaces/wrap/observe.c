@@ -1,5 +1,7 @@
 #include "cli/surfaces/wrap/observe.h"
 
+#include <fnmatch.h>
+
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/profile.h"
 #include "cli/surfaces/wrap/use.h"
@@ -24,9 +26,12 @@ static bool has_tool_side(struct desk *desk)
 static int check_split(struct desk *desk, json_t *tools, struct error *err)
 {
 	json_t *profile = json_object_get(desk->settings, "profile");
-	json_t *split = json_object_get(profile, "split"),
-	       *needed = json_object_get(split, "needs");
+	json_t *split = json_object_get(profile, "split");
+	bool lacking = json_array_size(tools) > 0;
 
+	FOR_ITEMS(tool, tools)
+		lacking &= fnmatch(get_str(split, "needs") ?: "*", json_string_value(tool) ?: "",
+				   0) != 0;
 	FOR_ITEMS(tool, tools)
 		if (!profile_lists(split, "may_offer", json_string_value(tool)) &&
 		    !profile_lists(profile, "inert", json_string_value(tool)))
@@ -36,8 +41,7 @@ static int check_split(struct desk *desk, json_t *tools, struct error *err)
 				"outside the tool jail. Leave out what turns it on, or use --mode "
 				"observe",
 				get_str(profile, "title"), json_string_value(tool));
-	if (!has_tool_side(desk) ||
-	    (needed && json_array_size(tools) > 0 && !list_has(tools, needed)))
+	if (lacking || !has_tool_side(desk))
 		return fail(err, -ENOTCONN,
 			    "%s is without EZAF's tools: it has not connected to them, or has lost "
 			    "them. Leave out any option that changes its tools or MCP servers",

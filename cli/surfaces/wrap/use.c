@@ -8,71 +8,118 @@
 /* The request to the model has all of it. */
 #define ANSWER_MAX (32 * KiB)
 
+struct part {
+	struct use *use;
+	json_t *request;
+	struct errand *errand; /* while it is open */
+	bool running;          /* so it waits for our answer */
+};
+
 static void free_if_done(struct use *use)
 {
-	if (!use->over || use->errand)
+	if (!use->over || use->open > 0)
 		return;
 	LIST_REMOVE(use, link);
 	json_decref(use->call);
-	json_decref(use->request);
+	json_decref(use->requests);
+	json_decref(use->granted);
+	free(use->parts);
 	free(use);
+}
+
+/* Takes `result` over. */
+static void close_parts(struct use *use, json_t *result)
+{
+	for (size_t i = 0; use->parts && i < json_array_size(use->requests); i++) {
+		struct part *part = &use->parts[i];
+
+		if (part->errand && steal_as(part->running, false))
+			errand_answer(steal(part->errand), json_incref(result));
+		else if (part->errand)
+			errand_cancel(part->errand);
+	}
+	json_decref(result);
+}
+
+static void refuse(struct use *use, const char *reason)
+{
+	use->decided(steal(use->asker), NULL, reason);
+	close_parts(use, result_failure("denied", "%s", reason));
+}
+
+void use_withdraw(struct use *use)
+{
+	use->asker = NULL;
+	close_parts(use, result_failure("cancelled", "the call was not made"));
 }
 
 static void on_serve(void *context, json_t *args)
 {
-	struct use *use = context;
+	struct part *part = context;
+	struct use *use = part->use;
+	struct error err;
 
-	use->running = true;
-	if (use->asker)
-		use->decided(steal(use->asker), args, NULL);
-	else
-		errand_answer(use->errand, result_failure("cancelled", "its hook has gone"));
+	part->running = true;
+	if (!use->asker)
+		use_withdraw(use);
+	else if (native_rewrite(json_object_get(use->desk->settings, "profile"),
+				get_str(use->call, "name"), json_object_get(part->request, "args"),
+				args, use->granted, &err) < 0)
+		refuse(use, err.text);
+	else if (--use->undecided == 0)
+		use->decided(steal(use->asker), use->granted, NULL);
 }
 
 static void on_result(void *context, json_t *result)
 {
-	struct use *use = context;
+	struct part *part = context;
+	struct use *use = part->use;
 
-	use->errand = NULL;
+	part->errand = NULL;
+	use->open--;
 	if (use->asker)
-		use->decided(steal(use->asker), NULL, result);
+		refuse(use, get_str(result, "reason") ?: "no reason was given");
 	free_if_done(use);
 }
 
-static void start(struct use *use, const char *origin)
+static void start(struct use *use, bool observed)
 {
 	static const struct errand_ops ops = { .result = on_result, .serve = on_serve };
-	json_t *request = map_of("serve", json_true(), "origin", val_str(origin), "call",
-				 get_ref(use->call, "id"));
 
-	json_object_update(request, use->request);
-	use->errand = errand_start(use->desk, NULL, request, &ops, use);
+	use->undecided = json_array_size(use->requests);
+	use->parts = xcalloc(use->undecided + 1, sizeof *use->parts);
+	FOR_ITEMS(effect, use->requests) {
+		struct part *part = &use->parts[use->open++];
+		json_t *request = map_of("serve", json_true(), "call", get_ref(use->call, "id"),
+					 "origin", val_str(observed ? "observed" : "hook"));
+
+		json_object_update(request, effect);
+		*part = (struct part){ use, effect,
+				       errand_start(use->desk, NULL, request, &ops, part),
+				       observed };
+	}
 }
 
 void use_observe(struct use *use)
 {
-	use->running = true;
-	if (use->request)
-		start(use, "observed");
+	start(use, true);
 }
 
 void use_ask(struct use *use)
 {
-	start(use, "hook");
+	use->granted = json_copy(json_object_get(use->call, "input"));
+	start(use, false);
 }
 
 /* Takes `result` over. */
 static void finish(struct use *use, json_t *result)
 {
-	autojson json_t *ours = result;
-
 	/* No hook was asked about it, and the ledger is to show that. */
-	if (!use->told[BY_HOOK] && !use->running)
+	if (!use->told[BY_HOOK] && !use->parts)
 		use_observe(use);
-	if (use->errand && use->running)
-		errand_answer(use->errand, steal(ours));
-	else if (use->errand)
-		errand_cancel(use->errand);
+	if (use->asker)
+		refuse(use, "the CLI did not wait for the decision");
+	close_parts(use, result);
 	use->over = true;
 	free_if_done(use);
 }
@@ -128,9 +175,9 @@ struct use *use_note(struct desk *desk, json_t *call, enum witness witness)
 		json_object_update_missing(use->call, call);
 	} else {
 		json_object_update(use->call, call);
-		json_decref(use->request);
-		use->request =
-			native_request(json_object_get(desk->settings, "profile"), use->call);
+		json_decref(use->requests);
+		use->requests =
+			native_requests(json_object_get(desk->settings, "profile"), use->call);
 	}
 	use->told[witness] = true;
 	return use;

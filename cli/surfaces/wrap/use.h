@@ -15,18 +15,18 @@ enum witness {
 struct use {
 	LIST_ENTRY(use) link;
 	struct desk *desk;
-	json_t *call;    /* `name` and `input`; `id`, if it has one */
-	json_t *request; /* or NULL, if the tool touches nothing */
+	json_t *call;     /* `name` and `input`; `id`, if it has one */
+	json_t *requests; /* the effects that it amounts to */
 	bool told[WITNESS_COUNT];
-	struct errand *errand; /* while its effect is open */
-	bool running;          /* so that effect waits for our answer */
-	bool over;             /* it only waits for that effect to close */
+	struct part *parts; /* one for each, once they are requested */
+	size_t open, undecided;
+	bool over; /* it only waits for them to close */
 
-	/* Who waits for the policy's decision: the arguments to go ahead with, or else a refusal.
-	 */
-	void (*decided)(void *asker, json_t *args, json_t *refusal);
+	/* Who waits for the policy: for the input to go ahead with, or else why not. */
+	void (*decided)(void *asker, json_t *input, const char *refusal);
 	void *asker;
-	char token[24]; /* if not empty, its command waits to be run in the tool jail */
+	json_t *granted; /* that input, so far */
+	char token[24];  /* if not empty, its command waits to be run in the tool jail */
 };
 
 /* The one that the other witness has told of, or else a new one. */
@@ -35,5 +35,7 @@ struct use *use_note(struct desk *desk, json_t *call, enum witness witness);
 void use_observe(struct use *use);
 /* Puts it to the policy. */
 void use_ask(struct use *use);
+/* The asker has gone. */
+void use_withdraw(struct use *use);
 /* Closes the call that `answer` belongs to, if there is one: see observe_answers(). */
 void use_answer(struct desk *desk, json_t *answer, enum witness witness);

@@ -109,13 +109,13 @@ static int check_homes_unseen(json_t *jail, const char *workspace, struct error 
 
 /* A jail like that of the tools, but with no MCP servers. In split, it changes no file of theirs.
  */
-static json_t *ui_jail_from(json_t *jail, const char *workspace, bool split)
+static json_t *ui_jail_from(json_t *jail, bool split)
 {
 	json_t *ui = json_deep_copy(jail);
 
 	json_object_del(ui, "mcp");
 	if (split) {
-		list_add(json_object_get(ui, "ro"), val_str(workspace));
+		map_put(ui, "read_only", json_true());
 		json_array_extend(json_object_get(ui, "ro"), json_object_get(ui, "rw"));
 		json_object_del(ui, "rw");
 	}
@@ -131,8 +131,7 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 	autofree char *home =
 		xasprintf("%s%s", get_str(wrap->profile, "name"), split ? "-split" : "");
 	autojson json_t *values = values_of(session);
-	autojson json_t *apart =
-		split || route ? ui_jail_from(jail, session->workspace, split) : NULL;
+	autojson json_t *apart = split || route ? ui_jail_from(jail, split) : NULL;
 
 	if (get_str(wrap->profile, "package"))
 		try(find_cli(wrap, err));

@@ -58,7 +58,7 @@ tools:
   Task: {effect: agent.delegate, args: {task: prompt}}
 inert: [TodoWrite, AskUserQuestion, EnterPlanMode, ExitPlanMode, ToolSearch]
 mcp: {prefix: mcp__, separator: __}
-split: {needs: mcp__ezaf__bash, may_offer: ["mcp__ezaf__*"]}
+split: {needs: "mcp__ezaf__*", may_offer: ["mcp__ezaf__*"]}
 
 hook:
   before: PreToolUse
