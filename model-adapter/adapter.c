@@ -83,12 +83,13 @@ static void on_closed(void *context, const char *reason)
 	event_base_loopbreak(adapter->base);
 }
 
-void adapter_serve(struct adapter *adapter, int fd)
+void adapter_serve(struct adapter *adapter, json_t *given)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 
-	identity_generate(&adapter->identity);
 	adapter->channel =
-		channel_new(adapter->base, fd, LINK_DIAL, &adapter->identity, &ops, adapter);
+		uplink_open(adapter->base, given, &adapter->identity, &ops, adapter,
+			    map_of("model", get_ref(given, "model"), "problem",
+				   *adapter->unfit.text ? val_str(adapter->unfit.text) : NULL));
 	adapter->http = http_new(adapter->base, call_on_transfer_done);
 }

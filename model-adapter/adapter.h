@@ -3,7 +3,7 @@
 
 #include "common/http/multi.h"
 #include "model-adapter/endpoint.h"
-#include "proto/channel.h"
+#include "proto/uplink.h"
 
 struct adapter {
 	struct event_base *base;
@@ -27,5 +27,5 @@ struct session {
 	LIST_HEAD(, call) calls;
 };
 
-/* Starts serving the router at the other end of `fd`. The loop stops when that closes. */
-void adapter_serve(struct adapter *adapter, int fd);
+/* Starts serving the router that the flags lead to. The loop stops when that closes. */
+void adapter_serve(struct adapter *adapter, json_t *given);

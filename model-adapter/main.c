@@ -8,8 +8,10 @@
 #include "model-adapter/adapter.h"
 
 static const struct flag flags[] = {
-	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" },
+	UPLINK_FLAGS,
 	{ "vendor", FLAG_TEXT, "NAME", "the vendor, as in VENDOR/NAME" },
+	{ "model", FLAG_TEXT, "VENDOR/NAME",
+	  "as a service: the model for a client that names none" },
 	{ "base-url", FLAG_TEXT, "URL", "the endpoint (default: the vendor's own)" },
 	{ "ca-file", FLAG_TEXT, "FILE", "the CA certificates to trust (default: the system's)" },
 	{ "key-file", FLAG_TEXT, "FILE", "the key (default: the systemd credential `key`)" },
@@ -73,7 +75,7 @@ int main(int argc, char **argv)
 	adapter.max_tokens = get_int(given, "max-tokens", 0);
 	adapter.thinking = get_str(given, "thinking");
 	adapter.base = loop_new(false);
-	adapter_serve(&adapter, (int)get_int(given, "router-fd", -1));
+	adapter_serve(&adapter, given);
 	if (http_confine(&err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(adapter.base);

@@ -61,9 +61,10 @@ static void close_soon(struct channel *channel, const char *reason)
 	event_active(channel->deadline, EV_TIMEOUT, 0);
 }
 
-static void refuse(struct channel *channel, const char *reason)
+void channel_hang_up(struct channel *channel, const char *reason)
 {
-	channel_send(channel, MSG_BYE, "", "", map_of("reason", val_str(reason)));
+	if (reason)
+		channel_send(channel, MSG_BYE, "", "", map_of("reason", val_str(reason)));
 	close_soon(channel, reason);
 }
 
@@ -116,8 +117,12 @@ static int deliver_all(struct channel *channel, struct error *err)
 			try(deliver(channel, &frame, err));
 		else
 			event_active(channel->writable, EV_WRITE, 0);
-		if (!was_open && channel->link.phase == LINK_OPEN)
+		if (!was_open && channel->link.phase == LINK_OPEN) {
 			event_del(channel->deadline);
+			if (channel->ops->authenticated)
+				try(channel->ops->authenticated(channel->context,
+								channel->link.pinned, err));
+		}
 		buf_truncate(&frame, 0);
 	}
 	buf_drop_front(received, done);
@@ -142,7 +147,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 	channel->delivering = true;
 	if (deliver_all(channel, &err) < 0)
-		refuse(channel, err.text);
+		channel_hang_up(channel, err.text);
 	channel->delivering = false;
 	if (channel->freed)
 		channel_free(channel);

@@ -18,6 +18,8 @@ struct channel_ops {
 	 * the peer simply went away. The owner frees the channel.
 	 */
 	void (*closed)(void *context, const char *reason);
+	/* May be NULL. The peer has proved that it holds this key. A failure closes the channel. */
+	int (*authenticated)(void *context, const uint8_t key[static NOISE_KEY], struct error *err);
 };
 
 /*
@@ -39,6 +41,8 @@ void channel_send(struct channel *channel, enum message_type type, const char *r
 /* Says that `len` bytes of an effect's data are disposed of, and returns credit when it is due. */
 void channel_consumed(struct channel *channel, const char *run, const char *id, struct flow *flow,
 		      size_t len);
+/* Tells the peer why, unless that is NULL, and closes the channel from the loop. */
+void channel_hang_up(struct channel *channel, const char *reason);
 size_t channel_backlog(const struct channel *channel);
 /* Leaves the peer's messages in the socket for now. Those already read are still delivered. */
 void channel_pause(struct channel *channel, bool paused);

@@ -1,8 +1,10 @@
 #include "proto/ledger.h"
 
+#include <ctype.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <sodium.h>
+#include <unistd.h>
 
 #include "proto/bounds.h"
 #include "proto/pack.h"
@@ -50,6 +52,20 @@ int ledger_encode(struct chain *chain, json_t *record, struct buf *out, struct e
 	buf_add(out, packed.data, packed.len);
 	buf_add(out, chain->head, HASH_BYTES);
 	return 0;
+}
+
+static ssize_t read_fd(void *fd, char *data, size_t len)
+{
+	return read(*(int *)fd, data, len);
+}
+
+FILE *ledger_stream(int *fd)
+{
+	FILE *file = fopencookie(fd, "r", (cookie_io_functions_t){ .read = read_fd });
+
+	if (!file)
+		die("out of memory");
+	return file;
 }
 
 int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *err)
@@ -134,4 +150,12 @@ bool run_id_valid(const char *id)
 		   : 0;
 
 	return len > 0 && len <= RUN_ID_MAX && id[len] == '\0';
+}
+
+bool name_valid(const char *name)
+{
+	for (const char *c = name; c && *c; c++)
+		if (!isalnum((uint8_t)*c) && (c == name || !strchr("-_.", *c)))
+			return false;
+	return name && *name && strlen(name) <= RUN_ID_MAX;
 }

@@ -35,6 +35,8 @@ struct ledger_reader {
 	bool torn;   /* the file ended inside a record */
 };
 
+/* A stream over `*fd` that needs no syscall but read(2), and leaves it open. */
+FILE *ledger_stream(int *fd);
 int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *err);
 /* Yields 1 and a verified record, 0 at the end, or -EBADMSG at damage. */
 int ledger_read(struct ledger_reader *reader, json_t **record, struct error *err);
@@ -44,3 +46,5 @@ json_t *hash_value(const uint8_t hash[static HASH_BYTES]);
 json_t *hash_of(json_t *value);
 /* Whether it is fit to be a run's id, and so a part of a file's name. */
 bool run_id_valid(const char *id);
+/* The same for a peer's name, which may also have `_` and `.` after its start. */
+bool name_valid(const char *name);

@@ -56,6 +56,11 @@ static int on_introduction(struct link *link, const uint8_t *frame, size_t len, 
 
 	if (len != NOISE_KEY)
 		return fail(err, -EPROTO, "it did not introduce itself with a public key");
+	if (link->side == LINK_DIAL && !sodium_is_zero(link->self->router, NOISE_KEY) &&
+	    sodium_memcmp(link->self->router, frame, NOISE_KEY) != 0)
+		return fail(
+			err, -EACCES,
+			"it is not the router that this identity was made for. Check --connect and --identity");
 	memcpy(link->pinned, frame, NOISE_KEY);
 	noise_start(&link->noise, LINK_PROLOGUE, link->self,
 		    link->side == LINK_DIAL ? link->pinned : NULL);
@@ -69,14 +74,20 @@ static int on_introduction(struct link *link, const uint8_t *frame, size_t len, 
 	return 0;
 }
 
+static int other_version(struct error *err)
+{
+	return fail(err, -EPROTO,
+		    "it does not speak " LINK_PROLOGUE "; use one version of EZAF throughout");
+}
+
 static int answer(struct link *link, const uint8_t *frame, size_t len, struct error *err)
 {
 	uint8_t second[NOISE_SECOND];
 
-	if (len != PROLOGUE_LEN + NOISE_FIRST || memcmp(frame, LINK_PROLOGUE, PROLOGUE_LEN) != 0)
-		return fail(err, -EPROTO,
-			    "it does not speak " LINK_PROLOGUE
-			    "; use one version of EZAF throughout");
+	if (len != PROLOGUE_LEN + NOISE_FIRST || memcmp(frame, LINK_PROLOGUE, PROLOGUE_LEN) != 0) {
+		memcpy(add_frame(link, PROLOGUE_LEN), LINK_PROLOGUE, PROLOGUE_LEN);
+		return other_version(err);
+	}
 	if (!noise_read_first(&link->noise, frame + PROLOGUE_LEN))
 		return fail(err, -EACCES, "its handshake is forged, or meant for another router");
 	if (sodium_memcmp(link->noise.remote, link->pinned, NOISE_KEY) != 0)
@@ -96,6 +107,8 @@ static int on_handshake(struct link *link, const uint8_t *frame, size_t len, str
 		noise_split(&link->noise, link->receive_key, send_key);
 	} else if (len == NOISE_SECOND && noise_read_second(&link->noise, frame)) {
 		noise_split(&link->noise, send_key, link->receive_key);
+	} else if (len != NOISE_SECOND) {
+		return other_version(err);
 	} else {
 		return fail(err, -EACCES, "it does not hold the router's pinned key");
 	}

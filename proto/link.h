@@ -2,8 +2,9 @@
  * The bytes of a channel, with no I/O: length-prefixed frames, the handshake, then one
  * secretstream each way.
  *
- * A link starts with an introduction: each side sends its public key and pins the other's. That
- * is sound only on a socket pair that a trusted parent handed to both.
+ * A link starts with an introduction: each side sends its public key, and the handshake proves that
+ * it holds the secret. On a socket pair from a trusted parent, that is all. Otherwise the dialler's
+ * identity says which router it expects, and the router looks the dialler's key up.
  */
 #pragma once
 

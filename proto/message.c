@@ -39,6 +39,27 @@ static const struct {
 } types[MSG_COUNT] = {
 	[MSG_BYE] = { "bye", ABOUT_CHANNEL, FIELDS(
 		{ "reason", FIELD_STRING, REQUIRED }) },
+	[MSG_STATUS] = { "status", ABOUT_CHANNEL, FIELDS(
+		{ "draining", FIELD_BOOL },
+		{ "model", FIELD_STRING },
+		{ "checkout", FIELD_STRING },
+		{ "problem", FIELD_STRING },
+		{ "peers", FIELD_LIST },
+		{ "runs", FIELD_LIST },
+		{ "counters", FIELD_MAP }) },
+	[MSG_GRANTS] = { "grants", ABOUT_CHANNEL, FIELDS(
+		{ "peers", FIELD_LIST, REQUIRED }) },
+	[MSG_ADMIT] = { "admit", ABOUT_CHANNEL, FIELDS(
+		{ "name", FIELD_STRING, REQUIRED },
+		{ "public", FIELD_BYTES },
+		{ "effects", FIELD_STRINGS }) },
+	[MSG_LEDGER] = { "ledger", ABOUT_CHANNEL, FIELDS(
+		{ "run", FIELD_STRING },
+		{ "offset", FIELD_COUNT },
+		{ "append", FIELD_LIST },
+		{ "text", FIELD_BYTES },
+		{ "sizes", FIELD_MAP },
+		{ "problem", FIELD_STRING }) },
 	[MSG_OPEN] = { "open", ABOUT_RUN, FIELDS(
 		{ "workspace", FIELD_STRING, REQUIRED },
 		{ "mode", FIELD_STRING, REQUIRED },
@@ -54,6 +75,7 @@ static const struct {
 		{ "context_tokens", FIELD_COUNT },
 		{ "staged", FIELD_BOOL },
 		{ "ui", FIELD_MAP },
+		{ "runner", FIELD_STRING },
 		{ "jail", FIELD_MAP },
 		{ "secrets", FIELD_LIST }) },
 	[MSG_OPENED] = { "opened", ABOUT_RUN, FIELDS(

@@ -6,6 +6,10 @@
 
 enum message_type {
 	MSG_BYE,
+	MSG_STATUS,
+	MSG_GRANTS,
+	MSG_ADMIT,
+	MSG_LEDGER,
 	/* About a run. */
 	MSG_OPEN,
 	MSG_OPENED,

@@ -18,6 +18,7 @@
 
 struct identity {
 	uint8_t public[NOISE_KEY], secret[NOISE_KEY];
+	uint8_t router[NOISE_KEY]; /* the key that it expects of the router, or zeroes for any */
 };
 
 struct noise {

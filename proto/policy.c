@@ -16,6 +16,7 @@ static const struct field policy_fields[] = {
 	{ "prices", FIELD_MAP },
 	{ "jail", FIELD_MAP },
 	{ "mcp", FIELD_MAP },
+	{ "runner", FIELD_STRING },
 	{ 0 },
 };
 

@@ -25,7 +25,11 @@ static const struct limit {
 /* -1 where there is none. */
 static int64_t allowed(const struct run *run, const struct limit *limit)
 {
-	return get_int(json_object_get(run->policy, "budget"), limit->name, -1);
+	json_t *outer = run->parent ? NULL : json_object_get(run->client, "policy");
+	int64_t own = get_int(json_object_get(run->policy, "budget"), limit->name, -1);
+	int64_t most = get_int(json_object_get(outer, "budget"), limit->name, -1);
+
+	return own < 0 || most < 0 ? MAX(own, most) : MIN(own, most);
 }
 
 static int64_t used(struct run *run, const struct limit *limit)
@@ -50,10 +54,16 @@ int budget_find_price(struct run *run, const char *model, json_t **price, struct
 {
 	bool needed = false;
 
+	json_t *outer = json_object_get(run->client, "policy");
+
 	for (; run; run = run->parent) {
 		needed |= allowed(run, COST) >= 0;
 		*price = policy_price(run->policy, model);
 	}
+	/* A user cannot stretch a service's budget by naming prices. */
+	if (json_object_get(outer, "prices") ||
+	    json_object_get(json_object_get(outer, "budget"), COST->name))
+		*price = policy_price(outer, model);
 	if (needed && model && !*price)
 		return fail(err, -EINVAL,
 			    "a budget of money needs the price of %s. Give --price IN,OUT for a "

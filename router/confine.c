@@ -2,9 +2,9 @@
 
 #include "common/confine.h"
 
-extern const struct sock_fprog router_filter;
+extern const struct sock_fprog router_filter, service_filter;
 
-int router_confine(int ledger_dir, struct error *err)
+int router_confine(int ledger_dir, bool as_service, struct error *err)
 {
 	struct fence fence;
 
@@ -12,7 +12,7 @@ int router_confine(int ledger_dir, struct error *err)
 	try(confine_capabilities(err));
 	try(fence_open(&fence, false, err));
 	if (ledger_dir >= 0)
-		try(fence_allow_fd(&fence, ledger_dir, FENCE_CREATE, err));
+		try(fence_allow_fd(&fence, ledger_dir, as_service ? FENCE_ALL : FENCE_CREATE, err));
 	try(fence_close(&fence, err));
-	return confine_syscalls(&router_filter, 0, err);
+	return confine_syscalls(as_service ? &service_filter : &router_filter, 0, err);
 }

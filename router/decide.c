@@ -31,27 +31,23 @@ static void replace_args(struct effect *effect, json_t *args)
 	effect->args = args;
 }
 
-/* The strictest policy wins. An ancestor sees a request as its descendants have rewritten it. */
-static struct verdict consult_policies(struct effect *effect)
+/* The strictest policy wins, and of equals the last. Each sees the request as rewritten so far. */
+static void consult(struct effect *effect, json_t *policy, struct verdict *verdict)
 {
-	struct verdict verdict = { ACTION_ALLOW };
+	struct request request = request_of(effect);
 
-	for (struct run *run = effect->run; run && verdict.action != ACTION_DENY;
-	     run = run->parent) {
-		struct request request = request_of(effect);
-		struct ruling ruling = policy_decide(run->policy, &request);
+	if (!policy || verdict->action == ACTION_DENY)
+		return;
 
-		if (ruling.action == ACTION_REWRITE) {
-			replace_args(effect, policy_rewrite(ruling.rule, effect->args));
-			verdict.changed = true;
-		}
-		if (ruling.action >= verdict.action) {
-			verdict.action = ruling.action;
-			verdict.rule = ruling.rule;
-			verdict.reason = get_str(ruling.rule, "reason");
-		}
+	struct ruling ruling = policy_decide(policy, &request);
+	if (ruling.action == ACTION_REWRITE) {
+		replace_args(effect, policy_rewrite(ruling.rule, effect->args));
+		verdict->changed = true;
 	}
-	return verdict;
+	if (ruling.action >= verdict->action)
+		*verdict = (struct verdict){ ruling.action, ruling.rule,
+					     get_str(ruling.rule, "reason"),
+					     .changed = verdict->changed };
 }
 
 static struct verdict judge(struct effect *effect)
@@ -84,10 +80,21 @@ static struct verdict judge(struct effect *effect)
 
 	struct ruling ruling = policy_decide(by_user ? run->grant : NULL, &request);
 	effect->granted = ruling.action == ACTION_ALLOW;
+
+	struct verdict verdict = { ACTION_ALLOW };
 	if (effect->granted || (ruling.rule && ruling.action == ACTION_DENY))
-		return (struct verdict){ ruling.action, ruling.rule,
-					 get_str(ruling.rule, "reason") };
-	return consult_policies(effect);
+		verdict = (struct verdict){ ruling.action, ruling.rule,
+					    get_str(ruling.rule, "reason") };
+	else
+		for (struct run *above = run; above; above = above->parent)
+			consult(effect, above->policy, &verdict);
+
+	/* No grant of the user's gets past what a service allows that user. */
+	bool was_denied = verdict.action == ACTION_DENY;
+	consult(effect, json_object_get(run->client, "policy"), &verdict);
+	if (!was_denied && verdict.action == ACTION_DENY && !verdict.reason)
+		verdict.reason = "the service's policy for this user does not allow it";
+	return verdict;
 }
 
 static bool record(struct effect *effect, const struct verdict *verdict, const char *handler)
@@ -137,13 +144,15 @@ static void ask(struct effect *effect, const struct verdict *verdict)
 	effect_send(effect, effect->run->owner, MSG_ASK, question);
 }
 
-/* A fetcher is told what the policy took the destination to be, and how the rule named it. */
+/* A fetcher is told what the policy took the destination to be, and how the rule named it.
+ * Under a service, only its operator can name a private address. */
 static void send_request(struct effect *effect, json_t *rule)
 {
 	const struct effect_type *type = effect->type;
 	struct request request = request_of(effect);
 	autojson json_t *seen = after_prefix(type->name, "net.") ? request_facets(&request) : NULL;
 	const char *port = json_string_value(json_array_get(json_object_get(seen, "port"), 0));
+	json_t *outer = json_object_get(effect->run->client, "policy");
 	uint64_t number;
 
 	/* clang-format off */
@@ -154,7 +163,7 @@ static void send_request(struct effect *effect, json_t *rule)
 								: json_incref(effect->args),
 		"host", json_incref(json_array_get(json_object_get(seen, "host"), 0)),
 		"port", parse_uint(port ?: "", UINT16_MAX, &number) ? val_int(number) : NULL,
-		"named", seen ? get_ref(rule, "host") : NULL));
+		"named", seen ? get_ref(outer ? policy_decide(outer, &request).rule : rule, "host") : NULL));
 	/* clang-format on */
 	FOR_ITEMS(input, effect->early)
 		effect_send(effect, effect->handler, MSG_INPUT, json_incref(input));
@@ -186,13 +195,15 @@ static void start(struct effect *effect, struct verdict *verdict)
 	bool calls_model = effect_is(effect, "model.complete") && !effect->self_served;
 	struct request request = request_of(effect);
 	autojson json_t *model = calls_model ? request_model(&request) : NULL;
+	json_t *price = NULL;
 	struct error spent;
 
-	if (budget_find_price(run, json_string_value(model), &effect->price, &spent) < 0 ||
+	if (budget_find_price(run, json_string_value(model), &price, &spent) < 0 ||
 	    budget_check(run, calls_model, &spent) < 0) {
 		refuse(effect, &(struct verdict){ .reason = spent.text, .code = "budget" });
 		return;
 	}
+	val_replace(&effect->price, price);
 	if (!record(effect, verdict, assign(effect))) {
 		effect_finish(
 			effect,

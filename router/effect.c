@@ -140,6 +140,7 @@ void effect_finish(struct effect *effect, json_t *result)
 	json_decref(effect->about);
 	json_decref(effect->args);
 	json_decref(effect->rule);
+	json_decref(effect->price);
 	json_decref(effect->hash);
 	json_decref(effect->early);
 	free(effect->id);

@@ -20,7 +20,7 @@ struct effect {
 	int64_t started_ms;
 	size_t size; /* of its arguments */
 	unsigned redirects;
-	json_t *price;    /* of its model; borrowed */
+	json_t *price;    /* of its model */
 	bool in_ui;       /* it goes to a UI jail that is apart from the tools */
 	bool for_ui;      /* it was asked of the UI jail, wherever that is */
 	bool self_served; /* its requester carries it out */

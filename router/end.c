@@ -6,6 +6,8 @@
 #include "router/delegate.h"
 #include "router/peer.h"
 #include "router/run.h"
+#include "router/service.h"
+#include "router/status.h"
 
 static void tell_clients(struct run *run, enum message_type type, json_t *body)
 {
@@ -38,6 +40,12 @@ static void write_end(struct run *run)
 			     json_array_size(changes) > 0 ? hash_of(changes) : json_null(),
 			     "totals", json_copy(run->tally.totals)));
 	journal_close(run);
+}
+
+static void count_in_service(struct run *run)
+{
+	service_count(run->router, "runs", 1);
+	service_count(run->router, "aborted", streq(get_str(run->ending, "outcome"), "aborted"));
 }
 
 static bool has_delegates(const struct run *run)
@@ -78,7 +86,9 @@ void end_on_deadline(evutil_socket_t fd, short what, void *context)
 	}
 	if (run->errand)
 		delegate_report(run);
+	count_in_service(run);
 	run_free(run);
+	status_dismiss_drained(router);
 	router_stop_if_idle(router);
 }
 
@@ -245,6 +255,11 @@ void end_without_peer(struct run *run, const struct peer *peer)
 
 void router_stop_if_idle(struct router *router)
 {
-	if (LIST_EMPTY(&router->runs) && !peer_find(router, ROLE_USER, NULL))
+	/* A service's users still have to fetch the ends of their ledgers. */
+	if (LIST_EMPTY(&router->runs) && router->service && router->service->draining)
+		event_base_loopexit(
+			router->base,
+			&(struct timeval){ .tv_sec = peer_find(router, ROLE_USER, NULL) != NULL });
+	if (LIST_EMPTY(&router->runs) && !router->service && !peer_find(router, ROLE_USER, NULL))
 		event_base_loopexit(router->base, NULL);
 }

@@ -11,7 +11,17 @@ static const struct filter_rule ledgers[] = {
 	{ 0 },
 };
 
+/* As a service it takes callers, and reads its own ledgers again. Landlock keeps it to those. */
+static const struct filter_rule service[] = {
+	{ "accept4 fdatasync flock ftruncate lseek pread64 openat mkdirat newfstatat getdents64",
+	  ALLOW },
+	{ "fcntl", ALLOW, { ARG_IS(1, F_SETFD) } },
+	{ "open", SCMP_ACT_ERRNO(EACCES) },
+	{ 0 },
+};
+
 const struct filter filters[] = {
+	{ "service_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, service } },
 	{ "router_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, ledgers } },
 	{ 0 },
 };

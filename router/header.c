@@ -1,6 +1,7 @@
 #include "router/header.h"
 
 #include "router/journal.h"
+#include "router/run.h"
 #include "version.h"
 
 int header_add_secrets(struct run *run, json_t *body, struct error *err)
@@ -111,6 +112,9 @@ int header_write(struct run *run, struct error *err)
 		"policy", json_incref(run->policy),
 		"policy_hash", hash_of(run->policy),
 		"context_tokens", get_ref(run->asked, "context_tokens"),
+		"service_policy", get_ref(run->client, "policy"),
+		"user", run->router->service ? get_ref(run->client, "name") : NULL,
+		"runner", run_handler_for(run, "shell.run") ? val_str(run_handler_for(run, "shell.run")->name) : NULL,
 		"staged", get_ref(run->asked, "staged"),
 		"secrets", json_incref(run->watch.labels) ?: json_array(),
 		"declared_secrets", val_int(json_array_size(json_object_get(run->asked, "secrets"))),

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "router/archive.h"
 #include "router/end.h"
 #include "router/peer.h"
 #include "router/reopen.h"
+#include "router/service.h"
 
 /* A command that prints a secret for ever must not fill the disk. The totals count them all. */
 #define LEAKS_PER_SOURCE 16
@@ -34,21 +36,25 @@ static const struct audience {
 
 int journal_open(struct run *run, struct error *err)
 {
-	autofree char *name = xasprintf("%s.ledger", run->id);
+	bool resumes = json_object_get(run->asked, "resume");
 	autoclose int fd = steal_fd(run->router->first_ledger);
 	autobuf struct buf opening = { 0 };
+	struct chain chain;
 
-	if (json_object_get(run->asked, "resume"))
-		return reopen_ledger(run, steal_fd(fd), err);
 	if (fd < 0 && run->router->ledger_dir < 0)
 		return fail(err, -ENOENT, "this router has no folder for further ledgers");
 	if (fd < 0)
-		fd = openat(run->router->ledger_dir, name,
-			    O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
-	ledger_begin(&run->chain, &opening);
+		fd = archive_open(run->router, get_str(run->client, "name"), run->id,
+				  resumes ? O_RDWR : O_WRONLY | O_CREAT);
 	/* The lock tells readers that the run is going. */
-	if (fd < 0 || flock(fd, LOCK_EX) < 0 || write_all(fd, opening.data, opening.len) < 0)
+	if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) < 0 && resumes))
+		return fail(err, -errno, "cannot %s the ledger: %m", resumes ? "take up" : "start");
+	if (resumes)
+		return reopen_ledger(run, steal_fd(fd), err);
+	ledger_begin(&chain, &opening);
+	if (write_all(fd, opening.data, opening.len) < 0)
 		return fail(err, -errno, "cannot start the ledger: %m");
+	run->chain = chain;
 	run->ledger = steal_fd(fd);
 	return 0;
 }
@@ -83,6 +89,11 @@ static int append(struct run *run, json_t *record, struct error *err)
 	try(ledger_encode(&chain, record, &encoded, err));
 	if (write_all(run->ledger, encoded.data, encoded.len) < 0)
 		return fail(err, -errno, "%m");
+	/* A delegate's usage is counted in its own ledger. */
+	if (run->router->service &&
+	    !in_list(get_str(record, "type"),
+		     (const char *[]){ "header", "resume", "end", "usage", NULL }))
+		tally_record(&run->router->service->counters, record);
 	run->chain = chain;
 	return 0;
 }

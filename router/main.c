@@ -3,12 +3,17 @@
 
 #include "common/flags.h"
 #include "common/process.h"
+#include "proto/uplink.h"
 #include "router/confine.h"
 #include "router/peer.h"
+#include "router/service.h"
 
 static const struct flag flags[] = {
 	{ "peer", FLAG_LIST, "GRANT", "an inherited socket and what its peer may do, as JSON" },
 	{ "ledger-fd", FLAG_COUNT, "N", "the file for the first run's ledger" },
+	{ "listen-fd", FLAG_LIST, "N", "a listening socket, which makes it a service" },
+	{ "identity-fd", FLAG_COUNT, "N", "a pipe that gives its identity" },
+	{ "drain", FLAG_SECONDS, "SECONDS", "how long a service that stops waits for its runs" },
 	{ "ledger-dir", FLAG_TEXT, "DIR", "where other runs' ledgers are made" },
 	{ 0 },
 };
@@ -32,6 +37,9 @@ static int configure(struct router *router, json_t *given, struct error *err)
 		return fail(err, -errno, "cannot open %s: %m", dir);
 	FOR_ITEMS(grant, json_object_get(given, "peer"))
 		try(admit(router, json_string_value(grant), err));
+	if (json_object_get(given, "listen-fd"))
+		return service_start(router, json_object_get(given, "listen-fd"),
+				     get_int(given, "drain", 0), err);
 	if (!peer_find(router, ROLE_USER, NULL))
 		return fail(err, -EINVAL, "a --peer with the user role is needed");
 	return 0;
@@ -46,8 +54,9 @@ int main(int argc, char **argv)
 	json_t *given = flags_of_program(flags, argc, argv, "Decides, records and relays effects.");
 	process_raise_fd_limit();
 	router.base = loop_new(false);
-	identity_generate(&router.identity);
-	if (configure(&router, given, &err) < 0 || router_confine(router.ledger_dir, &err) < 0)
+	identity_obtain(&router.identity, (int)get_int(given, "identity-fd", -1));
+	if (configure(&router, given, &err) < 0 ||
+	    router_confine(router.ledger_dir, router.service, &err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(router.base);
 	_exit(0);

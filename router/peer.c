@@ -3,24 +3,30 @@
 #include <limits.h>
 
 #include "common/path.h"
-#include "proto/pattern.h"
+#include "proto/policy.h"
+#include "router/archive.h"
 #include "router/decide.h"
 #include "router/end.h"
 #include "router/route.h"
 #include "router/run.h"
+#include "router/service.h"
+#include "router/status.h"
 
 static const char *const role_names[ROLE_COUNT] = {
-	[ROLE_AGENT] = "agent",
-	[ROLE_USER] = "user",
-	[ROLE_HANDLER] = "handler",
+	[ROLE_AGENT] = "agent",       [ROLE_USER] = "user",         [ROLE_HANDLER] = "handler",
+	[ROLE_OPERATOR] = "operator", [ROLE_STRANGER] = "stranger",
 };
 
 static const struct field grant_fields[] = {
-	{ "fd", FIELD_COUNT, REQUIRED },
+	{ "fd", FIELD_COUNT }, /* an inherited socket; or else it dials, and is known by its key */
+	{ "public", FIELD_BYTES },
 	{ "name", FIELD_STRING, REQUIRED },
 	{ "role", FIELD_STRING, REQUIRED },
 	{ "effects", FIELD_STRINGS, REQUIRED },
 	{ "roots", FIELD_STRINGS }, /* a user's: where its workspaces may lie */
+	{ "policy", FIELD_MAP },    /* a user's: all that its runs can be allowed */
+	{ "jail", FIELD_MAP },      /* a user's: the most that its jails get */
+	{ "admin", FIELD_BOOL },    /* a user's: it sees the names of all peers and runs */
 	{ "user", FIELD_STRING },   /* an agent's: whose runs it may join */
 	{ 0 },
 };
@@ -29,16 +35,21 @@ enum {
 	AGENT = 1 << ROLE_AGENT,
 	USER = 1 << ROLE_USER,
 	HANDLER = 1 << ROLE_HANDLER,
+	OPERATOR = 1 << ROLE_OPERATOR,
 };
 
 /*
- * Who may send what. Anything else drops the peer. Except for `open`, a handler below is called
- * only for a run that the sender is part of.
+ * Who may send what. Anything else drops the peer. Except for `open`, a message about a run is
+ * handled only if the sender is part of that.
  */
 static const struct {
 	unsigned from;
 	message_fn *handle;
 } authority[MSG_COUNT] = {
+	[MSG_STATUS] = { USER | HANDLER | OPERATOR, status_on_status },
+	[MSG_GRANTS] = { OPERATOR, service_on_grants },
+	[MSG_ADMIT] = { USER, service_on_admit },
+	[MSG_LEDGER] = { USER, archive_on_ledger },
 	[MSG_OPEN] = { USER, run_on_open },
 	[MSG_START] = { USER, run_on_start },
 	[MSG_GRANT] = { USER, decide_on_grant },
@@ -75,7 +86,8 @@ static int on_message(void *context, const struct message *message, struct error
 	if (!(authority[message->type].from & 1u << peer->role))
 		return fail(err, -EPERM, "the %s role may not send \"%s\"", role_names[peer->role],
 			    message_name(message->type));
-	if (message->type == MSG_OPEN || (run && is_party(run, peer, message->run)))
+	if (message->type == MSG_OPEN || !*message->run ||
+	    (run && is_party(run, peer, message->run)))
 		return authority[message->type].handle(peer, run, message, err);
 	if (run)
 		return fail(err, -EPERM, "it is no part of run %s", run->id);
@@ -91,38 +103,67 @@ static void on_closed(void *context, const char *reason)
 	struct peer *peer = context;
 	struct router *router = peer->router;
 
-	if (reason)
+	if (reason && peer->role != ROLE_STRANGER && !get_bool(peer->status, "draining"))
 		log_line("dropped %s \"%s\": %s", role_names[peer->role], peer->name, reason);
 	LIST_REMOVE(peer, link);
 	LIST_FOREACH_SAFE(run, &router->runs, link)
 		end_without_peer(run, peer);
+	service_without_peer(router, peer);
 	channel_free(peer->channel);
+	json_decref(peer->status);
+	json_decref(peer->invited);
 	json_decref(peer->grant);
 	free(peer);
 	router_stop_if_idle(router);
 }
 
-int peer_admit(struct router *router, json_t *grant, struct error *err)
+/* Yields its role. */
+int peer_check_grant(json_t *grant, struct error *err)
 {
-	static const struct channel_ops ops = { on_message, on_closed };
 	enum role role = 0;
 
 	try(schema_check(grant_fields, grant, true, err));
+	if (json_object_get(grant, "policy"))
+		try(policy_check(json_object_get(grant, "policy"), err));
 	while (!streq(role_names[role], get_str(grant, "role")))
-		if (++role == ROLE_COUNT)
-			return fail(err, -EINVAL, "\"role\" must be agent, user or handler");
-	if (peer_find(router, role, get_str(grant, "name")))
-		return fail(err, -EEXIST, "its name is taken");
+		if (++role == ROLE_STRANGER)
+			return fail(err, -EINVAL,
+				    "\"role\" must be agent, user, handler or operator");
+	return (int)role;
+}
 
-	struct peer *peer = xcalloc(1, sizeof *peer);
-	*peer = (struct peer){ .router = router,
-			       .grant = json_incref(grant),
-			       .name = get_str(grant, "name"),
-			       .role = role };
-	peer->channel = channel_new(router->base, (int)MIN(get_int(grant, "fd", -1), INT_MAX),
-				    LINK_ANSWER, &router->identity, &ops, peer);
-	LIST_INSERT_HEAD(&router->peers, peer, link);
+int peer_assume(struct peer *peer, json_t *grant, struct error *err)
+{
+	peer->role = (enum role)try(peer_check_grant(grant, err));
+	val_replace(&peer->grant, grant);
+	peer->name = get_str(grant, "name");
 	return 0;
+}
+
+struct peer *peer_new(struct router *router, int fd, bool inherited)
+{
+	static const struct channel_ops known = { on_message, on_closed },
+					unknown = { on_message, on_closed, service_identify };
+	struct peer *peer = xcalloc(1, sizeof *peer);
+
+	*peer = (struct peer){ .router = router,
+			       .name = "?",
+			       .role = ROLE_STRANGER,
+			       .status = inherited ? json_object() : NULL };
+	peer->channel = channel_new(router->base, fd, LINK_ANSWER, &router->identity,
+				    inherited ? &known : &unknown, peer);
+	LIST_INSERT_HEAD(&router->peers, peer, link);
+	return peer;
+}
+
+int peer_admit(struct router *router, json_t *grant, struct error *err)
+{
+	if (peer_find(router, (enum role)try(peer_check_grant(grant, err)), get_str(grant, "name")))
+		return fail(err, -EEXIST, "its name is taken");
+	if (!json_object_get(grant, "fd"))
+		return fail(err, -EINVAL, "\"fd\" is missing");
+	return peer_assume(peer_new(router, (int)MIN(get_int(grant, "fd", -1), INT_MAX), true),
+			   grant, err);
 }
 
 struct peer *peer_find(struct router *router, enum role role, const char *name)
@@ -137,9 +178,15 @@ struct peer *peer_find(struct router *router, enum role role, const char *name)
 
 struct peer *peer_agent_of(const struct peer *user, const char *name)
 {
-	struct peer *agent = user && name ? peer_find(user->router, ROLE_AGENT, name) : NULL;
+	struct peer *agent;
 
-	return agent && streq(get_str(agent->grant, "user"), user->name) ? agent : NULL;
+	if (!user)
+		return NULL;
+	LIST_FOREACH(agent, &user->router->peers, link)
+		if (agent->role == ROLE_AGENT && streq(agent->name, name) &&
+		    (agent->sponsor == user || streq(get_str(agent->grant, "user"), user->name)))
+			break;
+	return agent;
 }
 
 bool peer_has_effect(const struct peer *peer, const char *effect)

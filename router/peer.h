@@ -5,6 +5,10 @@
 
 /* Admits the process at the other end of an inherited socket, as `grant` describes it. */
 int peer_admit(struct router *router, json_t *grant, struct error *err);
+/* A stranger, until peer_assume(). */
+struct peer *peer_new(struct router *router, int fd, bool inherited);
+int peer_assume(struct peer *peer, json_t *grant, struct error *err);
+int peer_check_grant(json_t *grant, struct error *err);
 struct peer *peer_find(struct router *router, enum role role, const char *name);
 /* The agent of that name, if it may join this user's runs. */
 struct peer *peer_agent_of(const struct peer *user, const char *name);

@@ -51,19 +51,14 @@ static void settle(struct run *run, json_t *open)
 	}
 }
 
-static ssize_t read_fd(void *fd, char *data, size_t len)
-{
-	return read(*(int *)fd, data, len);
-}
-
 int reopen_ledger(struct run *run, int fd, struct error *err)
 {
 	autoclose int owned = fd;
-	autofile FILE *file = fopencookie(&owned, "r", (cookie_io_functions_t){ .read = read_fd });
+	autofile FILE *file = ledger_stream(&owned);
 	autojson json_t *open = json_object();
 	struct ledger_reader reader;
 
-	if (!file || lseek(fd, 0, SEEK_SET) < 0)
+	if (lseek(fd, 0, SEEK_SET) < 0)
 		return fail(err, -errno, "cannot read the ledger: %m");
 	if (ledger_read_begin(&reader, file, err) < 0 || fold(run, &reader, open, err) < 0)
 		return fail_while(err, -EBADMSG, "cannot resume from this ledger");

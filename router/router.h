@@ -16,14 +16,17 @@ enum role {
 	ROLE_AGENT,
 	ROLE_USER,
 	ROLE_HANDLER,
+	ROLE_OPERATOR, /* whoever started it as a service */
+	ROLE_STRANGER, /* has dialled, and not yet proved who it is */
 	ROLE_COUNT,
 };
 
 struct router {
 	struct event_base *base;
 	struct identity identity;
-	int first_ledger; /* the file for the first run, or -1 */
-	int ledger_dir;   /* where other runs' files are made, or -1 */
+	int first_ledger;        /* the file for the first run, or -1 */
+	int ledger_dir;          /* where other runs' files are made, or -1 */
+	struct service *service; /* NULL if it serves only the peers that it was started with */
 	LIST_HEAD(, peer) peers;
 	LIST_HEAD(, run) runs;
 };
@@ -36,6 +39,10 @@ struct peer {
 	const char *name;
 	enum role role;
 	size_t runs; /* that it is a client of */
+	/* Of a service. */
+	json_t *status;       /* a handler's own word; NULL until it is ready */
+	json_t *invited;      /* a user's: the grants of the agents that it is about to bring */
+	struct peer *sponsor; /* an agent's: the user who brought it */
 };
 
 struct run {
@@ -67,6 +74,7 @@ struct run {
 	struct event *deadline;
 
 	json_t *policy;
+	json_t *client;        /* its owner's grant, whose `policy` it must pass too */
 	json_t *grant;         /* rules for the owner and its relay, for the time being */
 	struct event *time_up; /* for its budget */
 	int64_t model_calls;   /* that are open, its delegates' too */

@@ -2,11 +2,13 @@
 
 #include "common/process.h"
 #include "proto/policy.h"
+#include "router/bind.h"
 #include "router/budget.h"
 #include "router/effect.h"
 #include "router/end.h"
 #include "router/header.h"
 #include "router/peer.h"
+#include "router/service.h"
 
 #define RUNS_PER_USER_MAX 2048
 
@@ -34,6 +36,16 @@ bool run_includes(const struct run *run, const struct peer *peer)
 		if (binding->handler == peer)
 			return true;
 	return peer == run->owner || peer == run->agent || peer == run->relay;
+}
+
+size_t runs_with(const struct peer *peer)
+{
+	const struct run *run;
+	size_t count = 0;
+
+	LIST_FOREACH(run, &peer->router->runs, link)
+		count += run_includes(run, peer);
+	return count;
 }
 
 struct peer *run_handler_for(struct run *run, const char *effect)
@@ -66,6 +78,7 @@ struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, 
 				 : NULL,
 		.asked = json_incref(asked),
 		.policy = get_ref(asked, "policy") ?: policy_default(),
+		.client = json_incref(owner->grant),
 		.facts = json_object(),
 		.ending = json_object(),
 		.owner = owner,
@@ -121,50 +134,13 @@ static int check_open(struct peer *user, const struct message *message, struct e
 		return fail(err, -EINVAL, "the id of a run with a UI jail must be shorter");
 	if (user->runs >= RUNS_PER_USER_MAX)
 		return fail(err, -EMFILE, "a user may have %d runs open", RUNS_PER_USER_MAX);
-	if (!peer_has_workspace(user, workspace))
-		return fail(err, -EPERM, "%s is outside this user's workspace roots", workspace);
+	if (user->router->service && user->router->service->draining)
+		return fail(err, -ESHUTDOWN,
+			    "the router is shutting down; try again when it is back");
+	try(bind_check_path(user, workspace, err));
 	if (streq(get_str(message->body, "relay"), get_str(message->body, "agent")))
 		return fail(err, -EPERM, "a run's agent cannot be its relay");
 	return policy ? policy_check(policy, err) : 0;
-}
-
-/* The run keeps one handler for each effect that any serves. */
-static void bind_handlers(struct run *run)
-{
-	static const char *const told[] = { "workspace", "mode", "model", "jail" };
-	autojson json_t *open = json_object();
-	size_t bound = 0;
-	struct peer *peer;
-
-	FOR_EACH(name, told)
-		map_put(open, *name, get_ref(run->asked, *name));
-	for (const struct effect_type *type = effect_types; type->name; type++) {
-		LIST_FOREACH(peer, &run->router->peers, link) {
-			if (peer->role != ROLE_HANDLER || type->served != BY_HANDLER ||
-			    !peer_has_effect(peer, type->name) ||
-			    run_handler_for(run, type->name) || bound == RUN_HANDLERS_MAX - 1)
-				continue;
-			run->bindings[bound++].handler = peer;
-			peer_send(peer, MSG_OPEN, run->id, "", json_incref(open));
-		}
-	}
-}
-
-/* The runner builds it as it would another run's. */
-static void bind_ui(struct run *run)
-{
-	struct peer *runner = run_handler_for(run, "jail.listen");
-	struct binding *binding = &run->bindings[RUN_HANDLERS_MAX - 1];
-
-	if (!run->ui_id || !runner)
-		return;
-	*binding = (struct binding){ runner, .ui = true };
-	peer_send(runner, MSG_OPEN, run->ui_id, "",
-		  map_of("workspace", get_ref(run->asked, "workspace"), "mode",
-			 get_ref(run->asked, "mode"), "jail",
-			 json_is_object(json_object_get(json_object_get(run->asked, "ui"), "jail"))
-				 ? get_ref(json_object_get(run->asked, "ui"), "jail")
-				 : NULL));
 }
 
 /* Records `body` as it is. */
@@ -235,12 +211,10 @@ void run_open(struct run *run)
 	if (budget_find_price(
 		    run, json_object_get(run->asked, "ui") ? NULL : get_str(run->asked, "model"),
 		    &price, &err) < 0 ||
-	    header_add_secrets(run, run->asked, &err) < 0) {
+	    header_add_secrets(run, run->asked, &err) < 0 || bind_handlers(run, &err) < 0) {
 		end_abort(run, "%s", err.text);
 		return;
 	}
-	bind_handlers(run);
-	bind_ui(run);
 	start_if_ready(run);
 }
 

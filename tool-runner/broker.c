@@ -33,12 +33,11 @@ static void on_spawner_gone(evutil_socket_t fd, short what, void *context)
 	die("the spawner died");
 }
 
-void broker_serve(struct broker *broker, int fd)
+void broker_serve(struct broker *broker, json_t *given)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 
-	identity_generate(&broker->identity);
-	broker->router = channel_new(broker->base, fd, LINK_DIAL, &broker->identity, &ops, broker);
+	broker->router = uplink_open(broker->base, given, &broker->identity, &ops, broker, NULL);
 	event_base_once(broker->base, broker->spawner, EV_READ, on_spawner_gone, NULL, NULL);
 }
 

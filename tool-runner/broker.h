@@ -1,18 +1,19 @@
 /* The runner's face to the router: one jail for each run, any number of runs. */
 #pragma once
 
-#include "proto/channel.h"
+#include "proto/uplink.h"
 
 struct broker {
 	struct event_base *base;
 	struct identity identity;
 	struct channel *router;
 	int spawner;
+	json_t *required; /* layers, or NULL */
 	LIST_HEAD(, jail) jails;
 };
 
-/* Starts serving the router at the other end of `fd`. The loop stops when that closes. */
-void broker_serve(struct broker *broker, int fd);
+/* Starts serving the router that the flags lead to. The loop stops when that closes. */
+void broker_serve(struct broker *broker, json_t *given);
 /* Lets go of every jail and of the spawner, which makes them end. */
 void broker_stop(struct broker *broker);
 /* Leaves the broker its descriptors, and the right to make socket pairs. */

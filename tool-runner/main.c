@@ -8,11 +8,12 @@
 #include "tool-runner/spawner.h"
 
 static const struct flag flags[] = {
-	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" },
+	UPLINK_FLAGS,
 	{ "root", FLAG_LIST, "PATH", "workspaces and mounts must lie beneath one of these" },
 	{ "private", FLAG_LIST, "PATH", "refuse a jail that would see this" },
 	{ "home", FLAG_TEXT, "DIR", "the user's home, which jails get an empty copy of" },
 	{ "path", FLAG_TEXT, "DIR:...", "the PATH whose toolchains jails get" },
+	{ "require", FLAG_LIST, "LAYER", "start no jail without it" },
 	{ "toolchain", FLAG_LIST, "DIR", "a further toolchain" },
 	{ 0 },
 };
@@ -42,7 +43,8 @@ int main(int argc, char **argv)
 		die("%s", err.text);
 	process_raise_fd_limit();
 	broker.base = loop_new(false);
-	broker_serve(&broker, (int)get_int(given, "router-fd", -1));
+	broker.required = json_object_get(given, "require");
+	broker_serve(&broker, given);
 	if (broker_confine(&err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(broker.base);

@@ -144,7 +144,9 @@ static int take_report(struct jail *jail, struct error *err)
 	if (report.kind != REPORT_READY)
 		return fail(err, -EIO, "%.*s", (int)sizeof report.failure.text - 1,
 			    report.failure.text);
-	try(check_required_layers(jail->open, &report.ready, err));
+	try(check_required_layers(jail->broker->required, &report.ready, err));
+	try(check_required_layers(json_object_get(json_object_get(jail->open, "jail"), "require"),
+				  &report.ready, err));
 	map_put(jail->facts, "layers", describe_layers(&report.ready));
 	map_put(jail->facts, "limits", describe_limits(&jail->limits, &report.ready));
 	jail->built = true;

@@ -114,11 +114,11 @@ int request_from_open(struct jail_request *request, json_t *open, struct error *
 	return set_limits(&request->limits, jail, err);
 }
 
-int check_required_layers(json_t *open, const struct jail_state *state, struct error *err)
+int check_required_layers(json_t *required, const struct jail_state *state, struct error *err)
 {
 	autojson json_t *layers = describe_layers(state);
 
-	FOR_ITEMS(item, json_object_get(json_object_get(open, "jail"), "require")) {
+	FOR_ITEMS(item, required) {
 		const char *name = json_string_value(item);
 		json_t *layer = json_object_get(layers, name);
 

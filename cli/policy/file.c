@@ -6,6 +6,7 @@
 #include "cli/policy/preset.h"
 #include "cli/policy/rule.h"
 #include "common/text.h"
+#include "proto/ledger.h"
 #include "proto/policy.h"
 
 #define RULES_MAX 4096
@@ -32,6 +33,16 @@ static int read_default(const struct config *config, json_t *given, json_t *poli
 				   "the default cannot be \"%.64s\"; the nearest is \"%s\"", action,
 				   nearest_in(action, actions));
 	map_put(policy, "default", val_str(action));
+	return 0;
+}
+
+static int read_runner(const struct config *config, json_t *given, json_t *policy,
+		       struct error *err)
+{
+	if (!name_valid(json_string_value(given)))
+		return config_fail(config, config->root, "runner", err,
+				   "\"runner\" takes the name of one");
+	map_put(policy, "runner", json_incref(given));
 	return 0;
 }
 
@@ -151,9 +162,10 @@ static const struct {
 	int (*read)(const struct config *config, json_t *given, json_t *into, struct error *err);
 	bool is_map; /* and is read into a map of its own */
 } sections[] = {
-	{ "default", read_default },     { "rules", read_rules },
-	{ "budget", read_budget, true }, { "prices", read_prices, true },
-	{ "jail", read_jail, true },     { "mcp", read_servers, true },
+	{ "default", read_default },     { "runner", read_runner },
+	{ "rules", read_rules },         { "budget", read_budget, true },
+	{ "prices", read_prices, true }, { "jail", read_jail, true },
+	{ "mcp", read_servers, true },
 };
 
 /* The file's own rules come first, and its own settings count. */

@@ -9,7 +9,7 @@
 
 static int confine_router(struct error *err)
 {
-	return router_confine(-1, err);
+	return router_confine(-1, false, err);
 }
 
 static int confine_nothing(struct error *err)

@@ -118,12 +118,12 @@ static void on_closed(void *context, const char *reason)
 	event_base_loopbreak(fetcher->base);
 }
 
-void fetcher_serve(struct fetcher *fetcher, int fd)
+void fetcher_serve(struct fetcher *fetcher, json_t *given)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 
-	identity_generate(&fetcher->identity);
-	fetcher->channel =
-		channel_new(fetcher->base, fd, LINK_DIAL, &fetcher->identity, &ops, fetcher);
+	fetcher->channel = uplink_open(
+		fetcher->base, given, &fetcher->identity, &ops, fetcher,
+		map_of("problem", *fetcher->unfit.text ? val_str(fetcher->unfit.text) : NULL));
 	fetcher->http = http_new(fetcher->base, on_transfer_done);
 }

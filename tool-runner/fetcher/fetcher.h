@@ -10,6 +10,7 @@
 #include "common/http/multi.h"
 #include "common/http/transfer.h"
 #include "proto/conduit.h"
+#include "proto/uplink.h"
 
 struct fetcher {
 	struct event_base *base;
@@ -59,8 +60,8 @@ struct service {
 
 extern const struct service fetch_service, connect_service;
 
-/* Starts serving the router at the other end of `fd`. The loop stops when that closes. */
-void fetcher_serve(struct fetcher *fetcher, int fd);
+/* Starts serving the router that the flags lead to. The loop stops when that closes. */
+void fetcher_serve(struct fetcher *fetcher, json_t *given);
 void job_drop_transfer(struct job *job);
 /* Takes `result` over, and frees the job. */
 void job_finish(struct job *job, json_t *result);

@@ -6,7 +6,7 @@
 #include "tool-runner/fetcher/route.h"
 
 static const struct flag flags[] = {
-	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" },
+	UPLINK_FLAGS,
 	{ "ca-file", FLAG_TEXT, "FILE", "the CA certificates to trust (default: the system's)" },
 	{ "proxy", FLAG_TEXT, "URL", "an upstream HTTP proxy, which then resolves the names" },
 	{ "no-proxy", FLAG_TEXT, "DOMAIN,...", "reach these without that proxy" },
@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 	if (route_check_proxy(fetcher.proxy, &fetcher.unfit) == 0)
 		authorities_read(&fetcher.authorities, get_str(given, "ca-file"), &fetcher.unfit);
 	fetcher.base = loop_new(false);
-	fetcher_serve(&fetcher, (int)get_int(given, "router-fd", -1));
+	fetcher_serve(&fetcher, given);
 	if (http_confine(&err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(fetcher.base);
