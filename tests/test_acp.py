@@ -303,3 +303,27 @@ def test_a_session_that_dies_takes_no_other_with_it(user, anthropic):
 def test_the_editor_is_told_of_a_missing_key(user, anthropic):
     editor = Editor(user, anthropic, env={})
     assert "Set ANTHROPIC_API_KEY" in editor.error("session/new", **editor.place)["message"]
+
+
+def test_the_keys_pipe_is_out_of_other_processes_reach(user, anthropic):
+    editor = Editor(user, anthropic)
+    editor.new()
+    session = next(iter(descendants(editor.process.pid)))
+    assert user.call("readlink", f"/proc/{session}/fd/0").returncode == 0
+    assert user.call("readlink", f"/proc/{editor.process.pid}/fd/0").returncode != 0
+
+
+def test_staged_changes_are_released_with_the_editors_approval(user, anthropic):
+    editor = Editor(user, anthropic, "--stage")
+    session = editor.new()
+    anthropic.reply(bash("echo hi >new.txt")).reply("Made.").reply(("release", {})).reply("Done.")
+    assert editor.say("make it") == "end_turn"
+    editor.value("session/close", sessionId=session)
+
+    editor = Editor(user, anthropic)
+    editor.value("session/load", sessionId=session, **editor.place)
+    id = editor.start("release it", session=session)
+    question = editor.question()
+    assert "new.txt" in json.dumps(question) and not (user.ws / "new.txt").exists()
+    editor.pick("yes", question)
+    assert editor.stop(id) == "end_turn" and (user.ws / "new.txt").read_text() == "hi\n"

@@ -101,7 +101,10 @@ def test_the_policy_and_the_jail_hold(host):
     client = serve(host, *host.policy(json.dumps({"rules": rules})), env={"OPENAI_API_KEY": KEY})
 
     assert names(client) == ["bash", "read"]
-    assert call(client, "bash", command="touch no") == ("[denied: shell.run is denied: not so]", True)
+    assert call(client, "bash", command="touch no") == (
+        "[denied: shell.run is denied: not so]",
+        True,
+    )
     assert "approval" in call(client, "bash", command="touch ask")[0]
     assert call(client, "write", path="no", content="")[1]
     assert not call(client, "bash", command="touch yes")[1]
@@ -206,3 +209,29 @@ def test_the_agent_gets_the_servers_in_the_users_config(user, anthropic):
 def test_a_bad_config_is_refused(user, text, words):
     done = user.ezaf("mcp", "--mcp-config", user.write("bad.json", text))
     assert (done.returncode, done.stdout) == (2, "") and words in done.stderr
+
+
+def test_a_run_that_could_never_go_on_is_not_parked(user):
+    done = user.ezaf("mcp", "--on-ask", "park")
+    assert done.returncode == 2 and "--on-ask deny" in done.stderr
+
+
+def test_a_wrapped_program_is_served_the_same(user, anthropic):
+    calls = [("notes__echo", {"words": "hi"}), ("bash", {"command": "echo ho"})]
+    lines = [
+        {
+            "jsonrpc": "2.0",
+            "id": name,
+            "method": "tools/call",
+            "params": {"name": name, "arguments": x},
+        }
+        for name, x in calls
+    ]
+    user.write("calls", "".join(json.dumps(line) + "\n" for line in lines))
+    cli = user.write(user.root / "bin/claude", "#!/bin/sh\nezaf mcp --dial 61082 <calls\n", 0o755)
+    done = user.ezaf("wrap", *anthropic.flags, *configure(user), "--", cli, env=anthropic.env)
+    answers = {
+        x["id"]: x["result"]["content"][0]["text"]
+        for x in map(json.loads, done.stdout.splitlines())
+    }
+    assert answers == {"notes__echo": "hi", "bash": "ho\n"}, done.stderr

@@ -39,6 +39,11 @@ int command_mcp(json_t *options)
 
 	if (json_object_get(options, "dial"))
 		return dial_and_pass(get_int(options, "dial", 0));
+	if (streq(get_str(options, "on-ask"), "park")) {
+		log_line(
+			"a client's call cannot be resumed, so it cannot be parked. Use --on-ask deny");
+		return EXIT_USAGE;
+	}
 	session = (struct session){ options,
 				    "mcp",
 				    .agent = &program,
