@@ -54,7 +54,7 @@ static json_t *name_of(json_t *args)
 	return hash_value(hash);
 }
 
-int body_build(json_t *held, json_t *args, json_t **body, json_t **name, struct error *err)
+int body_build(json_t *held, json_t *args, json_t **body, struct error *err)
 {
 	autojson json_t *raw = val_map_strings(json_object_get(args, "raw"), val_repair, NULL);
 	const char *after = get_str(args, "after");
@@ -77,13 +77,17 @@ int body_build(json_t *held, json_t *args, json_t **body, json_t **name, struct 
 	if (after && pack_check_args(built, err) < 0)
 		return fail_while(err, -E2BIG, "the body is beyond the limits");
 
-	if (after && get_bool(raw, "replaces"))
-		json_object_del(held, after);
-	*name = name_of(args);
-	json_object_del(held, json_string_value(*name));
-	if (json_object_size(held) == BODIES_MAX)
-		json_object_del(held, json_object_iter_key(json_object_iter(held)));
-	map_put(held, json_string_value(*name), json_incref(built));
 	*body = steal(built);
 	return 0;
+}
+
+json_t *body_hold(json_t *held, json_t *args, json_t *body)
+{
+	json_t *name = name_of(args);
+
+	json_object_del(held, json_string_value(name));
+	if (json_object_size(held) == BODIES_MAX)
+		json_object_del(held, json_object_iter_key(json_object_iter(held)));
+	map_put(held, json_string_value(name), json_incref(body));
+	return name;
 }

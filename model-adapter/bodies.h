@@ -10,7 +10,9 @@
 #define BODIES_MAX 16
 
 /*
- * From the arguments of model.complete. `held` maps names to a run's recent bodies, and keeps this
- * one as `*name`. -ESTALE means that `after` is not among them, or that the changes do not fit it.
+ * From the arguments of model.complete. `held` maps names to a run's recent bodies; -ESTALE means
+ * that `after` is not among them, or that the changes do not fit it.
  */
-int body_build(json_t *held, json_t *args, json_t **body, json_t **name, struct error *err);
+int body_build(json_t *held, json_t *args, json_t **body, struct error *err);
+/* Keeps the body that was built from `args`, and returns its name. */
+json_t *body_hold(json_t *held, json_t *args, json_t *body);

@@ -1,7 +1,5 @@
 #include "model-adapter/call.h"
 
-#include <fnmatch.h>
-
 #include "common/process.h"
 #include "common/text.h"
 #include "model-adapter/conversation.h"
@@ -14,12 +12,6 @@
 #define LINGER_MS 100
 
 static const char *const stream_names[STREAM_COUNT] = { "text", "thinking", "notice", "raw" };
-
-/* Models that reach the web, or bring tools of their own, by their name alone. */
-static const char *const searching_models[] = {
-	"*:online*",    "*-search*", "*deep-research*", "*@preset*",
-	"perplexity/*", "sonar*",    "groq/compound*",  "compound-*",
-};
 
 struct call {
 	LIST_ENTRY(call) link;
@@ -73,6 +65,15 @@ static void call_free(struct call *call)
 	free(call);
 }
 
+static long status_of(struct call *call)
+{
+	long status = 0;
+
+	if (call->transfer)
+		curl_easy_getinfo(call->transfer, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
 static void send_waiting(struct call *call)
 {
 	struct error unused;
@@ -111,12 +112,16 @@ static void send_clean(struct call *call, enum reply_stream stream, const struct
 static void show(void *context, enum reply_stream stream, const char *text, size_t len)
 {
 	struct call *call = context;
-	autobuf struct buf clean = { 0 };
+	const struct key *key = &call->adapter->endpoint.key;
+	autobuf struct buf clean = { 0 }, cleaner = { 0 };
+	bool is_error = call->is_raw && (call->reply.error || status_of(call) != 200);
 
 	if (call->is_raw != (stream == STREAM_RAW))
 		return;
-	key_scrub(&call->adapter->endpoint.key, &call->scrubbers[stream], text, len, &clean);
-	send_clean(call, stream, &clean);
+	key_scrub(key, &call->scrubbers[stream], text, len, &clean);
+	if (is_error)
+		key_scrub_parts(key, buf_str(&clean), &cleaner);
+	send_clean(call, stream, is_error ? &cleaner : &clean);
 }
 
 /* An empty output goes before the `last` bytes, so that a reader can have the result first. */
@@ -131,17 +136,9 @@ static void pass_on(struct call *call, const char *data, size_t len, bool last)
 	send_clean(call, STREAM_RAW, &head);
 	if (last && !steal_as(call->said_last, true))
 		list_add(call->waiting, map_of("stream", val_str("raw"), "text", val_str("")));
+	call->raw.hides_usage &= status_of(call) == 200;
 	raw_filter(&call->raw, data, len, &passed);
 	show(call, STREAM_RAW, buf_str(&passed), passed.len);
-}
-
-static long status_of(struct call *call)
-{
-	long status = 0;
-
-	if (call->transfer)
-		curl_easy_getinfo(call->transfer, CURLINFO_RESPONSE_CODE, &status);
-	return status;
 }
 
 /* A vendor bills for a request that it has taken, whether or not we wait for the reply. */
@@ -190,6 +187,8 @@ static void conclude(struct call *call, json_t *result)
 		map_put(value, "conversation",
 			conversation_remember(call->session->conversations, call->conversation,
 					      value));
+	if (call->raw.replaced && streq(get_str(result, "status"), "ok"))
+		json_object_del(call->session->bodies, json_string_value(call->raw.replaced));
 	map_put(result, "value", value);
 	call->result = result;
 	send_result_if_due(call);
@@ -261,15 +260,6 @@ static void end_stream(struct call *call, bool closed_cleanly)
 	retry_or_fail(call, &failure);
 }
 
-static void pass_error_on(struct call *call)
-{
-	autobuf struct buf clean = { 0 };
-
-	key_scrub_parts(&call->adapter->endpoint.key, buf_str(&call->response), &clean);
-	call->raw.hides_usage = false;
-	pass_on(call, buf_str(&clean), clean.len, true);
-}
-
 void call_on_transfer_done(void *context, CURLcode code)
 {
 	struct call *call = context;
@@ -286,7 +276,7 @@ void call_on_transfer_done(void *context, CURLcode code)
 		failure_from_status(&failure, endpoint, call->transfer, call->post.model,
 				    &call->response);
 	if (status_of(call) >= 400 && !failure.secret)
-		pass_error_on(call);
+		pass_on(call, buf_str(&call->response), call->response.len, true);
 	retry_or_fail(call, &failure);
 }
 
@@ -362,27 +352,6 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	}
 }
 
-/* A request may name another of the vendor's models, which the policy has then seen. */
-static int choose_model(struct call *call, const char *name, struct error *err)
-{
-	const struct vendor *vendor = call->adapter->endpoint.vendor;
-	autofree char *model = xasprintf("%s/%s", vendor->name, name ?: "");
-
-	call->post.model = xstrdup(name ?: call->session->model);
-	if (!name)
-		return 0;
-	try(model_parse(model, &vendor, &name, err));
-	if (call->post.format->model_in_path && strpbrk(name, "/:?#%\\"))
-		return fail(err, -EPERM, "\"%s\" is not the bare name of a model", name);
-	FOR_EACH(pattern, searching_models)
-		if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
-			return fail(err, -EPERM,
-				    "the model %s uses vendor-side tools, which are refused. Use "
-				    "another model",
-				    name);
-	return 0;
-}
-
 static int build_body(struct call *call, json_t *args, struct error *err)
 {
 	struct adapter *adapter = call->adapter;
@@ -406,7 +375,9 @@ static int prepare(struct call *call, json_t *args, struct error *err)
 	post->format = call->adapter->endpoint.format;
 	post->path = post->format->stream_path;
 	call->is_raw = json_object_get(args, "raw");
-	try(choose_model(call, get_str(args, "model"), err));
+	post->model = xstrdup(get_str(args, "model") ?: call->session->model);
+	if (get_str(args, "model"))
+		try(endpoint_check_model(&call->adapter->endpoint, post->model, err));
 	try(call->is_raw ? raw_prepare(&call->raw, call->session, args, post, err)
 			 : build_body(call, args, err));
 	call->reads_whole = call->is_raw && !call->raw.streams;

@@ -1,7 +1,14 @@
 #include "model-adapter/endpoint.h"
 
 #include <arpa/inet.h>
+#include <fnmatch.h>
 #include <sodium.h>
+
+/* Models that reach the web, or bring tools of their own, by their name alone. */
+static const char *const searching_models[] = {
+	"*:online*",    "*-search*", "*deep-research*", "*@preset*",
+	"perplexity/*", "sonar*",    "groq/compound*",  "compound-*",
+};
 
 bool host_is_loopback(const char *host)
 {
@@ -65,6 +72,23 @@ int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool beare
 	endpoint->url = xasprintf("%s%s", endpoint->origin, base);
 	endpoint->query = url_part(url, CURLUPART_QUERY, 0);
 	add_headers(endpoint, bearer);
+	return 0;
+}
+
+int endpoint_check_model(const struct endpoint *endpoint, const char *name, struct error *err)
+{
+	const struct vendor *vendor = endpoint->vendor;
+	autofree char *model = xasprintf("%s/%s", vendor->name, name);
+
+	try(model_parse(model, &vendor, &name, err));
+	if (endpoint->format->model_in_path && strpbrk(name, "/:?#%\\"))
+		return fail(err, -EPERM, "\"%s\" is not the bare name of a model", name);
+	FOR_EACH(pattern, searching_models)
+		if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+			return fail(err, -EPERM,
+				    "the model %s uses vendor-side tools, which are refused. Use "
+				    "another model",
+				    name);
 	return 0;
 }
 

@@ -37,5 +37,7 @@ bool host_is_loopback(const char *host);
 /* Needs `vendor`, `format` and `key` set. Refuses a URL to which the key would go in the clear. */
 int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool bearer,
 		     struct error *err);
+/* For a name that a request gives in place of the run's own model. */
+int endpoint_check_model(const struct endpoint *endpoint, const char *name, struct error *err);
 /* `post` must outlive the transfer. */
 CURL *endpoint_transfer(const struct endpoint *endpoint, struct post *post);

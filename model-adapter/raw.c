@@ -128,9 +128,11 @@ int raw_prepare(struct raw *raw, struct session *session, json_t *args, struct p
 	if (json_object_get(args, "system") || json_object_get(args, "tools"))
 		return fail(err, -EINVAL, "with \"raw\", the prompt and tools belong in its body");
 	try(choose_format(&session->adapter->endpoint, given, post, err));
-	try(body_build(session->bodies, args, &asked, &raw->name, err));
+	try(body_build(session->bodies, args, &asked, err));
 	raw->counts = get_bool(given, "count");
 	raw->streams = get_bool(given, "stream") && !raw->counts;
+	raw->name = raw->counts ? NULL : body_hold(session->bodies, args, asked);
+	raw->replaced = get_bool(given, "replaces") ? get_ref(args, "after") : NULL;
 	raw->dropped = json_array();
 
 	const struct sieve sieve = { post->format->allowed->any_case, raw->dropped };
@@ -144,6 +146,7 @@ int raw_prepare(struct raw *raw, struct session *session, json_t *args, struct p
 void raw_deinit(struct raw *raw)
 {
 	json_decref(raw->name);
+	json_decref(raw->replaced);
 	json_decref(raw->dropped);
 	buf_free(&raw->line);
 }

@@ -10,6 +10,7 @@ struct raw {
 	bool streams, counts;
 	bool hides_usage; /* the stream has an event of usage that the caller did not ask for */
 	json_t *name;     /* under which the body is held */
+	json_t *replaced; /* the name of one that is let go once this call has succeeded */
 	json_t *dropped;
 	struct buf line; /* of the stream, and not ended yet */
 };

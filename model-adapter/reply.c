@@ -75,6 +75,7 @@ static int on_event(void *context, const char *data, size_t len, struct error *e
 		return 0;
 	}
 
+	reply->events++;
 	autojson json_t *event = json_loadb(data, len, JSON_ALLOW_NUL, NULL);
 	if (!json_is_object(event))
 		return fail(err, -EBADMSG, "an event is not a JSON object");
@@ -260,6 +261,7 @@ void reply_estimate(const struct reply *reply, size_t sent, size_t unread, json_
 
 	if (reply->complete && input + output > 0)
 		return;
+	output = MAX(output, (int64_t)reply->events);
 	map_put(usage, "input_tokens", val_int(input ?: tokens_in(sent)));
 	map_put(usage, "output_tokens", val_int(MAX(output, tokens_in(size_of(reply) + unread))));
 	map_put(usage, "estimated", json_true());

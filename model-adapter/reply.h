@@ -34,7 +34,7 @@ struct reply {
 	void *context;
 
 	struct sse sse;
-	size_t size;
+	size_t size, events;
 	struct buf text;
 	size_t placed; /* how much of it a format has given a place among the blocks */
 	struct block *blocks;
@@ -55,7 +55,7 @@ int reply_take_whole(struct reply *reply, const struct buf *body, struct error *
 json_t *reply_value(struct reply *reply);
 /*
  * For a reply that ended before the vendor had counted it: fills in `usage` from the bytes that
- * were sent, those of its contents, and `unread` more.
+ * were sent, those of its contents, and `unread` more. An event holds at least a token.
  */
 void reply_estimate(const struct reply *reply, size_t sent, size_t unread, json_t *usage);
 

@@ -92,7 +92,8 @@ static int pass_field(const struct sieve *sieve, const struct shape *shape, cons
 	else
 		sieve_note(sieve, place);
 	map_put(into, name, passed);
-	return 0;
+	/* A tool that stands alone. */
+	return part && !passed ? refuse(place, err) : 0;
 }
 
 /* Leaves `*passed` NULL for a tool that is dropped. */

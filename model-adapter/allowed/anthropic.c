@@ -46,7 +46,7 @@ static const struct shape content = { .or_text = true, .types = BRANCHES(
 		.whole = "input",
 		.parts = BRANCHES(CACHE, { "caller", SHAPE(.plain = "type") })) },
 	{ "tool_result", SHAPE(
-		.plain = "tool_use_id is_error",
+		.plain = "tool_use_id is_error status",
 		.parts = BRANCHES(CACHE, { "content", &content })) },
 	{ "tool_reference", SHAPE(.plain = "tool_name", .parts = BRANCHES(CACHE)) },
 	{ "tool_addition tool_removal", &tool_change },
@@ -65,8 +65,8 @@ static const struct shape output_config = {
 
 static const struct shape body = {
 	.plain = "model stream max_tokens stop_sequences temperature top_k top_p service_tier speed "
-		 "inference_geo",
-	.refused = "mcp_servers container thread",
+		 "inference_geo server_timeout_minutes",
+	.refused = "mcp_servers container thread resumption",
 	.parts = BRANCHES(CACHE,
 		{ "system", &content },
 		{ "messages", SHAPE(

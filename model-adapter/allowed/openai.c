@@ -3,20 +3,25 @@
 /* clang-format off */
 static const struct shape tool = { .tools = true, .types = BRANCHES(
 	{ "function", SHAPE(
-		.plain = "name description strict defer_loading",
+		.plain = "name description strict defer_loading async",
 		.whole = "parameters output_schema") },
 	{ "custom", SHAPE(
-		.plain = "name description defer_loading",
+		.plain = "name description defer_loading async",
 		.parts = BRANCHES({ "format", SHAPE(.plain = "type syntax definition") })) },
 	{ "namespace", SHAPE(.plain = "name description", .parts = BRANCHES({ "tools", &tool })) },
 	/* It searches among the request's own tools. */
 	{ "tool_search", SHAPE(.plain = "execution description", .whole = "parameters") },
 	{ "local_shell apply_patch", SHAPE(.plain = "") }) };
 
+static const struct shape cache = { .plain = "mode ttl" };
+static const struct shape reasoning = { .plain = "effort summary context mode" };
+
 static const struct shape content = { .or_text = true, .types = BRANCHES(
 	{ "input_text output_text summary_text reasoning_text text refusal", SHAPE(
 		.plain = "text refusal",
-		.whole = "annotations logprobs") },
+		.whole = "annotations logprobs",
+		.parts = BRANCHES({ "prompt_cache_breakpoint", &cache })) },
+	{ "encrypted_content", SHAPE(.plain = "encrypted_content") },
 	{ "input_image", SHAPE(.plain = "detail", .embedded = "image_url", .refused = "file_id") },
 	{ "input_file", SHAPE(
 		.plain = "filename detail",
@@ -26,15 +31,18 @@ static const struct shape content = { .or_text = true, .types = BRANCHES(
 		.parts = BRANCHES({ "input_audio", SHAPE(.plain = "data format") })) }) };
 
 static const struct shape item = { .or_text = true, .types = BRANCHES(
-	/* An id with no content would refer to an item that the vendor holds: see settle(). */
-	{ "- message", SHAPE(
-		.plain = "id role status phase",
+	/* With an id, one that has no type would refer to an item that the vendor holds. */
+	{ "-", SHAPE(.plain = "role phase", .parts = BRANCHES({ "content", &content })) },
+	{ "message agent_message", SHAPE(
+		.plain = "id role status phase author recipient",
 		.parts = BRANCHES({ "content", &content })) },
-	{ "reasoning compaction", SHAPE(
+	{ "configuration_update", SHAPE(.plain = "id", .parts = BRANCHES({ "reasoning", &reasoning })) },
+	{ "reasoning compaction context_compaction compaction_trigger", SHAPE(
 		.plain = "id status encrypted_content",
 		.parts = BRANCHES({ "summary content", &content })) },
 	{ "function_call custom_tool_call", SHAPE(
-		.plain = "id call_id status name namespace arguments input") },
+		.plain = "id call_id status name namespace arguments input async "
+			 "encrypted_function_args") },
 	{ "local_shell_call apply_patch_call tool_search_call", SHAPE(
 		.plain = "id call_id status execution",
 		.whole = "action operation arguments") },
@@ -59,8 +67,8 @@ static const struct shape body = {
 		{ "input", &item },
 		{ "tools", &tool },
 		{ "tool_choice", &choice },
-		{ "reasoning", SHAPE(.plain = "effort summary context mode") },
-		{ "prompt_cache_options", SHAPE(.plain = "mode ttl") },
+		{ "reasoning", &reasoning },
+		{ "prompt_cache_options", &cache },
 		{ "context_management", SHAPE(.plain = "type compact_threshold") },
 		{ "stream_options", SHAPE(.plain = "include_obfuscation") },
 		{ "text", SHAPE(
@@ -73,9 +81,6 @@ static const struct shape body = {
 
 static bool settle(json_t *request, const char *model, bool streams, bool counts)
 {
-	FOR_ITEMS(entry, json_object_get(request, "input"))
-		if (!get_str(entry, "type") && !get_str(entry, "role"))
-			json_object_del(entry, "id");
 	if (!counts)
 		map_put(request, "store", json_false());
 	return false;
@@ -83,7 +88,8 @@ static bool settle(json_t *request, const char *model, bool streams, bool counts
 
 const struct allowed openai_allowed = {
 	.body = &body,
-	.headers = "openai-beta",
+	/* With the second, Codex says that its tools and prompt are among the items. */
+	.headers = "openai-beta x-openai-internal-codex-responses-lite",
 	.settle = settle,
 	.limits = { "max_output_tokens" },
 };

@@ -112,18 +112,38 @@ static void gemini_answers(json_t *answers, json_t *turn)
 }
 
 const struct dialect anthropic_dialect = {
-	"anthropic",     "messages",      { "anthropic-beta", "anthropic-version" },
-	anthropic_error, has_models_role, anthropic_answers,
+	.format = "anthropic",
+	.turns = "messages",
+	.headers = { "anthropic-beta", "anthropic-version" },
+	.error = anthropic_error,
+	.is_models = has_models_role,
+	.add_answers = anthropic_answers,
 };
+
 const struct dialect openai_dialect = {
-	"openai", "input", { "openai-beta" }, openai_error, is_models_item, openai_answers,
+	.format = "openai",
+	.turns = "input",
+	.headers = { "openai-beta", "x-openai-internal-codex-responses-lite" },
+	.error = openai_error,
+	.is_models = is_models_item,
+	.add_answers = openai_answers,
 };
+
 const struct dialect openai_chat_dialect = {
-	"openai-chat", "messages",      { "openai-beta" },
-	openai_error,  has_models_role, openai_chat_answers,
+	.format = "openai-chat",
+	.turns = "messages",
+	.headers = { "openai-beta" },
+	.error = openai_error,
+	.is_models = has_models_role,
+	.add_answers = openai_chat_answers,
 };
+
 const struct dialect gemini_dialect = {
-	"gemini", "contents", { NULL }, gemini_error, has_models_role, gemini_answers,
+	.format = "gemini",
+	.turns = "contents",
+	.error = gemini_error,
+	.is_models = has_models_role,
+	.add_answers = gemini_answers,
 };
 
 /* A declaration has a name, or holds other declarations under one of these. */

@@ -8,10 +8,14 @@
 #include "cli/surfaces/gateway/dialect.h"
 #include "cli/surfaces/gateway/earlier.h"
 #include "cli/surfaces/gateway/http.h"
+#include "cli/surfaces/gateway/lenient.h"
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/observe.h"
 #include "common/text.h"
 #include "proto/pack.h"
+
+/* The router refuses more under a budget of tokens or money, so the rest wait their turn. */
+#define BUDGETED_CALLS_MAX 8
 
 /* A path is matched without its version. Where it has a colon, the model's name comes before. */
 static const struct route {
@@ -36,7 +40,12 @@ struct exchange {
 	json_t *body, *model;
 	struct difference difference;
 	bool replaces; /* the body continues its base, which nobody will need again */
-	bool open;     /* its effect is */
+	enum {
+		READING,
+		WAITING,
+		CALLING
+	} state;
+	struct errand *errand;
 
 	bool answering; /* the response's head has gone */
 	bool holding;   /* what comes now waits for the result */
@@ -182,6 +191,24 @@ static void end_response(struct caller *caller, json_t *result)
 static void send_request(struct caller *caller);
 static void serve(struct caller *caller);
 
+/* Sends one request that waits, if there is room. Callers are listed newest first. */
+static void admit(struct desk *desk)
+{
+	json_t *budget = json_object_get(json_object_get(desk->settings, "policy"), "budget");
+	bool budgeted = json_object_get(budget, "tokens") || json_object_get(budget, "cost_micro");
+	struct caller *caller, *oldest = NULL;
+	size_t calling = 0;
+
+	LIST_FOREACH(caller, &desk->callers, link) {
+		if (caller->protocol != &vendor_protocol)
+			continue;
+		calling += exchange_of(caller)->state == CALLING;
+		oldest = exchange_of(caller)->state == WAITING ? caller : oldest;
+	}
+	if (oldest && (!budgeted || calling < BUDGETED_CALLS_MAX))
+		send_request(oldest);
+}
+
 static void on_result(void *context, json_t *result)
 {
 	struct caller *caller = context;
@@ -190,9 +217,9 @@ static void on_result(void *context, json_t *result)
 	const char *base = json_string_value(exchange->difference.name);
 	bool stale = base && streq(get_str(result, "code"), "unknown_conversation");
 
-	if (stale || (exchange->replaces && value))
+	if (stale || (exchange->replaces && streq(get_str(result, "status"), "ok")))
 		json_object_del(earlier, base);
-	if (stale) {
+	if (stale && !caller->ending) {
 		difference_deinit(&exchange->difference);
 		exchange->replaces = false;
 		send_request(caller);
@@ -207,6 +234,7 @@ static void on_result(void *context, json_t *result)
 	else
 		answer_error(caller, status_for(caller->desk, result),
 			     get_str(result, "reason") ?: "the call failed");
+	admit(caller->desk);
 	serve(caller);
 }
 
@@ -235,9 +263,10 @@ static void send_request(struct caller *caller)
 			"changes", json_incref(difference->changes),
 			"body", difference->name ? NULL : json_incref(exchange->body)));
 	/* clang-format on */
-	exchange->open = true;
-	errand_start(caller->desk, caller,
-		     map_of("effect", val_str("model.complete"), "args", args), &ops, caller);
+	exchange->state = CALLING;
+	exchange->errand = errand_start(caller->desk, caller,
+					map_of("effect", val_str("model.complete"), "args", args),
+					&ops, caller);
 }
 
 static void choose_base(struct exchange *exchange)
@@ -315,8 +344,7 @@ static int read_request(struct exchange *exchange, struct error *err)
 		return -fail(err, -415, "the gateway takes no compressed request; send plain JSON");
 	if (exchange->route->streams && !strstr(request->query, "alt=sse"))
 		return -fail(err, -400, "the gateway streams only events; add ?alt=sse");
-	exchange->body =
-		json_loadb(buf_str(&request->body), request->body.len, JSON_ALLOW_NUL, &problem);
+	exchange->body = lenient_parse(&request->body, &problem);
 	if (!json_is_object(exchange->body))
 		return -fail(err, -400, "the request is not a JSON object%s%s",
 			     exchange->body ? "" : ": ", exchange->body ? "" : problem.text);
@@ -340,10 +368,12 @@ static void handle(struct caller *caller)
 		if (!exchange->route->counts && observe(caller->desk, exchange, &err) < 0)
 			status = refusal_status(caller->desk);
 	}
-	if (status == 0)
-		send_request(caller);
-	else
+	if (status != 0) {
 		answer_error(caller, status, err.text);
+		return;
+	}
+	exchange->state = WAITING;
+	admit(caller->desk);
 }
 
 static void serve(struct caller *caller)
@@ -353,7 +383,7 @@ static void serve(struct caller *caller)
 	struct http_request *request = &exchange->request;
 	struct error err;
 
-	while (inbox->len > 0 && !exchange->open && !caller->ending) {
+	while (inbox->len > 0 && exchange->state == READING && !caller->ending) {
 		ssize_t taken = http_take(request, inbox->data, inbox->len, &err);
 
 		exchange->route = route_for(request->path);
@@ -374,20 +404,25 @@ static void serve(struct caller *caller)
 static void receive(struct caller *caller, const char *data, size_t len)
 {
 	struct buf *inbox = &((struct connection *)caller->state)->inbox;
+	struct exchange *exchange = exchange_of(caller);
 
-	if (len == 0 || inbox->len > HTTP_BODY_MAX) {
-		errands_abandon(caller);
-		caller_end(caller);
+	if (len > 0 && inbox->len <= HTTP_BODY_MAX) {
+		buf_add(inbox, data, len);
+		serve(caller);
 		return;
 	}
-	buf_add(inbox, data, len);
-	serve(caller);
+	caller_end(caller);
+	if (exchange->state == CALLING)
+		errand_cancel(exchange->errand);
+	else
+		exchange_reset(exchange);
 }
 
 static void on_close(struct caller *caller)
 {
 	exchange_reset(exchange_of(caller));
 	buf_free(&((struct connection *)caller->state)->inbox);
+	admit(caller->desk);
 }
 
 const struct protocol vendor_protocol = {

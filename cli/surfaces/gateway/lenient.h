@@ -1,0 +1,7 @@
+/* JSON as JavaScript writes it, some of which Jansson refuses. */
+#pragma once
+
+#include "common/value.h"
+
+/* Reads half a surrogate pair as U+FFFD, and an integer beyond 64 bits as a real number. */
+json_t *lenient_parse(const struct buf *text, json_error_t *problem);
