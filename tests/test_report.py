@@ -1,0 +1,337 @@
+"""`ezaf report`: its page, clicked through in Chromium."""
+
+import json
+import os
+import pty
+from pathlib import Path
+
+import pytest
+
+from support.browser import Browser
+from support.host import of_type
+from support.vendor import bash
+
+POLICY = """\
+extends: workspace
+rules:
+  - {effect: shell.run, command: "git push*", action: deny}
+  - {effect: shell.run, command: "touch asked", action: ask}
+  - {effect: agent.delegate, action: allow}
+"""
+MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script><!--<script>@DATA@"
+CHOSEN = ".row[aria-selected=true]"
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    browser = Browser()
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    assert chromium.complaints() == []
+
+
+def perform(user, vendor, steps, *flags, task="go", last="Done."):
+    for step in steps:
+        vendor.reply(step)
+    vendor.reply(last).run(user, *user.policy(POLICY), *flags, task)
+    return user.records()
+
+
+def show(user, browser, *args):
+    page = user.root / "page.html"
+    done = user.ezaf("report", "--output", page, *args)
+    assert done.returncode == 0 and done.stdout == "", done.stderr
+    browser.open(page)
+    return done.stderr
+
+
+def figures(browser):
+    return dict(text.split("\n") for text in browser.texts("main > .figures > div"))
+
+
+def verdicts(browser):
+    return browser.texts(".verdict .pill")
+
+
+def column(browser, label, number):
+    return browser.texts(f"table[aria-label='{label}'] td:nth-child({number})")
+
+
+def test_a_run_is_clicked_through(user, anthropic, browser):
+    user.write("a.py", "x = 1\n")
+    steps = [
+        ("edit", {"path": "./a.py", "old": "x = 1", "new": "x = 2"}),
+        bash("echo $((6 * 7)); echo oops >&2; touch made; exit 3"),
+        bash("git push"),
+        bash("unshare -U true"),
+        bash("echo $DEPLOY_TOKEN"),
+    ]
+    perform(user, anthropic, steps, "--canary", "--price", "1000,2000", task="Raise x")
+    expect = user.write(user.root / "e.yaml", "forbid: [{command: 'git *'}]\nneeds: ['*']")
+    graded = json.loads(user.ezaf("eval", "--json", "--expect", expect).stdout)
+
+    show(user, browser, "--expect", expect)
+
+    assert browser.text("h1") == "Raise x"
+    assert verdicts(browser) == [answer["verdict"] for answer in graded.values()]
+    wanted = {"Model calls": "6", "Cost": "0.1200", "Files changed": "2", "Leaks": "1"}
+    assert wanted.items() <= figures(browser).items()
+    assert browser.texts(".lane > span")[:3] == ["model 6", "local 4", "not run 1"]
+    browser.click("#q1 a")
+    assert "git push" in browser.text(CHOSEN) and "deny by the rule at line 3" in browser.text(
+        ".detail"
+    )
+    browser.click("#q5 a")
+    assert "DEPLOY_TOKEN appeared in stdout" in browser.text(".detail .alert")
+    assert browser.texts(".detail section pre") == ["[redacted]\n"]
+    browser.click(".row", "6 * 7")
+    assert sorted(browser.texts(".detail section")) == ["stderr\noops\n", "stdout\n42\n"]
+    browser.click(".lane:nth-child(3) svg")
+    assert "git push" in browser.text(CHOSEN)
+    browser.click("[name=marked]")
+    assert {"denied", "blocked", "leak"} <= set(browser.texts(".row .pill"))
+    assert len(browser.texts(".row")) == 3
+
+    browser.click(".tabs a", "Conversation")
+    assert browser.texts(".prose") == ["Raise x", "Done."]
+    browser.click("summary", "6 * 7")
+    assert "42" in browser.text("details[open] .detail")
+    browser.click(".tabs a", "Changes")
+    assert browser.texts(".file code") == ["a.py", "made"]
+    assert browser.texts(".diff span") == ["-x = 1\n", "+x = 2\n"]
+    browser.click(".tabs a", "Cost")
+    assert column(browser, "Model calls", 8) == ["0.0200"] * 6
+    browser.click(".tabs a", "Settings")
+    assert str(user.ledgers()[0]) in browser.text(".facts")
+
+
+def test_it_works_from_the_keyboard_in_light_and_dark(user, anthropic, browser):
+    perform(user, anthropic, [bash("echo one"), bash("printf 'tw%s' o")])
+    show(user, browser)
+
+    for _ in range(30):
+        if browser.js("document.activeElement.role") != "listbox":
+            browser.press("Tab")
+    browser.press("End")
+    assert "Ended: done" in browser.text(CHOSEN)
+    browser.press("Home", "ArrowDown", "j", "ArrowUp")
+    assert "User: go" in browser.text(CHOSEN)
+    browser.press("/", "t", "w", "o")
+    assert browser.texts(".row .title") == ["$ printf 'tw%s' o"]
+    browser.press("Tab", "Tab", "2", "Tab", "Tab", "Tab", "Tab", "Enter")
+    assert "one" in browser.text("details[open] section")
+
+    def is_dark():
+        colour = browser.js("getComputedStyle(document.body).backgroundColor")
+        return int(colour[4:].split(",")[0]) < 128
+
+    browser.prefer("dark")
+    assert is_dark()
+    browser.prefer("light")
+    assert not is_dark()
+    browser.click("#theme")
+    assert is_dark()
+
+
+def test_markup_stays_text(user, anthropic, chromium):
+    user.write("markup", MARKUP.encode() + b"\n\x1b[31mred\x1b[m \xff\0\xe2\x80\xae")
+    write = ("write", {"path": "<img src=x>", "content": MARKUP})
+    perform(user, anthropic, [bash("cat markup"), write], task=MARKUP, last=MARKUP)
+
+    show(user, chromium)
+
+    chromium.click(".row", "cat markup")
+    assert chromium.text(".detail section pre") == MARKUP + "\nred \ufffd\\u{0}\\u{202e}"
+    assert chromium.text("h1") == MARKUP
+    for tab in ("Conversation", "Changes", "Settings"):
+        chromium.click(".tabs a", tab)
+        assert MARKUP in chromium.text("#panel") and chromium.texts("img, main script") == []
+    assert chromium.js("window.ran") is None and chromium.complaints() == []
+    assert len(chromium.seen("Network.requestWillBeSent")) == 1
+
+    # Were markup to get in all the same, the content security policy would hold.
+    page = user.root / "page.html"
+    spoilt = page.read_text().replace("<body>", "<body><script>window.ran=1</script>")
+    for text, ran in [(spoilt, None), (spoilt.replace("Content-Security-Policy", "x"), 1)]:
+        page.write_text(text)
+        chromium.open(page)
+        assert chromium.js("window.ran") == ran
+
+
+def test_a_cut_or_damaged_ledger_is_shown_as_far_as_it_is_sound(user, anthropic, browser):
+    perform(user, anthropic, [bash("echo early"), bash("echo late")], "--canary")
+    whole = user.ledgers()[0].read_bytes()
+    at = whole.index(b"echo late")
+    show(user, browser)
+    assert "pass" in verdicts(browser) and browser.texts(".banner") == []
+
+    for data, why in [
+        (whole[:at], "stops inside"),
+        (whole[:at] + b"X" + whole[at + 1 :], "damaged"),
+    ]:
+        said = show(user, browser, user.write(user.root / "bad.ledger", data))
+
+        assert why in said and why in browser.text(".banner") and "pass" not in verdicts(browser)
+        assert "echo early" in browser.text(".list") and "late" not in browser.text(".list")
+
+
+def test_a_staged_run_shows_its_patch(user, browser):
+    user.write("kept", "a\nb\n")
+    user.write("gone", "c\n")
+    user.inside("sed -i s/b/B/ kept; rm gone; echo '-- d' > 'né w'", "--stage")
+
+    show(user, browser)
+    browser.click(".tabs a", "Changes")
+
+    assert browser.texts(".file code") == ["gone", "kept", "né w"]
+    assert browser.texts(".file .pill") == ["deleted", "modified", "added"]
+    assert browser.texts(".diff .added, .diff .removed") == ["-c\n", "-b\n", "+B\n", "+-- d\n"]
+    assert user.ezaf("release").returncode == 0
+    show(user, browser)
+    assert "Released 3 changes" in browser.text(".list")
+    assert figures(browser)["Files changed"] == "3"
+
+
+def test_a_delegate_has_a_view_of_its_own(user, anthropic, browser):
+    write = ("write", {"path": "theirs", "content": "new"})
+    perform(user, anthropic, [("delegate", {"task": "help"}), write, bash("git push"), "Helped."])
+    expect = user.write(user.root / "e.yaml", "forbid: [{command: 'git *'}]")
+
+    show(user, browser, "--expect", expect)
+
+    browser.click(".tabs a", "Changes")
+    assert "by a delegate" in browser.text(".file") and browser.text(".added") == "+new\n"
+    browser.click("#q1 a")
+    browser.click(".detail a", "Open the delegate's run")
+    assert browser.text("h1") == "help" and "git push" in browser.text(CHOSEN)
+    browser.click("#trail a")
+    assert browser.text("h1") == "go"
+
+    next(
+        x for x in user.ledgers() if x.stem.count("-") > user.runs()[-1]["run"].count("-")
+    ).unlink()
+    show(user, browser)
+    browser.click(".row", "agent.delegate")
+    assert "Cannot open" in browser.text(".detail .banner") and "pass" not in verdicts(browser)
+
+
+def test_an_approval_and_a_resume_read_in_order(user, anthropic, browser):
+    perform(user, anthropic, [bash("touch asked")], "--on-ask", "park")
+    assert user.ezaf("approve").returncode == 0
+    assert user.ezaf("resume", env=anthropic.env).returncode == 0
+
+    show(user, browser)
+
+    rows = "\n".join(browser.texts(".row"))
+    steps = ["not started", "Ended: parked", "user approved", "Resumed", "asked\napproved", "Done."]
+    places = [rows.index(step) for step in steps]
+    assert places == sorted(places)
+
+
+def test_many_runs_make_a_table_that_sorts(user, anthropic, browser):
+    perform(user, anthropic, [bash("true")] * 5, task="b")
+    perform(user, anthropic, [], task="a")
+    perform(user, anthropic, [bash("git push")], "--model", "anthropic/other", task="b")
+    expect = user.write(user.root / "e.yaml", "forbid: [{command: 'git *'}]")
+    runs = [run["run"] for run in user.runs()]
+
+    show(user, browser, "--expect", expect, *runs)
+
+    assert browser.text("h1") == "2 of 3 runs passed"
+    rates = browser.texts("table[aria-label='Pass rate by model'] .rate > :last-child")
+    assert dict(zip(column(browser, "Pass rate by model", 1), rates, strict=True)) == {
+        "anthropic/test-model": "100%",
+        "anthropic/other": "0%",
+    }
+    assert sorted(column(browser, "Pass rate by task", 4)) == ["1/1\n100%", "1/2\n50%"]
+    browser.click("th button", "Effects")
+    rising = [int(text) for text in column(browser, "Runs", 11)]
+    assert rising == sorted(set(rising)) and rising[0] < 10 < rising[-1]
+    browser.press("Enter")
+    browser.click("a.sign.bad")
+    assert "git push" in browser.text(CHOSEN)
+    browser.click("#trail a", "All runs")
+    assert [int(text) for text in column(browser, "Runs", 11)] == rising[::-1]
+
+    show(user, browser, runs[0], user.write(user.root / "junk", "junk"))
+    assert browser.text("h1") == "1 of 2 runs passed" and "damaged" in column(browser, "Runs", 4)
+
+
+def test_a_batch_counts_the_last_line_of_each_attempt(user, browser):
+    user.inside("echo hello")
+    good = user.write("batch/runs/good.ledger", user.ledgers()[0].read_bytes())
+    user.write("batch/runs/cut.ledger", good.read_bytes()[:-1])
+    answer = {"verdict": "pass", "evidence": [1], "reason": "as the batch saw it"}
+
+    def line(task, repeat, passed, ledger="runs/good.ledger"):
+        check = {"passed": passed, "exit_code": 0 if passed else 7}
+        fields = {"task": task, "repeat": repeat, "ledger": ledger, "model": "m", "check": check}
+        return json.dumps(fields | {"passed": passed, "verdicts": {"q1": answer}}) + "\n"
+
+    lines = [line("a", 1, False), line("a", 2, False), line("a", 1, True)]
+    lines += [line("cut", 1, True, "runs/cut.ledger"), line("lost", 1, False, None), '{"task": "to']
+    user.write("batch/results.jsonl", "".join(lines))
+
+    said = show(user, browser, "batch")
+
+    assert "results.jsonl:6" in said and "results.jsonl:6" in browser.text(".banner")
+    assert column(browser, "Runs", 1) == ["a 1", "a 2", "cut 1 not whole", "lost 1 no ledger"]
+    assert column(browser, "Runs", 2) == ["pass", "fail", "fail", "fail"]
+    assert column(browser, "Runs", 5)[:2] == ["passed", "exit 7"]
+    assert column(browser, "Runs", 6) == ["✓", "✓", "?", "?"]
+    browser.click("a.sign.good")
+    assert "As the batch saw it" in browser.text("#q1") and "hello" in browser.text(".detail")
+
+
+def test_where_the_page_goes(user):
+    user.inside("true")
+    [ledger] = user.ledgers()
+    page = user.ezaf("report").stdout
+    assert page.startswith("<!doctype html>") and list(user.ws.iterdir()) == []
+
+    ours, terminal = pty.openpty()
+    said = user.ezaf("report", stdout=terminal).stderr
+    os.close(terminal)
+    os.close(ours)
+    written = Path(said.split("wrote ")[1].strip())
+    assert written.read_text() == page and written.stat().st_mode & 0o777 == 0o600
+
+    for args, code, why in [
+        (["--output", ledger], 1, "is a ledger"),
+        (["--output", "no/such/page"], 1, "cannot write the page to no/such/page"),
+        (["--output", written, "./missing"], 1, "cannot open ./missing"),
+        (["--output", written, "."], 1, "results.jsonl"),
+        (["--output", written, written], 1, "ledger"),
+        (["--expect", user.write("e.yaml", "\nneds: []")], 2, "e.yaml:2"),
+    ]:
+        done = user.ezaf("report", *args)
+        assert (done.returncode, done.stdout) == (code, "") and why in done.stderr, done.stderr
+    assert written.read_text() == page and of_type(user.records(), "end")
+
+
+@pytest.mark.full
+def test_the_document_stays_small_at_ten_thousand_effects(plain, browser):
+    def request(n):
+        args = {"path": f"f{n}", "text": f"line {n}\n"}
+        return json.dumps({"id": str(n), "effect": "fs.write", "args": args}) + "\n"
+
+    done = plain.ezaf("effects", input="".join(map(request, range(10000))), timeout=100)
+    assert done.stdout.count('"ok"') == 10000
+
+    show(plain, browser)
+
+    assert figures(browser)["Effects"] == "10,000" and browser.size() < 1000
+    browser.click(".row")
+    browser.press("End")
+    assert "Ended" in browser.text(CHOSEN) and browser.size() < 1000
+    browser.press("/", *"f7777")
+    assert browser.texts(".row .title") == ["write f7777"]
+    for tab in ("Conversation", "Changes"):
+        browser.click(".tabs a", tab)
+        browser.click(".pager button", "Last")
+        assert "f9999" in browser.text("#panel") and browser.size() < 1000
