@@ -250,6 +250,15 @@ def test_commits_and_a_stash_survive_in_other_repositories(plain, setup):
     assert plain.outside(state, cwd=here) == "jail\nstashed\n"
 
 
+def test_the_users_stashes_outlive_a_release(user):
+    user.write("file", "base\n")
+    user.make_repository()
+    user.outside("for n in 1 2; do echo $n > file; git stash -qm $n; done")
+    release(user, stage(user, "git stash clear; git commit -qm jail --allow-empty"))
+    state = user.outside("git stash list --format=%s; git log -1 --format=%s")
+    assert state == "On main: 2\nOn main: 1\njail\n"
+
+
 def test_a_branch_that_moved_meanwhile_is_refused(user):
     user.make_repository()
     run = stage(user, "touch file; git add file; git commit -qm jail")

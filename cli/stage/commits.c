@@ -11,6 +11,7 @@
 
 #define SHA1_HEX 40
 #define SHA256_HEX 64
+#define STASH "refs/stash"
 
 static bool is_id(const char *text)
 {
@@ -38,8 +39,11 @@ bool commits_valid_ref(json_t *ref)
 	if (streq(name, "HEAD"))
 		return (is_id(old) || is_name_in(old, "refs/") || streq(old, NO_REF)) &&
 		       (is_id(new) || is_name_in(new, "refs/heads/"));
+	/* The older stashes are this ref's log, and would be deleted with it, unseen. */
+	if (streq(name, STASH))
+		return (is_id(old) || streq(old, NO_REF)) && is_id(new);
 	return (is_name_in(name, "refs/heads/") || is_name_in(name, "refs/tags/") ||
-		is_name_in(name, "refs/notes/") || streq(name, "refs/stash")) &&
+		is_name_in(name, "refs/notes/")) &&
 	       (is_id(old) || streq(old, NO_REF)) && (is_id(new) || streq(new, NO_REF));
 }
 
@@ -63,7 +67,7 @@ static int add_ref(struct changes *changes, const char *name, json_t *before, js
 	autojson json_t *ref =
 		map_of("name", val_str(name), "old", val_str(old), "new", val_str(new));
 
-	if (streq(old, new))
+	if (streq(old, new) || (streq(name, STASH) && streq(new, NO_REF)))
 		return 0;
 	if (!commits_valid_ref(ref))
 		return fail(err, -EINVAL, "%.200s has a value that cannot be released", name);
