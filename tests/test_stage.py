@@ -534,3 +534,26 @@ def test_a_rule_on_a_path_holds_for_each_file_of_a_release(user):
     effects.value("artifact.release", paths=["d/a.c"])
 
     assert [path.name for path in (user.ws / "d").iterdir()] == ["a.c"]
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("*.yml", "touch new.yml; git add new.yml; git commit -qm x; rm new.yml"),
+        ("*.yml", "git rm -q --cached old.yml; git commit -qm x"),
+        (".git", "git commit -qm x --allow-empty"),
+    ],
+)
+def test_a_rule_on_a_path_holds_for_the_commits_too(user, path, script):
+    user.write("old.yml", "")
+    user.make_repository()
+    rules = f"[{{effect: artifact.release, path: '{path}', action: deny}}]"
+    effects = user.effects("--stage", *user.policy(f"default: allow\nrules: {rules}"))
+    effects.sh(script)
+    assert "the policy is stricter" in effects.do("artifact.release", paths=["."])["reason"]
+    assert user.outside("git log --format=%s") == "first\n"
+
+    effects = user.effects("--stage", "--yes")
+    effects.sh(script)
+    effects.value("artifact.release", paths=["."])
+    assert user.outside("git log --format=%s") == "x\nfirst\n"

@@ -70,8 +70,7 @@ inspect() {
 		printf '%s %s\n' "$id" "$(git cat-file commit "$id" | sed '1,/^$/d' | head -n 1)"
 	done >commits
 	if [ -n "$3" ]; then echo "$3" >"$GIT_DIR/objects/info/alternates"; fi
-	git diff-tree --stdin -r -c -z --root --no-renames --no-commit-id --diff-filter=d <ids >paths ||
-		rm paths
+	git diff-tree --stdin -r -c -z --root --no-renames --no-commit-id <ids >paths || rm paths
 }
 
 new_ids() {

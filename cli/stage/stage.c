@@ -189,23 +189,39 @@ static enum action action_for(const struct session *session, json_t *args)
 		.action;
 }
 
+static int check_path(const struct session *session, enum action decided, const char *path,
+		      const char *where, struct error *err)
+{
+	autojson json_t *alone = map_of("paths", list_of(val_printf("./%s", path)));
+
+	if (action_for(session, alone) <= decided)
+		return 0;
+	return fail(
+		err, -EPERM,
+		"the policy is stricter about %.500s%s, so nothing was released. Name the paths, "
+		"and leave that out",
+		path, where);
+}
+
 /* The router saw only the folders that were named, and a rule may be about a file in one. */
-static int check_each_path(const struct session *session, json_t *args, const struct gate *gate,
-			   struct error *err)
+static int check_each_path(const struct session *session, json_t *args,
+			   const struct changes *changes, struct error *err)
 {
 	enum action decided = MAX(action_for(session, args), ACTION_REWRITE);
+	const char *path;
+	json_t *mode;
 
-	FOR_ITEMS(change, json_object_get(gate->review, "changes")) {
-		autojson json_t *alone =
-			map_of("paths", list_of(val_printf("./%s", get_str(change, "path"))));
-
-		if (action_for(session, alone) > decided)
-			return fail(
-				err, -EPERM,
-				"the policy is stricter about %s, so nothing was released. Name the paths, and leave that one out",
-				get_str(change, "path"));
-	}
-	return 0;
+	FOR_CHANGES(change, changes)
+	try(check_path(session, decided, change->path, "", err));
+	if (!changes_have_commits(changes))
+		return 0;
+	if (!changes->committed)
+		return fail(
+			err, -EPERM,
+			"the commits' files cannot be listed, so only the user can release them");
+	json_object_foreach(changes->committed, path, mode)
+		try(check_path(session, decided, path, ", in a commit", err));
+	return check_path(session, decided, COMMITS_PATH, "", err);
 }
 
 json_t *stage_release(struct session *session, const char *id, json_t *args)
@@ -222,7 +238,7 @@ json_t *stage_release(struct session *session, const char *id, json_t *args)
 
 	bool ready = (!asked || is_bundle(frozen)) &&
 		     open_request(&gate, session->run, args, asked ? frozen : NULL, &err) == 0 &&
-		     check_each_path(session, args, &gate, &err) == 0;
+		     check_each_path(session, args, &gate.changes, &err) == 0;
 	unlink(frozen);
 	return ready && gate_release(&gate, &err) == 0 ? result_ok(gate_outcome(&gate))
 						       : result_failure("error", "%s", err.text);
