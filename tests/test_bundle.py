@@ -126,6 +126,17 @@ def test_no_known_secret_gets_into_one(user):
     assert (user.ws / "config").read_text() == "token = none\n"
 
 
+def test_a_bundle_cannot_stand_in_for_a_run_by_its_name(user):
+    run = stage(user, "touch honest")
+    for name in (run, run[:8]):
+        user.write(name, forge(("forged", FILE, b"")))
+    assert "or the whole id" in refused(user, run[:8])
+    release(user, run)
+    assert (user.ws / "honest").exists() and not (user.ws / "forged").exists()
+    release(user, f"./{run}")
+    assert (user.ws / "forged").exists()
+
+
 def test_any_damage_is_refused(user):
     sound = forge(("file", FILE, b"text\n"))
     damaged = [sound[:-1], sound[:60], sound + b"x", sound.replace(b"\n", b"\r\n")]

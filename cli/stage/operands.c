@@ -47,14 +47,28 @@ static size_t find_stages(const char *start, const char *folder, char **latest)
 	return count;
 }
 
+/* A run may have left a file that is named like a run, to be released in that one's place. */
+static bool names_bundle(const char *word)
+{
+	autofree char *run = NULL;
+
+	return word && !(looks_like_id(word) && find_stages(word, NULL, &run) > 0) &&
+	       is_bundle(word);
+}
+
 /* Yields whether `word` names a run. If it does not, it is a path, and the run is the latest. */
 static int find_run(const char *word, const char *here, bool anywhere, char **run, char **ledger,
 		    struct error *err)
 {
 	autohistory struct history history = { .fd = -1 };
 	bool exists = word && access(word, F_OK) == 0;
-	size_t matches = word && !exists && looks_like_id(word) ? find_stages(word, NULL, run) : 0;
+	size_t matches = word && looks_like_id(word) ? find_stages(word, NULL, run) : 0;
 
+	if (matches > 0 && exists && !streq(word, *run))
+		return fail(err, -ENOTUNIQ,
+			    "%s is a file here, and the start of a run's id. Write ./%s, or the "
+			    "whole id",
+			    word, word);
 	if (matches > 1)
 		return fail(err, -ENOTUNIQ, "%zu runs start with %s. Give more of the id", matches,
 			    word);
@@ -102,7 +116,7 @@ int operands_open(json_t *options, struct gate *gate, struct history *history, s
 	autofree char *here = getcwd(NULL, 0);
 	autojson json_t *paths = json_copy(json_object_get(options, "operands"));
 	autojson json_t *fingerprints = json_array();
-	bool bundle = first && is_bundle(first);
+	bool bundle = names_bundle(first);
 
 	if (!folder || (given && !*given))
 		return fail(err, -ENOENT, "\"%s\" is no folder. Check --workspace", given ?: ".");
