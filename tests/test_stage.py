@@ -92,6 +92,13 @@ def test_changes_cannot_hide_or_write_to_the_terminal(user):
     assert b"+x\\x1b[2J" in shown and rb'"b/a\033[1A\012b"' in shown
 
 
+def test_a_mode_that_a_patch_cannot_show_is_listed(user):
+    user.write("private", "", 0o600)
+    stage(user, "chmod 644 private")
+    assert "modified private, mode 600 to 644" in user.ezaf("diff").stderr
+    assert "modified private, mode 600 to 644" in release(user)
+
+
 def test_what_would_run_later_is_pointed_out(user):
     user.make_repository()
     user.outside("git config core.hooksPath tools/h")

@@ -108,6 +108,11 @@ static json_t *hash_of_version(const struct version *version)
 	return version_has_content(version) ? hash_value(version->hash) : NULL;
 }
 
+static json_t *mode_of_version(const struct version *version)
+{
+	return S_ISREG(version->mode) ? val_printf("%03o", version->mode & ACCESSPERMS) : NULL;
+}
+
 static json_t *describe(const struct changes *changes, const struct change *change)
 {
 	const struct version *old = &change->old, *new = &change->new;
@@ -122,7 +127,8 @@ static json_t *describe(const struct changes *changes, const struct change *chan
 		"path", val_str(change->path),
 		"change", val_str(!old->mode ? "added" : new->mode ? "modified" : "deleted"),
 		"kind", val_str(S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "link" : "file"),
-		"mode", S_ISREG(new->mode) ? val_printf("%03o", new->mode & ACCESSPERMS) : NULL,
+		"mode", mode_of_version(new),
+		"old_mode", mode_of_version(old),
 		"size", S_ISREG(new->mode) ? val_int(new->size) : NULL,
 		"link", link ? val_bytes(target.data, target.len) : NULL,
 		"hash", hash_of_version(new),
@@ -226,12 +232,16 @@ void review_list(json_t *review, bool with_files, struct buf *out)
 {
 	FOR_ITEMS(change, json_object_get(review, "changes")) {
 		bool folder = streq(get_str(change, "kind"), "folder");
+		const char *old = get_str(change, "old_mode"), *new = get_str(change, "mode");
+		bool mode = old && new && !streq(old, new);
 
-		/* A patch cannot show an empty folder. */
-		if (with_files ? !has_room(change_at, change_list, out) : !folder)
+		/* A patch cannot show an empty folder, or who may read a file. */
+		if (with_files ? !has_room(change_at, change_list, out) : !folder && !mode)
 			continue;
 		buf_printf(out, "%-8s ", get_str(change, "change"));
 		quote_path(out, "", get_str(change, "path"));
+		if (mode)
+			buf_printf(out, ", mode %s to %s", old, new);
 		buf_puts(out, folder ? "/\n" : "\n");
 	}
 	FOR_ITEMS(ref, json_object_get(review, "refs"))
