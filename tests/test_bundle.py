@@ -122,6 +122,7 @@ def test_no_known_secret_gets_into_one(user):
     assert not (user.root / "out").exists()
     stage(user, "echo 'token = none' > config", *flags)
     assert SECRET.encode() not in (user.root / "out").read_bytes()
+    assert user.ezaf("diff", "../out").stdout.startswith("# The next file is not new")
     release(user, "../out")
     assert (user.ws / "config").read_text() == "token = none\n"
 

@@ -81,6 +81,16 @@ def test_where_git_cannot_be_run_files_are_shown_whole(user):
     assert (user.ws / "file").read_text() == "three\n"
 
 
+@pytest.mark.full
+def test_a_diff_is_bounded_and_says_what_it_left_out(plain):
+    script = "truncate -s 60M 0; for n in 1 2 3 4 5 6 7 8; do ln 0 $n; done; truncate -s 65M large"
+    stage(plain, script + "; echo small > z")
+    patch = plain.ezaf("diff").stdout
+    assert "Name it, to see it.\ndiff --git a/8 " in patch and patch.count("Name it") == 1
+    assert "too large to compare.\ndiff --git a/large " in patch and "+small" in patch
+    assert "GIT binary patch" in plain.ezaf("diff", "8").stdout
+
+
 def test_changes_cannot_hide_or_write_to_the_terminal(user):
     stage(user, r"echo '* -diff' > .gitattributes; printf 'x\033[2J\rz\n' > $'a\033[1A\nb'")
     ours, theirs = pty.openpty()

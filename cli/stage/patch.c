@@ -9,12 +9,16 @@
 #include "common/text.h"
 
 #define COMPARED_MAX (64 * MiB)
+/* Hard links cost a jail nothing, and the patch is made in memory. */
+#define ALL_COMPARED_MAX (512 * MiB)
 #define HEADING "diff --git a/"
 
 /* One file of the patch. A change from a file to a link takes two. */
 struct part {
 	const char *path;
 	struct version old, new;
+	const char *note;                /* what the patch does not show of it, or NULL */
+	bool left_out;                   /* its contents */
 	const char *index, *hunks, *end; /* in git's output */
 };
 
@@ -22,7 +26,7 @@ struct patch {
 	const struct changes *changes;
 	const struct secrets *secrets;
 	struct part *parts;
-	size_t count;
+	size_t count, compared_bytes;
 };
 
 static unsigned git_mode(const struct version *version)
@@ -31,31 +35,46 @@ static unsigned git_mode(const struct version *version)
 				      : version->mode;
 }
 
+static void list_part(struct patch *patch, struct part part)
+{
+	size_t size = part.old.size + part.new.size;
+	const char *why = NULL;
+
+	if (MAX(part.old.size, part.new.size) > COMPARED_MAX)
+		why = "is too large to compare";
+	else if (part.old.mode && !content_exists(patch->changes->contents, &part.old))
+		why = "had a content that is not at hand";
+	else if (patch->compared_bytes + size > ALL_COMPARED_MAX)
+		why = "is beyond what one diff compares. Name it, to see it";
+	else
+		patch->compared_bytes += size;
+	part.left_out = why;
+	part.note = why ?: part.note;
+	patch->parts[patch->count++] = part;
+}
+
 static void list_parts(struct patch *patch)
 {
 	static const struct version none;
 
 	FOR_CHANGES(change, patch->changes)
 	{
-		/* Without its old content, a file shows as new, which `git apply` refuses. */
-		bool has_old = version_has_content(&change->old) &&
-			       (change->old.size > COMPARED_MAX || !change->new.mode ||
-				content_exists(patch->changes->contents, &change->old));
-		struct version old = has_old ? change->old : none;
+		struct version old = version_has_content(&change->old) ? change->old : none;
 		struct version new = version_has_content(&change->new) ? change->new : none;
+		const char *note = NULL;
 
+		/* The new content must still be seen. `git apply` refuses a new file in its place.
+		 */
+		if (old.mode && new.mode && !version_same_content(&old, &new) &&
+		    !content_exists(patch->changes->contents, &old)) {
+			old = none;
+			note = "is not new: it replaces one whose content is not at hand";
+		}
 		if (old.mode && new.mode && S_ISLNK(old.mode) != S_ISLNK(new.mode))
-			patch->parts[patch->count++] =
-				(struct part){ change->path, steal_as(old, none), none };
+			list_part(patch, (struct part){ change->path, steal_as(old, none), none });
 		if (git_mode(&old) != git_mode(&new) || !version_same_content(&old, &new))
-			patch->parts[patch->count++] = (struct part){ change->path, old, new };
+			list_part(patch, (struct part){ change->path, old, new, note });
 	}
-}
-
-static bool is_compared(const struct patch *patch, const struct part *part)
-{
-	return MAX(part->old.size, part->new.size) <= COMPARED_MAX &&
-	       (!part->old.mode || content_exists(patch->changes->contents, &part->old));
 }
 
 static int read_text(const struct patch *patch, const struct version *version, json_t **text,
@@ -114,7 +133,7 @@ static int compare(struct patch *patch, bool binary, struct buf *output, struct 
 	if (mkdirat(job.dir, "a", 0700) < 0 || mkdirat(job.dir, "b", 0700) < 0)
 		return fail(err, -errno, "cannot write in %s: %m", job.scratch);
 	for (size_t i = 0; i < patch->count; i++) {
-		if (!is_compared(patch, &patch->parts[i]))
+		if (patch->parts[i].left_out)
 			continue;
 		try(put_side(patch, &job, "a", i, &patch->parts[i].old, err));
 		try(put_side(patch, &job, "b", i, &patch->parts[i].new, err));
@@ -198,12 +217,15 @@ static int add_part(const struct patch *patch, const struct part *part, bool com
 	const char *path = json_string_value(name), *tab = strchr(path, ' ') ? "\t" : "";
 	autobuf struct buf hunks = { 0 };
 
+	/* `git apply` skips a line between two files. */
+	if (part->note)
+		buf_printf(out, "# The next file %s.\n", part->note);
 	add_heading(part, path, out);
 	if (version_same_content(&part->old, &part->new) || part->old.size + part->new.size == 0)
 		return 0;
 	if (part->hunks)
 		buf_add(&hunks, part->hunks, (size_t)(part->end - part->hunks));
-	else if (!compared && is_compared(patch, part))
+	else if (!compared && !part->left_out)
 		try(replace_whole(patch, part, &hunks, err));
 	if (hunks.len == 0) {
 		add_name(out, "Binary files ", "a/", path, &part->old);
