@@ -166,6 +166,8 @@ def ref(name, new="a" * 40, old="-"):
         ([("a" * 256, FILE, b"")], {}, "too long"),
         ([(".git/hooks/pre-commit", 0o100755, b"")], {}, "git's own files"),
         ([("d/.Git./config", FILE, b"")], {}, "git's own files"),
+        ([(".g\u200cit/config", FILE, b"")], {}, "git's own files"),
+        ([(".git\\config", FILE, b"")], {}, "git's own files"),
         ([("a", LINK, b"..")], {}, "points out"),
         ([("a", LINK, b"..\0x")], {}, "points out"),
         ([("a", LINK, b"b"), ("a/x", FILE, b"")], {}, "in the place of a folder"),
@@ -183,6 +185,14 @@ def test_a_hostile_bundle_is_refused(user, changes, more, cause):
     user.make_repository()
     bundle = user.write(user.root / "in", forge(*changes, ("z", FILE, b"z"), **more))
     assert cause in refused(user, bundle, top=user.root)
+
+
+@pytest.mark.parametrize("folder", [".store", ".STORE"])
+def test_a_git_folder_of_another_name_is_refused(user, folder):
+    user.outside("git init -q --separate-git-dir .store")
+    bundle = user.write(user.root / "in", forge((f"{folder}/hooks/pre-push", FILE, b"")))
+    assert "git's own files" in refused(user, bundle)
+    release(user, user.write(bundle, forge((f"{folder}room/file", FILE, b""))))
 
 
 def test_commits_are_read_from_the_pack_and_must_be_sound(user):

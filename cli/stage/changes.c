@@ -1,5 +1,6 @@
 #include "cli/stage/changes.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sodium.h>
 #include <unistd.h>
@@ -142,17 +143,28 @@ json_t *changes_artifact(const struct changes *changes)
 	return hash_value(hash);
 }
 
-/* Also as a file system that ignores case would, or NTFS with its short names and streams. */
+/*
+ * Also as a file system that ignores case would, or NTFS with its short names and streams. HFS+,
+ * and ext4 where it folds case, skip invisible characters, so only ASCII counts here.
+ */
+static bool is_dot_git(const char *name, size_t len)
+{
+	autobuf struct buf ascii = { 0 };
+
+	for (const char *c = name; c < name + len; c++)
+		if ((uint8_t)*c < 0x80)
+			buf_add(&ascii, &(char){ (char)tolower(*c) }, 1);
+
+	const char *rest =
+		after_prefix(buf_str(&ascii), ".git") ?: after_prefix(buf_str(&ascii), "git~1");
+	return rest && strchr(":\\", rest[strspn(rest, ". ")]);
+}
+
 size_t dot_git_end(const char *path)
 {
 	for (const char *part = path, *end;; part = end + 1) {
-		size_t len = strncasecmp(part, ".git", 4) == 0    ? 4
-			     : strncasecmp(part, "git~1", 5) == 0 ? 5
-								  : 0;
-		const char *rest = part + len + strspn(part + len, ". ");
-
 		end = strchrnul(part, '/');
-		if (len > 0 && (rest == end || *rest == ':'))
+		if (is_dot_git(part, (size_t)(end - part)))
 			return (size_t)(end - path);
 		if (!*end)
 			return 0;

@@ -32,11 +32,13 @@ int open_nearest(int top, char *folder)
 
 static bool is_gits(const struct check *check, const char *path)
 {
-	autofree char *full = xasprintf("%s/%s", check->workspace, path);
+	autofree char *full = xasprintf("%s/%s/", check->workspace, path);
+	size_t len = strlen(check->common ?: "");
 
+	/* A git folder of another name, and in either case of letters. */
 	return dot_git_end(path) > 0 ||
 	       (check->common && path_within(check->common, check->workspace) &&
-		path_within(full, check->common));
+		strncasecmp(full, check->common, len) == 0 && full[len] == '/');
 }
 
 /* What `path` would be a link to after the release, or NULL. */
