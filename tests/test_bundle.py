@@ -175,6 +175,7 @@ def ref(name, new="a" * 40, old="-"):
         ([], {"extra": {"type": "run"}}, "unknown type"),
         ([], ref("../config"), "a ref that a release does not"),
         ([], ref("refs/replace/" + "b" * 40), "a ref that a release does not"),
+        ([], ref("refs/heads/main\0-copy"), "without a NUL"),
         ([], ref("refs/stash", "-", "a" * 40), "a ref that a release does not"),
         ([], ref("refs/heads/a", new="--stdin"), "a ref that a release does not"),
         ([], ref("refs/heads/a") | {"pack": b"PACK no"}, "cannot release .git"),

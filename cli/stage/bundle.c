@@ -230,6 +230,9 @@ static int on_commits(struct bundle *bundle, json_t *record, struct error *err)
 	if (changes->pack.mode)
 		return fail(err, -EBADMSG, "it has two sets of commits");
 	FOR_ITEMS(ref, json_object_get(record, "refs")) {
+		try(schema_check(FIELDS({ "name", FIELD_STRING }, { "old", FIELD_STRING },
+					{ "new", FIELD_STRING }),
+				 ref, true, err));
 		if (ref_at == REFS_MAX || !commits_valid_ref(ref) ||
 		    json_object_get(seen, get_str(ref, "name")))
 			return fail(err, -EBADMSG, "it changes a ref that a release does not");
