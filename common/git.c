@@ -1,5 +1,6 @@
 #include "common/git.h"
 
+#include <ctype.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -172,6 +173,47 @@ bool git_each_tracked(const char *git_dir, const char *common,
 	return left == 0;
 }
 
+/* Where the key is on a line of a config: behind white space, and the heading of any section. */
+static const char *key_on(const char *line)
+{
+	while (*(line += strspn(line, " \t")) == '[') {
+		for (bool quoted = false; *line && *line != '\n' && (quoted || *line != ']');
+		     line++) {
+			quoted ^= *line == '"';
+			line += *line == '\\' && line[1];
+		}
+		line += *line == ']';
+	}
+	return line;
+}
+
+static bool is_key(const char *at, const char *key)
+{
+	return strcspn(at, " \t=\n") == strlen(key) && strncasecmp(at, key, strlen(key)) == 0;
+}
+
+/* Reads the value behind a key as git-config(1) has it, and returns the end of its last line. */
+static const char *read_value(const char *at, struct buf *value)
+{
+	size_t kept = 0;
+
+	at += strcspn(at, "=\n");
+	at += *at == '=';
+	for (bool quoted = false; *at && *at != '\n' && (quoted || !strchr("#;", *at)); at++) {
+		bool escaped = *at == '\\' && at[1];
+
+		at += escaped + (escaped && after_prefix(at + 1, "\r\n"));
+		if (*at == '"' && !escaped)
+			quoted = !quoted;
+		else if (*at != '\n' && (quoted || value->len > 0 || !isspace((uint8_t)*at)))
+			buf_add(value, at, 1);
+		if (quoted || !isspace((uint8_t)*at))
+			kept = value->len;
+	}
+	buf_truncate(value, kept);
+	return strchrnul(at, '\n');
+}
+
 void git_each_setting(const char *common, const char *key,
 		      void (*visit)(const char *value, void *context), void *context)
 {
@@ -179,14 +221,13 @@ void git_each_setting(const char *common, const char *key,
 
 	if (!read_regular(common, "config", CONFIG_MAX, &config))
 		return;
-	for (char *rest = config.data, *line; (line = strsep(&rest, "\n"));) {
-		line += strspn(line, " \t");
-		if (strcspn(line, " \t=") != strlen(key) ||
-		    strncasecmp(line, key, strlen(key)) != 0)
-			continue;
-		line += strlen(key);
-		line += strspn(line, " \t=\"");
-		visit(strsep(&line, "\"\r"), context);
+	for (const char *at = buf_str(&config); *at; at += *at == '\n') {
+		autobuf struct buf value = { 0 };
+		bool wanted = is_key(at = key_on(at), key);
+
+		at = wanted ? read_value(at, &value) : strchrnul(at, '\n');
+		if (wanted)
+			visit(buf_str(&value), context);
 	}
 }
 
@@ -210,18 +251,21 @@ bool git_config_without_secrets(const char *config, struct buf *out)
 						   "smtppass",    "token",  "oauthtoken" };
 	size_t before = out->len;
 
-	for (const char *at = config; *at;) {
-		size_t len = strcspn(at, "\n");
-		autofree char *line = xstrndup(at, len + (at[len] == '\n'));
-		const char *key = line + strspn(line, " \t");
-		size_t key_len = strcspn(key, " \t=");
+	for (const char *at = config, *end; *at; at = end + (*end == '\n')) {
+		const char *key = key_on(at);
+		autobuf struct buf unused = { 0 };
 		bool secret = false;
 
 		FOR_EACH(name, secret_keys)
-			secret |= strlen(*name) == key_len && strncasecmp(key, *name, key_len) == 0;
-		if (!secret)
-			add_without_logins(out, line);
-		at += strlen(line);
+			secret |= is_key(key, *name);
+		end = secret ? read_value(key, &unused) : strchrnul(key, '\n');
+
+		/* Of a secret's line, only a section's heading stays. */
+		autofree char *line = xstrndup(at, (size_t)((secret ? key : end) - at));
+		if (secret && !strchr(line, '['))
+			continue;
+		add_without_logins(out, line);
+		buf_puts(out, *end ? "\n" : "");
 	}
 	return out->len - before != strlen(config);
 }

@@ -141,6 +141,22 @@ def test_what_would_run_later_is_pointed_out(user):
 
 
 @pytest.mark.parametrize(
+    "setting",
+    [
+        "[core] hooksPath = my h",
+        "[core]\nhookspath=my h \t# ours",
+        '[core]\nhooksPath = "my "\\\nh',
+    ],
+)
+def test_the_folder_of_hooks_is_read_as_git_reads_it(user, setting):
+    user.make_repository()
+    user.write(".git/config", (user.ws / ".git/config").read_text() + setting + "\n")
+    assert user.outside("git config core.hooksPath") == "my h\n"
+    stage(user, "mkdir 'my h'; touch 'my h/pre-push'")
+    assert reasons(review(user), "runs_later") == {"my h/pre-push": "a git hook"}
+
+
+@pytest.mark.parametrize(
     ("theirs", "mine"),
     [
         ("echo jail > sub/file", "echo user > sub/file"),

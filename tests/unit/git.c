@@ -14,6 +14,15 @@ static void drops_credentials_from_a_config(void **state)
 					"[url \"https://h.invalid/\"]");
 }
 
+static void drops_one_behind_a_heading_or_on_several_lines(void **state)
+{
+	autobuf struct buf clean = { 0 };
+
+	assert_true(git_config_without_secrets(
+		"[http \"a]\"] extraheader = x\n\ttoken = one\\\ntwo\n\tkept = 1\n", &clean));
+	assert_string_equal(clean.data, "[http \"a]\"] \n\tkept = 1\n");
+}
+
 static void leaves_a_plain_config_alone(void **state)
 {
 	autobuf struct buf clean = { 0 };
@@ -24,4 +33,5 @@ static void leaves_a_plain_config_alone(void **state)
 		&clean));
 }
 
-UNIT_TESTS(TEST(drops_credentials_from_a_config), TEST(leaves_a_plain_config_alone))
+UNIT_TESTS(TEST(drops_credentials_from_a_config),
+	   TEST(drops_one_behind_a_heading_or_on_several_lines), TEST(leaves_a_plain_config_alone))
