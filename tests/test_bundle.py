@@ -28,15 +28,17 @@ def blake(data):
 
 
 def forge(*changes, refs=None, pack=b"", extra=None):
-    """Writes the documented format. A change is a path, a mode and the new bytes."""
+    """Writes the documented format. A change is a path, a mode, the new bytes and any `old`."""
 
     def version(mode, data):
         return {"mode": mode, "size": len(data), "hash": blake(data).hex(), "carried": True}
 
     records, listed, carried = [{"type": "bundle", "run": "forged"}], "", b""
-    for path, mode, data in changes:
+    for path, mode, data, *old in changes:
         records.append({"type": "change", "path": path, "new": version(mode, data)})
-        listed += f"0 {'0' * 64} {mode:o} {blake(data).hex()} {path}\0"
+        records[-1] |= {"old": old[0]} if old else {}
+        listed += "{mode:o} {hash} ".format(**old[0]) if old else f"0 {'0' * 64} "
+        listed += f"{mode:o} {blake(data).hex()} {path}\0"
         carried += data
     if refs:
         records.append({"type": "commits", "refs": refs, "pack": version(0o100000, pack)})
@@ -148,6 +150,13 @@ def test_any_damage_is_refused(user):
         assert "cannot use the bundle" in refused(user, user.write(user.root / "in", data))
     release(user, user.write(user.root / "in", sound))
     assert (user.ws / "file").read_text() == "text\n"
+
+
+def test_a_content_cannot_pass_for_a_smaller_one(user):
+    for size, code in [(5, 0), (1, 1)]:
+        old = {"mode": FILE, "size": size, "hash": blake(b"large").hex()}
+        bundle = user.write(user.root / "in", forge(("a", FILE, b"large"), ("b", FILE, b"", old)))
+        assert user.ezaf("diff", bundle).returncode == code
 
 
 def ref(name, new="a" * 40, old="-"):

@@ -231,7 +231,7 @@ int content_map(int contents, const struct version *version, struct mapping *map
 	if (mapping_open(mapping, contents, content_name(hex, version)) < 0)
 		return fail(err, -errno, "cannot read the frozen content %s: %m", hex);
 	crypto_generichash(hash, sizeof hash, (uint8_t *)mapping->data, mapping->len, NULL, 0);
-	if (memcmp(hash, version->hash, sizeof hash) != 0)
+	if (mapping->len != version->size || memcmp(hash, version->hash, sizeof hash) != 0)
 		return fail(err, -EBADMSG, "the frozen content %s does not match its hash", hex);
 	return 0;
 }
