@@ -373,7 +373,7 @@ def test_a_known_secret_blocks_the_release(user, script, path, encoding):
     shown = user.ezaf("diff", run)
     for text in (said, shown.stdout, shown.stderr, json.dumps(review(user, run))):
         assert SECRET not in text and base64.b64encode(SECRET.encode()).decode()[:30] not in text
-    leaks = [x for x in of_type(user.records(run), "leak") if x["stream"] == "artifact"]
+    leaks = [x for x in of_type(user.records(run), "leak") if "path" in x]
     assert {(x["path"], x["encoding"]) for x in leaks} == {(path, encoding)}
     assert (stages(user) / run / "secrets").stat().st_mode & 0o777 == 0o600
     release(user, run, "clean")
