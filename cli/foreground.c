@@ -27,6 +27,19 @@ static void send_input(struct foreground *foreground, json_t *body)
 	listen_if_able(foreground);
 }
 
+static void on_asking(void *context, bool asking);
+
+/* As a plain terminal sends it, and under each of the two keyboard protocols. */
+static bool is_ctrl_z(const char *data, size_t len)
+{
+	static const char *const forms[] = { "\032", "\033[122;5u", "\033[27;5;122~" };
+
+	FOR_EACH(form, forms)
+		if (len == strlen(*form) && memcmp(data, *form, len) == 0)
+			return true;
+	return false;
+}
+
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	static char data[CHUNK_MAX];
@@ -35,6 +48,12 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
+	if (n > 0 && foreground->suspends && foreground->loan && is_ctrl_z(data, (size_t)n)) {
+		on_asking(foreground, true);
+		kill(0, SIGTSTP);
+		on_asking(foreground, false);
+		return;
+	}
 	foreground->input_ended = n <= 0;
 	send_input(foreground,
 		   n > 0 ? map_of("text", val_bytes(data, (size_t)n)) : map_of("eof", json_true()));
@@ -126,7 +145,7 @@ static void on_asking(void *context, bool asking)
 	struct foreground *foreground = context;
 
 	attend(foreground, !asking && foreground->readable);
-	/* The question has spoilt its screen. A change of size is what makes any UI draw again. */
+	/* Its screen has been written over. A change of size is what makes any UI draw again. */
 	if (foreground->attending && foreground->wrapped) {
 		send_size(foreground, 1);
 		timer_start(foreground->redraw, REDRAW_MS);

@@ -7,7 +7,8 @@
 struct foreground {
 	struct session session; /* whose `ops` and `context` are set by foreground_init() */
 	bool pty;
-	bool wrapped; /* it is a CLI in the UI jail, which is stopped if its desk fails */
+	bool wrapped;  /* it is a CLI in the UI jail, which is stopped if its desk fails */
+	bool suspends; /* Ctrl-Z stops `ezaf`, since nothing in the jail could let it go on */
 
 	struct loan *loan; /* NULL without a terminal */
 	struct event *readable, *redraw;

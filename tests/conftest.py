@@ -81,6 +81,12 @@ def plain(request, installed):
     yield from make_host(installed, "plain", request.param)
 
 
+@pytest.fixture
+def once(installed):
+    """For what is too heavy to run twice: the plain build, as whoever started the tests."""
+    yield from make_host(installed, "plain", "user" if os.geteuid() else "root")
+
+
 @pytest.fixture(params=list(FORMATS))
 def vendor(request):
     vendor = Vendor(request.param)

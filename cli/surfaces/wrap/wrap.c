@@ -24,8 +24,9 @@ struct wrap {
 };
 
 /* What a profile's ${name} stands for. */
-static json_t *values_of(const struct session *session)
+static json_t *values_of(const struct foreground *foreground)
 {
+	const struct session *session = &foreground->session;
 	const struct vendor *vendor = NULL;
 	const char *name = NULL;
 	struct error unused;
@@ -37,6 +38,7 @@ static json_t *values_of(const struct session *session)
 		"mode", val_str(session->mode),
 		"format", vendor ? val_str(vendor->format) : NULL,
 		"model", get_ref(session->options, OPTION_CLI_MODEL),
+		"terminal", foreground->pty ? val_str("yes") : NULL,
 		"usual_model", val_str(name),
 		"workspace", val_str(session->workspace),
 		"home", val_str(LASTING_HOME),
@@ -130,7 +132,7 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 	bool split = streq(session->mode, "split"), route = get_bool(session->options, "route");
 	autofree char *home =
 		xasprintf("%s%s", get_str(wrap->profile, "name"), split ? "-split" : "");
-	autojson json_t *values = values_of(session);
+	autojson json_t *values = values_of(&wrap->foreground);
 	autojson json_t *apart = split || route ? ui_jail_from(jail, split) : NULL;
 
 	if (get_str(wrap->profile, "package"))
@@ -208,6 +210,7 @@ int command_wrap(json_t *options)
 				     .agent = &wrap_desk_program,
 				     .agent_context = json_object(),
 				     .prepare = prepare };
+	wrap.foreground.suspends = get_str(wrap.profile, "title");
 	foreground_init(&wrap.foreground, NULL);
 	if (session_open(session) == 0 &&
 	    streq(get_str(session_await(session, &session->yield), "outcome"), OUTCOME_READY))

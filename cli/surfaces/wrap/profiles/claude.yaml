@@ -10,10 +10,12 @@ setup:
   - env:
       ANTHROPIC_BASE_URL: ${gateway}
       ANTHROPIC_AUTH_TOKEN: ${key}
+      CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: 1
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
       CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: 1
-    # A workspace's settings can run commands, change the endpoint and switch hooks off.
-    args: [--setting-sources=user]
+    # A workspace's settings can run commands, change the endpoint and switch hooks off. As an
+    # added folder, it still gives its CLAUDE.md, rules, commands and skills.
+    args: ["--add-dir=${workspace}", --setting-sources=user]
     seeds:
       ~/.claude.json: |
         {"hasCompletedOnboarding": true,
@@ -37,12 +39,23 @@ setup:
            {"type": "command", "command": "${hook}", "timeout": 86400, "onFailure": "block"}]}]}}
   - modes: [split]
     serves: [mcp]
+    env: {ENABLE_TOOL_SEARCH: "false"}
     args: ["--tools=", --strict-mcp-config, --mcp-config=/etc/claude-code/ezaf-mcp.json]
     files:
       /etc/claude-code/ezaf-mcp.json: |
-        {"mcpServers": {"ezaf": {"command": "${ezaf}", "args": ["mcp", "--dial", "${mcp_port}"]}}}
+        {"mcpServers": {"ezaf":
+          {"command": "${ezaf}", "args": ["mcp", "--dial", "${mcp_port}"], "alwaysLoad": true}}}
       /etc/claude-code/managed-settings.json: |
-        {"permissions": {"allow": ["mcp__ezaf"]}}
+        {"permissions": {"allow": ["mcp__ezaf"]},
+         "allowManagedHooksOnly": true, "disableSkillShellExecution": true}
+  # Its UI sends the first message without waiting for MCP tools, but it does wait for this hook.
+  - modes: [split]
+    given: terminal
+    files:
+      /etc/claude-code/managed-settings.json: |
+        {"hooks": {"SessionStart": [{"matcher": "startup|resume", "hooks": [{"type": "command",
+          "command": "until grep -qs -e '--[d]ial' /proc/[0-9]*/cmdline; do sleep 0.05; done; sleep 1",
+          "timeout": 30}]}]}}
 
 tools:
   Bash: {effect: shell.run, args: {command: command, timeout_ms: timeout}}
@@ -56,7 +69,8 @@ tools:
   WebFetch: {effect: net.fetch, args: {url: url}}
   Agent: {effect: agent.delegate, args: {task: prompt}}
   Task: {effect: agent.delegate, args: {task: prompt}}
-inert: [TodoWrite, AskUserQuestion, EnterPlanMode, ExitPlanMode, ToolSearch]
+inert: [TodoWrite, AskUserQuestion, EnterPlanMode, ExitPlanMode, ToolSearch,
+        DeferredToolPlaceholder]
 mcp: {prefix: mcp__, separator: __}
 split: {needs: "mcp__ezaf__*", may_offer: ["mcp__ezaf__*"]}
 

@@ -5,7 +5,7 @@ tested: [0.72.0]
 formats: [gemini]
 refuse: 400
 modes: [split, guard, observe]
-bare: [mcp, extension, extensions, skill, skills, hook, hooks, gemma]
+bare: [mcp, extension, extensions, skill, skills, hook, hooks, gemma, models]
 
 # It skips settings in /etc unless root owns them, which no file in a jail can seem to be.
 setup:
@@ -16,11 +16,10 @@ setup:
       GEMINI_CLI_TRUST_WORKSPACE: "true"
       GEMINI_CLI_NO_RELAUNCH: "true"
       GEMINI_SANDBOX: "false"
-    args: [--ignore-env]
     seeds:
       ~/.gemini/settings.json: |
         {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-         "privacy": {"usageStatisticsEnabled": false}}
+         "privacy": {"usageStatisticsEnabled": false}, "advanced": {"ignoreLocalEnv": true}}
   - given: model
     env: {GEMINI_MODEL: "${model}"}
   - modes: [observe, guard]
@@ -44,7 +43,7 @@ setup:
     files:
       ~/.gemini/settings.json: |
         {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-         "privacy": {"usageStatisticsEnabled": false},
+         "privacy": {"usageStatisticsEnabled": false}, "advanced": {"ignoreLocalEnv": true},
          "experimental": {"directWebFetch": true},
          "hooksConfig": {"enabled": true},
          "hooks": {"BeforeTool": [{"hooks": [
