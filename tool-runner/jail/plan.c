@@ -157,6 +157,8 @@ static int place(struct plan *plan, const struct jail_path *entry, struct error 
 		return fail(err, -EPERM, "%s cannot be mounted at %s", entry->path, target);
 	plan_bind(plan, entry->path, target, is_home ? BIND_WRITABLE : BIND_GRANTED, root);
 	if (is_home) {
+		/* Programs from `pip install --user` are still under the real one. */
+		map_put(plan->env, "PYTHONUSERBASE", val_printf("%s/.local", plan->home));
 		free(plan->home);
 		plan->home = steal(target);
 	}

@@ -79,6 +79,9 @@ int wrap_complete_options(json_t *options, json_t *given, struct error *err)
 {
 	if (!options_operand(options, 0))
 		return fail(err, -EINVAL, "name the CLI to run, as in: ezaf wrap -- claude");
+	if (streq(get_str(options, "on-ask"), "park"))
+		return fail(err, -EINVAL,
+			    "a wrapped CLI cannot be parked. Use --on-ask deny, or --yes");
 
 	autojson json_t *profile = profile_for(options_operand(options, 0));
 	if (!get_str(options, "policy"))

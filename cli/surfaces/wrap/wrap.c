@@ -1,4 +1,6 @@
 /* `ezaf wrap`: the user's half. What the CLI sends is read by a confined child, in serve.c. */
+#include <unistd.h>
+
 #include "cli/command.h"
 #include "cli/foreground.h"
 #include "cli/options.h"
@@ -169,6 +171,19 @@ static json_t *path_outside(const char *workspace)
 	return val_printf("%s/usr/bin:/bin", buf_str(&path));
 }
 
+/* A CLI runs git by itself, and git runs what a repository's settings name. */
+static void disarm_git(const char *workspace, json_t *env)
+{
+	autofree char *repository = xasprintf("%s/.git", workspace);
+
+	map_put(env, "GIT_CONFIG_PARAMETERS",
+		val_str("'core.fsmonitor=false' 'core.hooksPath=/dev/null' "
+			"'diff.ignoreSubmodules=all' 'safe.bareRepository=explicit'"));
+	/* The settings of one that is made during the run would not be read-only. */
+	if (access(repository, F_OK) < 0)
+		map_put(env, "GIT_DIR", val_str("/dev/null"));
+}
+
 static json_t *command_of(struct wrap *wrap)
 {
 	static const char *const of_terminal[] = { "COLORTERM", "TERM_PROGRAM", "NO_COLOR" };
@@ -185,8 +200,10 @@ static json_t *command_of(struct wrap *wrap)
 			json_array_insert(argv, at++, word);
 	FOR_EACH(name, of_terminal)
 		map_put(env, *name, val_str(getenv(*name)));
-	if (streq(session->mode, "split"))
+	if (streq(session->mode, "split")) {
 		map_put(env, "PATH", path_outside(session->workspace));
+		disarm_git(session->workspace, env);
+	}
 	return foreground_args(&wrap->foreground, argv, env);
 }
 
