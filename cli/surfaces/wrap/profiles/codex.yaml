@@ -44,6 +44,8 @@ setup:
         hooks.PostToolUse = [{ hooks = [{ type = "command", command = "${hook}" }] }]
   - modes: [split]
     serves: [codex]
+    # Generated code can write these settings. The skills in there are read through the tool jail.
+    covers: [.codex]
     # With --ignore-user-config it reads this in place of the file, and then has no tools at all.
     env: {CODEX_EXEC_SERVER_URL: none}
     files:
@@ -58,13 +60,14 @@ setup:
 tools:
   exec_command: {effect: shell.run, args: {command: cmd, cwd: workdir, pty: tty}}
   Bash: {effect: shell.run, args: {command: command}}
+  apply_patch: {patch: [command, input]}
   view_image: {effect: fs.read, args: {path: path}}
   spawn_agent: {effect: agent.delegate, args: {task: message}}
 inert: [update_plan, "request_user_input*", "send_message_to_user*", list_agent_models, list_agents,
         tool_search, sleep, wait, wait_agent, "*_goal"]
 mcp: {prefix: mcp__, separator: __}
 # Its tools keep their names, whoever runs them.
-split: {needs: "exec*", may_offer: ["*"]}
+split: {may_offer: ["*"]}
 
 hook:
   before: PreToolUse
