@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "cli/command.h"
+#include "cli/foreground.h"
 #include "cli/surfaces/codex/executor.h"
 #include "cli/surfaces/codex/wire.h"
 #include "proto/script.h"
@@ -90,19 +91,6 @@ static void on_output(void *context, const char *stream, const char *text, size_
 	}
 }
 
-static int64_t exit_code_of(const struct process *process, json_t *result)
-{
-	const char *status = get_str(result, "status");
-
-	if (streq(status, "cancelled") && process->signal)
-		return EXIT_BY_SIGNAL + process->signal;
-	if (streq(status, "ok"))
-		return get_int(json_object_get(result, "value"), "exit_code", EXIT_OWN_FAILURE);
-	return streq(status, "timeout")  ? EXIT_TIMEOUT
-	       : streq(status, "denied") ? EXIT_DENIED
-					 : EXIT_OWN_FAILURE;
-}
-
 /* A refusal reaches the model as a command that failed, and says why. */
 static void on_result(void *context, json_t *result)
 {
@@ -116,7 +104,9 @@ static void on_result(void *context, json_t *result)
 		on_output(process, "stderr", note, strlen(note));
 	}
 	process->errand = NULL;
-	process->exit_code = exit_code_of(process, result);
+	process->exit_code = process->signal && streq(get_str(result, "status"), "cancelled")
+				     ? EXIT_BY_SIGNAL + process->signal
+				     : exit_code_of_result(result);
 	announce(process, "process/exited",
 		 map_of("exitCode", val_int(process->exit_code), "sandboxDenied", json_false()));
 	announce(process, "process/closed", json_object());
