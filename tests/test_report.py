@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.browser import Browser
+from support.clis import wrap
 from support.host import of_type
 from support.vendor import bash
 
@@ -39,7 +40,6 @@ def perform(user, vendor, steps, *flags, task="go", last="Done."):
     for step in steps:
         vendor.reply(step)
     vendor.reply(last).run(user, *user.policy(POLICY), *flags, task)
-    return user.records()
 
 
 def show(user, browser, *args):
@@ -197,6 +197,43 @@ def test_a_staged_run_shows_its_patch(user, browser):
     assert figures(browser)["Files changed"] == "3"
 
 
+def test_a_secret_in_a_staged_file_stays_out_of_the_page(user):
+    secret = "made-up-Zk4v9Qw27xLp"
+    user.write("seen", secret)
+    flags = ["--stage", "--secret-file", user.write(user.root / "secrets", secret)]
+    user.inside("cp seen copy", *flags)
+
+    page = user.ezaf("report").stdout
+
+    assert "+[redacted]" in page and secret not in page
+
+
+def test_a_long_text_is_clipped_and_says_so(user):
+    effects = user.effects()
+    effects.value("fs.write", path="long", text="x" * (256 * 1024 + 5))
+    effects.finish()
+
+    assert "x\\n[5 more bytes are left out" in user.ezaf("report").stdout
+
+
+def test_a_wrapped_cli_reads_as_a_conversation(user, anthropic, browser):
+    anthropic.reply("Looking.", ("Bash", {"command": "echo hi"})).reply("Done.")
+    done = wrap(user, anthropic, "claude", "-p", "Say hi", flags=["--mode", "observe"])
+    assert done.returncode == 0, done.stderr
+
+    show(user, browser)
+
+    assert browser.text("h1") == "Say hi"
+    assert f"anthropic/{anthropic.requests[0]['model']} " in browser.text("h1 + p")
+    assert browser.texts(".lane > span")[:2] == ["model 2", "observed 1"]
+    assert "'Say hi'" not in browser.text(".list")
+    browser.click("[name=machinery]")
+    assert "-p 'Say hi'" in browser.text(".list")
+    browser.click(".tabs a", "Conversation")
+    said = browser.texts(".prose, .aside, summary code")
+    assert said == ["Say hi", "Looking.", "$ echo hi", "Done."]
+
+
 def test_a_delegate_has_a_view_of_its_own(user, anthropic, browser):
     write = ("write", {"path": "theirs", "content": "new"})
     perform(user, anthropic, [("delegate", {"task": "help"}), write, bash("git push"), "Helped."])
@@ -212,9 +249,7 @@ def test_a_delegate_has_a_view_of_its_own(user, anthropic, browser):
     browser.click("#trail a")
     assert browser.text("h1") == "go"
 
-    next(
-        x for x in user.ledgers() if x.stem.count("-") > user.runs()[-1]["run"].count("-")
-    ).unlink()
+    max(user.ledgers(), key=lambda path: len(path.name)).unlink()
     show(user, browser)
     browser.click(".row", "agent.delegate")
     assert "Cannot open" in browser.text(".detail .banner") and "pass" not in verdicts(browser)

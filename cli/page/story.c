@@ -26,6 +26,8 @@ struct telling {
 	json_t *told; /* the ids of all delegates so far, so that none is told twice */
 	int depth;
 	json_t *delegates; /* of this run, by id: the head that it recorded */
+	json_t *clues;  /* for a run without a task: its first `prompt`, and its first `command` */
+	json_t *models; /* by name: how often a wrapped CLI called it */
 };
 
 static json_t *clip(json_t *string, void *context)
@@ -98,6 +100,21 @@ static json_t *in_words(json_t *record)
 	return words.len > 0 ? val_buf(&words) : NULL;
 }
 
+static void gather_clues(struct telling *telling, json_t *request)
+{
+	json_t *args = json_object_get(request, "args");
+	const char *model = get_str(args, "model");
+	bool calls_model = streq(get_str(request, "effect"), "model.complete");
+
+	json_object_update_missing_new(
+		telling->clues,
+		map_of("prompt", calls_model ? get_ref(args, "prompt") : NULL, "command",
+		       json_object_get(args, "argv") ? get_ref(request, "words") : NULL));
+	if (calls_model && model)
+		json_object_set_new_nocheck(telling->models, model,
+					    val_int(get_int(telling->models, model, 0) + 1));
+}
+
 static void on_record(void *context, json_t *record)
 {
 	struct telling *telling = context;
@@ -116,6 +133,8 @@ static void on_record(void *context, json_t *record)
 	autojson json_t *shown = val_map_strings(worded, clip, &max);
 	if (streq(get_str(record, "effect"), "model.complete"))
 		trim_model_call(shown);
+	if (streq(get_str(record, "type"), "request"))
+		gather_clues(telling, shown);
 	page_add_json(page, shown);
 	buf_puts(&page->data, ",");
 }
@@ -183,15 +202,32 @@ static json_t *tell_delegates(const struct telling *parent, const char *path)
 	return delegates;
 }
 
-static void summarise(const struct history *history, bool damaged, json_t *about)
+/* A wrapped CLI chooses its models itself, and may use a small one on the side. */
+static json_t *model_of(const struct telling *telling, const struct history *history)
+{
+	const char *given = get_str(history->settings, "model"), *most = NULL, *name;
+	json_t *calls;
+
+	json_object_foreach(telling->models, name, calls)
+		if (!most || json_integer_value(calls) >= get_int(telling->models, most, 0))
+			most = name;
+	return given && most && json_object_get(history->header, "cli")
+		       ? val_printf("%.*s/%s", (int)strcspn(given, "/"), given, most)
+		       : val_str(given);
+}
+
+static void summarise(const struct telling *telling, const struct history *history, bool damaged,
+		      json_t *about)
 {
 	json_t *header = history->header;
+	bool is_command = streq(get_str(header, "mode"), "exec") || json_object_get(header, "cli");
+	const char *task = get_str(header, "task") ?: get_str(telling->clues, "prompt");
 	size_t max = TASK_MAX;
 	/* clang-format off */
 	autojson json_t *summary = map_of(
 		"run", get_ref(header, "run"),
-		"task", val_str(get_str(header, "task")),
-		"model", val_str(get_str(history->settings, "model")),
+		"task", val_str(task ?: is_command ? get_str(telling->clues, "command") : NULL),
+		"model", model_of(telling, history),
 		"outcome", val_str(damaged ? "damaged" : history_state(history)),
 		"totals", json_incref(history->tally.totals));
 	/* clang-format on */
@@ -204,11 +240,13 @@ static int tell(struct telling *telling, const char *run, const char *head, json
 		struct error *err)
 {
 	autohistory struct history history = { on_record, telling };
-	autojson json_t *delegates = json_object();
+	autojson json_t *delegates = json_object(), *clues = json_object(), *models = json_object();
 	struct page *page = telling->page;
 	size_t start = page->data.len;
 
 	telling->delegates = delegates;
+	telling->clues = clues;
+	telling->models = models;
 	buf_printf(&page->data, "<script type=\"application/json\" id=\"story-%" PRId64 "\">[",
 		   page->stories);
 
@@ -217,7 +255,7 @@ static int tell(struct telling *telling, const char *run, const char *head, json
 		buf_truncate(&page->data, start);
 	if (!history.header)
 		return r;
-	summarise(&history, r < 0, about);
+	summarise(telling, &history, r < 0, about);
 	map_put(about, "flaw", r < 0 ? val_str(err->text) : flaw_of(&history, head));
 	if (start > FULL_PAGE)
 		return 0;

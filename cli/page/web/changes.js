@@ -127,7 +127,8 @@ function changesView(story) {
   const git = ends.flatMap((end) => list(end.git_changes)).map(pretty);
   const source = story.patch
     ? "The patch of what was staged and not released when this page was written."
-    : "The files that changed, with what fs.write and fs.edit put in them. What a command wrote is not in the ledger; a run with --stage has a whole patch.";
+    : "The files that changed, with what fs.write and fs.edit put in them. " +
+      "What a command wrote is not in the ledger; a run with --stage has a whole patch.";
   return [
     story.patch_flaw && banner(`The staged changes are not all shown: ${story.patch_flaw}`),
     ends.some((end) => end.changes_complete === false) && banner("This list is not complete."),

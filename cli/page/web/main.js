@@ -41,12 +41,7 @@ function tryRoute() {
     route();
   } catch (error) {
     current = null;
-    fill(
-      main,
-      banner(
-        `This cannot be shown, since a record is not as expected (${error.message}). Use ezaf trace.`,
-      ),
-    );
+    fill(main, banner(`A record is not as expected (${error.message}). Read it with ezaf trace.`));
     throw error;
   }
 }

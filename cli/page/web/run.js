@@ -142,12 +142,6 @@ const TABS = new Map([
   ["settings", settingsView],
 ]);
 
-function titleOf(story) {
-  const { header, about, entries } = story;
-  const isCommand = (x) => x.first.args?.argv && (header.mode === "exec" || x.first.ui);
-  return firstLine(about.task ?? entries.find(isCommand)?.title ?? `Run ${header.run}`, 160);
-}
-
 function heading(story) {
   const { header, about } = story;
   const cli = header.cli?.name ?? header.cli;
@@ -169,7 +163,7 @@ function heading(story) {
     started,
   ];
   return [
-    h("h1", null, titleOf(story)),
+    h("h1", null, firstLine(about.task ?? `Run ${header.run}`, 160)),
     h("p.marks.faint", null, pill(about.outcome), parts.filter(Boolean).join("  ·  ")),
   ];
 }

@@ -48,6 +48,7 @@ class Entry {
     this.isEffect = record.type === "request";
     this.effect = this.isEffect ? record.effect : null;
     this.isMachinery = Boolean(record.ui || record.type === "usage");
+    if (header.cli && record.type === "yield") this.isMachinery = true;
     // In a run of EZAF's own agent, what no tool call asked for: reading AGENTS.md, say.
     if (this.isEffect && header.mode === "agent" && record.origin === "agent")
       this.isMachinery ||= !record.call && record.effect !== "model.complete";

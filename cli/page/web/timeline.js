@@ -2,6 +2,7 @@
 
 const ROW_HEIGHT = 30; // as in page.css
 const ROWS_DRAWN = 40;
+const ROWS_ABOVE = 6; // the one that is jumped to
 const LANE_WIDTH = 1000;
 const LANES_MAX = 12;
 
@@ -132,6 +133,7 @@ class Timeline {
     this.shown = this.story.entries.filter((entry) => this.matches(entry));
     this.sheet.style.height = `${this.shown.length * ROW_HEIGHT}px`;
     fill(this.tally, `${count(this.shown.length)} of ${count(this.story.entries.length)}`);
+    this.list.scrollTop = (this.shown.indexOf(wanted) - ROWS_ABOVE) * ROW_HEIGHT;
     this.choose(this.shown.includes(wanted) ? wanted : this.shown[0]);
   }
 
