@@ -253,6 +253,10 @@ def test_a_delegate_has_a_view_of_its_own(user, anthropic, browser):
     show(user, browser)
     browser.click(".row", "agent.delegate")
     assert "Cannot open" in browser.text(".detail .banner") and "pass" not in verdicts(browser)
+    line = {"task": "t", "ledger": user.ledgers()[0].name, "passed": True}
+    results = user.write(user.ledgers()[0].with_name("results.jsonl"), json.dumps(line))
+    assert "delegate" in show(user, browser, results.parent, results.parent)
+    assert column(browser, "Runs", 2) == ["fail", "fail"]
 
 
 def test_an_approval_and_a_resume_read_in_order(user, anthropic, browser):

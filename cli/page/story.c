@@ -202,6 +202,18 @@ static json_t *tell_delegates(const struct telling *parent, const char *path)
 	return delegates;
 }
 
+/* A delegate's work is part of its parent's. */
+static void inherit_flaw(json_t *about)
+{
+	const char *id;
+	json_t *delegate;
+
+	json_object_foreach(json_object_get(about, "delegates"), id, delegate)
+		if (get_str(delegate, "flaw") && !get_str(about, "flaw"))
+			map_put(about, "flaw",
+				val_printf("delegate %s: %s", id, get_str(delegate, "flaw")));
+}
+
 /* A wrapped CLI chooses its models itself, and may use a small one on the side. */
 static json_t *model_of(const struct telling *telling, const struct history *history)
 {
@@ -269,6 +281,7 @@ static int tell(struct telling *telling, const char *run, const char *head, json
 	buf_puts(&page->data, "]</script>\n");
 	map_put(about, "story", val_int(page->stories++));
 	map_put(about, "delegates", tell_delegates(telling, history.path));
+	inherit_flaw(about);
 	return 0;
 }
 
