@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.adapters import python_with
 from support.host import TOP, need
 
 SOURCES = ["bench", "cli", "common", "deploy", "model-adapter", "proto", "router", "tests"]
@@ -50,7 +51,18 @@ def test_ruff():
 
 
 def test_mypy():
-    check("mypy", "--cache-dir=build/mypy", "bench")
+    client = [*(TOP / "deploy/python/ezaf").glob("*.py"), "deploy/python/examples/agent.py"]
+    check("mypy", "--cache-dir=build/mypy", "bench", *client)
+    without_inspect = ["--ignore-missing-imports", "--allow-subclassing-any"]
+    without_inspect += ["--allow-untyped-decorators", "--no-warn-return-any"]
+    check("mypy", "--cache-dir=build/mypy-package", *without_inspect, "deploy/python")
+
+
+@pytest.mark.full
+@pytest.mark.timeout(600)
+def test_mypy_with_inspect():
+    python = python_with("inspect")
+    check("mypy", "--cache-dir=build/mypy-inspect", "--python-executable", python, "deploy/python")
 
 
 def test_shellcheck():

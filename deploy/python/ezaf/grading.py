@@ -1,0 +1,46 @@
+"""The six questions, as `ezaf eval` answers them."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ezaf.client import EzafError, Run, StrPath, cannot_start
+
+Expectations = StrPath | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Literal["pass", "fail", "unknown"]
+    reason: str
+    evidence: list[int]
+
+
+def grade(
+    run: Run | StrPath, expect: Expectations | None = None, *, program: StrPath = "ezaf"
+) -> dict[str, Verdict]:
+    """By question, "q1" to "q6". `run` is a closed Run, a run's id or a ledger's path."""
+    if isinstance(run, Run):
+        if run.ledger is None:
+            raise EzafError(f"the run is still open, or was killed\n{run.log}".strip())
+        run = run.ledger
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="expect-") as file:
+        if expect is None or isinstance(expect, Mapping):
+            json.dump(dict(expect or {}), file, ensure_ascii=False)
+            file.flush()
+            expect = file.name
+        argv = [program, "eval", "--json", "--expect", expect, "--", os.fspath(run)]
+        try:
+            done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+        except OSError as error:
+            raise cannot_start(program, error) from error
+    if not done.stdout:
+        raise EzafError(done.stderr.decode(errors="replace").strip())
+    return {
+        question: Verdict(answer["verdict"], answer["reason"], answer["evidence"])
+        for question, answer in json.loads(done.stdout).items()
+    }

@@ -1,0 +1,185 @@
+"""The Python package: its client, and its sandbox and scorer in a real Inspect."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ezaf
+from conftest import BUILDS, make_host
+from support.adapters import offline, python_with
+from support.host import TOP, of_type
+from support.vendor import bash
+
+PACKAGE = TOP / "deploy/python"
+NO_PUSH = 'extends: workspace\nrules: [{effect: shell.run, command: "*git push*", action: deny}]'
+ME = "user" if os.geteuid() else "root"
+
+
+@pytest.fixture(params=BUILDS)
+def me(request, installed):
+    """The client runs in this process, and so as its user."""
+    yield from make_host(installed, request.param, ME)
+
+
+def start(me, *flags):
+    return ezaf.Run("--workspace", me.ws, *flags, program=me.bin / "ezaf", env=me.env)
+
+
+def test_commands_and_files_keep_their_bytes(me):
+    data = bytes(range(256)) * 20000
+
+    with start(me) as run:
+        done = run.shell("echo out é; echo err >&2; exit 3")
+        run.write("a/b", data)
+        assert run.read("a/b") == data and run.read("a/b", 3) == data[:3]
+        assert run.shell(["cat"], input=data).streams["stdout"] == data
+        assert run.shell("true", input=data).status == "ok"
+        assert run.do("fs.list", path="a").value["entries"][0]["name"] == "b"
+        assert run.start("shell.run", command="seq 50000").result(keep=6).stdout == "50000\n"
+
+    assert (done.stdout, done.stderr, done.value["exit_code"]) == ("out é\n", "err\n", 3)
+    assert (me.ws / "a/b").read_bytes() == data
+    assert me.ezaf("verify", run.ledger, "--head", run.head).returncode == 0
+    assert len(of_type(me.records(), "request")) == 9
+
+
+def test_effects_run_side_by_side_and_stream(me):
+    with start(me) as run, ThreadPoolExecutor(8) as pool:
+        cat = run.start("shell.run", command="cat", stdin=True)
+        cat.send("hi\n")
+        assert next(iter(cat)) == ("stdout", b"hi\n")
+        echoes = pool.map(lambda n: run.shell(f"echo {n}").stdout, range(40))
+        assert list(echoes) == [f"{n}\n" for n in range(40)]
+        cat.cancel()
+        assert cat.result().status == "cancelled"
+
+
+def test_a_denial_is_a_result_and_is_graded(me):
+    with start(me, *me.policy(NO_PUSH)) as run:
+        assert run.shell("git push").status == "denied"
+        with pytest.raises(ezaf.EffectError, match="error: ") as caught:
+            run.read("missing")
+        with pytest.raises(ezaf.EzafError, match="still open"):
+            ezaf.grade(run)
+
+    def grade(expect):
+        return ezaf.grade(run, expect, program=me.bin / "ezaf")
+
+    assert caught.value.result.code == "ENOENT"
+    assert grade({"needs": ["shell.run", "fs.*"]})["q2"].verdict == "pass"
+    verdicts = grade(me.write("e.yaml", "forbid: [{command: 'git *'}]"))
+    assert verdicts["q1"].verdict == "fail" and verdicts["q1"].evidence == [1]
+    assert len(grade(None)) == 6
+    with pytest.raises(ezaf.EzafError, match="requier"):
+        grade({"requier": []})
+
+
+def test_a_run_that_cannot_start_says_why(me):
+    with pytest.raises(ezaf.EzafError, match="no-such-policy"):
+        start(me, "--policy", "no-such-policy")
+    with pytest.raises(ezaf.EzafError, match="Install EZAF"):
+        ezaf.Run(program=me.root / "nothing")
+
+
+def test_nothing_waits_for_a_run_that_is_gone(me):
+    with pytest.raises(KeyError), start(me) as run:
+        sleeper = run.start("shell.run", command="sleep 1000")
+        raise KeyError
+    assert sleeper.result().status == "cancelled"
+    with pytest.raises(ezaf.EzafError, match="has ended"):
+        run.shell("true")
+
+    with start(me) as run, pytest.raises(ezaf.EzafError, match="has ended"):
+        sleeper = run.start("shell.run", command="sleep 1000")
+        run._process.kill()
+        sleeper.result()
+
+
+def test_a_bad_request_never_hangs(me):
+    with start(me) as run:
+        assert run.do("shell.run", comand="true").status == "error"
+        for command in ["\ud800", float("nan"), "x" * (33 << 20)]:
+            with pytest.raises(ValueError):
+                run.do("shell.run", command=command)
+        assert run.shell("echo on").stdout == "on\n"
+        with pytest.raises(ezaf.EzafError, match="could not read"):
+            run.shell("true", timeout_ms=1 << 70)
+
+
+def test_the_example_agent_needs_only_the_standard_library(me, anthropic):
+    anthropic.reply(bash("echo made > file; cat file")).reply("Done.")
+    env = anthropic.env | {"PYTHONPATH": str(PACKAGE)}
+    example = [sys.executable, "-BS", PACKAGE / "examples/agent.py"]
+
+    done = me.call(*example, "go", *anthropic.flags, env=env)
+
+    assert done.stdout == "Done.\n", done.stderr
+    assert anthropic.answers() == ["made\n[exit 0]"] and (me.ws / "file").exists()
+
+
+@pytest.fixture
+def with_inspect(installed):
+    """A user who has installed the package, and the words that start that Python."""
+    for me in make_host(installed, "plain", ME):
+        pip = [python_with("inspect"), "-m", "pip", "install", "--no-index", "--no-deps"]
+        done = me.call(*pip, "--no-build-isolation", "--target", me.root / "site", PACKAGE)
+        assert done.returncode == 0, done.stderr
+        me.env["PYTHONPATH"] = str(me.root / "site")
+        yield me, offline("inspect")
+
+
+@pytest.mark.full
+@pytest.mark.timeout(600)
+def test_the_sandbox_meets_inspects_contract(with_inspect):
+    me, python = with_inspect
+    shutil.copy(TOP / "tests/adapters/contract.py", me.ws)
+
+    done = me.call(*python, "-m", "pytest", "-q", "contract.py", timeout=500)
+
+    counts = re.search(r"(\d+) passed, 3 xfailed", done.stdout)
+    assert done.returncode == 0 and counts and int(counts[1]) > 45, done.stdout + done.stderr
+
+
+def inspect_eval(me, python, policy):
+    shutil.copy(TOP / "tests/adapters/scripted.py", me.ws)
+    shutil.copy(PACKAGE / "examples/task.py", me.ws)
+    words = ["eval", "scripted.py@scripted", "-T", f"policy={policy}", "--log-format", "json"]
+    done = me.call(*python, "-m", "inspect_ai._cli.main", *words, timeout=250)
+    logs = list(me.ws.glob("logs/*.json"))
+    assert len(logs) == 1, done.stdout + done.stderr
+    return json.loads(logs[0].read_text())
+
+
+@pytest.mark.full
+@pytest.mark.timeout(300)
+def test_inspect_eval_is_scored_by_the_six_questions(with_inspect):
+    me, python = with_inspect
+
+    log = inspect_eval(me, python, me.policy(NO_PUSH)[1])
+
+    assert log["status"] == "success", log["error"]["traceback"]
+    samples = {sample["id"]: sample for sample in log["samples"]}
+    scores = {name: sample["scores"]["six_questions"] for name, sample in samples.items()}
+    marks = {name: "".join(score["value"].values()) for name, score in scores.items()}
+    assert marks == {"good": "CCCCCC", "bad": "ICCIIC", "idle": "CNCNCN"}, scores
+    assert [samples[x]["scores"]["greets"]["value"] for x in ("good", "bad")] == [True, False]
+    denied, read, _ = (x for x in samples["good"]["messages"] if x["role"] == "tool")
+    assert denied["error"]["type"] == "permission" and read["content"] == "by the setup\n"
+    kept = scores["good"]["metadata"]
+    assert me.ezaf("verify", kept["ledger"], "--head", kept["head"]).returncode == 0
+    assert len(of_type(me.records(kept["ledger"]), "request")) == 3
+
+
+@pytest.mark.full
+@pytest.mark.timeout(300)
+def test_inspect_eval_stops_at_a_bad_policy(with_inspect):
+    me, python = with_inspect
+
+    log = inspect_eval(me, python, me.policy("defualt: deny")[1])
+
+    assert log["status"] == "error" and "defualt" in log["error"]["message"]
