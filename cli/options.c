@@ -25,7 +25,7 @@ const struct flag option_flags[] = {
 	{ "route", FLAG_SWITCH, NULL, "in guard mode, run the CLI's commands in a jail apart from it", FOR_WRAP },
 	{ "dial", FLAG_COUNT, "PORT", "under `ezaf wrap`: only pass bytes to and from its gateway", FOR_DIAL },
 	{ "run", FLAG_TEXT, "TOKEN", "run the command that the hook has routed", FOR_HOOK },
-	{ "format", FLAG_TEXT, "FORMAT", "asciicast", FOR_EXPORT },
+	{ "format", FLAG_TEXT, "FORMAT", "atif, for Harbor; or asciicast", FOR_EXPORT },
 	{ "check", FLAG_SWITCH, NULL, "verify, and apply nothing", FOR_RELEASE },
 	{ "timeout", FLAG_SECONDS, "SECONDS", "kill the command after this long", FOR_EXEC },
 	{ "pty", FLAG_SWITCH, NULL, "give it a terminal (default: if you have one; --pty=false)", FOR_EXEC },

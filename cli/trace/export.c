@@ -6,13 +6,17 @@
 #include "cli/command.h"
 #include "cli/history.h"
 #include "cli/options.h"
+#include "cli/trace/atif.h"
 #include "common/io.h"
 
 static const struct format {
 	const char *name;
 	int (*write)(json_t *records, struct buf *out, struct error *err);
+	/* Or it reads the ledger itself. What it has written is printed even if it fails. */
+	int (*read_and_write)(const char *run, struct buf *out, struct error *err);
 } formats[] = {
 	{ "asciicast", export_asciicast },
+	{ "atif", .read_and_write = export_atif },
 };
 
 static void collect(void *records, json_t *record)
@@ -25,12 +29,17 @@ static int export(const struct format *format, const char *run, struct error *er
 	autojson json_t *records = json_array();
 	autohistory struct history history = { collect, records, .fd = -1 };
 	autobuf struct buf out = { 0 };
+	int whole = 0;
 
-	try(history_open(&history, run, HISTORY_READ, err));
-	try(format->write(records, &out, err));
+	if (format->read_and_write) {
+		whole = format->read_and_write(run, &out, err);
+	} else {
+		try(history_open(&history, run, HISTORY_READ, err));
+		try(format->write(records, &out, err));
+	}
 
 	int r = write_all(STDOUT_FILENO, out.data, out.len);
-	return r < 0 && r != -EPIPE ? fail(err, r, "cannot print it: %s", strerror(-r)) : 0;
+	return r < 0 && r != -EPIPE ? fail(err, r, "cannot print it: %s", strerror(-r)) : whole;
 }
 
 int command_export(json_t *options)

@@ -1,0 +1,11 @@
+/* What a model.complete tells the model anew, whether it has `messages` or a CLI's `raw` body. */
+#pragma once
+
+#include "common/value.h"
+
+/*
+ * Returns the "messages" that follow the model's last, behind any system prompt, each with a `role`
+ * and `content`; a tool's has an `id`, a `name` or both. "tools" are in OpenAI's form, by name.
+ * `bodies` holds the earlier raw bodies, and keeps this one under the name in "body".
+ */
+json_t *told_by(json_t *args, json_t *bodies);
