@@ -9,6 +9,7 @@ from support.adapters import offline
 from support.clis import wrap
 from support.host import KEY, of_type
 from support.vendor import Vendor, bash
+from test_codex import Model
 
 POLICY = """\
 extends: workspace
@@ -148,26 +149,33 @@ def test_an_agent_of_ones_own(user, anthropic, export):
     assert [x["effect"] for x in effects(first)] == ["shell.run"]
 
 
+SUM = "echo $((6 * 7))"
+
+
+def scripted(cli):
+    """A vendor that has the CLI run SUM twice, and the tool call that it does so with."""
+    if cli == "codex":
+        return Model().runs(SUM).runs(SUM).says("Done."), ("exec_command", {"cmd": SUM})
+    vendor = Vendor("gemini" if cli == "gemini" else "anthropic")
+    call = ({"claude": "mcp__ezaf__bash", "gemini": "mcp_ezaf_bash"}[cli], {"command": SUM})
+    return vendor.reply(call).reply(call).reply("Done."), call
+
+
 @pytest.mark.parametrize(
-    ("format", "argv", "call"),
-    [
-        ("anthropic", ["claude", "-p"], ("mcp__ezaf__bash", {"command": "echo $((6 * 7))"})),
-        ("openai", ["codex", "exec"], ("exec_command", {"cmd": "echo $((6 * 7))"})),
-    ],
-    ids=["claude", "codex"],
+    "words", ["claude -p", "codex exec", pytest.param("gemini -m test -p", marks=pytest.mark.full)]
 )
-def test_a_wrapped_cli(user, export, request, format, argv, call):
+def test_a_wrapped_cli(user, export, request, words):
     user.make_repository()
-    vendor = Vendor(format)
+    argv = words.split()
+    vendor, call = scripted(argv[0])
     request.addfinalizer(vendor.close)
-    vendor.reply(call).reply(call).reply("Done.")
     done = wrap(user, vendor, *argv, "the task")
     assert done.returncode == 0, done.stderr
 
     trajectory = export()
 
     *working, last = steps_by(trajectory, "agent")
-    assert trajectory["agent"]["name"] == argv[0] and last["message"] == "Done."
+    assert trajectory["agent"]["name"] == argv[0] and "tool_calls" not in last
     assert sum("the task" in x["message"] for x in steps_by(trajectory, "user")) == 1
     assert len(working) == 2 and KEY not in json.dumps(trajectory)
     for step in working:

@@ -200,23 +200,12 @@ static json_t *metrics_of(json_t *result, json_t *usage)
 		     : NULL;
 }
 
-/* The adapter names a body by the arguments as they were before the ledger's redaction. */
-static void rename_body(struct trajectory *t, const char *ours, const char *adapters)
-{
-	json_t *body = adapters && !streq(ours, adapters) ? get_ref(t->bodies, ours) : NULL;
-
-	if (body) {
-		json_object_del(t->bodies, ours);
-		map_put(t->bodies, adapters, body);
-	}
-}
-
 static void take_reply(struct trajectory *t, json_t *request, json_t *result)
 {
 	json_t *value = json_object_get(result, "value"), *usage = json_object_get(value, "usage");
 	bool ok = streq(get_str(result, "status"), "ok");
 
-	rename_body(t, get_str(request, "body"), get_str(value, "conversation"));
+	told_keep(t->bodies, get_str(value, "conversation"), json_object_get(request, "body"));
 	if (only_counts(request))
 		return;
 

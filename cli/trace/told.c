@@ -3,6 +3,9 @@
 #include "cli/surfaces/gateway/dialect.h"
 #include "model-adapter/bodies.h"
 
+/* More than the adapter holds, which also forgets a body that a later one replaces. */
+#define KEPT_MAX (8 * BODIES_MAX)
+
 static const struct dialect *const dialects[] = { &anthropic_dialect, &gemini_dialect,
 						  &openai_dialect, &openai_chat_dialect };
 
@@ -96,7 +99,6 @@ json_t *told_by(json_t *args, json_t *bodies)
 {
 	const char *format = get_str(json_object_get(args, "raw"), "format");
 	autojson json_t *body = NULL;
-	json_t *name = NULL;
 	struct error unused;
 
 	/* EZAF's own messages have the roles and fields of Chat Completions. */
@@ -104,12 +106,22 @@ json_t *told_by(json_t *args, json_t *bodies)
 		return told_in(&openai_chat_dialect, args);
 	FOR_EACH(dialect, dialects) {
 		if (!streq((*dialect)->format, format) ||
-		    body_build(bodies, args, &body, &name, &unused) < 0)
+		    body_build(bodies, args, &body, &unused) < 0)
 			continue;
 
 		json_t *told = told_in(*dialect, body);
-		map_put(told, "body", name);
+		map_put(told, "body", steal(body));
 		return told;
 	}
 	return json_object();
+}
+
+void told_keep(json_t *bodies, const char *name, json_t *body)
+{
+	if (!name || !body)
+		return;
+	json_object_del(bodies, name);
+	if (json_object_size(bodies) == (size_t)KEPT_MAX)
+		json_object_del(bodies, json_object_iter_key(json_object_iter(bodies)));
+	map_put(bodies, name, json_incref(body));
 }
