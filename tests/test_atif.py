@@ -149,7 +149,7 @@ def test_an_agent_of_ones_own(user, anthropic, export):
     assert [x["effect"] for x in effects(first)] == ["shell.run"]
 
 
-SUM = "echo $((6 * 7))"
+SUM = "echo it is $((6 * 7))"
 
 
 def scripted(cli):

@@ -24,7 +24,7 @@ struct trajectory {
 	int depth;
 	struct error gap; /* why it is not whole, if it is not */
 	json_t *steps;
-	json_t *reply;      /* the model's latest step */
+	json_t *reply;      /* the model's latest step, or that of a CLI's start */
 	json_t *compaction; /* its step, until the conversation that it left is seen */
 	json_t *open;       /* by id: requests, each with what has come of it */
 	json_t *answers;    /* by a tool call's id: its place in an observation */
@@ -249,8 +249,10 @@ static json_t *answer_for(struct trajectory *t, json_t *request)
 		describe_request(&words, request);
 		return add_answer(add_step(t, request, "system", val_buf(&words)), NULL);
 	}
-	if (json_object_get(t->history.header, "cli") && t->reply)
+	if (json_object_get(t->history.header, "cli")) {
+		t->reply = t->reply ?: add_step(t, request, "system", val_str("The CLI started."));
 		return add_answer(t->reply, NULL);
+	}
 
 	json_t *step = add_step(t, request, "agent", val_str(""));
 	map_put(step, "llm_call_count", val_int(0));
