@@ -1,4 +1,4 @@
-"""Times a 20-command task in Claude Code, wrapped and not, against a vendor that answers at once."""
+"""Times a 20-command task in Claude Code, wrapped and not, against an instant vendor."""
 
 import argparse
 import json

@@ -71,7 +71,9 @@ def test_any_program_gets_the_gateway_and_no_key(host, anthropic):
     assert anthropic.seen[0][1]["x-api-key"] == KEY
     header = host.records()[0]
     assert (header["mode"], header["cli"]) == ("observe", {"name": "bash"})
-    assert {"effect": ["agent.delegate", "mcp.call"], "action": "allow"} in header["policy"]["rules"]
+    assert {"effect": ["agent.delegate", "mcp.call"], "action": "allow"} in header["policy"][
+        "rules"
+    ]
 
 
 def test_a_script_needs_no_key(user):
@@ -246,7 +248,13 @@ def test_calls_that_are_never_answered_do_not_use_up_the_run(user, anthropic):
 
 def test_the_hook_denies_when_it_fails(user, anthropic):
     install(user)
-    inputs = ["true", "echo '{'", "echo '[]'", r"printf '{}\0'", "head -c 17M /dev/zero | tr -c x x"]
+    inputs = [
+        "true",
+        "echo '{'",
+        "echo '[]'",
+        r"printf '{}\0'",
+        "head -c 17M /dev/zero | tr -c x x",
+    ]
     script = "".join(f"{x} | {HOOK}; echo $?; " for x in inputs) + f"{HOOK} --run 1; echo $?"
     done = wrap(user, anthropic, script, "--mode", "guard")
     assert done.stdout.split() == 5 * ["2"] + ["126"] and done.stderr.count("denied") == 5
