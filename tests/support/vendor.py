@@ -30,7 +30,8 @@ def anthropic_events(parts, serial, stop):
     yield event("message_start", message={"role": "assistant", "usage": usage})
     for index, part in enumerate(parts):
         if isinstance(part, str):
-            yield from block(index, {"type": "text"}, {"type": "text_delta", "text": part})
+            delta = {"type": "text_delta", "text": part}
+            yield from block(index, {"type": "text", "text": ""}, delta)
         elif isinstance(part, dict):
             thought = {"type": "thinking_delta", "thinking": part["thinking"]}
             signature = {"type": "signature_delta", "signature": part["signature"]}
@@ -78,12 +79,19 @@ def data(event):
 
 
 def responses_events(parts, serial, stop):
+    def item_event(stage, item):
+        return data({"type": f"response.output_item.{stage}", "output_index": index, "item": item})
+
+    def added(**item):
+        return item_event("added", item)
+
     def done(**item):
-        return data({"type": "response.output_item.done", "item": item})
+        return item_event("done", item)
 
     for index, part in enumerate(parts):
         if isinstance(part, str):
-            yield data({"type": "response.output_text.delta", "delta": part})
+            delta = {"type": "response.output_text.delta", "item_id": f"msg{index}", "delta": part}
+            yield added(type="message", id=f"msg{index}") + data(delta)
             yield done(type="message", id=f"msg{index}", phase="commentary")
         elif isinstance(part, dict):
             yield data({"type": "response.reasoning_summary_text.delta", "delta": part["thinking"]})
@@ -93,8 +101,9 @@ def responses_events(parts, serial, stop):
             )
         elif isinstance(part, tuple):
             text = part[1] if isinstance(part[1], str) else json.dumps(part[1])
-            ids = {"id": f"fc{index}", "call_id": f"c{serial}-{index}"}
-            yield done(type="function_call", name=part[0], arguments=text, **ids)
+            call = {"type": "function_call", "id": f"fc{index}", "call_id": f"c{serial}-{index}"}
+            call["name"] = part[0]
+            yield added(arguments="", **call) + done(arguments=text, status="completed", **call)
         else:
             yield part
     usage = {"input_tokens": 10, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 4}}
