@@ -209,7 +209,7 @@ static int conclude(const struct foreground *foreground, json_t *result)
 	if (foreground->reader_gone)
 		return EXIT_BY_SIGNAL + SIGPIPE;
 	/* A CLI's output is mostly what its own commands printed. */
-	if (hint && !foreground->wrapped)
+	if (hint && !(foreground->wrapped && after_prefix(hint, "inferred")))
 		log_line("%s", hint);
 	/* Otherwise the end of the run says why. */
 	if (result && !in_list(get_str(result, "status"), unremarked))
