@@ -28,15 +28,17 @@ def blake(data):
 
 
 def forge(*changes, refs=None, pack=b"", extra=None):
-    """Writes the documented format. A change is a path, a mode and the new bytes."""
+    """Writes the documented format. A change is a path, a mode, the new bytes and any `old`."""
 
     def version(mode, data):
         return {"mode": mode, "size": len(data), "hash": blake(data).hex(), "carried": True}
 
     records, listed, carried = [{"type": "bundle", "run": "forged"}], "", b""
-    for path, mode, data in changes:
+    for path, mode, data, *old in changes:
         records.append({"type": "change", "path": path, "new": version(mode, data)})
-        listed += f"0 {'0' * 64} {mode:o} {blake(data).hex()} {path}\0"
+        records[-1] |= {"old": old[0]} if old else {}
+        listed += "{mode:o} {hash} ".format(**old[0]) if old else f"0 {'0' * 64} "
+        listed += f"{mode:o} {blake(data).hex()} {path}\0"
         carried += data
     if refs:
         records.append({"type": "commits", "refs": refs, "pack": version(0o100000, pack)})
@@ -122,8 +124,20 @@ def test_no_known_secret_gets_into_one(user):
     assert not (user.root / "out").exists()
     stage(user, "echo 'token = none' > config", *flags)
     assert SECRET.encode() not in (user.root / "out").read_bytes()
+    assert user.ezaf("diff", "../out").stdout.startswith("# The next file is not new")
     release(user, "../out")
     assert (user.ws / "config").read_text() == "token = none\n"
+
+
+def test_a_bundle_cannot_stand_in_for_a_run_by_its_name(user):
+    run = stage(user, "touch honest")
+    for name in (run, run[:8]):
+        user.write(name, forge(("forged", FILE, b"")))
+    assert "or the whole id" in refused(user, run[:8])
+    release(user, run)
+    assert (user.ws / "honest").exists() and not (user.ws / "forged").exists()
+    release(user, f"./{run}")
+    assert (user.ws / "forged").exists()
 
 
 def test_any_damage_is_refused(user):
@@ -136,6 +150,13 @@ def test_any_damage_is_refused(user):
         assert "cannot use the bundle" in refused(user, user.write(user.root / "in", data))
     release(user, user.write(user.root / "in", sound))
     assert (user.ws / "file").read_text() == "text\n"
+
+
+def test_a_content_cannot_pass_for_a_smaller_one(user):
+    for size, code in [(5, 0), (1, 1)]:
+        old = {"mode": FILE, "size": size, "hash": blake(b"large").hex()}
+        bundle = user.write(user.root / "in", forge(("a", FILE, b"large"), ("b", FILE, b"", old)))
+        assert user.ezaf("diff", bundle).returncode == code
 
 
 def ref(name, new="a" * 40, old="-"):
@@ -154,6 +175,8 @@ def ref(name, new="a" * 40, old="-"):
         ([("a" * 256, FILE, b"")], {}, "too long"),
         ([(".git/hooks/pre-commit", 0o100755, b"")], {}, "git's own files"),
         ([("d/.Git./config", FILE, b"")], {}, "git's own files"),
+        ([(".g\u200cit/config", FILE, b"")], {}, "git's own files"),
+        ([(".git\\config", FILE, b"")], {}, "git's own files"),
         ([("a", LINK, b"..")], {}, "points out"),
         ([("a", LINK, b"..\0x")], {}, "points out"),
         ([("a", LINK, b"b"), ("a/x", FILE, b"")], {}, "in the place of a folder"),
@@ -161,6 +184,8 @@ def ref(name, new="a" * 40, old="-"):
         ([], {"extra": {"type": "run"}}, "unknown type"),
         ([], ref("../config"), "a ref that a release does not"),
         ([], ref("refs/replace/" + "b" * 40), "a ref that a release does not"),
+        ([], ref("refs/heads/main\0-copy"), "without a NUL"),
+        ([], ref("refs/stash", "-", "a" * 40), "a ref that a release does not"),
         ([], ref("refs/heads/a", new="--stdin"), "a ref that a release does not"),
         ([], ref("refs/heads/a") | {"pack": b"PACK no"}, "cannot release .git"),
     ],
@@ -170,6 +195,14 @@ def test_a_hostile_bundle_is_refused(user, changes, more, cause):
     user.make_repository()
     bundle = user.write(user.root / "in", forge(*changes, ("z", FILE, b"z"), **more))
     assert cause in refused(user, bundle, top=user.root)
+
+
+@pytest.mark.parametrize("folder", [".store", ".STORE"])
+def test_a_git_folder_of_another_name_is_refused(user, folder):
+    user.outside("git init -q --separate-git-dir .store")
+    bundle = user.write(user.root / "in", forge((f"{folder}/hooks/pre-push", FILE, b"")))
+    assert "git's own files" in refused(user, bundle)
+    release(user, user.write(bundle, forge((f"{folder}room/file", FILE, b""))))
 
 
 def test_commits_are_read_from_the_pack_and_must_be_sound(user):

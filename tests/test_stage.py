@@ -81,6 +81,16 @@ def test_where_git_cannot_be_run_files_are_shown_whole(user):
     assert (user.ws / "file").read_text() == "three\n"
 
 
+@pytest.mark.full
+def test_a_diff_is_bounded_and_says_what_it_left_out(plain):
+    script = "truncate -s 60M 0; for n in 1 2 3 4 5 6 7 8; do ln 0 $n; done; truncate -s 65M large"
+    stage(plain, script + "; echo small > z")
+    patch = plain.ezaf("diff").stdout
+    assert "Name it, to see it.\ndiff --git a/8 " in patch and patch.count("Name it") == 1
+    assert "too large to compare.\ndiff --git a/large " in patch and "+small" in patch
+    assert "GIT binary patch" in plain.ezaf("diff", "8").stdout
+
+
 def test_changes_cannot_hide_or_write_to_the_terminal(user):
     stage(user, r"echo '* -diff' > .gitattributes; printf 'x\033[2J\rz\n' > $'a\033[1A\nb'")
     ours, theirs = pty.openpty()
@@ -90,6 +100,13 @@ def test_changes_cannot_hide_or_write_to_the_terminal(user):
     os.close(theirs)
     assert b"\033" not in shown and b"\rz" not in shown
     assert b"+x\\x1b[2J" in shown and rb'"b/a\033[1A\012b"' in shown
+
+
+def test_a_mode_that_a_patch_cannot_show_is_listed(user):
+    user.write("private", "", 0o600)
+    stage(user, "chmod 644 private")
+    assert "modified private, mode 600 to 644" in user.ezaf("diff").stderr
+    assert "modified private, mode 600 to 644" in release(user)
 
 
 def test_what_would_run_later_is_pointed_out(user):
@@ -121,6 +138,22 @@ def test_what_would_run_later_is_pointed_out(user):
         assert (user.ws / "tool").exists() == (code == 0)
         os.close(ours)
         os.close(theirs)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "[core] hooksPath = my h",
+        "[core]\nhookspath=my h \t# ours",
+        '[core]\nhooksPath = "my "\\\nh',
+    ],
+)
+def test_the_folder_of_hooks_is_read_as_git_reads_it(user, setting):
+    user.make_repository()
+    user.write(".git/config", (user.ws / ".git/config").read_text() + setting + "\n")
+    assert user.outside("git config core.hooksPath") == "my h\n"
+    stage(user, "mkdir 'my h'; touch 'my h/pre-push'")
+    assert reasons(review(user), "runs_later") == {"my h/pre-push": "a git hook"}
 
 
 @pytest.mark.parametrize(
@@ -250,6 +283,15 @@ def test_commits_and_a_stash_survive_in_other_repositories(plain, setup):
     assert plain.outside(state, cwd=here) == "jail\nstashed\n"
 
 
+def test_the_users_stashes_outlive_a_release(user):
+    user.write("file", "base\n")
+    user.make_repository()
+    user.outside("for n in 1 2; do echo $n > file; git stash -qm $n; done")
+    release(user, stage(user, "git stash clear; git commit -qm jail --allow-empty"))
+    state = user.outside("git stash list --format=%s; git log -1 --format=%s")
+    assert state == "On main: 2\nOn main: 1\njail\n"
+
+
 def test_a_branch_that_moved_meanwhile_is_refused(user):
     user.make_repository()
     run = stage(user, "touch file; git add file; git commit -qm jail")
@@ -331,7 +373,7 @@ def test_a_known_secret_blocks_the_release(user, script, path, encoding):
     shown = user.ezaf("diff", run)
     for text in (said, shown.stdout, shown.stderr, json.dumps(review(user, run))):
         assert SECRET not in text and base64.b64encode(SECRET.encode()).decode()[:30] not in text
-    leaks = [x for x in of_type(user.records(run), "leak") if x["stream"] == "artifact"]
+    leaks = [x for x in of_type(user.records(run), "leak") if "path" in x]
     assert {(x["path"], x["encoding"]) for x in leaks} == {(path, encoding)}
     assert (stages(user) / run / "secrets").stat().st_mode & 0o777 == 0o600
     release(user, run, "clean")
@@ -525,3 +567,26 @@ def test_a_rule_on_a_path_holds_for_each_file_of_a_release(user):
     effects.value("artifact.release", paths=["d/a.c"])
 
     assert [path.name for path in (user.ws / "d").iterdir()] == ["a.c"]
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("*.yml", "touch new.yml; git add new.yml; git commit -qm x; rm new.yml"),
+        ("*.yml", "git rm -q --cached old.yml; git commit -qm x"),
+        (".git", "git commit -qm x --allow-empty"),
+    ],
+)
+def test_a_rule_on_a_path_holds_for_the_commits_too(user, path, script):
+    user.write("old.yml", "")
+    user.make_repository()
+    rules = f"[{{effect: artifact.release, path: '{path}', action: deny}}]"
+    effects = user.effects("--stage", *user.policy(f"default: allow\nrules: {rules}"))
+    effects.sh(script)
+    assert "the policy is stricter" in effects.do("artifact.release", paths=["."])["reason"]
+    assert user.outside("git log --format=%s") == "first\n"
+
+    effects = user.effects("--stage", "--yes")
+    effects.sh(script)
+    effects.value("artifact.release", paths=["."])
+    assert user.outside("git log --format=%s") == "x\nfirst\n"

@@ -1,4 +1,6 @@
 /* `ezaf wrap`: the user's half. What the CLI sends is read by a confined child, in serve.c. */
+#include <unistd.h>
+
 #include "cli/command.h"
 #include "cli/foreground.h"
 #include "cli/options.h"
@@ -24,8 +26,9 @@ struct wrap {
 };
 
 /* What a profile's ${name} stands for. */
-static json_t *values_of(const struct session *session)
+static json_t *values_of(const struct foreground *foreground)
 {
+	const struct session *session = &foreground->session;
 	const struct vendor *vendor = NULL;
 	const char *name = NULL;
 	struct error unused;
@@ -37,6 +40,7 @@ static json_t *values_of(const struct session *session)
 		"mode", val_str(session->mode),
 		"format", vendor ? val_str(vendor->format) : NULL,
 		"model", get_ref(session->options, OPTION_CLI_MODEL),
+		"terminal", foreground->pty ? val_str("yes") : NULL,
 		"usual_model", val_str(name),
 		"workspace", val_str(session->workspace),
 		"home", val_str(LASTING_HOME),
@@ -130,7 +134,7 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 	bool split = streq(session->mode, "split"), route = get_bool(session->options, "route");
 	autofree char *home =
 		xasprintf("%s%s", get_str(wrap->profile, "name"), split ? "-split" : "");
-	autojson json_t *values = values_of(session);
+	autojson json_t *values = values_of(&wrap->foreground);
 	autojson json_t *apart = split || route ? ui_jail_from(jail, split) : NULL;
 
 	if (get_str(wrap->profile, "package"))
@@ -167,6 +171,19 @@ static json_t *path_outside(const char *workspace)
 	return val_printf("%s/usr/bin:/bin", buf_str(&path));
 }
 
+/* A CLI runs git by itself, and git runs what a repository's settings name. */
+static void disarm_git(const char *workspace, json_t *env)
+{
+	autofree char *repository = xasprintf("%s/.git", workspace);
+
+	map_put(env, "GIT_CONFIG_PARAMETERS",
+		val_str("'core.fsmonitor=false' 'core.hooksPath=/dev/null' "
+			"'diff.ignoreSubmodules=all' 'safe.bareRepository=explicit'"));
+	/* The settings of one that is made during the run would not be read-only. */
+	if (access(repository, F_OK) < 0)
+		map_put(env, "GIT_DIR", val_str("/dev/null"));
+}
+
 static json_t *command_of(struct wrap *wrap)
 {
 	static const char *const of_terminal[] = { "COLORTERM", "TERM_PROGRAM", "NO_COLOR" };
@@ -183,8 +200,10 @@ static json_t *command_of(struct wrap *wrap)
 			json_array_insert(argv, at++, word);
 	FOR_EACH(name, of_terminal)
 		map_put(env, *name, val_str(getenv(*name)));
-	if (streq(session->mode, "split"))
+	if (streq(session->mode, "split")) {
 		map_put(env, "PATH", path_outside(session->workspace));
+		disarm_git(session->workspace, env);
+	}
 	return foreground_args(&wrap->foreground, argv, env);
 }
 
@@ -208,6 +227,7 @@ int command_wrap(json_t *options)
 				     .agent = &wrap_desk_program,
 				     .agent_context = json_object(),
 				     .prepare = prepare };
+	wrap.foreground.suspends = get_str(wrap.profile, "title");
 	foreground_init(&wrap.foreground, NULL);
 	if (session_open(session) == 0 &&
 	    streq(get_str(session_await(session, &session->yield), "outcome"), OUTCOME_READY))
