@@ -3,16 +3,18 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/agent/peer.h"
+#include "cli/service/address.h"
+#include "cli/service/identity.h"
+#include "cli/sibling.h"
 #include "common/io.h"
 
-#define FIRST_FD 3
 #define ROUTER_FDS_MAX 8
 #define PATIENCE_MS 3000
 
@@ -49,39 +51,10 @@ static int wire(struct wiring *wiring, const char *role, const char *name, json_
 	return ends[1];
 }
 
-/* With only `env`, no terminal to be signalled from, and `fds` from FIRST_FD on. */
 static int spawn(struct launch *launch, const char *program, json_t *flags, json_t *env,
 		 const int *fds, size_t count, struct error *err)
 {
-	autofree char *path = sibling_program(program);
-	autojson json_t *argv = list_of(val_str(path));
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	int top = FIRST_FD + (int)count;
-
-	json_array_extend(argv, flags);
-	for (size_t i = 0; i < count; i++)
-		top = MAX(top, fds[i] + 1);
-
-	posix_spawn_file_actions_init(&files);
-	/* By way of numbers above them all, so that none is overwritten before it has moved. */
-	for (int i = 0; i < (int)count; i++)
-		posix_spawn_file_actions_adddup2(&files, fds[i], top + i);
-	for (int i = 0; i < (int)count; i++)
-		posix_spawn_file_actions_adddup2(&files, top + i, FIRST_FD + i);
-	posix_spawn_file_actions_addclosefrom_np(&files, FIRST_FD + (int)count);
-	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
-	posix_spawn_file_actions_addchdir_np(&files, "/");
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
-	int r = posix_spawn(&launch->children[launch->count], path, &files, &attributes,
-			    val_to_argv(argv), val_to_argv(env));
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
-	if (r != 0)
-		return fail(err, -r, "cannot run %s: %s. Install EZAF again", path, strerror(r));
+	launch->children[launch->count] = try(spawn_sibling(program, flags, env, fds, count, err));
 	launch->count++;
 	return 0;
 }
@@ -119,14 +92,14 @@ static int start_fetcher(struct launch *launch, struct wiring *wiring, struct er
 	return spawn(launch, "ezaf-fetcher", launch->fetcher_flags, NULL, &end, 1, err);
 }
 
-static void become_child(const struct child *child, const char *name, int end)
+static void become_child(const struct child *child, const char *name, int end, int identity)
 {
 	const struct agent_program *agent = child->program;
 	autofree char *title = xasprintf("ezaf-%s", name);
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int fds[AGENT_FD + 1 + CHILD_FDS_MAX] = { agent->has_stdio ? STDIN_FILENO : null,
-						  agent->has_stdio ? STDOUT_FILENO : null,
-						  STDERR_FILENO, end };
+	int fds[AGENT_FD + 1 + CHILD_FDS_MAX + 1] = { agent->has_stdio ? STDIN_FILENO : null,
+						      agent->has_stdio ? STDOUT_FILENO : null,
+						      STDERR_FILENO, end };
 
 	/* It stays in the terminal's group, which it may read from; `ezaf` answers the keys. */
 	signal(SIGINT, SIG_IGN);
@@ -135,8 +108,10 @@ static void become_child(const struct child *child, const char *name, int end)
 	signal(SIGTERM, SIG_IGN);
 	prctl(PR_SET_NAME, title);
 	memcpy(fds + AGENT_FD + 1, child->fds, sizeof child->fds);
+	fds[AGENT_FD + 1 + child->count] = identity;
+	agent_identity_fd = identity < 0 ? -1 : AGENT_FD + 1 + (int)child->count;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || chdir("/") < 0 ||
-	    arrange_fds(fds, AGENT_FD + 1 + child->count) < 0)
+	    arrange_fds(fds, AGENT_FD + 1 + child->count + 1) < 0)
 		die("cannot start the %s: %m", name);
 	agent->main(child->context);
 	_exit(0);
@@ -151,13 +126,31 @@ static int start_child(struct launch *launch, struct wiring *wiring, const struc
 	if (!child->program)
 		return 0;
 
-	autoclose int end = try(wire(wiring, "agent", name, steal(grant), err));
+	autoclose int identity = -1;
+	autoclose int end =
+		try(launch->connect ? address_dial(launch->connect, err)
+				    : wire(wiring, "agent", name, json_incref(grant), err));
+	if (launch->connect) {
+		struct guest *guest = &launch->guests[launch->guest_count++];
+
+		*guest = (struct guest){ name, get_ref(grant, "effects") };
+		identity = try(identity_pipe(NULL, &guest->pipe, err));
+	}
 	pid_t pid = fork();
 	if (pid < 0)
 		return fail(err, -errno, "cannot start the %s: %m", name);
 	if (pid == 0)
-		become_child(child, name, end);
+		become_child(child, name, end, identity);
 	launch->children[launch->count++] = pid;
+	return 0;
+}
+
+static int start_children(struct launch *launch, struct wiring *wiring, struct error *err)
+{
+	try(start_child(launch, wiring, &launch->agent, "agent", list_of(val_str("*")), err));
+	try(start_child(launch, wiring, &launch->delegate, "delegate", list_of(val_str("*")), err));
+	try(start_child(launch, wiring, &launch->relay, "relay",
+			list_of(val_str("jail.*"), val_str("net.connect")), err));
 	return 0;
 }
 
@@ -165,6 +158,10 @@ int launch_start(struct launch *launch, struct error *err)
 {
 	__attribute__((cleanup(wiring_deinit))) struct wiring wiring = { .flags = json_array() };
 
+	if (launch->connect) {
+		try(start_children(launch, &wiring, err));
+		return address_dial(launch->connect, err);
+	}
 	wiring.fds[wiring.count++] = steal_fd(launch->ledger);
 	list_add(wiring.flags, val_str("--ledger-fd=3"));
 	if (launch->ledger_dir)
@@ -175,11 +172,7 @@ int launch_start(struct launch *launch, struct error *err)
 	try(start_runner(launch, &wiring, err));
 	if (launch->fetcher_flags)
 		try(start_fetcher(launch, &wiring, err));
-	try(start_child(launch, &wiring, &launch->agent, "agent", list_of(val_str("*")), err));
-	try(start_child(launch, &wiring, &launch->delegate, "delegate", list_of(val_str("*")),
-			err));
-	try(start_child(launch, &wiring, &launch->relay, "relay",
-			list_of(val_str("jail.*"), val_str("net.connect")), err));
+	try(start_children(launch, &wiring, err));
 
 	json_t *grant = map_of("effects", list_of(val_str("*")), "roots",
 			       list_of(val_str(launch->workspace)));
@@ -201,6 +194,8 @@ int reap_or_kill(pid_t child, int ms)
 
 void launch_finish(struct launch *launch)
 {
+	while (launch->guest_count > 0)
+		closep(&launch->guests[--launch->guest_count].pipe);
 	while (launch->count > 0)
 		reap_or_kill(launch->children[--launch->count], PATIENCE_MS);
 }

@@ -32,6 +32,17 @@ struct launch {
 	struct child delegate; /* the agent of child runs, unless that is `agent` */
 	struct child relay;    /* carries connections across the jail's loopback */
 
+	/* A service's address, or NULL. With one, only the children start, and `ledger` is left
+	 * open. */
+	const char *connect;
+
+	/* Under a service, each child waits on a pipe for the identity that the user gets it. */
+	struct guest {
+		const char *name;
+		json_t *effects;
+		int pipe;
+	} guests[3];
+	size_t guest_count;
 	pid_t children[8];
 	size_t count;
 };

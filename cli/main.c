@@ -10,15 +10,19 @@
 #include "cli/policy/choose.h"
 #include "cli/runs/resume.h"
 #include "cli/runs/saved.h"
+#include "cli/service/mirror.h"
+#include "cli/service/remote.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "common/io.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "proto/ledger.h"
 #include "version.h"
 
 #define ANY SIZE_MAX
 #define FOR_RUNS \
-	(FOR_WORKSPACE | FOR_JAIL | FOR_LEDGER | FOR_POLICY | FOR_CONSENT | FOR_STAGE | FOR_NETWORK)
+	(FOR_WORKSPACE | FOR_JAIL | FOR_LEDGER | FOR_POLICY | FOR_CONSENT | FOR_STAGE | \
+	 FOR_NETWORK | FOR_CONNECT)
 #define FOR_GOING_ON (FOR_RUNS | FOR_MODEL | FOR_JSON | FOR_RESUME)
 
 /* clang-format off */
@@ -59,7 +63,7 @@ static const struct command {
 	{ "acp", "", 0, command_acp, FOR_RUNS | FOR_MODEL,
 	  "Be the agent of an editor that speaks the Agent Client Protocol",
 	  "Each of the editor's sessions is a run, in the folder that the editor names.\n" },
-	{ "export", "[RUN]", 1, command_export, FOR_EXPORT,
+	{ "export", "[RUN]", 1, command_export, FOR_CONNECT | FOR_EXPORT,
 	  "Print a run in another tool's format", "" },
 	{ "policy", "check [EFFECT WORD...] | show [PRESET]", ANY, command_policy,
 	  FOR_POLICY | FOR_WORKSPACE | FOR_JSON,
@@ -69,7 +73,7 @@ static const struct command {
 	  "  ezaf policy check --policy p.yaml mcp.call '{\"server\":\"notes\",\"tool\":\"add\"}'\n"
 	  "  ezaf policy show workspace > ~/.config/ezaf/policy.yaml\n"
 	  "Without a request, `check` only reads the policy. Exits 2 if that has a mistake.\n" },
-	{ "runs", "", 0, command_runs, FOR_RUN_LIST | FOR_WORKSPACE | FOR_JSON,
+	{ "runs", "", 0, command_runs, FOR_CONNECT | FOR_RUN_LIST | FOR_WORKSPACE | FOR_JSON,
 	  "List your runs",
 	  "The latest comes first. With --workspace, only the runs in that folder are listed.\n" },
 	{ "resume", "[RUN] [MESSAGE]", ANY, command_resume, FOR_GOING_ON,
@@ -82,32 +86,43 @@ static const struct command {
 	{ "fork", "[RUN] [MESSAGE]", ANY, command_fork, FOR_GOING_ON | FOR_FORK,
 	  "Go on from a point in a run, as a new run",
 	  "Only the conversation goes back to that point. Files stay as they are now.\n" },
-	{ "replay", "[RUN]", 1, command_replay, FOR_JSON,
+	{ "replay", "[RUN]", 1, command_replay, FOR_CONNECT | FOR_JSON,
 	  "Show a run again as it was shown",
 	  "It runs nothing, and needs no key.\n" },
 	{ "prune", "[RUN...]", ANY, command_prune, FOR_PRUNE,
 	  "Delete old runs",
 	  "Name the runs, or give --older-than or --keep. A file that --ledger named is left.\n" },
-	{ "diff", "[RUN] [PATH...]", ANY, command_diff, FOR_WORKSPACE | FOR_JSON,
+	{ "diff", "[RUN] [PATH...]", ANY, command_diff, FOR_CONNECT | FOR_WORKSPACE | FOR_JSON,
 	  "Show a staged run's changes, and what in them would run later",
 	  "RUN may also be a bundle.\n" },
-	{ "release", "[RUN] [PATH...]", ANY, command_release, FOR_RELEASE | FOR_WORKSPACE | FOR_JSON,
+	{ "release", "[RUN] [PATH...]", ANY, command_release, FOR_CONNECT | FOR_RELEASE | FOR_WORKSPACE | FOR_JSON,
 	  "Apply a staged run's changes to the workspace",
 	  "RUN may also be a bundle. With --bundle, they are written to that file instead.\n" },
-	{ "trace", "[RUN]", 1, command_trace, FOR_JSON | FOR_TRACE,
+	{ "trace", "[RUN]", 1, command_trace, FOR_CONNECT | FOR_JSON | FOR_TRACE,
 	  "Show what a run did",
 	  "RUN is a run's id, the start of one, or a ledger's path. The default is the latest run.\n"
 	  "Exits 1 if the ledger is damaged.\n" },
-	{ "verify", "[RUN]", 1, command_verify, FOR_VERIFY | FOR_JSON,
+	{ "verify", "[RUN]", 1, command_verify, FOR_CONNECT | FOR_VERIFY | FOR_JSON,
 	  "Check that a ledger is whole and untouched",
 	  "Exits 1 if it is damaged or cut, or if its head is not that of --head.\n" },
-	{ "eval", "[RUN...]", ANY, command_eval, FOR_EVAL | FOR_JSON,
+	{ "eval", "[RUN...]", ANY, command_eval, FOR_CONNECT | FOR_EVAL | FOR_JSON,
 	  "Grade a run by what it did",
 	  "Answers six questions from the ledger alone. Exits 1 if any answer is `fail`.\n" },
-	{ "report", "[RUN...]", ANY, command_report, FOR_REPORT,
+	{ "report", "[RUN...]", ANY, command_report, FOR_CONNECT | FOR_REPORT,
 	  "Write one HTML page about a run, or about many",
 	  "The page needs no network. RUN may also be a batch's folder.\n" },
-	{ "doctor", "", 0, command_doctor, FOR_JAIL | FOR_JSON,
+	{ "up", "", 0, command_up, FOR_UP | FOR_WORKSPACE | FOR_MODEL | FOR_POLICY,
+	  "Run the router, the adapter and the runner as services",
+	  "It makes DIR and any missing identity, and admits you to --workspace. Clients then take\n"
+	  "--connect DIR. SIGHUP reads identities, policies and the key again, and SIGTERM drains.\n" },
+	{ "keygen", "[NAME]", 1, command_keygen, FOR_KEYGEN,
+	  "Make an identity for a service's user or handler",
+	  "It writes DIR/peers/NAME.yaml, and the secret to DIR/NAME.key or --identity. Without NAME\n"
+	  "it makes those that `ezaf up` needs. To revoke one, delete its .yaml and send SIGHUP.\n" },
+	{ "status", "", 0, command_status, FOR_CONNECT | FOR_JSON,
+	  "Show a service's peers, runs and counters",
+	  "Exits 1 if its router cannot be reached.\n" },
+	{ "doctor", "", 0, command_doctor, FOR_CONNECT | FOR_JAIL | FOR_JSON,
 	  "Show which layers this host enforces, and how to get the rest",
 	  "Exits 0 when namespaces, seccomp and any --require layer are in force.\n" },
 	{ "redteam", "", 0, command_redteam, FOR_JAIL | FOR_JSON | FOR_REDTEAM,
@@ -155,9 +170,30 @@ static int help_for(const struct command *command)
 	return print(&text, EXIT_DONE);
 }
 
+/* A command that reads ledgers first fetches the service's, where there is one. */
+static int fetch_ledgers(const struct command *command, json_t *options, struct error *err)
+{
+	bool resumes = command->groups & FOR_RESUME || get_bool(options, "continue");
+	const char *named =
+		get_bool(options, "continue") || (!resumes && options_operand(options, 1))
+			? NULL
+			: options_operand(options, 0);
+	autojson json_t *where = json_copy(options);
+
+	if (!(command->groups & FOR_CONNECT) || command->run == command_status ||
+	    (command->groups & FOR_JAIL && !resumes))
+		return 0;
+	if (resumes && !get_str(where, "connect"))
+		saved_recall_service(named, where);
+	try(options_add_config(where, FOR_CONNECT, err));
+	return get_str(where, "connect") ? mirror_sync(where, run_id_valid(named) ? named : "", err)
+					 : 0;
+}
+
 /* What the user typed outranks a resumed run's options, the policy's, and the config's, in turn. */
 static int complete_options(const struct command *command, json_t *options, struct error *err)
 {
+	try(fetch_ledgers(command, options, err));
 	if (command->groups & FOR_RESUME || get_bool(options, "continue"))
 		try(resume_recall_options(options, command->groups & FOR_APPROVE, err));
 
@@ -168,6 +204,8 @@ static int complete_options(const struct command *command, json_t *options, stru
 		try(policy_choose(options, given, err));
 	if (command->groups & FOR_WRAP)
 		try(wrap_complete_options(options, given, err));
+	if (command->groups & FOR_CONNECT)
+		try(remote_complete_options(options, given, command->groups & FOR_MODEL, err));
 	try(jail_check_options(options, err));
 	try(net_check_options(options, command->groups & FOR_EXEC, err));
 	return consent_check_options(options, err);
@@ -201,11 +239,14 @@ static int dispatch(const struct command *command, char **argv)
 	int r = complete_options(command, options, &err);
 	if (r < 0) {
 		log_line("%s", err.text);
-		/* A damaged ledger is no slip of the user's. */
-		return r == -EBADMSG ? EXIT_FAILED : EXIT_USAGE;
+		/* A damaged ledger, or a router that is down, is no slip of the user's. */
+		return r != -EBADMSG && r != -ENOTCONN           ? EXIT_USAGE
+		       : command->groups & (FOR_EXEC | FOR_WRAP) ? EXIT_OWN_FAILURE
+								 : EXIT_FAILED;
 	}
-	if (command->groups & FOR_JAIL)
-		model_shed_keys(options, command->groups & FOR_MODEL, argv);
+	if (command->groups & (FOR_JAIL | FOR_MODEL))
+		model_shed_keys(options,
+				command->groups & FOR_MODEL && !get_str(options, "connect"), argv);
 	return command->run(options);
 }
 

@@ -9,12 +9,14 @@ cli_needs = [
 cli_sources = [filters] + files(
   'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'gituser.c', 'history.c', 'jail.c',
   'json.c', 'junit.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
-  'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'start.c',
+  'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'sibling.c',
+  'start.c',
   'agent/bridge.c', 'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/line.c',
   'agent/peer.c', 'agent/prepare.c', 'agent/step.c', 'agent/tools.c',
   'consent/consent.c', 'consent/project.c', 'consent/terminal.c',
   'demo/demo.c', 'demo/vendor.c',
   'policy/choose.c', 'policy/command.c', 'policy/file.c', 'policy/preset.c', 'policy/rule.c',
+  'policy/servers.c',
   'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
   'redteam/trial.c', 'redteam/verdict.c',
   'runs/approve.c', 'runs/fork.c', 'runs/list.c', 'runs/prune.c', 'runs/replay.c', 'runs/resume.c',
@@ -27,6 +29,7 @@ cli_sources = [filters] + files(
 cli_embedded = []
 subdir('net')
 subdir('page')
+subdir('service')
 subdir('stage')
 subdir('surfaces')
 

@@ -20,10 +20,10 @@
 #define KEY_SOURCE "EZAF_KEY_SOURCE"
 
 static const char *const kept_variables[] = {
-	"HOME",     "PATH",   "TERM",           "COLORTERM",       "TERM_PROGRAM",
-	"TERMINFO", "LANG",   "LC_ALL",         "LC_CTYPE",        "NO_COLOR",
-	"TMPDIR",   "EDITRC", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CREDENTIALS_DIRECTORY",
-	NULL,
+	"HOME",          "PATH",   "TERM",           "COLORTERM",       "TERM_PROGRAM",
+	"TERMINFO",      "LANG",   "LC_ALL",         "LC_CTYPE",        "NO_COLOR",
+	"TMPDIR",        "EDITRC", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CREDENTIALS_DIRECTORY",
+	"NOTIFY_SOCKET", NULL,
 };
 
 /* These may hold a password, so the adapter gets them in its environment, which is private. */
@@ -207,8 +207,8 @@ bool model_has_key(json_t *options)
 	struct error unused;
 
 	return model && model_parse(model, &vendor, &name, &unused) == 0 &&
-	       (!vendor->key_variable || is_key_given(options) || getenv(KEY_FD) ||
-		nonempty("CREDENTIALS_DIRECTORY"));
+	       (!vendor->key_variable || get_str(options, "connect") || is_key_given(options) ||
+		getenv(KEY_FD) || nonempty("CREDENTIALS_DIRECTORY"));
 }
 
 static void add_flag(struct model *model, const char *name, const char *value)
@@ -283,6 +283,9 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	const struct vendor *vendor;
 
 	*model = (struct model){ .key = -1, .flags = json_array(), .env = json_array() };
+	if (get_str(options, "connect") && !get_str(options, "model"))
+		return fail(err, -ENOKEY,
+			    "the service has no adapter, and so no model. See `ezaf status`");
 	if (!full && (is_key_given(options) || uses_key_command(options)))
 		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
 			    vendors[0].default_model);
@@ -297,6 +300,8 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	add_flag(model, "vendor", vendor->name);
 	model->base_url = get_str(options, "base-url") ?: nonempty(vendor->url_variable) ?: get_str(options, "earlier-base-url");
 	model->context_tokens = get_int(options, "context-tokens", 0) ?: vendor->context_tokens;
+	if (get_str(options, "connect"))
+		return 0;
 	add_flag(model, "base-url", model->base_url);
 	FOR_EACH(flag, passed_on)
 		flag_spell(flag_find(option_flags, FOR_MODEL, *flag, err),

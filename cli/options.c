@@ -74,6 +74,19 @@ const struct flag option_flags[] = {
 	{ "allow-host", FLAG_LIST, "HOST[:PORT]", "let --setup reach this host", FOR_NETWORK },
 	{ "publish", FLAG_LIST, "[YOURS:]PORT", "open a port of the jail on your own loopback", FOR_NETWORK },
 
+	{ "connect", FLAG_TEXT, "DIR|ADDR", "use the services of `ezaf up`: their folder, a socket, or HOST:PORT", FOR_CONNECT },
+	{ "identity", FLAG_TEXT, "FILE", "who you are to them (default: DIR/user.key, or ~/.config/ezaf/identity.key)", FOR_CONNECT | FOR_UP | FOR_KEYGEN },
+	{ "runner", FLAG_TEXT, "NAME", "the runner of theirs that the run goes to", FOR_CONNECT },
+	{ "dir", FLAG_TEXT, "DIR", "the services' folder, with their identities and `peers`", FOR_UP | FOR_KEYGEN },
+	{ "only", FLAG_LIST, "PART", "start just this: router, adapter, runner or fetcher", FOR_UP },
+	{ "listen", FLAG_LIST, "ADDR", "a socket or HOST:PORT for the router, besides DIR/router.sock", FOR_UP },
+	{ "router", FLAG_TEXT, "ADDR", "with --only: where the router is (default: DIR)", FOR_UP },
+	{ "ledgers", FLAG_TEXT, "DIR", "where the router keeps ledgers (default: DIR/ledgers)", FOR_UP },
+	{ "drain", FLAG_SECONDS, "SECONDS", "after SIGTERM, how long runs may go on before they are parked (default: 20)", FOR_UP },
+	{ "root", FLAG_LIST, "PATH", "a folder beneath which workspaces and mounts may lie", FOR_UP | FOR_KEYGEN },
+	{ "role", FLAG_TEXT, "ROLE", "user (the default), adapter, runner or fetcher", FOR_KEYGEN },
+	{ "user-policy", FLAG_TEXT, "FILE", "the most that this user's runs are allowed (default: workspace)", FOR_KEYGEN },
+
 	{ "workspace", FLAG_TEXT, "DIR", "the folder that the jail can change (default: here)", FOR_WORKSPACE },
 	{ "ledger", FLAG_TEXT, "FILE", "a new file for the run's ledger (default: in ~/.local/state/ezaf)", FOR_LEDGER },
 	{ "secret-file", FLAG_LIST, "FILE", "more secrets to redact and report, one a line", FOR_LEDGER },
@@ -89,16 +102,16 @@ const struct flag option_flags[] = {
 	{ "processes", FLAG_COUNT, "N", "processes and threads at once (default: 1024)", FOR_JAIL },
 	{ "cpu-time", FLAG_SECONDS, "SECONDS", "for each process (default: 3600)", FOR_JAIL },
 	{ "tmp-size", FLAG_SIZE, "SIZE", "for /tmp and HOME together (default: half of --memory)", FOR_JAIL },
-	{ "require", FLAG_LIST, "LAYER", "fail unless landlock, ebpf-net or ebpf-lsm is in force", FOR_JAIL },
+	{ "require", FLAG_LIST, "LAYER", "fail unless landlock, ebpf-net or ebpf-lsm is in force", FOR_JAIL | FOR_UP },
 	{ 0 },
 };
 /* clang-format on */
 
-#define CONFIGURABLE (FOR_JAIL | FOR_MODEL | FOR_POLICY)
+#define CONFIGURABLE (FOR_JAIL | FOR_MODEL | FOR_POLICY | FOR_CONNECT)
 
 /* A relative one would lead into whichever workspace the user is in. */
-static const char *const path_settings[] = { "ro",       "rw",      "rootfs", "mcp-config",
-					     "key-file", "ca-file", NULL };
+static const char *const path_settings[] = { "identity",   "ro",       "rw",      "rootfs",
+					     "mcp-config", "key-file", "ca-file", NULL };
 
 const char *options_operand(json_t *options, size_t index)
 {
@@ -114,6 +127,7 @@ static int set_one(const struct flag *flag, json_t *value, json_t *settings, str
 			    flag->kind == FLAG_LIST ? "a list of words" : "one value");
 
 	bool is_path = in_list(flag->name, path_settings) ||
+		       (streq(flag->name, "connect") && !strchr(text, ':')) ||
 		       (streq(flag->name, "policy") && !preset_text(text));
 	autofree char *expanded = (is_path || streq(flag->name, "hide")) && after_prefix(text, "~/")
 					  ? xasprintf("%s%s", place_home(), text + 1)

@@ -32,6 +32,9 @@ enum option_group {
 	FOR_EVAL = 1 << 24,
 	FOR_REPORT = 1 << 25,
 	FOR_BATCH = 1 << 26,
+	FOR_CONNECT = 1 << 27,
+	FOR_UP = 1 << 28,
+	FOR_KEYGEN = 1 << 29,
 };
 
 extern const struct flag option_flags[];

@@ -27,8 +27,8 @@ static int code_of_end(const struct session *session, int code, int failure_code
 	}
 	if (streq(outcome, "parked")) {
 		log_line("parked, because %s", get_str(session->ended, "reason"));
-		log_line("to go on: ezaf %s %s", session->signal ? "resume" : "approve",
-			 session->run);
+		log_line("to go on: ezaf %s %s",
+			 session->signal || !session->parked ? "resume" : "approve", session->run);
 		return EXIT_PARKED;
 	}
 	return session->signal ? EXIT_BY_SIGNAL + session->signal : code;

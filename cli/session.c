@@ -7,9 +7,12 @@
 #include "cli/net/net.h"
 #include "cli/places.h"
 #include "cli/runs/saved.h"
+#include "cli/service/identity.h"
+#include "cli/service/mirror.h"
 #include "cli/signals.h"
 #include "cli/stage/stage.h"
 #include "cli/start.h"
+#include "common/io.h"
 #include "common/process.h"
 
 void session_send(struct session *session, enum message_type type, const char *id, json_t *body)
@@ -107,6 +110,8 @@ static void deliver(struct session *session, const struct message *message)
 		[MSG_REQUEST] = { consent_on_request, true },
 	};
 
+	if (message->type == MSG_ADMIT)
+		val_replace(&session->admitted, message->body);
 	if (handlers[message->type].handle &&
 	    (handlers[message->type].of_delegates || streq(message->run, session->run)))
 		handlers[message->type].handle(session, message);
@@ -154,9 +159,12 @@ static void on_closed(void *context, const char *reason)
 	struct session *session = context;
 
 	if (!session->over)
-		error_set(&session->failure,
-			  "lost the router: %s. The ledger has what happened until then",
-			  reason ?: "it died");
+		error_set(
+			&session->failure, "%s the router: %s%s",
+			session->facts ? "lost" : "cannot use", reason ?: "it died",
+			session->facts
+				? ". The ledger has what happened until then, and `ezaf resume` goes on from there"
+				: "");
 	session->over = true;
 }
 
@@ -178,17 +186,43 @@ static void on_signal(void *context, int signal)
 		session_end(session, "cancelled", strsignal(signal));
 }
 
+/* The router answers twice: when it knows the guest's key, and when the guest has come. */
+static void bring(struct session *session, struct guest *guest)
+{
+	struct identity identity;
+
+	identity_generate(&identity);
+	memcpy(identity.router, session->identity.router, NOISE_KEY);
+	channel_send(session->channel, MSG_ADMIT, "", "",
+		     map_of("name", val_str(guest->name), "public",
+			    val_bytes(identity.public, NOISE_KEY), "effects",
+			    steal(guest->effects)));
+	if (session_await(session, &session->admitted)) {
+		val_replace(&session->admitted, NULL);
+		write_all(guest->pipe, &identity, sizeof identity);
+		session_await(session, &session->admitted);
+		val_replace(&session->admitted, NULL);
+	}
+	sodium_memzero(&identity, sizeof identity);
+}
+
 static int connect_to_router(struct session *session, struct error *err)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 	autojson json_t *open = json_object();
-	int fd = try(start_processes(session, open, err));
+	autoclose int fd = try(start_processes(session, open, err));
 
-	identity_generate(&session->identity);
+	autofree char *path = session->launch.connect ? identity_path(session->options) : NULL;
+	if (path)
+		try(identity_load(path, &session->identity, err));
+	else
+		identity_generate(&session->identity);
 	session->base = loop_new(true);
-	session->channel =
-		channel_new(session->base, fd, LINK_DIAL, &session->identity, &ops, session);
+	session->channel = channel_new(session->base, steal_fd(fd), LINK_DIAL, &session->identity,
+				       &ops, session);
 	signals_catch(session->base, on_signal, session);
+	for (size_t i = 0; i < session->launch.guest_count; i++)
+		bring(session, &session->launch.guests[i]);
 	session_send(session, MSG_OPEN, "", steal(open));
 	return 0;
 }
@@ -255,6 +289,21 @@ void session_park(struct session *session, const char *reason, bool drain)
 			    json_boolean(drain)));
 }
 
+static void fetch_ledger(struct session *session)
+{
+	struct error err;
+
+	if (!session->launch.connect)
+		return;
+	if (session->facts && session->ledger &&
+	    mirror_sync_run(session->options, session->run, session->ledger, &err) < 0 &&
+	    !*session->failure.text)
+		log_line(
+			"warning: the ledger is only at the router, until a command with --connect fetches it: %s",
+			err.text);
+	closep(&session->launch.ledger);
+}
+
 bool session_finish(struct session *session)
 {
 	struct error err;
@@ -265,6 +314,7 @@ bool session_finish(struct session *session)
 	channel_free(steal(session->channel));
 	signals_release();
 	launch_finish(&session->launch);
+	fetch_ledger(session);
 	if (stage_close(session, &err) < 0 && !*session->failure.text)
 		session->failure = err;
 	/* A run that never opened leaves nothing. */

@@ -58,7 +58,8 @@ struct session {
 	struct channel *channel;
 	json_t *consumed; /* by effect: output that is not yet returned as credit */
 	struct consent consent;
-	json_t *backlog; /* messages that wait while the user is asked something */
+	json_t *admitted; /* a service's word about a child */
+	json_t *backlog;  /* messages that wait while the user is asked something */
 };
 
 /* Returns once the run is open. After a failure too, session_finish() is due. */

@@ -9,6 +9,8 @@
 #include "cli/places.h"
 #include "cli/policy/choose.h"
 #include "cli/secrets.h"
+#include "cli/service/identity.h"
+#include "cli/service/mirror.h"
 #include "cli/stage/stage.h"
 #include "common/io.h"
 #include "common/path.h"
@@ -128,9 +130,35 @@ static json_t *describe_run(const struct session *session)
 		"resume", session->resumes ? map_of("turn_follows", json_boolean(session->turn_follows), "adopted", session->resumes->adopted ? json_true() : NULL) : NULL,
 		"agent", session->agent ? val_str("agent") : NULL,
 		"relay", session->launch.relay.program ? val_str("relay") : NULL,
+		"runner", get_ref(session->options, "runner") ?: get_ref(session->policy, "runner"),
 		"hold", json_true(),
 		"fold", json_boolean(session->agent && session->agent->folds));
 	/* clang-format on */
+}
+
+/* A service's runner does not know where this user keeps things, so the check is made here. */
+static int prepare_for_service(struct session *session, json_t *jail, struct error *err)
+{
+	autofree char *identity = identity_path(session->options);
+	autojson json_t *mounts = list_of(val_str(session->workspace)), *privates = json_array();
+
+	list_privates(session, privates);
+	keep_private(privates, identity);
+	json_array_extend(mounts, json_object_get(jail, "ro"));
+	json_array_extend(mounts, json_object_get(jail, "rw"));
+	FOR_ITEMS(flag, privates) {
+		const char *path = strchr(json_string_value(flag), '=') + 1;
+
+		FOR_ITEMS(mount, mounts)
+			if (path_within(path, json_string_value(mount)))
+				return fail(
+					err, -EPERM,
+					"the jail would see %s, since it is given %s, but an identity, a ledger and EZAF's settings must be out of its reach",
+					path, json_string_value(mount));
+	}
+	return session->resumes
+		       ? mirror_sync_run(session->options, session->run, session->ledger, err)
+		       : 0;
 }
 
 int start_processes(struct session *session, json_t *open, struct error *err)
@@ -143,15 +171,21 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 	try(find_workspace(session, err));
 	try(jail_settings(session->options, session->workspace, jail, flags, err));
 	map_put(jail, "mcp", get_ref(session->policy, "mcp"));
-	session->launch = (struct launch){ session->workspace, flags, session->model,
+	session->launch = (struct launch){ session->workspace,
+					   flags,
+					   session->model,
 					   try(open_ledger(session, err)),
-					   .agent = { session->agent, session->agent_context } };
+					   .agent = { session->agent, session->agent_context },
+					   .connect = get_str(session->options, "connect") };
 	list_privates(session, flags);
 	choose_peers(session, runs, open);
 	try(stage_open(session, jail, flags, err));
 	try(net_prepare(session, err));
 	if (session->prepare)
 		try(session->prepare(session, jail, flags, open, err));
+
+	if (session->launch.connect)
+		try(prepare_for_service(session, jail, err));
 
 	autoclose int fd = try(launch_start(&session->launch, err));
 	/* Only now, so that the agent's copy of this process has never held them. */

@@ -55,6 +55,7 @@ static const struct {
 		{ "effects", FIELD_STRINGS }) },
 	[MSG_LEDGER] = { "ledger", ABOUT_CHANNEL, FIELDS(
 		{ "run", FIELD_STRING },
+		{ "start", FIELD_STRING },
 		{ "offset", FIELD_COUNT },
 		{ "append", FIELD_LIST },
 		{ "text", FIELD_BYTES },

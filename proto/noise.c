@@ -10,6 +10,7 @@ static const uint8_t first_nonce[crypto_aead_chacha20poly1305_IETF_NPUBBYTES];
 
 void identity_generate(struct identity *identity)
 {
+	memset(identity->router, 0, sizeof identity->router);
 	crypto_box_keypair(identity->public, identity->secret);
 }
 

@@ -24,7 +24,7 @@ int archive_open(struct router *router, const char *user, const char *run, int f
 	return fd < 0 ? -errno : fd;
 }
 
-static int list(struct peer *user, json_t *reply)
+static int list(struct peer *user, const char *start, json_t *reply)
 {
 	int fd = openat(user->router->ledger_dir, user->name, O_DIRECTORY | O_CLOEXEC);
 	autodir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -36,7 +36,8 @@ static int list(struct peer *user, json_t *reply)
 	     dir && json_object_size(sizes) < LISTED_MAX && (entry = readdir(dir));) {
 		autofree char *run = xstrndup(entry->d_name, strcspn(entry->d_name, "."));
 
-		if (run_id_valid(run) && fstatat(fd, entry->d_name, &info, 0) == 0)
+		if (run_id_valid(run) && after_prefix(run, start) &&
+		    fstatat(fd, entry->d_name, &info, 0) == 0)
 			map_put(sizes, run, val_int(info.st_size));
 	}
 	return 0;
@@ -106,7 +107,7 @@ int archive_on_ledger(struct peer *peer, struct run *unused, const struct messag
 		return fail(err, -EINVAL, "only a service keeps ledgers, by the ids of their runs");
 
 	json_t *reply = json_object();
-	if ((!run      ? list(peer, reply)
+	if ((!run      ? list(peer, get_str(message->body, "start") ?: "", reply)
 	     : records ? append(peer, run, records, err)
 		       : read_part(peer, run, get_int(message->body, "offset", 0), reply, err)) < 0)
 		map_put(reply, "problem", val_str(err->text));

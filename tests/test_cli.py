@@ -8,6 +8,19 @@ from support.host import KEY
 
 COMMANDS = ["run", "demo", "exec", "effects", "trace", "doctor", "redteam", "policy", "runs"]
 COMMANDS += ["resume", "approve", "fork", "replay", "prune", "diff", "release"]
+COMMANDS += [
+    "wrap",
+    "hook",
+    "mcp",
+    "acp",
+    "export",
+    "verify",
+    "eval",
+    "report",
+    "up",
+    "keygen",
+    "status",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

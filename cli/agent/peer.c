@@ -3,8 +3,11 @@
 #include "cli/launch.h"
 #include "common/confine.h"
 #include "common/process.h"
+#include "proto/uplink.h"
 
 extern const struct sock_fprog agent_filter;
+
+int agent_identity_fd = -1;
 
 int agent_confine(struct error *err)
 {
@@ -37,7 +40,7 @@ void agent_peer_run(struct agent_peer *peer)
 	static const struct channel_ops ops = { on_message, on_closed };
 	struct error err;
 
-	identity_generate(&peer->identity);
+	identity_obtain(&peer->identity, agent_identity_fd);
 	peer->base = loop_new(true);
 	peer->channel = channel_new(peer->base, AGENT_FD, LINK_DIAL, &peer->identity, &ops, peer);
 	if ((peer->filter ? confine_completely(peer->filter, &err) : agent_confine(&err)) < 0)

@@ -14,6 +14,9 @@ struct agent_peer {
 	void (*on_message)(struct agent_peer *peer, const struct message *message);
 };
 
+/* The pipe that gives this process its identity, or -1 if it makes one up. */
+extern int agent_identity_fd;
+
 /* Returns when the router has gone. */
 void agent_peer_run(struct agent_peer *peer);
 void agent_peer_send(struct agent_peer *peer, enum message_type type, const char *id, json_t *body);

@@ -48,7 +48,7 @@ int net_check_options(json_t *options, bool one_command, struct error *err)
 	return read_ports(options, &(struct network){ 0 }, err);
 }
 
-static int add_fetcher_flags(json_t *options, json_t *flags, struct error *err)
+int net_fetcher_flags(json_t *options, json_t *flags, struct error *err)
 {
 	const char *proxy = get_str(options, "net-proxy");
 	const char *direct = getenv("no_proxy") ?: getenv("NO_PROXY");
@@ -79,7 +79,7 @@ int net_prepare(struct session *session, struct error *err)
 	int ends[2];
 
 	if (session->launch.fetcher_flags)
-		try(add_fetcher_flags(options, session->launch.fetcher_flags, err));
+		try(net_fetcher_flags(options, session->launch.fetcher_flags, err));
 	if (!json_object_get(options, "setup") && !json_object_get(options, "allow-host") &&
 	    !json_object_get(options, "publish"))
 		return 0;

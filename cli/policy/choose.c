@@ -2,6 +2,7 @@
 
 #include "cli/options.h"
 #include "cli/policy/file.h"
+#include "cli/policy/servers.h"
 #include "proto/policy.h"
 
 static json_t *section_of(json_t *policy, const char *name)
@@ -64,5 +65,5 @@ int policy_choose(json_t *options, json_t *given, struct error *err)
 		if (!json_is_array(value) && !json_object_get(given, name))
 			json_object_del(options, name);
 	options_fill(options, jail, FOR_JAIL);
-	return 0;
+	return servers_configure(options, err);
 }

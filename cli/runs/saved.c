@@ -9,11 +9,13 @@
 #include "proto/pack.h"
 
 static const char *const also_kept[] = {
-	"canary",      "secret-file", "on-ask", "budget-tokens", "budget-turns",
-	"budget-time", "budget-cost", "price",  "net-proxy",     NULL
+	"connect",     "identity",    "runner",        "canary",
+	"secret-file", "on-ask",      "budget-tokens", "budget-turns",
+	"budget-time", "budget-cost", "price",         "net-proxy",
+	NULL
 };
-static const char *const paths[] = { "key-file", "ca-file",     "ro", "rw",
-				     "rootfs",   "secret-file", NULL };
+static const char *const paths[] = { "identity", "connect", "key-file",    "ca-file", "ro",
+				     "rw",       "rootfs",  "secret-file", NULL };
 
 char *saved_folder(void)
 {
@@ -35,7 +37,8 @@ static json_t *absolute(json_t *path, void *unused)
 	autofree char *here = getcwd(NULL, 0);
 	const char *text = json_string_value(path);
 
-	return text[0] == '/' || !here ? json_incref(path) : val_printf("%s/%s", here, text);
+	return text[0] == '/' || !here || access(text, F_OK) < 0 ? json_incref(path)
+								 : val_printf("%s/%s", here, text);
 }
 
 json_t *saved_seal(const char *workspace, json_t *policy)
@@ -69,6 +72,9 @@ int saved_store(const struct session *session)
 				in_list(name, paths) ? val_map_strings(value, absolute, NULL)
 						     : json_incref(value));
 	}
+	/* Even from the config, since without it the run's ledger would go two ways. */
+	if (!json_object_get(flags, "connect"))
+		map_put(flags, "connect", get_ref(session->options, "connect"));
 	if (json_object_size(flags) == 0 && !real && !base_url)
 		return 0;
 	if (pack_value(saved, &packed, &unused) < 0)
@@ -88,6 +94,21 @@ json_t *saved_load(const char *run)
 			       unpack_value(packed.data, packed.len, &saved, &unused) == 0
 		       ? saved
 		       : NULL;
+}
+
+void saved_recall_service(const char *run, json_t *options)
+{
+	autojson json_t *ids = runs_list(), *saved = NULL;
+
+	for (size_t left = json_array_size(ids); left-- > 0;) {
+		const char *id = json_string_value(json_array_get(ids, left));
+
+		if (after_prefix(id, run ?: "") && !run_is_delegate(id)) {
+			saved = saved_load(id);
+			break;
+		}
+	}
+	options_fill(options, json_object_get(saved, "flags"), FOR_CONNECT);
 }
 
 void saved_remove(const char *run)

@@ -18,4 +18,6 @@ int saved_store(const struct session *session);
 json_t *saved_seal(const char *workspace, json_t *policy);
 /* Has `flags` and `seal`, and perhaps `ledger` and `base_url`. NULL if there is none. */
 json_t *saved_load(const char *run);
+/* Fills in the service that a run went to, if any. `run` is as for ledger_find(). */
+void saved_recall_service(const char *run, json_t *options);
 void saved_remove(const char *run);

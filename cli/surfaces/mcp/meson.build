@@ -1,1 +1,1 @@
-cli_sources += files('catalog.c', 'job.c', 'mcp.c', 'server.c', '../../policy/servers.c')
+cli_sources += files('catalog.c', 'job.c', 'mcp.c', 'server.c')

@@ -154,6 +154,7 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 		"model", session->model ? val_str(session->model->name) : NULL,
 		"mode", val_str(session->mode),
 		"route", json_boolean(route),
+		"staged", json_boolean(session->staged),
 		"profile", json_incref(wrap->profile),
 		"serves", get_ref(wrap->setup, "serves")));
 	/* clang-format on */

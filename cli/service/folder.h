@@ -1,0 +1,29 @@
+/*
+ * A service's folder: NAME.key for each identity that was made there, and peers/NAME.yaml for each
+ * that the router admits. docs/services.md has the format.
+ */
+#pragma once
+
+#include "common/fail.h"
+#include "common/value.h"
+
+/* The name under which `ezaf up` admits whoever runs it. */
+#define OWN_USER "user"
+
+/* Ends with an empty one. */
+extern const struct peer_kind {
+	const char *role, *usual_name;
+	const char *effects[5]; /* that it serves; none for a user */
+} peer_kinds[];
+
+const struct peer_kind *peer_kind_find(const char *role, struct error *err);
+
+/* Makes the folder, and whichever of the usual identities it has never had. */
+int folder_prepare(const char *dir, struct error *err);
+/* `settings` has `role`, and for a user `roots` and `policy`. The secret goes to `path`. */
+int folder_add(const char *dir, const char *name, const char *path, json_t *settings,
+	       struct error *err);
+/* Appends a grant, as the router takes them, for each file in peers/. */
+int folder_read_grants(const char *dir, json_t *grants, struct error *err);
+/* Makes `policy` the most that a user's runs are allowed. */
+int grant_set_policy(json_t *grant, json_t *policy, struct error *err);

@@ -1,0 +1,224 @@
+/* What each service is started with. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/net/net.h"
+#include "cli/options.h"
+#include "cli/places.h"
+#include "cli/policy/choose.h"
+#include "cli/policy/file.h"
+#include "cli/runs/saved.h"
+#include "cli/service/address.h"
+#include "cli/service/folder.h"
+#include "cli/service/identity.h"
+#include "cli/service/keeper.h"
+#include "cli/sibling.h"
+#include "cli/stage/store.h"
+#include "cli/surfaces/wrap/home.h"
+#include "common/io.h"
+
+#define KEY_MAX (64 * KiB)
+
+const char *const part_names[PART_COUNT + 1] = { "router", "adapter", "runner", "fetcher" };
+
+static int add_root(json_t *roots, const char *path, struct error *err)
+{
+	autofree char *real = realpath(path, NULL);
+
+	if (!real)
+		return fail(err, -errno, "cannot use %s as a root: %m", path);
+	list_add(roots, val_str(real));
+	return 0;
+}
+
+static int add_given_roots(const struct keeper *keeper, json_t *roots, struct error *err)
+{
+	FOR_ITEMS(root, json_object_get(keeper->options, "root"))
+		try(add_root(roots, json_string_value(root), err));
+	return 0;
+}
+
+/* Whoever runs all of the services may also stage and wrap, which mount parts of their own state.
+ */
+static int admit_own_user(const struct keeper *keeper, json_t *grant, struct error *err)
+{
+	autofree char *stages = store_place(NULL), *homes = home_place();
+	const char *const own[] = { stages, homes };
+	json_t *roots = json_object_get(grant, "roots"),
+	       *given = json_object_get(keeper->options, OPTION_GIVEN);
+	autojson json_t *options = json_copy(given);
+	struct error unused;
+
+	try(add_root(roots, get_str(given, "workspace") ?: ".", err));
+	try(add_given_roots(keeper, roots, err));
+	add_root(roots, "/proc/self/exe", &unused);
+	FOR_EACH(path, own)
+		if (make_dirs(*path, 0700) == 0)
+			add_root(roots, *path, &unused);
+	/* Read again, for a reload. */
+	try(policy_choose(options, given, err));
+
+	json_t *policy = json_object_get(options, OPTION_POLICY);
+	return get_str(given, "policy") || json_object_get(policy, "budget")
+		       ? grant_set_policy(grant, policy, err)
+		       : 0;
+}
+
+int keeper_read_grants(struct keeper *keeper, struct error *err)
+{
+	autojson json_t *grants = json_array();
+
+	try(folder_read_grants(keeper->dir, grants, err));
+	FOR_ITEMS(grant, grants)
+		if (streq(get_str(grant, "name"), OWN_USER) && json_object_get(grant, "roots") &&
+		    keeper->posts[PART_RUNNER].wanted)
+			try(admit_own_user(keeper, grant, err));
+	val_replace(&keeper->grants, grants);
+	return 0;
+}
+
+int keeper_find_key(struct keeper *keeper, struct error *err)
+{
+	struct model model;
+	struct stat info;
+	ssize_t n = 1;
+
+	try(model_choose(&model, keeper->options, err));
+
+	autoclose int key = model.key;
+	if (key < 0 || (fstat(key, &info) == 0 && S_ISREG(info.st_mode) &&
+			!json_object_get(keeper->options, "key-fd")))
+		return 0;
+	keeper->key = memfd_create("key", MFD_CLOEXEC);
+	if (S_ISREG(info.st_mode))
+		n = sendfile(keeper->key, key, NULL, KEY_MAX);
+	for (size_t total = 0; !S_ISREG(info.st_mode) && n > 0 && total < KEY_MAX;
+	     total += (size_t)n)
+		n = splice(key, NULL, keeper->key, NULL, KEY_MAX, 0);
+	if (n < 0)
+		return fail(err, -errno,
+			    "cannot keep the key for the adapter: %m. Give --key-file");
+	/* So that its number goes on meaning the key. */
+	return dup3(keeper->key, steal_fd(key), O_CLOEXEC) < 0
+		       ? fail(err, -errno, "cannot keep the key: %m")
+		       : 0;
+}
+
+/* The key, if there is one, is the third descriptor. */
+static int prepare_adapter(struct keeper *keeper, json_t *flags, json_t *env, int *key,
+			   struct error *err)
+{
+	struct model model;
+
+	try(model_choose(&model, keeper->options, err));
+	*key = keeper->key >= 0 ? fcntl(keeper->key, F_DUPFD_CLOEXEC, 0) : model.key;
+	lseek(*key, 0, SEEK_SET);
+	json_array_extend(flags, model.flags);
+	json_array_extend(env, model.env);
+	list_add(flags, val_printf("--model=%s", model.name));
+	list_add(flags, *key >= 0 ? val_printf("--key-fd=%d", FIRST_FD + 2) : NULL);
+	return 0;
+}
+
+static int prepare_runner(struct keeper *keeper, json_t *flags, json_t *env, int *key,
+			  struct error *err)
+{
+	autofree char *state = place_state(), *config = place_config(),
+		      *settings = xasprintf("%s/ezaf", config);
+	const char *const privates[] = { keeper->dir,
+					 keeper->ledgers,
+					 get_str(keeper->options, "identity"),
+					 get_str(keeper->options, "key-file"),
+					 getenv("CREDENTIALS_DIRECTORY"),
+					 state,
+					 settings };
+	autojson json_t *roots = json_array();
+
+	try(add_given_roots(keeper, roots, err));
+	FOR_ITEMS(grant, keeper->grants)
+		json_array_extend(roots, json_object_get(grant, "roots"));
+	if (json_array_size(roots) == 0)
+		return fail(err, -EINVAL,
+			    "say beneath which folders the runner may work, with --root DIR");
+	FOR_ITEMS(root, roots)
+		list_add(flags, val_printf("--root=%s", json_string_value(root)));
+	FOR_EACH(path, privates) {
+		autofree char *real = *path ? realpath(*path, NULL) : NULL;
+
+		list_add(flags, real ? val_printf("--private=%s", real) : NULL);
+	}
+	FOR_ITEMS(layer, json_object_get(keeper->options, "require"))
+		list_add(flags, val_printf("--require=%s", json_string_value(layer)));
+	list_add(flags, val_printf("--home=%s", place_home()));
+	list_add(flags, val_printf("--path=%s", getenv("PATH") ?: ""));
+	return 0;
+}
+
+static int prepare_fetcher(struct keeper *keeper, json_t *flags, json_t *env, int *key,
+			   struct error *err)
+{
+	return net_fetcher_flags(keeper->options, flags, err);
+}
+
+/* With --only and one part, --identity is that part's. */
+static int pipe_identity(struct keeper *keeper, enum part part, const char *usual_name,
+			 struct error *err)
+{
+	autofree char *usual = xasprintf("%s/%s.key", keeper->dir ?: ".", usual_name);
+	struct identity identity;
+
+	try(identity_load(get_str(keeper->options, "identity") ?: usual, &identity, err));
+
+	int fd = identity_pipe(&identity, &keeper->posts[part].pipe, err);
+	sodium_memzero(&identity, sizeof identity);
+	return fd;
+}
+
+int keeper_start_handler(struct keeper *keeper, enum part part, struct error *err)
+{
+	static const struct {
+		const char *program;
+		int (*prepare)(struct keeper *, json_t *flags, json_t *env, int *key,
+			       struct error *);
+	} handlers[PART_COUNT] = {
+		[PART_ADAPTER] = { "ezaf-model-adapter", prepare_adapter },
+		[PART_RUNNER] = { "ezaf-tool-runner", prepare_runner },
+		[PART_FETCHER] = { "ezaf-fetcher", prepare_fetcher },
+	};
+	autojson json_t *env = json_array(),
+			*flags = list_of(val_printf("--router-fd=%d", FIRST_FD),
+					 val_printf("--identity-fd=%d", FIRST_FD + 1));
+	autoclose int key = -1;
+
+	try(handlers[part].prepare(keeper, flags, env, &key, err));
+
+	autoclose int identity = try(pipe_identity(
+		keeper, part, peer_kind_find(part_names[part], err)->usual_name, err));
+	autoclose int router =
+		try(address_dial(get_str(keeper->options, "router") ?: keeper->dir, err));
+	return spawn_sibling(handlers[part].program, flags, env, (int[]){ router, identity, key },
+			     key >= 0 ? 3 : 2, err);
+}
+
+int keeper_start_router(struct keeper *keeper, int socket, struct error *err)
+{
+	autoclose int identity = try(pipe_identity(keeper, PART_ROUTER, "router", err));
+	int fds[2 + LISTENERS_MAX] = { socket, identity };
+	autojson json_t *flags = list_of(
+		val_printf(
+			"--peer={\"fd\":%d,\"name\":\"up\",\"role\":\"operator\",\"effects\":[]}",
+			FIRST_FD),
+		val_printf("--identity-fd=%d", FIRST_FD + 1),
+		val_printf("--ledger-dir=%s", keeper->ledgers),
+		val_printf("--drain=%lldms",
+			   (long long)get_int(keeper->options, "drain", DRAIN_MS)));
+
+	for (size_t i = 0; i < keeper->listener_count; i++) {
+		fds[2 + i] = keeper->listeners[i];
+		list_add(flags, val_printf("--listen-fd=%zu", FIRST_FD + 2 + i));
+	}
+	return spawn_sibling("ezaf-router", flags, NULL, fds, 2 + keeper->listener_count, err);
+}

@@ -1,0 +1,23 @@
+/* A short talk with a service's router, outside any run. */
+#pragma once
+
+#include "proto/channel.h"
+
+struct remote {
+	struct event_base *base;
+	struct channel *channel;
+	struct identity identity;
+	json_t *reply;
+	struct error failure;
+};
+
+#define autoremote __attribute__((cleanup(remote_close)))
+
+/* To the router that the options name. */
+int remote_open(struct remote *remote, json_t *options, struct error *err);
+void remote_close(struct remote *remote);
+/* Takes `body` over, and waits for the answer, which is then `remote->reply`. */
+int remote_ask(struct remote *remote, enum message_type type, json_t *body, struct error *err);
+
+/* With --connect: drops what is the service's to set, and fills in its model if none is named. */
+int remote_complete_options(json_t *options, json_t *given, bool wants_model, struct error *err);

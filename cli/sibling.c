@@ -1,0 +1,42 @@
+#include "cli/sibling.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include "common/io.h"
+
+int spawn_sibling(const char *program, json_t *flags, json_t *env, const int *fds, size_t count,
+		  struct error *err)
+{
+	autofree char *path = sibling_program(program);
+	autojson json_t *argv = list_of(val_str(path));
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	pid_t pid;
+	int top = FIRST_FD + (int)count;
+
+	json_array_extend(argv, flags);
+	for (size_t i = 0; i < count; i++)
+		top = MAX(top, fds[i] + 1);
+
+	posix_spawn_file_actions_init(&files);
+	/* By way of numbers above them all, so that none is overwritten before it has moved. */
+	for (int i = 0; i < (int)count; i++)
+		posix_spawn_file_actions_adddup2(&files, fds[i], top + i);
+	for (int i = 0; i < (int)count; i++)
+		posix_spawn_file_actions_adddup2(&files, top + i, FIRST_FD + i);
+	posix_spawn_file_actions_addclosefrom_np(&files, FIRST_FD + (int)count);
+	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+	posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
+	posix_spawn_file_actions_addchdir_np(&files, "/");
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+	int r = posix_spawn(&pid, path, &files, &attributes, val_to_argv(argv), val_to_argv(env));
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+	if (r != 0)
+		return fail(err, -r, "cannot run %s: %s. Install EZAF again", path, strerror(r));
+	return pid;
+}

@@ -1,0 +1,11 @@
+/* Starts another of EZAF's programs. */
+#pragma once
+
+#include "common/fail.h"
+#include "common/value.h"
+
+#define FIRST_FD 3
+
+/* With only `env`, no terminal to be signalled from, and `fds` from FIRST_FD on. Yields its pid. */
+int spawn_sibling(const char *program, json_t *flags, json_t *env, const int *fds, size_t count,
+		  struct error *err);

@@ -1,0 +1,47 @@
+"""`ezaf up`, as a test starts it."""
+
+import json
+import signal
+
+from support.host import until
+
+
+class Service:
+    def __init__(self, host, *flags, env=None):
+        self.host, self.dir, self.log = host, host.root / "service", host.root / "service.log"
+        self.flags, self.env, self.connect = flags, env, ["--connect", self.dir]
+        self.start()
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.process = self.host.start(
+                "up", "--dir", self.dir, *self.flags, env=self.env, stderr=log
+            )
+        self.says("ready")
+
+    def says(self, text, times=1):
+        until(lambda: self.log.read_text().count(text) >= times or self.process.poll() is not None)
+        assert self.log.read_text().count(text) >= times, self.log.read_text()
+
+    def reload(self):
+        before = self.log.read_text().count("reloaded")
+        self.process.send_signal(signal.SIGHUP)
+        self.says("reloaded", before + 1)
+
+    def status(self, *flags):
+        done = self.host.ezaf("status", "--json", *self.connect, *flags)
+        return json.loads(done.stdout) if done.returncode == 0 else {"peers": [], "runs": []}
+
+    def serving(self):
+        peers = self.status()["peers"]
+        return sorted(x["name"] for x in peers if x["role"] == "handler" and not x.get("draining"))
+
+    def add_user(self, name, *flags):
+        """Returns its workspace, and the flags with which it works there."""
+        folder = self.host.mkdir(self.host.root / name)
+        done = self.host.ezaf("keygen", name, "--dir", self.dir, "--root", folder, *flags)
+        assert done.returncode == 0, done.stderr
+        before = self.serving()
+        self.reload()
+        until(lambda: self.serving() == before)
+        return folder, [*self.connect, "--identity", self.dir / f"{name}.key"]
