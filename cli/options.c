@@ -36,7 +36,7 @@ const struct flag option_flags[] = {
 	{ "expect", FLAG_TEXT, "FILE", "what the run should and should not have done", FOR_EVAL | FOR_REPORT },
 	{ "strict", FLAG_SWITCH, NULL, "fail on `unknown` too", FOR_EVAL },
 	{ "head", FLAG_TEXT, "HASH", "the head that the run printed", FOR_VERIFY },
-	{ "output", FLAG_TEXT, "FILE", "where to write it (default: stdout)", FOR_REPORT },
+	{ "output", FLAG_TEXT, "FILE", "where to write it (default: stdout, or on a terminal a new file here)", FOR_REPORT },
 	{ "type", FLAG_LIST, "TYPE", "only records of this type, such as request or denial", FOR_TRACE },
 	{ "effect", FLAG_LIST, "PATTERN", "only records about these effects, such as 'fs.*'", FOR_TRACE },
 	{ "id", FLAG_LIST, "ID", "only records about the effect with this id", FOR_TRACE },

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', include_type: 'system')
 units = {
   'address': fetcher, 'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'head': cli,
   'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': adapter, 'text': config, 'watch': router,
+  'gateway': [cli, adapter], 'sieve': adapter,
 }
 foreach name, library : units
   test(name, executable('test-' + name, 'unit' / name + '.c', dependencies: [library, base, cmocka]))

@@ -152,15 +152,16 @@ static int finish(const struct apply *apply, struct error *err)
 	int r;
 
 	FOR_CHANGES(change, apply->changes)
-	if (!change->done && version_has_content(&change->old) &&
-	    !version_has_content(&change->new) && (r = remove_path(apply, change->path, 0)) < 0)
-		return fail(err, r, "cannot delete %.500s: %s", change->path, strerror(-r));
+		if (!change->done && version_has_content(&change->old) &&
+		    !version_has_content(&change->new) &&
+		    (r = remove_path(apply, change->path, 0)) < 0)
+			return fail(err, r, "cannot delete %.500s: %s", change->path, strerror(-r));
 	FOR_CHANGES(change, apply->changes)
-	if (!change->done && change->new.mode && (r = put_in_place(apply, change)) < 0)
-		return fail(err, r, "cannot write %.500s: %s", change->path, strerror(-r));
+		if (!change->done && change->new.mode && (r = put_in_place(apply, change)) < 0)
+			return fail(err, r, "cannot write %.500s: %s", change->path, strerror(-r));
 	FOR_CHANGES(change, apply->changes)
-	if (!change->done && !change->new.mode)
-		prune(apply, change);
+		if (!change->done && !change->new.mode)
+			prune(apply, change);
 	return 0;
 }
 
@@ -170,8 +171,8 @@ static int get_ready(struct apply *apply, const char *workspace, struct error *e
 	struct changes *changes = apply->changes;
 
 	FOR_CHANGES(change, changes)
-	if (version_has_content(&change->new) && !change->done)
-		try(prepare(apply, change, err));
+		if (version_has_content(&change->new) && !change->done)
+			try(prepare(apply, change, err));
 	if (changes->count > FLUSHED_SINGLY_MAX && syncfs(apply->top) < 0)
 		return fail(err, -errno, "cannot flush the new files: %m");
 	/* Again, since that took time, and so may the user's reply to a question. */
@@ -180,8 +181,8 @@ static int get_ready(struct apply *apply, const char *workspace, struct error *e
 		return fail(err, -ESTALE, "%.500s: %s", get_str(refusal, "path"),
 			    get_str(refusal, "reason"));
 	FOR_CHANGES(change, changes)
-	if (version_has_content(&change->new) && !change->done && !*draft_of(apply, change))
-		try(prepare(apply, change, err));
+		if (version_has_content(&change->new) && !change->done && !*draft_of(apply, change))
+			try(prepare(apply, change, err));
 	return changes_have_commits(changes) ? commits_apply(changes, workspace, true, err) : 0;
 }
 

@@ -101,8 +101,7 @@ static int encode_list(struct bundle *bundle, const char *run, const struct chan
 	buf_puts(out, HEADING);
 	ledger_begin(&chain, out);
 	try(add_record(&chain, "bundle", map_of("run", val_str(run)), out, err));
-	FOR_CHANGES(change, changes)
-	{
+	FOR_CHANGES(change, changes) {
 		json_t *fields = map_of("path", val_str(change->path));
 
 		map_put(fields, "old",
@@ -129,8 +128,7 @@ static int write_whole(int fd, const char *run, const struct changes *changes,
 	try(encode_list(&bundle, run, changes, secrets, &list, err));
 
 	int r = write_all(fd, list.data, list.len);
-	FOR_CARRIED(version, &bundle)
-	{
+	FOR_CARRIED(version, &bundle) {
 		automap struct mapping content = { 0 };
 
 		try(content_map(changes->contents, version, &content, err));
@@ -317,8 +315,7 @@ static int read_whole(struct bundle *bundle, const char *path, struct error *err
 	try(read_list(bundle, file, err));
 	if (lseek(fileno(file), ftello(file), SEEK_SET) < 0)
 		return fail(err, -errno, "%m");
-	FOR_CARRIED(version, bundle)
-	{
+	FOR_CARRIED(version, bundle) {
 		int r = content_take(bundle->changes->contents, fileno(file), version);
 
 		if (r == -ESTALE)

@@ -20,7 +20,7 @@ void changes_init(struct changes *changes, int contents)
 void changes_free(struct changes *changes)
 {
 	FOR_CHANGES(change, changes)
-	free(change->path);
+		free(change->path);
 	free(changes->items);
 	json_decref(changes->refs);
 	json_decref(changes->commits);
@@ -91,8 +91,7 @@ int changes_select(struct changes *changes, json_t *paths, const char *workspace
 	autojson json_t *wanted = resolve_paths(paths, here);
 	size_t kept = 0;
 
-	FOR_CHANGES(change, changes)
-	{
+	FOR_CHANGES(change, changes) {
 		if (is_selected(wanted, workspace, change->path))
 			changes->items[kept++] = *change;
 		else
@@ -128,8 +127,7 @@ json_t *changes_artifact(const struct changes *changes)
 	autobuf struct buf list = { 0 };
 	uint8_t hash[HASH_BYTES];
 
-	FOR_CHANGES(change, changes)
-	{
+	FOR_CHANGES(change, changes) {
 		add_version(&list, &change->old);
 		add_version(&list, &change->new);
 		buf_add(&list, change->path, strlen(change->path) + 1);

@@ -211,8 +211,7 @@ int check_changes(struct changes *changes, const char *workspace, json_t *refusa
 		return fail(err, -errno, "cannot use the workspace %s: %m. Give --workspace",
 			    workspace);
 	git_locate(workspace, &check.git_dir, &check.common);
-	FOR_CHANGES(change, changes)
-	{
+	FOR_CHANGES(change, changes) {
 		const char *why = check_one(&check, change);
 
 		if (why)

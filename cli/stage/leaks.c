@@ -70,8 +70,7 @@ int leaks_find(const struct secrets *secrets, const struct changes *changes,
 
 	if (secrets->count == 0)
 		return 0;
-	FOR_CHANGES(change, changes)
-	{
+	FOR_CHANGES(change, changes) {
 		automap struct mapping content = { 0 };
 
 		try(content_map(changes->contents, &change->new, &content, err));

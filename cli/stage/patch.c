@@ -57,8 +57,7 @@ static void list_parts(struct patch *patch)
 {
 	static const struct version none;
 
-	FOR_CHANGES(change, patch->changes)
-	{
+	FOR_CHANGES(change, patch->changes) {
 		struct version old = version_has_content(&change->old) ? change->old : none;
 		struct version new = version_has_content(&change->new) ? change->new : none;
 		const char *note = NULL;

@@ -150,8 +150,9 @@ static json_t *find_runners(const struct changes *changes, const char *workspace
 		git_each_setting(setup.common, "path", add_include, &setup);
 	}
 	FOR_CHANGES(change, changes)
-	if ((why = why_it_runs(&setup, change->path, change->new.mode)))
-		list_add(found, map_of("path", val_str(change->path), "reason", val_str(why)));
+		if ((why = why_it_runs(&setup, change->path, change->new.mode)))
+			list_add(found,
+				 map_of("path", val_str(change->path), "reason", val_str(why)));
 	/* A commit can hold what the files do not show. */
 	json_object_foreach(changes->committed, path, mode) {
 		const struct change *shown = changes_find(changes, path);
@@ -176,7 +177,7 @@ json_t *review_make(const struct changes *changes, const char *workspace)
 	const char *path;
 
 	FOR_CHANGES(change, changes)
-	list_add(list, describe(changes, change));
+		list_add(list, describe(changes, change));
 	json_object_foreach(changes->withheld, path, why)
 		list_add(withheld, map_of("path", val_str(path), "reason", json_incref(why)));
 	/* clang-format off */

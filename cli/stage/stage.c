@@ -212,7 +212,7 @@ static int check_each_path(const struct session *session, json_t *args,
 	json_t *mode;
 
 	FOR_CHANGES(change, changes)
-	try(check_path(session, decided, change->path, "", err));
+		try(check_path(session, decided, change->path, "", err));
 	if (!changes_have_commits(changes))
 		return 0;
 	if (!changes->committed)

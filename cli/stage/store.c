@@ -242,7 +242,7 @@ int store_advance(struct store *store, const struct changes *released, struct er
 
 	try(base_load(&base, store->dir, err));
 	FOR_CHANGES(change, released)
-	advance_path(&base, change);
+		advance_path(&base, change);
 	try(base_save(&base, store->dir, err));
 	return changes_have_commits(released) ? commits_advance(store, released, err) : 0;
 }
