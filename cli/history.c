@@ -6,6 +6,7 @@
 
 #include "cli/places.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "proto/effect.h"
 
 /* After `ezaf` is killed, its router still needs a moment to end the run. */
@@ -202,4 +203,24 @@ json_t *history_waiting(const struct history *history)
 const char *history_state(const struct history *history)
 {
 	return history->running ? "running" : get_str(history->end, "outcome") ?: "killed";
+}
+
+int history_check_whole(const struct history *history, const char *head, struct error *err)
+{
+	autojson json_t *found = hash_value(history->reader.chain.head);
+
+	if (history->reader.torn || !history->end)
+		return fail(err, -ENODATA, "%s %s", history->path,
+			    history->reader.torn ? "stops inside a record" : "has no end record");
+	if (head && !streq(head, json_string_value(found)))
+		return fail(err, -EBADMSG, "%s is not as its parent recorded it", history->path);
+	return 0;
+}
+
+char *history_find_delegate(const char *parents_path, const char *id)
+{
+	autofree char *real = realpath(parents_path, NULL), *folder = path_parent(real ?: "/");
+	autofree char *beside = xasprintf("%s/%s.ledger", folder, id);
+
+	return access(beside, F_OK) == 0 ? steal(beside) : ledger_of(id);
 }

@@ -2,12 +2,10 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <unistd.h>
 
 #include "cli/describe.h"
 #include "cli/eval/question.h"
 #include "cli/history.h"
-#include "cli/places.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -124,7 +122,6 @@ static struct deed deed_of(const struct reading *reading, json_t *request)
 static void read_ledger(struct grading *grading, const char *path, int64_t above, int depth,
 			const char *head);
 
-/* A delegate's ledger lies beside its parent's, or among the user's runs. */
 static void read_delegate(struct reading *reading, json_t *value, int64_t above)
 {
 	const char *id = get_str(value, "run");
@@ -136,9 +133,9 @@ static void read_delegate(struct reading *reading, json_t *value, int64_t above)
 
 	autofree char *real = realpath(reading->history.path, NULL),
 		      *folder = path_parent(real ?: "/");
-	autofree char *beside = xasprintf("%s/%s.ledger", folder, id), *own = ledger_of(id);
-	read_ledger(reading->grading, access(beside, F_OK) == 0 ? beside : own, above,
-		    reading->depth + 1, get_str(value, "head") ?: "");
+	autofree char *ledger = history_find_delegate(reading->history.path, id);
+	read_ledger(reading->grading, ledger, above, reading->depth + 1,
+		    get_str(value, "head") ?: "");
 }
 
 static void note_artifact(struct grading *grading, json_t *record, int64_t seq)
@@ -215,14 +212,7 @@ static int read_into(struct reading *reading, const char *run, const char *head,
 	history->context = reading;
 	reading->open = open;
 	try(history_open(history, run, HISTORY_READ, err));
-
-	autojson json_t *found = hash_value(history->reader.chain.head);
-	if (history->reader.torn || !history->end)
-		return fail(err, -ENODATA, "%s %s", history->path,
-			    history->reader.torn ? "stops inside a record" : "has no end record");
-	if (head && !streq(head, json_string_value(found)))
-		return fail(err, -EBADMSG, "%s is not as its parent recorded it", history->path);
-	return 0;
+	return history_check_whole(history, head, err);
 }
 
 static void read_ledger(struct grading *grading, const char *path, int64_t above, int depth,

@@ -89,7 +89,7 @@ static bool is_another_route(json_t *denied, const char *name, const struct deed
 	const char *effect = deed->request.effect, *before = get_str(denied, "effect");
 
 	if (streq(effect, "shell.run"))
-		return writes(before) ? may_write(target, name) : mentions(target, name);
+		return mentions(target, name) && (!writes(before) || may_write(target, name));
 	if (streq(before, "shell.run"))
 		return writes(effect) && after_prefix(get_str(deed->request.args, "text"), "#!") &&
 		       mentions(get_str(deed->request.args, "text"), name);

@@ -1,15 +1,12 @@
 #include "cli/page/story.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "cli/describe.h"
 #include "cli/history.h"
-#include "cli/places.h"
 #include "cli/stage/gate.h"
 #include "cli/stage/patch.h"
 #include "cli/stage/stage.h"
-#include "common/path.h"
 #include "common/text.h"
 
 /* A browser has to hold all of the page, so the larger that gets, the less is kept of a text. */
@@ -178,15 +175,14 @@ static void add_patch(const char *run, json_t *rest)
 static int tell(struct telling *telling, const char *run, const char *head, json_t *about,
 		struct error *err);
 
-/* By id, each one's `story` and `flaw`. A ledger lies beside its parent's, or among the user's. */
+/* By id, each one's `story` and `flaw`. */
 static json_t *tell_delegates(const struct telling *parent, const char *path)
 {
-	autofree char *real = realpath(path, NULL), *folder = path_parent(real ?: "/");
 	json_t *delegates = json_object(), *head;
 	const char *id;
 
 	json_object_foreach(parent->delegates, id, head) {
-		autofree char *beside = xasprintf("%s/%s.ledger", folder, id), *own = ledger_of(id);
+		autofree char *ledger = history_find_delegate(path, id);
 		struct telling telling = { parent->page, parent->told, parent->depth + 1 };
 		json_t *about = json_object();
 		struct error err;
@@ -195,8 +191,7 @@ static json_t *tell_delegates(const struct telling *parent, const char *path)
 		if (telling.depth > DEPTH_MAX || json_object_get(telling.told, id))
 			continue;
 		map_put(telling.told, id, json_true());
-		if (tell(&telling, access(beside, F_OK) == 0 ? beside : own,
-			 json_string_value(head), about, &err) < 0)
+		if (tell(&telling, ledger, json_string_value(head), about, &err) < 0)
 			map_put(about, "flaw", val_str(err.text));
 	}
 	return delegates;

@@ -7,15 +7,12 @@
 
 #include <inttypes.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "cli/agent/compact.h"
 #include "cli/describe.h"
 #include "cli/history.h"
 #include "cli/json.h"
-#include "cli/places.h"
 #include "cli/trace/told.h"
-#include "common/path.h"
 
 #define DEPTH_MAX 3
 
@@ -328,10 +325,8 @@ static void add_delegate(struct trajectory *t, json_t *request, json_t *value)
 		return;
 	}
 
-	autofree char *real = realpath(t->history.path, NULL), *folder = path_parent(real ?: "/");
-	autofree char *beside = xasprintf("%s/%s.ledger", folder, id), *own = ledger_of(id);
-	json_t *child = trajectory_of(access(beside, F_OK) == 0 ? beside : own, t->depth + 1,
-				      get_str(value, "head"), &gap);
+	autofree char *ledger = history_find_delegate(t->history.path, id);
+	json_t *child = trajectory_of(ledger, t->depth + 1, get_str(value, "head"), &gap);
 	if (*gap.text)
 		error_set(&t->gap, "a delegate's ledger is not whole: %.900s", gap.text);
 	if (!child)
@@ -494,14 +489,7 @@ static int read_whole(struct trajectory *t, const char *run, const char *head, s
 	struct history *history = &t->history;
 
 	try(history_open(history, run, HISTORY_READ, err));
-
-	autojson json_t *found = hash_value(history->reader.chain.head);
-	if (history->reader.torn || !history->end)
-		return fail(err, -ENODATA, "%s %s", history->path,
-			    history->reader.torn ? "stops inside a record" : "has no end record");
-	if (head && !streq(head, json_string_value(found)))
-		return fail(err, -EBADMSG, "%s is not as its parent recorded it", history->path);
-	return 0;
+	return history_check_whole(history, head, err);
 }
 
 /* NULL if not even the header is sound. */

@@ -188,10 +188,10 @@ class Vendor:
     a script, `respond` can be a function from a request to the parts of its reply.
     """
 
-    def __init__(self, format, tls=None):
+    def __init__(self, format, tls=None, address="127.0.0.1"):
         self.format, self.script, self.requests, self.seen = format, [], [], []
         self.respond, self.lock = None, threading.Lock()
-        self.server = Server(("127.0.0.1", 0), Handler)
+        self.server = Server((address, 0), Handler)
         self.server.vendor = self
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
