@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.host import KEY, Host, descendants, need, of_type, until
+from support.host import KEY, Host, alive, descendants, need, of_type, until
 from support.vendor import Vendor, bash
 
 CLONE_NEWNET, ETH_P_ALL = 0x40000000, 3
@@ -56,7 +56,7 @@ class Machine:
         for number, pid in itertools.product((signal.SIGSTOP, signal.SIGKILL), pids):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
-        self.process.wait()
+        until(lambda: not any(map(alive, pids)))
         self.up(*self.command[2:])
 
 
@@ -162,7 +162,7 @@ def test_each_service_is_killed_and_restarted_in_one_run(site):
         machine.crash_and_restart()
         assert client.wait(20) == 1
         until(site.is_idle)
-        client = site.ezaf("resume")
+        client = site.ezaf("resume", ledger.stem)
 
     assert client.communicate()[0] == b"Done.\n"
     assert [path.read_text() for path in site.ws.iterdir()] == ["x\n"] * 3

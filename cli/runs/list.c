@@ -89,7 +89,8 @@ int command_runs(json_t *options)
 	while (left > 0 && (all || listed < LISTED_MAX) && !screen.broken) {
 		autojson json_t *run = summarise(json_string_value(json_array_get(ids, --left)));
 
-		if (folder && !streq(get_str(run, "workspace"), workspace ?: folder))
+		if ((folder && !streq(get_str(run, "workspace"), workspace ?: folder)) ||
+		    (!all && run_is_delegate(get_str(run, "run"))))
 			continue;
 		if (listed++ == 0 && !json)
 			screen_lines(
