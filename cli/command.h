@@ -30,6 +30,7 @@ int command_status(json_t *options);
 int command_doctor(json_t *options);
 int command_redteam(json_t *options);
 int command_wrap(json_t *options);
+int command_open(json_t *options);
 int command_hook(json_t *options);
 int command_mcp(json_t *options);
 int command_acp(json_t *options);

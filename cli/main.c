@@ -8,6 +8,7 @@
 #include "cli/net/net.h"
 #include "cli/options.h"
 #include "cli/policy/choose.h"
+#include "cli/result.h"
 #include "cli/runs/resume.h"
 #include "cli/runs/saved.h"
 #include "cli/service/mirror.h"
@@ -33,7 +34,7 @@ static const struct command {
 	unsigned groups;
 	const char *summary, *details;
 } commands[] = {
-	{ "run", "[TASK]", ANY, command_run, FOR_RUNS | FOR_MODEL | FOR_TASK | FOR_JSON,
+	{ "run", "[TASK]", ANY, command_run, FOR_RUNS | FOR_MODEL | FOR_TASK | FOR_JSON | FOR_RESULT,
 	  "Have the agent do a task",
 	  "The model's text goes to stdout, and activity to stderr. On a terminal it is a\n"
 	  "conversation. Without TASK or a terminal, the task is read from stdin.\n"
@@ -41,7 +42,7 @@ static const struct command {
 	{ "demo", "", 0, command_demo, FOR_JAIL | FOR_LEDGER | FOR_JSON,
 	  "Watch a scripted model fix a test, and fail to find the key",
 	  "It needs no key and no network, and changes none of your files.\n" },
-	{ "exec", "-- COMMAND...", ANY, command_exec, FOR_RUNS | FOR_EXEC,
+	{ "exec", "-- COMMAND...", ANY, command_exec, FOR_RUNS | FOR_EXEC | FOR_RESULT,
 	  "Run one command in the jail",
 	  "Exits with the command's code, or 124 for a timeout, 125 if EZAF itself failed, and\n"
 	  "126 if the policy denied it.\n" },
@@ -50,7 +51,7 @@ static const struct command {
 	  "  -> {\"id\":\"1\",\"effect\":\"shell.run\",\"args\":{\"command\":\"echo hi\"}}\n"
 	  "  <- {\"id\":\"1\",\"type\":\"output\",\"stream\":\"stdout\",\"text\":\"hi\\n\"}\n"
 	  "  <- {\"id\":\"1\",\"type\":\"result\",\"status\":\"ok\",\"value\":{\"exit_code\":0}}\n" },
-	{ "wrap", "-- CLI [ARG...]", ANY, command_wrap, FOR_RUNS | FOR_MODEL | FOR_WRAP,
+	{ "wrap", "-- CLI [ARG...]", ANY, command_wrap, FOR_RUNS | FOR_MODEL | FOR_WRAP | FOR_RESULT,
 	  "Run Claude Code, Codex, Gemini CLI, opencode or a script, without the key",
 	  "The CLI runs in a jail, and reaches its vendor through a gateway. Exits with its code,\n"
 	  "or 125 if EZAF itself failed.\n" },
@@ -63,6 +64,10 @@ static const struct command {
 	{ "acp", "", 0, command_acp, FOR_RUNS | FOR_MODEL,
 	  "Be the agent of an editor that speaks the Agent Client Protocol",
 	  "Each of the editor's sessions is a run, in the folder that the editor names.\n" },
+	{ "open", "LINK", 1, command_open, FOR_OPEN | FOR_WORKSPACE,
+	  "Show the task in an ezaf:// link, and run it if you agree",
+	  "  ezaf open 'ezaf://run?task=fix%20the%20tests'\n"
+	  "The link gives only the task. The run is staged, with your own model and policy.\n" },
 	{ "export", "[RUN]", 1, command_export, FOR_CONNECT | FOR_EXPORT,
 	  "Print a run in another tool's format", "" },
 	{ "policy", "check [EFFECT WORD...] | show [PRESET]", ANY, command_policy,
@@ -76,7 +81,7 @@ static const struct command {
 	{ "runs", "", 0, command_runs, FOR_CONNECT | FOR_RUN_LIST | FOR_WORKSPACE | FOR_JSON,
 	  "List your runs",
 	  "The latest comes first. With --workspace, only the runs in that folder are listed.\n" },
-	{ "resume", "[RUN] [MESSAGE]", ANY, command_resume, FOR_GOING_ON,
+	{ "resume", "[RUN] [MESSAGE]", ANY, command_resume, FOR_GOING_ON | FOR_RESULT,
 	  "Go on with a run that was parked, killed or finished",
 	  "The model, workspace and policy are the run's own, unless flags give others. A command\n"
 	  "that was cut off is not run again; the model is told that its outcome is unknown.\n" },
@@ -211,13 +216,30 @@ static int complete_options(const struct command *command, json_t *options, stru
 	return consent_check_options(options, err);
 }
 
+static int start(const struct command *command, json_t *options)
+{
+	return command->groups & FOR_RESULT ? result_around(command->run, options)
+					    : command->run(options);
+}
+
+static int refuse(const struct command *command, json_t *options, int cause, const char *reason)
+{
+	int own_failure = command->groups & (FOR_EXEC | FOR_WRAP) ? EXIT_OWN_FAILURE : EXIT_FAILED;
+	/* A damaged ledger, or a router that is down, is no slip of the user's. */
+	int code = cause == -EBADMSG || cause == -ENOTCONN ? own_failure : EXIT_USAGE;
+
+	log_line("%s", reason);
+	result_refused(options, code, reason);
+	return code;
+}
+
 static int dispatch(const struct command *command, char **argv)
 {
 	json_t *options = model_options_passed_on();
 	struct error err;
 
 	if (options)
-		return command->run(options);
+		return start(command, options);
 	options = json_object();
 
 	if (flags_parse(option_flags, command->groups, argv + 2,
@@ -237,17 +259,12 @@ static int dispatch(const struct command *command, char **argv)
 		return command->run(options);
 
 	int r = complete_options(command, options, &err);
-	if (r < 0) {
-		log_line("%s", err.text);
-		/* A damaged ledger, or a router that is down, is no slip of the user's. */
-		return r != -EBADMSG && r != -ENOTCONN           ? EXIT_USAGE
-		       : command->groups & (FOR_EXEC | FOR_WRAP) ? EXIT_OWN_FAILURE
-								 : EXIT_FAILED;
-	}
+	if (r < 0)
+		return refuse(command, options, r, err.text);
 	if (command->groups & (FOR_JAIL | FOR_MODEL))
 		model_shed_keys(options,
 				command->groups & FOR_MODEL && !get_str(options, "connect"), argv);
-	return command->run(options);
+	return start(command, options);
 }
 
 int main(int argc, char **argv)

@@ -10,7 +10,7 @@ cli_sources = [filters] + files(
   'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'gituser.c', 'history.c', 'jail.c',
   'json.c', 'junit.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
   'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'sibling.c',
-  'start.c',
+  'open.c', 'result.c', 'start.c',
   'agent/bridge.c', 'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/line.c',
   'agent/peer.c', 'agent/prepare.c', 'agent/step.c', 'agent/tools.c',
   'consent/consent.c', 'consent/project.c', 'consent/terminal.c',

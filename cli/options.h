@@ -35,6 +35,8 @@ enum option_group {
 	FOR_CONNECT = 1 << 27,
 	FOR_UP = 1 << 28,
 	FOR_KEYGEN = 1 << 29,
+	FOR_RESULT = 1 << 30,
+	FOR_OPEN = 1u << 31,
 };
 
 extern const struct flag option_flags[];

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/describe.h"
+#include "cli/result.h"
 #include "common/path.h"
 
 void report_record(void *unused, json_t *record)
@@ -57,6 +58,7 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 	autobuf struct buf totals = { 0 };
 	bool sound = session_finish(session);
 
+	result_note(session);
 	if (!sound && (session->facts || !session->signal))
 		log_line("%s", session->failure.text);
 	FOR_ITEMS(path, json_object_get(session->ended, "git_changes"))
