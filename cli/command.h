@@ -23,6 +23,7 @@ int command_effects(json_t *options);
 int command_trace(json_t *options);
 int command_verify(json_t *options);
 int command_eval(json_t *options);
+int command_batch(json_t *options);
 int command_report(json_t *options);
 int command_up(json_t *options);
 int command_keygen(json_t *options);

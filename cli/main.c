@@ -113,6 +113,10 @@ static const struct command {
 	{ "eval", "[RUN...]", ANY, command_eval, FOR_CONNECT | FOR_EVAL | FOR_JSON,
 	  "Grade a run by what it did",
 	  "Answers six questions from the ledger alone. Exits 1 if any answer is `fail`.\n" },
+	{ "batch", "TASKS", 1, command_batch, FOR_BATCH | FOR_MODEL | FOR_POLICY | FOR_JAIL | FOR_CONNECT | FOR_JSON,
+	  "Run many tasks, each in its own jail, and grade them",
+	  "TASKS is YAML or JSON Lines. Run it again to pick up where it stopped.\n"
+	  "Exits 1 if any attempt did not pass, and 2 for a mistake in TASKS or the options.\n" },
 	{ "report", "[RUN...]", ANY, command_report, FOR_CONNECT | FOR_REPORT,
 	  "Write one HTML page about a run, or about many",
 	  "The page needs no network. RUN may also be a batch's folder.\n" },

@@ -27,6 +27,7 @@ cli_sources = [filters] + files(
   'eval/recovery.c',
 )
 cli_embedded = []
+subdir('batch')
 subdir('net')
 subdir('page')
 subdir('service')
