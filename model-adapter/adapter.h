@@ -15,6 +15,7 @@ struct adapter {
 	struct error unfit;
 	int64_t idle_ms, max_tokens;
 	const char *thinking;
+	int64_t held_until_ms; /* the vendor has asked for no attempt before then */
 	LIST_HEAD(, session) sessions;
 };
 

@@ -10,6 +10,7 @@
 #define ERROR_BODY_MAX (16 * KiB)
 /* How long a server may take to close a response after its end marker. */
 #define LINGER_MS 100
+#define NOTICEABLE_MS 100
 
 static const char *const stream_names[STREAM_COUNT] = { "text", "thinking", "notice", "raw" };
 
@@ -260,6 +261,16 @@ static void end_stream(struct call *call, bool closed_cleanly)
 	retry_or_fail(call, &failure);
 }
 
+/* A limit is on the key, and so on every run. */
+static void hold_all(struct call *call, const struct failure *failure)
+{
+	struct adapter *adapter = call->adapter;
+
+	if ((status_of(call) == 429 || status_of(call) == 529) && failure->retries > 0)
+		adapter->held_until_ms =
+			MAX(adapter->held_until_ms, monotonic_ms() + failure->wait_ms);
+}
+
 void call_on_transfer_done(void *context, CURLcode code)
 {
 	struct call *call = context;
@@ -275,6 +286,7 @@ void call_on_transfer_done(void *context, CURLcode code)
 	else
 		failure_from_status(&failure, endpoint, call->transfer, call->post.model,
 				    &call->response);
+	hold_all(call, &failure);
 	if (status_of(call) >= 400 && !failure.secret)
 		pass_on(call, buf_str(&call->response), call->response.len, true);
 	retry_or_fail(call, &failure);
@@ -322,8 +334,25 @@ static size_t on_body(char *data, size_t one, size_t len, void *context)
 	return len;
 }
 
+static bool wait_if_held(struct call *call)
+{
+	int64_t ms = call->adapter->held_until_ms - monotonic_ms();
+
+	if (ms <= 0)
+		return false;
+
+	autofree char *notice =
+		xasprintf("rate_limit: all calls wait for %.1f s\n", (double)ms / 1000);
+	if (ms >= NOTICEABLE_MS)
+		show(call, STREAM_NOTICE, notice, strlen(notice));
+	timer_start(call->timer, ms);
+	return true;
+}
+
 static void start_attempt(struct call *call)
 {
+	if (wait_if_held(call))
+		return;
 	reply_deinit(&call->reply);
 	buf_free(&call->response);
 	*call->transport_error = '\0';
