@@ -130,6 +130,7 @@ class Pipeline:
         self.jobs += 1
         folder = self.host.root / f"job-{self.jobs}"
         self.host.outside(f"git clone -q --depth=1 file://{self.forge.repository} {folder}")
+        self.host.write(folder / "built.o", f"by job {self.jobs}")
         return folder
 
     def action(self, name, env, **inputs):
@@ -184,7 +185,8 @@ def test_an_issue_becomes_a_pull_request_and_its_text_stays_data(pipeline, anthr
     marker, forge = pipeline.host.root / "ran", pipeline.forge
     title = f"--yes $(touch {marker})"
     body = f'"; touch {marker} #\n::error::hello\n`touch {marker}` é'
-    script = "echo new >Makefile; rm old; touch x.o; git tag v9; echo ::error::from-the-jail"
+    script = "echo new >Makefile; rm old; echo >built.o; ln -s /usr x.o; git tag v9"
+    script += "; echo ::error::from-the-jail"
     anthropic.reply(bash(script)).reply("::warning::from the model")
     assert pipeline.action("install", {}).returncode == 0
 
@@ -226,7 +228,10 @@ def test_only_a_listed_actor_with_the_right_event_starts_a_run(pipeline, anthrop
 
 
 def test_the_second_job_takes_only_what_it_can_verify(pipeline, anthropic):
-    head, host = pipeline.makes("mkdir ci; echo new >ci/new"), pipeline.host
+    head, host = (
+        pipeline.makes("mkdir ci; echo new >ci/new; rm old; mkdir old; touch old/é ':!x*'"),
+        pipeline.host,
+    )
     bundle = pipeline.out / "changes.bundle"
     sound = bundle.read_bytes()
 
@@ -245,6 +250,8 @@ def test_the_second_job_takes_only_what_it_can_verify(pipeline, anthropic):
     assert pipeline.forge.refusal in pipeline.propose(head).stderr
     pipeline.forge.refusal = None
     assert pipeline.propose(head).returncode == 0 and len(pipeline.forge.opened) == 1
+    names = pipeline.forge.git("ls-tree", "-rz", "--name-only", pipeline.forge.opened[0]["head"])
+    assert names == ".gitignore\0:!x*\0ci/new\0old/é\0"
 
 
 def test_neither_a_changed_workflow_nor_a_failed_run_is_pushed(pipeline, anthropic):

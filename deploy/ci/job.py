@@ -32,17 +32,23 @@ def read_json(path: Path) -> dict[str, Any]:
     return value
 
 
-def call(*argv: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
+def call(
+    *argv: str | Path,
+    cwd: Path | None = None,
+    env: dict[str, str] | None = None,
+    input: str = "",
+    fine: tuple[int, ...] = (0,),
+) -> str:
     done = subprocess.run(
         argv,
         cwd=cwd,
         env=os.environ | (env or {}),
-        stdin=subprocess.DEVNULL,
+        input=input,
         capture_output=True,
         text=True,
         errors="replace",
     )
-    if done.returncode != 0:
+    if done.returncode not in fine:
         raise Refusal(f"`{argv[0]} {argv[1]}` failed: {done.stderr or done.stdout}")
     return done.stdout.strip()
 

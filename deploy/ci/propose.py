@@ -51,14 +51,21 @@ def check_paths(paths: list[str]) -> None:
                 )
 
 
+def not_ignored(review: Json, clone: Path) -> list[str]:
+    """The first job's caches and build output are changes too, to files that are not here."""
+    paths = [f"./{change['path']}" for change in review["changes"]]
+    argv = ["git", "check-ignore", "--stdin", "-z"]
+    ignored = set(job.call(*argv, cwd=clone, input="\0".join(paths), fine=(0, 1)).split("\0"))
+    return [path for path in paths if path not in ignored]
+
+
 def apply(bundle: Path, review: Json, clone: Path, commit: str) -> list[str]:
-    """Stages the bundle's files in a new clone, less those that git ignores, and lists them."""
-    if not review["changes"]:
-        return []
-    without_commits = [":!.git"] if review["refs"] else []
+    """Stages the bundle's files, and not its commits, in a new clone. Returns their names."""
     job.call("git", "clone", "--quiet", "--no-checkout", "--template=", ".", clone)
     job.call("git", "checkout", "--detach", commit, cwd=clone, env={"GIT_LFS_SKIP_SMUDGE": "1"})
-    job.call("ezaf", "release", "--yes", bundle, *without_commits, cwd=clone)
+    if not (paths := not_ignored(review, clone)):
+        return []
+    job.call("ezaf", "release", "--yes", bundle, *paths, cwd=clone)
     job.call("git", "add", "--all", cwd=clone)
     names = job.call("git", "diff", "--cached", "--name-only", "--no-renames", "-z", cwd=clone)
     return [name for name in names.split("\0") if name]
