@@ -6,8 +6,8 @@
 
 /* Models that reach the web, or bring tools of their own, by their name alone. */
 static const char *const searching_models[] = {
-	"*:online*",    "*-search*", "*deep-research*", "*@preset*",
-	"perplexity/*", "sonar*",    "groq/compound*",  "compound-*",
+	"*:online*",     "*-search*", "*deep-research*", "*@preset*",
+	"*perplexity/*", "sonar*",    "*groq/compound*", "compound-*",
 };
 
 bool host_is_loopback(const char *host)

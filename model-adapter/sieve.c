@@ -66,6 +66,12 @@ static bool is_plain(json_t *value)
 	return val_depth(value) <= json_is_array(value);
 }
 
+static bool is_base64(json_t *value)
+{
+	return json_is_string(value) &&
+	       !memchr(json_string_value(value), ':', json_string_length(value));
+}
+
 static int pass(const struct sieve *sieve, const struct shape *shape, json_t *value,
 		const char *place, json_t **passed, struct error *err);
 
@@ -73,11 +79,13 @@ static int pass_field(const struct sieve *sieve, const struct shape *shape, cons
 		      json_t *value, const char *above, json_t *into, struct error *err)
 {
 	const struct shape *part = branch_for(name, shape->parts);
-	bool embedded = among(name, shape->embedded);
+	bool encoded = among(name, shape->encoded);
+	bool embedded = encoded || among(name, shape->embedded);
 	json_t *passed = NULL;
 	char place[PLACE_MAX];
 
 	if (among(name, shape->whole) || (among(name, shape->plain) && is_plain(value)) ||
+	    (encoded && is_base64(value)) ||
 	    (embedded && after_prefix(json_string_value(value), "data:"))) {
 		map_put(into, name, json_incref(value));
 		return 0;

@@ -20,6 +20,7 @@ struct shape {
 	const char *plain;          /* fields that hold a scalar, or a list of them */
 	const char *whole;          /* those that only the model reads, such as a tool's schema */
 	const char *embedded;       /* those that hold a data: URL, and no other */
+	const char *encoded;        /* or base64, in place of which some servers take a URL */
 	const char *refused;        /* those without which the request would mean something else */
 	const struct branch *parts; /* those that have a shape of their own */
 

@@ -6,7 +6,8 @@
 static const struct shape content;
 
 static const struct shape source = { .types = BRANCHES(
-	{ "base64 text", SHAPE(.plain = "media_type data") },
+	{ "base64", SHAPE(.plain = "media_type", .encoded = "data") },
+	{ "text", SHAPE(.plain = "media_type data") },
 	{ "content", SHAPE(.parts = BRANCHES({ "content", &content })) }) };
 
 /* Those with a type of their own are defined by the vendor, but run by the caller. */

@@ -5,7 +5,7 @@ static const struct shape part = {
 	.plain = "text thought thoughtSignature",
 	.refused = "fileData",
 	.parts = BRANCHES(
-		{ "inlineData", SHAPE(.plain = "mimeType data displayName") },
+		{ "inlineData", SHAPE(.plain = "mimeType displayName", .encoded = "data") },
 		{ "functionCall", SHAPE(.plain = "id name", .whole = "args") },
 		{ "functionResponse", SHAPE(
 			.plain = "id name willContinue scheduling",

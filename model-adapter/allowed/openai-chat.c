@@ -17,7 +17,7 @@ static const struct shape content = { .or_text = true, .types = BRANCHES(
 		.embedded = "file_data",
 		.refused = "file_id") })) },
 	{ "input_audio", SHAPE(
-		.parts = BRANCHES({ "input_audio", SHAPE(.plain = "data format") })) }) };
+		.parts = BRANCHES({ "input_audio", SHAPE(.plain = "format", .encoded = "data") })) }) };
 
 static const struct shape message = {
 	.plain = "role name refusal tool_call_id reasoning reasoning_content",

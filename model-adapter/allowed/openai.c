@@ -28,7 +28,7 @@ static const struct shape content = { .or_text = true, .types = BRANCHES(
 		.embedded = "file_data",
 		.refused = "file_id file_url") },
 	{ "input_audio", SHAPE(
-		.parts = BRANCHES({ "input_audio", SHAPE(.plain = "data format") })) }) };
+		.parts = BRANCHES({ "input_audio", SHAPE(.plain = "format", .encoded = "data") })) }) };
 
 static const struct shape item = { .or_text = true, .types = BRANCHES(
 	/* With an id, one that has no type would refer to an item that the vendor holds. */

@@ -14,8 +14,8 @@ static int pass(const char *format, const char *text, json_t **passed, json_t *d
 	const struct allowed *allowed = format_find(format)->allowed;
 	autojson json_t *body = json(text);
 
-	return sieve_pass(&(struct sieve){ allowed->any_case, dropped }, allowed->body, body, passed,
-			  err);
+	return sieve_pass(&(struct sieve){ allowed->any_case, dropped }, allowed->body, body,
+			  passed, err);
 }
 
 static void check_passes(const char *format, const char *text, const char *as, const char *places)
@@ -54,6 +54,11 @@ static void what_the_vendor_would_fetch_or_recall_is_refused(void **state)
 	/* clang-format off */
 	static const char *const cases[][3] = {
 		{ "anthropic", ANTHROPIC(URL_IMAGE), "source:url" },
+		{ "anthropic", ANTHROPIC("{'type': 'image', 'source': {'type': 'base64', "
+					 "'data': " URL "}}"), "source.data" },
+		{ "openai-chat", CHAT("{'type': 'input_audio', 'input_audio': {'data': " URL "}}"),
+		  "input_audio.data" },
+		{ "gemini", GEMINI("{'inline_data': {'data': " URL "}}"), "inlineData.data" },
 		{ "anthropic", ANTHROPIC("{'type': 'tool_result', 'content': [" URL_IMAGE "]}"), ":url" },
 		{ "anthropic", ANTHROPIC("{'type': 'document', 'source': {'type': 'content', "
 					 "'content': [" URL_IMAGE "]}}"), ":url" },
@@ -99,8 +104,11 @@ static void what_the_vendor_would_fetch_or_recall_is_refused(void **state)
 
 static void the_rest_is_dropped_and_noted(void **state)
 {
-	check_passes("anthropic", "{'tools': [{'type': 'mcp_toolset'}, {'name': 'a'}], 'n\\r\\n': 1}",
-		     "{'tools': [{'name': 'a'}]}", "['tools:mcp_toolset', 'n?" "?']");
+	check_passes("anthropic",
+		     "{'tools': [{'type': 'mcp_toolset'}, {'name': 'a'}], 'n\\r\\n': 1}",
+		     "{'tools': [{'name': 'a'}]}",
+		     "['tools:mcp_toolset', 'n?"
+		     "?']");
 	check_passes("anthropic", "{'tools': [{'type': 'custom\\u0000web'}], 'top_k': [{'a': 1}]}",
 		     "{'tools': [{'type': 'custom'}]}", "['top_k']");
 	check_passes("openai",
@@ -112,11 +120,12 @@ static void the_rest_is_dropped_and_noted(void **state)
 	check_passes("openai", OPENAI("{'id': 'msg_1'}"), OPENAI("{}"), "['input.id']");
 	check_passes("openai-chat", "{'store': true, 'models': ['m:online'], 'Plugins': []}", "{}",
 		     "['store', 'models', 'Plugins']");
-	check_passes("gemini",
-		     "{'tools': [{'google_search': {}, 'function_declarations': [{'name': 'a_b'}]}, "
-		     "{'googleSearch': {}}]}",
-		     "{'tools': [{'functionDeclarations': [{'name': 'a_b'}]}]}",
-		     "['tools.googleSearch']");
+	check_passes(
+		"gemini",
+		"{'tools': [{'google_search': {}, 'function_declarations': [{'name': 'a_b'}]}, "
+		"{'googleSearch': {}}]}",
+		"{'tools': [{'functionDeclarations': [{'name': 'a_b'}]}]}",
+		"['tools.googleSearch']");
 }
 
 UNIT_TESTS(TEST(inline_content_and_schemas_pass_whole),
