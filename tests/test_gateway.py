@@ -428,6 +428,8 @@ def test_what_is_not_a_call_gets_its_status(user, anthropic):
         (400, MESSAGES, "{"),
         (400, MESSAGES, {"messages": []}),
         (413, MESSAGES, ASKED | {"deep": deep}),
+        # It is not even parsed, or it would be a 400.
+        (413, MESSAGES, "[" + "0," * 600_000),
         (413, MESSAGES, "", {"Content-Length": "999999999"}),
         (400, MESSAGES, "", {"Content-Length": "0", "Transfer-Encoding": "chunked"}),
     ]

@@ -344,6 +344,8 @@ static int read_request(struct exchange *exchange, struct error *err)
 		return -fail(err, -415, "the gateway takes no compressed request; send plain JSON");
 	if (exchange->route->streams && !strstr(request->query, "alt=sse"))
 		return -fail(err, -400, "the gateway streams only events; add ?alt=sse");
+	if (has_too_many_values(buf_str(&request->body)))
+		return -fail(err, -413, "the request is beyond the limits: it has too many values");
 	exchange->body = lenient_parse(&request->body, &problem);
 	if (!json_is_object(exchange->body))
 		return -fail(err, -400, "the request is not a JSON object%s%s",

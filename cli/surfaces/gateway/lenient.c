@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "proto/bounds.h"
+
 #define ESCAPE_LEN strlen("\\ud83d")
 
 /* `digits` are those that may follow the d. */
@@ -57,4 +59,18 @@ json_t *lenient_parse(const struct buf *text, json_error_t *problem)
 			buf_add(&mended, at++, 1);
 	}
 	return json_loadb(buf_str(&mended), mended.len, JSON_ALLOW_NUL, problem);
+}
+
+bool has_too_many_values(const char *text)
+{
+	size_t commas = 0, opened = 0;
+	bool quoted = false;
+
+	for (const char *at = text; *(at += strcspn(at, quoted ? "\"\\" : "\",[{")); at++) {
+		quoted ^= *at == '"';
+		commas += *at == ',';
+		opened += *at == '[' || *at == '{';
+		at += *at == '\\' && at[1];
+	}
+	return MAX(commas, opened) > VALUES_MAX;
 }
