@@ -52,12 +52,15 @@ static void answer(struct job *job, json_t *theirs)
 	json_t *content = get_ref(theirs, "content")
 				  ?: list_of(map_of("type", val_str("text"), "text",
 						    val_buf(&job->call.answer)));
+	json_t *structured = get_ref(theirs, "structured")
+				     ?: job->client->needs_structure ? json_object()
+								     : NULL;
 
-	mcp_send(job->client, jsonrpc_result(steal(job->id),
-					     map_of("content", content, "structuredContent",
-						    get_ref(theirs, "structured"), "isError",
-						    json_boolean(job->call.failed ||
-								 get_bool(theirs, "is_error")))));
+	mcp_send(job->client,
+		 jsonrpc_result(
+			 steal(job->id),
+			 map_of("content", content, "structuredContent", structured, "isError",
+				json_boolean(job->call.failed || get_bool(theirs, "is_error")))));
 }
 
 static void on_result(void *context, json_t *result)

@@ -45,6 +45,8 @@ static void on_initialize(struct mcp_client *client, json_t *id, json_t *params)
 		map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION)), "instructions",
 		val_printf(instructions, get_str(client->toolbox.settings, "workspace") ?: "."));
 
+	client->needs_structure =
+		after_prefix(get_str(json_object_get(params, "clientInfo"), "name"), "gemini-cli");
 	mcp_send(client, jsonrpc_result(json_incref(id), result));
 }
 

@@ -10,6 +10,8 @@ struct mcp_client {
 	struct jsonrpc_reader reader;
 	struct event *tick;
 	LIST_HEAD(, job) jobs;
+	/* Without structuredContent, it parses the text to make one, and then refuses a `42`. */
+	bool needs_structure;
 
 	struct toolbox toolbox;
 	bool listed;     /* the toolbox has the fronted servers' tools */
