@@ -1,7 +1,5 @@
 #include "cli/surfaces/codex/patch.h"
 
-#include "common/text.h"
-
 /* What each heading does to the file that it names, and the arguments that the lines below give. */
 enum {
 	ADD,
@@ -24,12 +22,30 @@ struct section {
 	struct buf before, after;
 };
 
+/* All that Unicode calls white space, as Codex trims it. */
+static const char *const spaces[] = {
+	" ",      "\t",     "\v",     "\f",     "\r",     "\xc2\x85", "\u00a0", "\u1680",
+	"\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005",   "\u2006", "\u2007",
+	"\u2008", "\u2009", "\u200a", "\u2028", "\u2029", "\u202f",   "\u205f", "\u3000",
+};
+
+static const char *after_space(const char *text)
+{
+	FOR_EACH(space, spaces)
+		if (after_prefix(text, *space))
+			return text + strlen(*space);
+	return NULL;
+}
+
 static json_t *trimmed(const char *text)
 {
-	size_t len = strlen(text);
+	while (after_space(text))
+		text = after_space(text);
 
-	text_trim(&text, &len);
-	return val_bytes(text, len);
+	const char *end = text;
+	for (const char *at = text; *at;)
+		at = after_space(at) ?: (end = at + 1);
+	return val_bytes(text, (size_t)(end - text));
 }
 
 static void end_section(struct section *section, json_t *effects)

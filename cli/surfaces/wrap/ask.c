@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/foreground.h"
+#include "cli/surfaces/gateway/lenient.h"
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/hook.h"
 #include "cli/surfaces/wrap/native.h"
@@ -94,6 +95,20 @@ static void route(struct caller *caller, struct use *use)
 		send_verdict(caller, "rewrite", map_of("$input", steal(input)));
 }
 
+/* The CLI reads a relative path from where it is, and the policy from the workspace. */
+static void locate(json_t *requests, const char *cwd, const char *workspace)
+{
+	if (!cwd || streq(cwd, workspace))
+		return;
+	FOR_ITEMS(request, requests) {
+		json_t *args = json_object_get(request, "args");
+		const char *path = get_str(args, "path");
+
+		if (path && path[0] != '/')
+			map_put(args, "path", val_printf("%s/%s", cwd, path));
+	}
+}
+
 static void decide(struct caller *caller, json_t *call, json_t *cwd)
 {
 	struct asking *asking = caller->state;
@@ -101,6 +116,7 @@ static void decide(struct caller *caller, json_t *call, json_t *cwd)
 	json_t *first = json_array_get(use->requests, 0), *args = json_object_get(first, "args");
 	bool is_command = streq(get_str(first, "effect"), "shell.run");
 
+	locate(use->requests, json_string_value(cwd), get_str(caller->desk->settings, "workspace"));
 	if (is_command && !json_object_get(args, "cwd"))
 		map_put(args, "cwd", json_incref(cwd));
 	if (!first) {
@@ -119,7 +135,8 @@ static void decide(struct caller *caller, json_t *call, json_t *cwd)
 static void on_event(struct caller *caller, const char *text)
 {
 	json_t *dialect = json_object_get(profile_of(caller), "hook");
-	autojson json_t *event = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+	autojson json_t *event =
+		has_too_many_values(text) ? NULL : json_loads(text, JSON_REJECT_DUPLICATES, NULL);
 	autojson json_t *call =
 		map_of("id", val_str(get_str(event, "tool_use_id")), "name",
 		       get_ref(event, "tool_name"), "input", get_ref(event, "tool_input"));
