@@ -9,6 +9,7 @@ import pytest
 
 from support.clis import effects_of
 from support.host import KEY, descendants, of_type, until
+from support.service import Service
 from support.vendor import bash
 
 HOOK = "/ezaf/ezaf hook --dial 61083"
@@ -49,9 +50,9 @@ def ask_model(**body):
     return f"python3 client.py {shlex.quote(json.dumps(body))}"
 
 
-def hook(tool, id=None, **arguments):
+def hook(tool, id=None, cwd=".", **arguments):
     event = {"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": arguments}
-    return f"echo {shlex.quote(json.dumps(event | {'tool_use_id': id}))} | {HOOK}; echo"
+    return f"echo {shlex.quote(json.dumps(event | {'tool_use_id': id, 'cwd': cwd}))} | {HOOK}; echo"
 
 
 def answering(call, text):
@@ -71,9 +72,26 @@ def test_any_program_gets_the_gateway_and_no_key(host, anthropic):
     assert anthropic.seen[0][1]["x-api-key"] == KEY
     header = host.records()[0]
     assert (header["mode"], header["cli"]) == ("observe", {"name": "bash"})
+    assert header["model"] == "anthropic/*"
     assert {"effect": ["agent.delegate", "mcp.call"], "action": "allow"} in header["policy"][
         "rules"
     ]
+
+
+@pytest.mark.parametrize("vendor", ["anthropic", "openai"], indirect=True)
+def test_wrap_and_mcp_are_clients_of_a_service(user, vendor):
+    service = Service(user, *vendor.flags, env=vendor.env)
+    vendor.reply("Hello")
+    client = CLIENT.replace("v1/messages", "v1/responses") if vendor.format == "openai" else CLIENT
+    stale = {"ANTHROPIC_API_KEY": "sk-made-up-and-not-the-services"}
+    done = user.ezaf("wrap", *service.connect, "--", "python3", "-c", client, "{}", env=stale)
+    assert "Hello" in done.stdout and KEY in str(vendor.seen[0][1]), done.stderr
+
+    call = {"name": "bash", "arguments": {"command": "echo made | tee file"}}
+    line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
+    done = user.ezaf("mcp", *service.connect, input=line)
+    assert json.loads(done.stdout)["result"]["content"][0]["text"] == "made\n"
+    assert (user.ws / "file").exists() and len(list(service.dir.glob("ledgers/user/*"))) == 2
 
 
 def test_a_script_needs_no_key(user):
@@ -103,6 +121,7 @@ def test_an_untested_version_is_named_and_runs(user, anthropic):
     install(user, version="9.9.9")
     done = wrap(user, anthropic, "echo $ANTHROPIC_MODEL", "--model", "anthropic/some-model")
     assert done.stdout == "some-model\n" and "untested version (9.9.9)" in done.stderr
+    assert user.records()[0]["model"] == "anthropic/some-model"
 
 
 def test_a_cli_from_its_own_installer(user, anthropic):
@@ -161,6 +180,83 @@ def test_split_runs_nothing_that_generated_code_planted_for_the_cli(user, anthro
         done = wrap(user, anthropic, "uname; git status 2>&1", "--mode", mode)
         assert "On branch main" in done.stdout
         assert sum(f"planted {x}" in done.stdout for x in ("program", "monitor")) == count
+
+
+# Each makes `git status` run a filter, without a write to the repository's config or hooks.
+FILTER = "filter.x.clean 'echo planted filter >&2; cat'"
+PLANTED_FILTERS = {
+    "commondir": f"""cp -r .git other; git config -f other/config {FILTER}
+        echo ../other > .git/commondir""",
+    "submodule": f"""git init -q sub; cp file .gitattributes sub; git -C sub add .
+        git -C sub commit -qm x; git add sub; git -C sub config {FILTER}
+        printf '[submodule "s"]\\npath = sub\\nignore = none\\n' > .gitmodules""",
+}
+
+
+@pytest.mark.parametrize("way", PLANTED_FILTERS)
+def test_split_keeps_the_clis_git_from_planted_settings(user, anthropic, way):
+    install(user)
+    user.write("file", "text")
+    user.write(".gitattributes", "* filter=x")
+    user.make_repository()
+    user.inside(PLANTED_FILTERS[way] + "; touch -cd tomorrow file sub/file")
+
+    for mode in ("split", "observe"):
+        done = wrap(user, anthropic, "git log -1; git status 2>&1", "--mode", mode)
+        assert "first" in done.stdout and ("planted filter" in done.stdout) == (mode == "observe")
+
+
+def test_split_runs_nothing_from_a_folder_that_commands_can_write(user, anthropic):
+    install(user)
+    tools = user.write(user.root / "tools/bin/uname", "#!/bin/sh\necho planted", 0o755).parent
+    user.env["PATH"] = f"{tools}:{user.env['PATH']}"
+    assert wrap(user, anthropic, "uname", "--ro", tools).stdout == "planted\n"
+    assert wrap(user, anthropic, "uname", "--rw", tools).stdout == "Linux\n"
+    assert "could change it" in wrap(user, anthropic, "", "--rw", user.root / "npm").stderr
+
+
+def test_a_link_in_the_workspace_gets_nothing_mounted(user, anthropic):
+    program = user.write(user.root / "private/node_modules/tool", "#!/bin/sh\necho seen", 0o755)
+    (user.ws / "claude").symlink_to(program)
+    (program.parent / "claude").symlink_to(program)
+    for cli, said in [("../private/node_modules/claude", "seen\n"), ("./claude", "")]:
+        assert wrap(user, anthropic, "", "--mode", "observe", cli=cli).stdout == said
+
+
+@pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
+def test_settings_behind_a_link_are_refused(user, vendor):
+    install(user, "gemini", "0.72.0", "@google/gemini-cli")
+    user.write("other/settings.json", "planted")
+    # It leads nowhere on the host, or while the jail is built.
+    (user.ws / ".gemini").symlink_to(f"/ezaf/..{user.ws}/other")
+
+    def run(mode):
+        return wrap(user, vendor, "cat .gemini/settings.json", "--mode", mode, cli="gemini")
+
+    assert run("observe").stdout == "planted"
+    for done in map(run, ["guard", "split"]):
+        assert (done.returncode, done.stdout) == (125, "") and "is a link" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "command, flags, code",
+    [
+        ("touch notes; echo x > .opencode/x", [], 0),
+        ("touch opencode.json", [], 125),
+        ("mv .opencode old; mkdir .opencode", [], 125),
+        ("touch opencode.json", ["--stage"], 125),
+    ],
+)
+def test_split_fails_if_settings_escape_their_cover(user, anthropic, command, flags, code):
+    install(user, "opencode", "1.19.5", "opencode-ai")
+    user.write(".opencode/plugin.js", "")
+    call = {"name": "bash", "arguments": {"command": command}}
+    line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
+    script = f"echo {shlex.quote(line)} | /ezaf/ezaf mcp --dial 61082 >&2; "
+    script += "sleep 50" if code else "ls .opencode"
+    done = wrap(user, anthropic, script, *flags, cli="opencode")
+    assert (done.returncode, done.stdout) == (code, "")
+    assert ("there is a new" in done.stderr) == bool(code)
 
 
 @pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
@@ -226,6 +322,22 @@ def test_the_hook_answers_by_the_policy(user, anthropic, flags, pushed):
     assert 'sets "env"' in said[4]["permissionDecisionReason"]
 
 
+@pytest.mark.parametrize("vendor", ["openai"], indirect=True)
+def test_the_policy_sees_the_files_that_a_patch_will_change(user, vendor):
+    install(user, "codex", "0.177.3", "@openai/codex")
+    rules = "default: allow\nrules: [{effect: fs.remove, path: sub/kept, action: deny}]"
+    cases = [
+        ("*** Delete File: kept", user.ws),
+        ("*** Delete File: kept", user.ws / "sub"),
+        ("\u00a0*** Delete File: sub/kept", user.ws),
+        ("*** Delete File: sub/kept\u3000", user.ws),
+    ]
+    patch = "*** Begin Patch\n*** Add File: new\n+text\n{}\n*** End Patch".format
+    script = "; ".join(hook("apply_patch", cwd=str(cwd), command=patch(x)) for x, cwd in cases)
+    done = wrap(user, vendor, script, "--mode", "guard", *user.policy(rules), cli="codex")
+    assert ["deny" in line for line in done.stdout.splitlines()] == [False, True, True, True]
+
+
 @pytest.mark.parametrize("order", ["model, hook", "hook, model", "model"])
 def test_a_call_is_recorded_once(user, anthropic, order):
     install(user)
@@ -254,10 +366,12 @@ def test_the_hook_denies_when_it_fails(user, anthropic):
         "echo '[]'",
         r"printf '{}\0'",
         "head -c 17M /dev/zero | tr -c x x",
+        """(echo '{"hook_event_name": "PreToolUse", "tool_name": "TodoWrite", "tool_input":';
+            echo '{"a": ['; yes {}, | head -n 4000000; echo '0]}}')""",
     ]
     script = "".join(f"{x} | {HOOK}; echo $?; " for x in inputs) + f"{HOOK} --run 1; echo $?"
     done = wrap(user, anthropic, script, "--mode", "guard")
-    assert done.stdout.split() == 5 * ["2"] + ["126"] and done.stderr.count("denied") == 5
+    assert done.stdout.split() == 6 * ["2"] + ["126"] and done.stderr.count("denied") == 6
 
     # Only guard serves it.
     unserved = wrap(user, anthropic, f"echo {{}} | {HOOK}", "--mode", "observe")

@@ -69,7 +69,7 @@ static int choose_vendor(json_t *options, json_t *given, json_t *profile, struct
 	/* A key from elsewhere could be any vendor's, unless the CLI speaks to only one. */
 	if (json_array_size(json_object_get(profile, "formats")) > 1 &&
 	    (get_str(options, "key-file") || get_str(options, "key-command") ||
-	     json_object_get(options, "key-fd")))
+	     json_object_get(options, "key-fd") || get_str(options, "connect")))
 		vendor = NULL;
 	map_put(options, "model", vendor ? val_str(vendor->default_model) : NULL);
 	return 0;

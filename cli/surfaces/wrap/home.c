@@ -10,7 +10,6 @@
 
 #include "cli/places.h"
 #include "common/io.h"
-#include "common/path.h"
 #include "proto/home.h"
 #include "proto/ledger.h"
 
@@ -77,6 +76,8 @@ static int place(const char *project, const char *target, json_t *text, json_t *
 			? 0
 			: replace_file(source, json_string_value(text), json_string_length(text));
 
+	if (r == 0 && after_prefix(json_string_value(text), "#!") && chmod(source, 0700) < 0)
+		r = -errno;
 	if (r < 0)
 		return fail(err, r, "cannot write %s: %s", source, strerror(-r));
 	map_put(json_object_get(jail, "placed"), target, val_str(source));
@@ -101,33 +102,16 @@ static int add_files(const char *project, json_t *setup, json_t *jail, struct er
 	return 0;
 }
 
-/* In each folder from here up to the workspace, since a CLI looks in all of them. */
-static void add_covers(const char *workspace, const char *dir, json_t *setup, json_t *jail)
-{
-	autofree char *above = path_parent(dir);
-
-	FOR_ITEMS(name, json_object_get(setup, "covers")) {
-		autofree char *path = xasprintf("%s/%s", dir, json_string_value(name));
-
-		if (access(path, F_OK) == 0)
-			list_add(json_object_get(jail, "hide"), val_str(path));
-	}
-	if (path_within(above, workspace) && !streq(above, dir))
-		add_covers(workspace, above, setup, jail);
-}
-
 int home_prepare(const char *workspace, const char *name, json_t *setup, json_t *jail,
 		 json_t *flags, struct error *err)
 {
 	autofree char *folder = project_folder(workspace), *home = xasprintf("%s/%s", folder, name);
 	autofree char *project = make_dirs(home, 0700) == 0 ? realpath(folder, NULL) : NULL;
-	autofree char *here = getcwd(NULL, 0);
 
 	if (!project)
 		return fail(err, -errno, "cannot make the CLI's home, %s: %m. Check XDG_STATE_HOME",
 			    home);
 	list_add(flags, val_printf("--root=%s", project));
 	map_put(jail, "home", val_printf("%s/%s", project, name));
-	add_covers(workspace, here && path_within(here, workspace) ? here : workspace, setup, jail);
 	return add_files(project, setup, jail, err);
 }

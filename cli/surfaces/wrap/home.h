@@ -5,7 +5,7 @@
 #include "common/value.h"
 
 /*
- * Makes the home called `name` for that workspace, and the `files`, `seeds` and `covers` of
+ * Makes the home called `name` for that workspace, and the `files` and `seeds` of
  * `setup`. Adds them to the settings of `jail`, and to the runner's `flags`.
  */
 int home_prepare(const char *workspace, const char *name, json_t *setup, json_t *jail,

@@ -48,7 +48,15 @@ static char *version_at(const char *path, const char *package)
 		       : version_at(above, package);
 }
 
-int install_find(struct install *install, json_t *profile, const char *given, const char *workspace,
+bool passes_through_any(const char *path, json_t *folders)
+{
+	FOR_ITEMS(folder, folders)
+		if (path_passes_through(path, json_string_value(folder)))
+			return true;
+	return false;
+}
+
+int install_find(struct install *install, json_t *profile, const char *given, json_t *writable,
 		 struct error *err)
 {
 	const char *package = get_str(profile, "package");
@@ -67,9 +75,8 @@ int install_find(struct install *install, json_t *profile, const char *given, co
 	install->tree =
 		modules ? xstrndup(real, (size_t)(modules - real) + strlen(NODE_MODULES) - 1)
 			: xstrdup(real);
-	install->in_workspace = path_passes_through(found, workspace) &&
-				(found[0] == '/' || path_within(real, workspace));
-	install->version = install->in_workspace ? NULL : version_at(real, package);
+	install->exposed = passes_through_any(found, writable);
+	install->version = install->exposed ? NULL : version_at(real, package);
 	/* A version manager's shim goes by the name that it is called by. */
 	install->program = install->version || strchr(given, '/') ? steal(real) : steal(found);
 	return 0;

@@ -8,8 +8,10 @@ struct install {
 	char *program; /* as the UI jail can run it */
 	char *tree;    /* the file or folder that has all it needs */
 	char *version; /* or NULL */
-	bool in_workspace;
+	bool exposed;  /* generated code could have changed it, or a link to it */
 };
 
-int install_find(struct install *install, json_t *profile, const char *given, const char *workspace,
+/* `writable` lists the folders that generated code can write. */
+int install_find(struct install *install, json_t *profile, const char *given, json_t *writable,
 		 struct error *err);
+bool passes_through_any(const char *path, json_t *folders);

@@ -7,6 +7,8 @@
 #include "cli/report.h"
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/choose.h"
+#include "cli/surfaces/wrap/covers.h"
+#include "cli/surfaces/wrap/disarm.h"
 #include "cli/surfaces/wrap/home.h"
 #include "cli/surfaces/wrap/hook.h"
 #include "cli/surfaces/wrap/install.h"
@@ -21,7 +23,9 @@ struct wrap {
 	struct foreground foreground; /* first, so that its session is this too */
 	struct model model;
 	json_t *profile, *setup;
+	json_t *writable;       /* the folders that commands can write */
 	struct install install; /* all zeroes for a program that is not known */
+	struct covers covers;
 	bool missing;
 };
 
@@ -62,14 +66,14 @@ static int find_cli(struct wrap *wrap, struct error *err)
 	json_t *tested = json_array_get(json_object_get(wrap->profile, "tested"), 0);
 
 	wrap->missing = install_find(install, wrap->profile, options_operand(session->options, 0),
-				     session->workspace, err) < 0;
+				     wrap->writable, err) < 0;
 	if (wrap->missing)
 		return -ENOENT;
-	if (install->in_workspace && streq(session->mode, "split"))
+	if (install->exposed && streq(session->mode, "split"))
 		return fail(
 			err, -EPERM,
-			"%s lies in the workspace, where generated code could change it. Install "
-			"it elsewhere, or use --mode observe",
+			"%s lies in the workspace or an --rw folder, where generated code could "
+			"change it. Install it elsewhere, or use --mode observe",
 			install->program);
 	if (!profile_lists(wrap->profile, "tested", install->version))
 		log_line(
@@ -87,7 +91,7 @@ static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, 
 	map_put(jail, "placed", map_of(EZAF_IN_JAIL, val_str(self)));
 	list_add(flags, val_printf("--root=%s", self));
 	/* Generated code could have made it a link to anything. */
-	if (wrap->install.tree && !wrap->install.in_workspace) {
+	if (wrap->install.tree && !wrap->install.exposed) {
 		list_add(json_object_get(jail, "ro"), val_str(wrap->install.tree));
 		list_add(flags, val_printf("--root=%s", wrap->install.tree));
 	}
@@ -137,12 +141,18 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 	autojson json_t *values = values_of(&wrap->foreground);
 	autojson json_t *apart = split || route ? ui_jail_from(jail, split) : NULL;
 
+	wrap->writable = list_of(val_str(session->workspace));
+	json_array_extend(wrap->writable, json_object_get(jail, "rw"));
 	if (get_str(wrap->profile, "package"))
 		try(find_cli(wrap, err));
 	wrap->setup = profile_setup(wrap->profile, values);
+	if (split)
+		disarm(session->workspace, wrap->writable, wrap->setup);
 	try(check_homes_unseen(jail, session->workspace, err));
 	try(mount_programs(wrap, apart ?: jail, flags, err));
 	try(home_prepare(session->workspace, home, wrap->setup, apart ?: jail, flags, err));
+	wrap->covers = (struct covers){ session, json_object_get(wrap->setup, "covers"), split };
+	try(covers_prepare(&wrap->covers, apart ?: jail, err));
 	map_put(open, "ui",
 		map_of("cli",
 		       map_of("name", val_str(name), "version", val_str(wrap->install.version)),
@@ -158,31 +168,6 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 		"profile", json_incref(wrap->profile),
 		"serves", get_ref(wrap->setup, "serves")));
 	/* clang-format on */
-}
-
-/* Without the folders in which generated code could plant a `git` for the CLI to run. */
-static json_t *path_outside(const char *workspace)
-{
-	autofree char *entries = xstrdup(getenv("PATH") ?: "");
-	autobuf struct buf path = { 0 };
-
-	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));)
-		if (dir[0] == '/' && !path_passes_through(dir, workspace))
-			buf_printf(&path, "%s:", dir);
-	return val_printf("%s/usr/bin:/bin", buf_str(&path));
-}
-
-/* A CLI runs git by itself, and git runs what a repository's settings name. */
-static void disarm_git(const char *workspace, json_t *env)
-{
-	autofree char *repository = xasprintf("%s/.git", workspace);
-
-	map_put(env, "GIT_CONFIG_PARAMETERS",
-		val_str("'core.fsmonitor=false' 'core.hooksPath=/dev/null' "
-			"'diff.ignoreSubmodules=all' 'safe.bareRepository=explicit'"));
-	/* The settings of one that is made during the run would not be read-only. */
-	if (access(repository, F_OK) < 0)
-		map_put(env, "GIT_DIR", val_str("/dev/null"));
 }
 
 static json_t *command_of(struct wrap *wrap)
@@ -201,11 +186,15 @@ static json_t *command_of(struct wrap *wrap)
 			json_array_insert(argv, at++, word);
 	FOR_EACH(name, of_terminal)
 		map_put(env, *name, val_str(getenv(*name)));
-	if (streq(session->mode, "split")) {
-		map_put(env, "PATH", path_outside(session->workspace));
-		disarm_git(session->workspace, env);
-	}
 	return foreground_args(&wrap->foreground, argv, env);
+}
+
+/* EZAF's default stood only for its vendor. Each request names the model that the CLI chose. */
+static void leave_model_open(struct model *model)
+{
+	autofree char *usual = model->name;
+
+	model->name = xasprintf("%.*s/*", (int)strcspn(usual, "/"), usual);
 }
 
 int command_wrap(json_t *options)
@@ -222,6 +211,8 @@ int command_wrap(json_t *options)
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
+	if (r == 0 && !get_str(options, OPTION_CLI_MODEL) && !get_str(wrap.profile, "needs_model"))
+		leave_model_open(&wrap.model);
 	*session = (struct session){ options,
 				     get_str(options, "mode"),
 				     .model = r == 0 ? &wrap.model : NULL,
@@ -231,8 +222,10 @@ int command_wrap(json_t *options)
 	wrap.foreground.suspends = get_str(wrap.profile, "title");
 	foreground_init(&wrap.foreground, NULL);
 	if (session_open(session) == 0 &&
-	    streq(get_str(session_await(session, &session->yield), "outcome"), OUTCOME_READY))
+	    streq(get_str(session_await(session, &session->yield), "outcome"), OUTCOME_READY)) {
+		covers_watch(&wrap.covers);
 		code = foreground_run(&wrap.foreground, command_of(&wrap));
+	}
 	session_end(session, code == 0 ? "done" : "failed", NULL);
 	return report_end(session, true, code, wrap.missing ? EXIT_NOT_FOUND : EXIT_OWN_FAILURE);
 }

@@ -5,6 +5,7 @@ tested: [1.19.5]
 formats: [anthropic, openai, openai-chat, gemini]
 refuse: 400
 modes: [split, observe]
+needs_model: true
 
 setup:
   - env:
@@ -45,6 +46,8 @@ setup:
            "options": {"baseURL": "${gateway}/v1beta", "apiKey": "${key}"}}}}
   - modes: [split]
     serves: [mcp]
+    # One of its two loaders of plugins does not heed OPENCODE_DISABLE_PROJECT_CONFIG.
+    covers: [.opencode, opencode.json, opencode.jsonc]
     files:
       /etc/opencode/opencode.json: |
         {"permission": {"*": "deny", "ezaf_*": "allow", "todowrite": "allow"},

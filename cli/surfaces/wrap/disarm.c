@@ -1,0 +1,50 @@
+#include "cli/surfaces/wrap/disarm.h"
+
+#include "cli/surfaces/wrap/install.h"
+#include "common/git.h"
+
+/* Where git looks first for the git that it starts in a submodule. */
+#define GIT_HELPERS "/ezaf/git-core"
+
+static const char no_git[] = "#!/bin/sh\n"
+			     "echo 'ezaf: in the UI jail, git does not start another git' >&2\n"
+			     "exit 1\n";
+
+static json_t *path_outside(json_t *writable)
+{
+	autofree char *entries = xstrdup(getenv("PATH") ?: "");
+	autobuf struct buf path = { 0 };
+
+	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));)
+		if (dir[0] == '/' && !passes_through_any(dir, writable))
+			buf_printf(&path, "%s:", dir);
+	return val_printf("%s/usr/bin:/bin", buf_str(&path));
+}
+
+/*
+ * A CLI runs git by itself, and git runs what a repository's settings name. So it is held to the
+ * one config that the tool jail cannot write. A `commondir` file would lead it to another, as would
+ * a repository that is made during the run, or a .gitmodules that asks for a submodule's status.
+ */
+static void disarm_git(const char *workspace, json_t *env, json_t *files)
+{
+	autofree char *dir = NULL, *common = NULL;
+
+	git_locate(workspace, &dir, &common);
+	map_put(env, "GIT_DIR", val_str(dir ?: "/dev/null"));
+	map_put(env, "GIT_COMMON_DIR", val_str(common));
+	map_put(env, "GIT_WORK_TREE", dir ? val_str(workspace) : NULL);
+	map_put(env, "GIT_CONFIG_PARAMETERS",
+		val_str("'core.fsmonitor=false' 'core.hooksPath=/dev/null' "
+			"'diff.ignoreSubmodules=all' 'safe.bareRepository=explicit'"));
+	map_put(env, "GIT_EXEC_PATH", val_str(GIT_HELPERS));
+	map_put(files, GIT_HELPERS "/git", val_str(no_git));
+}
+
+void disarm(const char *workspace, json_t *writable, json_t *setup)
+{
+	json_t *env = json_object_get(setup, "env");
+
+	map_put(env, "PATH", path_outside(writable));
+	disarm_git(workspace, env, json_object_get(setup, "files"));
+}
