@@ -183,7 +183,8 @@ def test_split_with_the_default_model_and_a_terminal(project, model):
         const ask = {{cmd: "test -t 0 && read x && echo got-$x", tty: true, yield_time_ms: 250}};
         const {{session_id}} = await tools.exec_command(ask);
         text(await tools.write_stdin({{session_id, chars: "this\\n", yield_time_ms: 9000}}));
-        text((await tools.exec_command({{cmd: "seq 3000000"}})).output.slice(-20));
+        const long = {{cmd: "seq 3000000", yield_time_ms: 30000}};
+        text((await tools.exec_command(long)).output.slice(-20));
         text([typeof fetch, typeof require, typeof process, typeof Deno].join());
         text(await import("node:fs").then(() => "imported", () => "no modules"));
     """)

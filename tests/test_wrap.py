@@ -422,9 +422,12 @@ def test_the_run_fails_if_the_tool_jail_dies(user, anthropic):
 
 FULL_SCREEN = r"""
 printf '\e[?1049h\e[?25l\e[?1000;1006h'; stty raw -echo
-trap 'echo "size $(stty size)"' WINCH
+trap 'resized=yes' WINCH
 echo "up$?"
-while :; do read -rn1 -t0.1 key; case $key in k) kill -9 $$;; h) source hook;; esac; done
+while :; do
+    read -rn1 -t0.1 key; case $key in k) kill -9 $$;; h) source hook;; esac
+    if [ "$resized" ]; then resized=; echo "size $(stty size)"; fi
+done
 """
 FLAGS = "#{alternate_on}#{cursor_flag}#{mouse_any_flag}"
 
