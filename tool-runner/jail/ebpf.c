@@ -36,14 +36,18 @@ const char *ebpf_event_name(const struct bpf_event *event)
 	return hooks[event->hook % HOOK_COUNT].name;
 }
 
-bool ebpf_permitted(struct layer_state layers[static LAYER_COUNT])
+static bool holds(unsigned capability)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	syscall(SYS_capget, &header, sets);
-	uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
-	if (held >> CAP_NET_ADMIN & 1 && (held >> CAP_BPF & 1 || held >> CAP_SYS_ADMIN & 1))
+	return sets[CAP_TO_INDEX(capability)].effective >> capability % 32 & 1;
+}
+
+bool ebpf_permitted(struct layer_state layers[static LAYER_COUNT])
+{
+	if (holds(CAP_NET_ADMIN) && (holds(CAP_BPF) || holds(CAP_SYS_ADMIN)))
 		return true;
 	for (enum layer i = LAYER_EBPF_NET; i <= LAYER_EBPF_LSM; i++)
 		layer_off(&layers[i], "Run EZAF as root, or give the runner those capabilities",
@@ -103,6 +107,11 @@ static bool lsm_programs_refused(void)
 
 void ebpf_attach_lsm(struct ebpf *ebpf, int cgroup, struct layer_state *layer)
 {
+	if (!holds(CAP_PERFMON) && !holds(CAP_SYS_ADMIN)) {
+		layer_off(layer, "Run EZAF as root, or give the runner that capability",
+			  "its programs also need CAP_PERFMON");
+		return;
+	}
 	libbpf_set_print(NULL);
 	ebpf->lsm = lsm_programs_refused() ? NULL : lsm_bpf__open_and_load();
 
