@@ -66,33 +66,46 @@ static int find_end(int fd, struct ledger_reader *reader, struct error *err)
 	return ftruncate(fd, reader->sound) < 0 ? fail(err, -errno, "cannot write it: %m") : 0;
 }
 
-/* What the user does between the parts of a run; or the start of a fork, which says that it is one.
- */
+/* The last record that a new ledger says it has from another, or -1 if it does not say so. */
+static int64_t fork_point(const struct peer *user, const char *run, json_t *records)
+{
+	json_t *header = json_array_get(records, 0), *whose = json_object_get(header, "user");
+	int64_t at = get_int(header, "forked_at", -1);
+
+	return get_int(header, "seq", -1) == 0 && streq(get_str(header, "type"), "header") &&
+			       streq(get_str(header, "run"), run) &&
+			       (!whose || streq(json_string_value(whose), user->name)) && at >= 0 &&
+			       at < (int64_t)json_array_size(records)
+		       ? at
+		       : -1;
+}
+
+/* What the user does between the parts of a run; or the start of a fork, which says how much of it
+ * is the user's word. */
 static int append(struct peer *user, const char *run, json_t *records, struct error *err)
 {
 	static const char *const users_own[] = { "approval", "release", "leak", NULL };
-	json_t *first = json_array_get(records, 0);
-	bool forks = get_int(first, "seq", -1) == 0 && json_object_get(first, "forked_at") &&
-		     streq(get_str(first, "run"), run);
-	autoclose int fd =
-		archive_open(user->router, user->name, run, forks ? O_RDWR | O_CREAT : O_RDWR);
+	int64_t copied = fork_point(user, run, records);
+	autoclose int fd = copied < 0 ? archive_open(user->router, user->name, run, O_RDWR) : -1;
 	autobuf struct buf encoded = { 0 };
 	struct ledger_reader reader;
 
-	if (fd < 0 || run_find(user->router, run))
+	if ((fd < 0 && copied < 0) || run_find(user->router, run))
 		return fail(err, -EBUSY, "it is not this router's, or is still going");
-	if (forks)
+	if (copied >= 0)
 		ledger_begin(&reader.chain, &encoded);
 	else
 		try(find_end(fd, &reader, err));
 	FOR_ITEMS(record, records) {
 		if (get_int(record, "seq", -1) != reader.chain.records ||
 		    !get_str(record, "type") ||
-		    (!forks && !in_list(get_str(record, "type"), users_own)))
+		    (reader.chain.records > copied && !in_list(get_str(record, "type"), users_own)))
 			return fail(err, -EPERM, "it went on without the router");
 		try(ledger_encode(&reader.chain, record, &encoded, err));
 	}
-	return write_all(fd, encoded.data, encoded.len) < 0
+	if (copied >= 0)
+		fd = archive_open(user->router, user->name, run, O_RDWR | O_CREAT);
+	return fd < 0 || write_all(fd, encoded.data, encoded.len) < 0
 		       ? fail(err, -errno, "cannot write it: %m")
 		       : 0;
 }
@@ -105,6 +118,9 @@ int archive_on_ledger(struct peer *peer, struct run *unused, const struct messag
 
 	if (!peer->router->service || (run && !run_id_valid(run)))
 		return fail(err, -EINVAL, "only a service keeps ledgers, by the ids of their runs");
+	/* A few bytes ask for megabytes, which would wait here. */
+	if (channel_backlog(peer->channel) > PART_MAX)
+		return fail(err, -ENOBUFS, "it asks for ledgers faster than it reads them");
 
 	json_t *reply = json_object();
 	if ((!run      ? list(peer, get_str(message->body, "start") ?: "", reply)

@@ -42,9 +42,16 @@ static int hold_jail(struct run *run, json_t *holder, struct error *err)
 		if (!json_is_integer(limit) ||
 		    get_int(jail, name, INT64_MAX) > json_integer_value(limit))
 			map_put(jail, name, json_incref(limit));
-	if (get_bool(most, "read_only"))
-		json_object_del(jail, "rw");
-	return 0;
+	/* The runner finds a worktree's repository by itself, from files that the user wrote. */
+	if (run->router->service)
+		map_put(jail, "roots", get_ref(run->client, "roots"));
+	if (!get_bool(most, "read_only"))
+		return 0;
+	json_object_del(jail, "rw");
+	return json_object_get(jail, "home")
+		       ? fail(err, -EPERM,
+			      "this identity's jails are read-only, so none gets a home that lasts")
+		       : 0;
 }
 
 /* The operator's choice outranks the user's. */
@@ -106,6 +113,10 @@ static int choose_all(struct run *run, struct error *err)
 		    binding < &run->bindings[RUN_HANDLERS_MAX - 1] &&
 		    (binding->handler = choose(run, type->name)))
 			binding++;
+	FOR_EACH(each, run->bindings)
+		if (peer_is_swamped(each->handler))
+			return fail(err, -EBUSY, "\"%s\" is too far behind; try again",
+				    each->handler->name);
 	if (run->ui_id)
 		*binding = (struct binding){ run_handler_for(run, "jail.listen"), .ui = true };
 	if ((run->router->service || asked) && !run_handler_for(run, "shell.run"))

@@ -50,6 +50,27 @@ static void consult(struct effect *effect, json_t *policy, struct verdict *verdi
 					     .changed = verdict->changed };
 }
 
+/* No grant of the user's, and no choice of jail, gets past what a service allows that user. */
+static struct verdict hold_to_service(struct effect *effect, struct verdict verdict)
+{
+	bool was_denied = verdict.action == ACTION_DENY;
+
+	consult(effect, json_object_get(effect->run->client, "policy"), &verdict);
+	if (!was_denied && verdict.action == ACTION_DENY && !verdict.reason)
+		verdict.reason = "the service's policy for this user does not allow it";
+	return verdict;
+}
+
+/* The user starts the CLI there, and the agent, which is its gateway, may only listen to it. */
+static struct verdict judge_for_ui(struct effect *effect, bool by_user)
+{
+	if (!effect->self_served && by_user && effect_is(effect, "shell.run"))
+		return hold_to_service(effect, (struct verdict){ ACTION_ALLOW });
+	if (!effect->self_served && effect_is(effect, by_user ? "jail.dial" : "jail.listen"))
+		return (struct verdict){ ACTION_ALLOW };
+	return (struct verdict){ ACTION_DENY, .reason = "the UI jail does not serve it" };
+}
+
 static struct verdict judge(struct effect *effect)
 {
 	struct run *run = effect->run;
@@ -61,19 +82,8 @@ static struct verdict judge(struct effect *effect)
 					 .reason = "this identity may not request it" };
 	if ((effect->for_ui || effect->self_served) && !json_object_get(run->asked, "ui"))
 		return (struct verdict){ ACTION_DENY, .reason = "this run has no UI jail" };
-	/* The user starts the CLI there, and the agent, which is its gateway, may only listen to
-	 * it. */
 	if (effect->for_ui)
-		return (struct verdict){
-			!effect->self_served &&
-					(by_user ? in_list(request.effect,
-							   (const char *[]){ "shell.run",
-									     "jail.dial", NULL })
-						 : effect_is(effect, "jail.listen"))
-				? ACTION_ALLOW
-				: ACTION_DENY,
-			.reason = "the UI jail does not serve it"
-		};
+		return judge_for_ui(effect, by_user);
 	if (effect->type->users_only)
 		return (struct verdict){ by_user ? ACTION_ALLOW : ACTION_DENY,
 					 .reason = "only the user may request it" };
@@ -88,13 +98,7 @@ static struct verdict judge(struct effect *effect)
 	else
 		for (struct run *above = run; above; above = above->parent)
 			consult(effect, above->policy, &verdict);
-
-	/* No grant of the user's gets past what a service allows that user. */
-	bool was_denied = verdict.action == ACTION_DENY;
-	consult(effect, json_object_get(run->client, "policy"), &verdict);
-	if (!was_denied && verdict.action == ACTION_DENY && !verdict.reason)
-		verdict.reason = "the service's policy for this user does not allow it";
-	return verdict;
+	return hold_to_service(effect, verdict);
 }
 
 static bool record(struct effect *effect, const struct verdict *verdict, const char *handler)
@@ -217,6 +221,9 @@ static void start(struct effect *effect, struct verdict *verdict)
 			effect,
 			result_failure("error", "this run has no handler for %s%s", type->name,
 				       calls_model ? "; start it with --model and a key" : ""));
+	} else if (peer_is_swamped(effect->handler)) {
+		effect_finish(effect,
+			      result_failure("error", "its handler is too far behind; try again"));
 	} else {
 		effect->started = true;
 		if (calls_model)

@@ -109,16 +109,17 @@ static void begin_end(struct run *run, json_t *end)
 	if (run->state != RUN_ENDING) {
 		run->state = RUN_ENDING;
 		/* A delegate's changes are its parent's too, and are searched once. */
-		map_put(end, "search",
-			json_boolean(!run->parent &&
-				     json_array_size(json_object_get(run->asked, "secrets")) > 0));
+		bool search =
+			!run->parent && json_array_size(json_object_get(run->asked, "secrets")) > 0;
+
 		map_put(run->ending, "outcome", get_ref(end, "outcome"));
 		map_put(run->ending, "reason", get_ref(end, "reason"));
+		/* Nothing of a length that the client chose: others share these channels. */
 		FOR_EACH(binding, run->bindings)
 			peer_send(binding->handler, MSG_END, binding->ui ? run->ui_id : run->id, "",
-				  binding->ui ? map_of("outcome", get_ref(end, "outcome"), "survey",
-						       val_int(0))
-					      : json_incref(end));
+				  map_of("outcome", val_printf("%.64s", get_str(end, "outcome")),
+					 "search", json_boolean(search && !binding->ui), "survey",
+					 binding->ui ? val_int(0) : get_ref(end, "survey")));
 		LIST_FOREACH(effect, &run->effects, link)
 			if (effect->child)
 				end_run(effect->child, "cancelled", "its parent ended");

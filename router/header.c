@@ -59,6 +59,7 @@ static json_t *describe_jail(json_t *asked)
 	json_object_del(jail, "git_ignore");
 	json_object_del(jail, "mcp");
 	json_object_del(jail, "files");
+	json_object_del(jail, "roots");
 	return jail;
 }
 
@@ -129,7 +130,8 @@ int header_write(struct run *run, struct error *err)
 	try(check_key_out_of_reach(run, err));
 	try(journal_open(run, err));
 	/* A `resume` record says the same of the part of the run that follows it. */
-	json_object_update_missing(header, resume);
+	map_put(header, "turn_follows", get_ref(resume, "turn_follows"));
+	map_put(header, "adopted", get_ref(resume, "adopted"));
 	journal_write(run, resume ? "resume" : "header", NULL,
 		      watch_redact_value(&run->watch, header, count_leak, run));
 	return 0;

@@ -12,6 +12,8 @@
 #include "router/service.h"
 #include "router/status.h"
 
+#define BACKLOG_HIGH (128 * MiB)
+
 static const char *const role_names[ROLE_COUNT] = {
 	[ROLE_AGENT] = "agent",       [ROLE_USER] = "user",         [ROLE_HANDLER] = "handler",
 	[ROLE_OPERATOR] = "operator", [ROLE_STRANGER] = "stranger",
@@ -203,6 +205,11 @@ bool peer_has_workspace(const struct peer *peer, const char *path)
 		if (path_within(path, json_string_value(root)) && !strstr(closed, "/../"))
 			return true;
 	return false;
+}
+
+bool peer_is_swamped(const struct peer *peer)
+{
+	return peer && channel_backlog(peer->channel) > BACKLOG_HIGH;
 }
 
 const char *peer_role_name(const struct peer *peer)

@@ -1,6 +1,7 @@
 #include "router/run.h"
 
 #include "common/process.h"
+#include "proto/pack.h"
 #include "proto/policy.h"
 #include "router/bind.h"
 #include "router/budget.h"
@@ -123,6 +124,17 @@ static int find_client(struct peer *user, json_t *open, const char *part, struct
 	return 0;
 }
 
+/* On all of its connections. */
+static size_t runs_of(const struct peer *user)
+{
+	const struct run *run;
+	size_t count = 0;
+
+	LIST_FOREACH(run, &user->router->runs, link)
+		count += streq(get_str(run->client, "name"), user->name);
+	return count;
+}
+
 static int check_open(struct peer *user, const struct message *message, struct error *err)
 {
 	const char *workspace = get_str(message->body, "workspace");
@@ -133,11 +145,14 @@ static int check_open(struct peer *user, const struct message *message, struct e
 	if (json_object_get(message->body, "ui") &&
 	    strlen(message->run) > RUN_ID_MAX - strlen(".ui"))
 		return fail(err, -EINVAL, "the id of a run with a UI jail must be shorter");
-	if (user->runs >= RUNS_PER_USER_MAX)
+	if (runs_of(user) >= RUNS_PER_USER_MAX)
 		return fail(err, -EMFILE, "a user may have %d runs open", RUNS_PER_USER_MAX);
 	if (user->router->service && user->router->service->draining)
 		return fail(err, -ESHUTDOWN,
 			    "the router is shutting down; try again when it is back");
+	/* Passed on, it could outgrow a message, and close a channel that other runs share. */
+	if (pack_check_args(message->body, err) < 0)
+		return fail_while(err, -E2BIG, "the run's task and settings are beyond the limits");
 	try(bind_check_path(user, workspace, err));
 	if (streq(get_str(message->body, "relay"), get_str(message->body, "agent")))
 		return fail(err, -EPERM, "a run's agent cannot be its relay");

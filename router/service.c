@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/process.h"
+#include "proto/pack.h"
 #include "router/end.h"
 #include "router/peer.h"
 #include "router/status.h"
@@ -12,6 +13,7 @@
 #define STRANGERS_MAX 256
 #define CONNECTIONS_PER_NAME_MAX 2048
 #define AGENTS_PER_USER_MAX 4
+#define GRANT_MAX (16 * KiB)
 #define PAUSE_MS 100
 
 void service_count(struct router *router, const char *counter, int64_t amount)
@@ -106,6 +108,16 @@ static json_t *grant_for(json_t *grants, const json_t *key)
 	return NULL;
 }
 
+static bool is_invited(struct router *router, const json_t *key)
+{
+	struct peer *user;
+
+	LIST_FOREACH(user, &router->peers, link)
+		if (grant_for(user->invited, key))
+			return true;
+	return false;
+}
+
 /* An invitation is good once. The user hears when it has been taken up. */
 static int join_as_agent(struct peer *peer, const json_t *key, struct error *err)
 {
@@ -149,8 +161,15 @@ int service_identify(void *context, const uint8_t key[static NOISE_KEY], struct 
 int service_on_admit(struct peer *peer, struct run *run, const struct message *message,
 		     struct error *err)
 {
-	json_t *grant = json_copy(message->body);
+	/* A caller shows its key in the clear, so another user could claim the agent. */
+	if (is_invited(peer->router, json_object_get(message->body, "public")))
+		return fail(err, -EEXIST, "an agent with that key has been invited already");
+	if (try(pack_check_args(message->body, err)) > (ssize_t)GRANT_MAX ||
+	    !name_valid(get_str(message->body, "name")))
+		return fail(err, -EINVAL,
+			    "an agent needs a plain name, and a short list of effects");
 
+	json_t *grant = json_copy(message->body);
 	peer->invited = peer->invited ?: json_array();
 	list_add(peer->invited, grant);
 	map_put(grant, "role", val_str("agent"));

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import threading
 
+import msgpack
 import pytest
 
 from support.host import KEY, descendants, of_type, until
@@ -76,6 +78,72 @@ def test_each_user_is_held_to_its_own_roots_policy_and_runs(user, anthropic, ser
     elsewhere = {"XDG_STATE_HOME": str(user.mkdir(user.root / "state"))}
     listed = user.ezaf("runs", "--json", *bob, env=elsewhere).stdout.splitlines()
     assert [json.loads(line)["workspace"] for line in listed] == [str(his)]
+
+
+def dial(service, name):
+    """A client that speaks the protocol itself, as `ezaf` never would."""
+    secret = re.search(r'secret: "?(\w+)', (service.dir / f"{name}.key").read_text())[1]
+    sock = socket.socket(socket.AF_UNIX)
+    sock.connect(str(service.dir / "router.sock"))
+    peer = Peer(sock)
+    peer.secret = bytes.fromhex(secret)
+    assert peer.dial()
+    return peer
+
+
+def test_a_user_mounts_nothing_by_way_of_git_or_from_the_services_folder(user, service):
+    hers = user.mkdir(user.root / "team/worktrees/alice")
+    _, alice = service.add_user("alice", "--root", hers)
+    user.write(hers / "ws/.git", f"gitdir: {hers}")
+    user.write(hers / "gitdir", f"{hers}/ws/.git")
+    bobs = user.write(user.root / "team/bob/notes", "his own")
+    _, wide = service.add_user("wide", "--root", user.root)
+
+    assert "outside this user's roots" in user.jailed(f"cat {bobs}", *alice, cwd=hers / "ws").stderr
+    assert user.inside(f"cat {bobs}", *wide, cwd=hers / "ws") == "his own"
+    assert user.inside(f"cat {bobs}", *wide, "--ro", bobs) == "his own"
+    for flag, path in [("--ro", "local.key"), ("--rw", "peers"), ("--workspace", "ledgers/wide")]:
+        assert "out of" in user.jailed("true", *wide, flag, service.dir / path).stderr
+
+
+def test_a_client_of_its_own_making_is_held_to_the_services_policy(user, service):
+    policy = user.policy("extends: read-only\nrules: [{command: 'echo no', action: deny}]")
+    hers, _ = service.add_user("alice", "--user-policy", policy[1])
+    peer, run = dial(service, "alice"), {"workspace": str(hers), "mode": "exec"}
+
+    peer.send("open", "a", **run, jail={"home": str(hers)})
+    assert "read-only" in peer.expect("failed")["reason"]
+    peer.send("open", "b", **run, jail={"git_ignore": "x" * (31 << 20)})
+    assert "beyond the limits" in peer.expect("failed")["reason"]
+    peer.send("open", "c", **run, ui={})
+    peer.expect("opened")
+    for command, status in [("echo yes", "ok"), ("echo no", "denied")]:
+        peer.send("request", "c", "1", effect="shell.run", args={"command": command}, ui=True)
+        assert peer.expect("result")["status"] == status
+    peer.send("end", "c", outcome="done", reason="x" * ((32 << 20) - 40))
+    peer.close()
+    until(lambda: not service.status()["runs"])
+    assert "dropped handler" not in service.log.read_text()
+
+
+def test_a_user_writes_only_a_marked_fork_and_claims_no_others_agent(service):
+    service.add_user("alice")
+    hers, own = dial(service, "alice"), dial(service, "user")
+
+    def refused(run, **header):
+        first = {"seq": 0, "type": "header", "run": run} | header
+        body = {"run": run, "append": [first, {"seq": 1, "type": "decision"}]}
+        hers.write(hers.seal(msgpack.packb(["ledger", "", "", body])))
+        return "problem" in hers.expect("ledger")
+
+    assert not refused("a", forked_at=1, user="alice")
+    assert refused("a", forked_at=1) and refused("b", forked_at=0) and refused("c", forked_at=None)
+    assert refused("d", forked_at=1, user="user") and refused("e", forked_at=2)
+    assert [path.name for path in service.dir.glob("ledgers/alice/*")] == ["a.ledger"]
+    for peer in (own, hers):
+        peer.send("admit", name="agent", public=bytes(32), effects=[])
+        answer = peer.receive()
+        assert answer["type"] == ("admit" if peer is own else "bye"), answer
 
 
 def test_a_reload_drops_no_run_and_revokes_an_identity(user, anthropic):

@@ -14,6 +14,7 @@ static const struct field jail_fields[] = {
 	{ "ro", FIELD_STRINGS },
 	{ "rw", FIELD_STRINGS },
 	{ "hide", FIELD_STRINGS },
+	{ "roots", FIELD_STRINGS },
 	{ "home", FIELD_STRING },
 	{ "placed", FIELD_STRING_MAP },
 	{ "mcp", FIELD_MAP },
@@ -37,6 +38,7 @@ static const char *const path_fields[] = {
 	[PATH_READ_ONLY] = "ro",
 	[PATH_WRITABLE] = "rw",
 	[PATH_HIDDEN] = "hide",
+	[PATH_ROOT] = "roots",
 };
 
 static int copy_path(char *to, size_t size, const char *path, struct error *err)
@@ -67,7 +69,7 @@ static int add_paths(struct jail_request *request, json_t *jail, struct error *e
 	json_t *source;
 
 	FOR_EACH(field, path_fields)
-		FOR_ITEMS(path, json_object_get(jail, *field))
+		FOR_ITEMS(path, *field ? json_object_get(jail, *field) : NULL)
 			try(add_path(request, (uint32_t)(field - path_fields), path, NULL, err));
 	if (get_str(jail, "home"))
 		try(add_path(request, PATH_HOME, json_object_get(jail, "home"), NULL, err));

@@ -26,6 +26,7 @@ enum jail_path_kind {
 	PATH_HIDDEN,
 	PATH_HOME,   /* a folder that lasts, in place of the empty home */
 	PATH_PLACED, /* a file that is mounted read-only, at `target` */
+	PATH_ROOT,   /* if there is any, a worktree's repository must lie beneath one */
 	PATH_KIND_COUNT
 };
 

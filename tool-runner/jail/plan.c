@@ -165,14 +165,32 @@ static int place(struct plan *plan, const struct jail_path *entry, struct error 
 	return 0;
 }
 
+static bool is_users_own(const struct jail_request *request, const char *path)
+{
+	bool bounded = false;
+
+	for (const struct jail_path *p = request->paths; p < request->paths + request->count; p++) {
+		if (p->kind == PATH_ROOT && path_within(path, p->path))
+			return true;
+		bounded |= p->kind == PATH_ROOT;
+	}
+	return !bounded;
+}
+
 /* A linked worktree or a submodule keeps its repository outside the workspace. */
-static void plan_git(struct plan *plan)
+static int plan_git(struct plan *plan, struct error *err)
 {
 	git_locate(plan->workspace, &plan->git_dir, &plan->git_common);
 	if (!plan->git_common || path_within(plan->git_common, plan->workspace))
-		return;
+		return 0;
+	if (!is_users_own(plan->request, plan->git_common))
+		return fail(err, -EPERM,
+			    "the workspace's repository, %s, is outside this user's roots. Ask the "
+			    "service's operator to add it",
+			    plan->git_common);
 	if (!plan_too_wide(plan, plan->git_common))
 		plan_bind(plan, plan->git_common, plan->git_common, BIND_WRITABLE, "/");
+	return 0;
 }
 
 /* Also a --rw path within them, which would otherwise be a way to the real files. */
@@ -199,7 +217,7 @@ static int plan_request(struct plan *plan, struct error *err)
 	const struct jail_request *request = plan->request;
 
 	try(grant(plan, plan->workspace, BIND_WRITABLE, err));
-	plan_git(plan);
+	try(plan_git(plan, err));
 	for (size_t i = 0; i < plan->count; i++)
 		plan->binds[i].read_only = request->read_only;
 	for (const struct jail_path *p = request->paths; p < request->paths + request->count; p++) {
@@ -207,7 +225,7 @@ static int plan_request(struct plan *plan, struct error *err)
 			list_add(plan->masks, val_str(p->path));
 		else if (p->kind == PATH_HOME || p->kind == PATH_PLACED)
 			try(place(plan, p, err));
-		else
+		else if (p->kind != PATH_ROOT)
 			try(grant(plan, p->path,
 				  p->kind == PATH_WRITABLE ? BIND_WRITABLE : BIND_GRANTED, err));
 	}
@@ -235,6 +253,43 @@ static void mask_sockets(struct plan *plan)
 			list_add(plan->masks,
 				 val_printf("%s%s", bind->target, real + strlen(bind->source)));
 	}
+}
+
+static bool has_root_between(const struct plan *plan, const char *folder, const char *path)
+{
+	FOR_ITEMS(root, plan->config->roots)
+		if (path_within(json_string_value(root), folder) &&
+		    path_within(path, json_string_value(root)))
+			return true;
+	return false;
+}
+
+/* A root that merely holds a private folder grants nothing in it. */
+static int check_asked_path(const struct plan *plan, const char *path, struct error *err)
+{
+	FOR_ITEMS(item, plan->config->privates) {
+		autofree char *real = realpath(json_string_value(item), NULL);
+
+		if (real && path_within(path, real) && !has_root_between(plan, real, path))
+			return fail(err, -EPERM,
+				    "%s lies in %s, which must be out of every jail's reach", path,
+				    real);
+	}
+	return 0;
+}
+
+static int check_asked_paths(const struct plan *plan, struct error *err)
+{
+	const struct jail_request *request = plan->request;
+	const char *const single[] = { request->workspace, request->rootfs, request->stage };
+
+	FOR_EACH(path, single)
+		if (**path)
+			try(check_asked_path(plan, *path, err));
+	for (const struct jail_path *p = request->paths; p < request->paths + request->count; p++)
+		if (p->kind != PATH_HIDDEN && p->kind != PATH_ROOT)
+			try(check_asked_path(plan, p->path, err));
+	return 0;
 }
 
 static int check_privates(const struct plan *plan, struct error *err)
@@ -274,5 +329,6 @@ int plan_make(struct plan *plan, const struct runner_config *config,
 	}
 	toolchains_plan(plan);
 	mask_sockets(plan);
-	return check_privates(plan, err);
+	try(check_privates(plan, err));
+	return check_asked_paths(plan, err);
 }
