@@ -95,6 +95,7 @@ const struct flag option_flags[] = {
 	{ "ledgers", FLAG_TEXT, "DIR", "where the router keeps ledgers (default: DIR/ledgers)", FOR_UP },
 	{ "drain", FLAG_SECONDS, "SECONDS", "after SIGTERM, how long runs may go on before they are parked (default: 20)", FOR_UP },
 	{ "root", FLAG_LIST, "PATH", "a folder beneath which workspaces and mounts may lie", FOR_UP | FOR_KEYGEN },
+	{ "checkout", FLAG_TEXT, "DIR", "with --only runner: give each run a copy of this, and return its changes", FOR_UP },
 	{ "role", FLAG_TEXT, "ROLE", "user (the default), adapter, runner or fetcher", FOR_KEYGEN },
 	{ "user-policy", FLAG_TEXT, "FILE", "the most that this user's runs are allowed (default: workspace)", FOR_KEYGEN },
 

@@ -13,10 +13,24 @@
 #include "cli/stage/stage.h"
 #include "cli/start.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "common/process.h"
+#include "proto/checkout.h"
+
+/* A command starts in the folder of a runner's checkout that stands for the user's. */
+static void follow_checkout(const struct session *session, json_t *args)
+{
+	const char *checkout = get_str(session->facts, "checkout"), *cwd = get_str(args, "cwd");
+
+	if (checkout && cwd && path_within(cwd, session->workspace))
+		map_put(args, "cwd",
+			val_printf("%s%s", checkout, cwd + strlen(session->workspace)));
+}
 
 void session_send(struct session *session, enum message_type type, const char *id, json_t *body)
 {
+	if (type == MSG_REQUEST)
+		follow_checkout(session, json_object_get(body, "args"));
 	if (session->over)
 		json_decref(body);
 	else
@@ -93,21 +107,26 @@ static void on_credit(struct session *session, const struct message *message)
 		session->ops->credit(session->context, (size_t)get_int(message->body, "bytes", 0));
 }
 
+static void on_inspect(struct session *session, const struct message *message)
+{
+	size_t len;
+	const char *part = get_bytes(message->body, "text", &len);
+
+	if (session->returned.len + len <= RETURNED_MAX)
+		buf_add(&session->returned, part, len);
+}
+
 static void deliver(struct session *session, const struct message *message)
 {
 	static const struct {
 		void (*handle)(struct session *, const struct message *);
 		bool of_delegates; /* too */
 	} handlers[MSG_COUNT] = {
-		[MSG_OPENED] = { on_opened },
-		[MSG_FAILED] = { on_failed },
-		[MSG_ENDED] = { on_ended },
-		[MSG_RESULT] = { on_result },
-		[MSG_CREDIT] = { on_credit },
-		[MSG_OUTPUT] = { on_output, true },
-		[MSG_RECORD] = { on_record, true },
-		[MSG_ASK] = { consent_on_ask, true },
-		[MSG_REQUEST] = { consent_on_request, true },
+		[MSG_OPENED] = { on_opened },         [MSG_FAILED] = { on_failed },
+		[MSG_ENDED] = { on_ended },           [MSG_RESULT] = { on_result },
+		[MSG_INSPECT] = { on_inspect },       [MSG_CREDIT] = { on_credit },
+		[MSG_OUTPUT] = { on_output, true },   [MSG_RECORD] = { on_record, true },
+		[MSG_ASK] = { consent_on_ask, true }, [MSG_REQUEST] = { consent_on_request, true },
 	};
 
 	if (message->type == MSG_ADMIT)

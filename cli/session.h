@@ -49,6 +49,7 @@ struct session {
 	json_t *result;       /* of the user's latest effect */
 	json_t *yield;        /* the agent's record, once it has finished a turn */
 	json_t *ended;        /* from `ended` */
+	struct buf returned;  /* the bundle from a runner's own checkout */
 	struct error failure; /* why the run is over, if EZAF itself failed */
 	int signal;           /* that ended it */
 	bool ending, over, parked;

@@ -1,6 +1,7 @@
 #include "router/bind.h"
 
 #include "proto/policy.h"
+#include "router/checkout.h"
 #include "router/peer.h"
 #include "router/run.h"
 
@@ -43,7 +44,8 @@ static int hold_jail(struct run *run, json_t *holder, struct error *err)
 		    get_int(jail, name, INT64_MAX) > json_integer_value(limit))
 			map_put(jail, name, json_incref(limit));
 	/* The runner finds a worktree's repository by itself, from files that the user wrote. */
-	if (run->router->service)
+	json_object_del(jail, "roots");
+	if (run->router->service && !checkout_of(run))
 		map_put(jail, "roots", get_ref(run->client, "roots"));
 	if (!get_bool(most, "read_only"))
 		return 0;
@@ -128,12 +130,20 @@ static int choose_all(struct run *run, struct error *err)
 	return 0;
 }
 
+static int choose_and_hold(struct run *run, json_t *ui, struct error *err)
+{
+	try(choose_all(run, err));
+	try(checkout_of(run) ? checkout_adopt(run, err)
+			     : bind_check_path(run->owner, get_str(run->asked, "workspace"), err));
+	try(hold_jail(run, run->asked, err));
+	return run->ui_id ? hold_jail(run, ui, err) : 0;
+}
+
 int bind_handlers(struct run *run, struct error *err)
 {
 	json_t *ui = json_object_get(run->asked, "ui");
 
-	if (hold_jail(run, run->asked, err) < 0 || (run->ui_id && hold_jail(run, ui, err) < 0) ||
-	    choose_all(run, err) < 0) {
+	if (choose_and_hold(run, ui, err) < 0) {
 		memset(run->bindings, 0, sizeof run->bindings);
 		return -EPERM;
 	}

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 
 #include "common/process.h"
+#include "proto/checkout.h"
+#include "router/checkout.h"
 #include "router/delegate.h"
 #include "router/peer.h"
 #include "router/run.h"
@@ -73,6 +75,7 @@ void end_on_deadline(evutil_socket_t fd, short what, void *context)
 		return;
 	}
 	abandon(run, NULL, "its handler did not answer");
+	checkout_finish(run, NULL);
 	if (run->chain.records == 0) {
 		closep(&run->ledger);
 		tell_clients(run, MSG_FAILED,
@@ -202,6 +205,8 @@ int end_on_ended(struct peer *peer, struct run *run, const struct message *messa
 	FOR_EACH(fact, facts)
 		map_put(run->ending, *fact,
 			streq(message->run, run->id) ? get_ref(message->body, *fact) : NULL);
+	if (peer == run_handler_for(run, "shell.run"))
+		checkout_finish(run, message->body);
 	unbind(run, run_binding(run, peer, message->run),
 	       "the run ended before its handler answered");
 	finish_if_done(run);
@@ -216,6 +221,8 @@ int end_on_inspect(struct peer *peer, struct run *run, const struct message *mes
 
 	if (run->state != RUN_ENDING)
 		return fail(err, -EPROTO, "it sent a file to inspect before the end");
+	if (streq(get_str(message->body, "path"), RETURNED_PATH))
+		return checkout_on_part(peer, run, message->body, err);
 	json_decref(journal_redact(&(struct source){ run, "artifact", about },
 				   json_object_get(message->body, "text")));
 	return 0;

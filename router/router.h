@@ -82,6 +82,9 @@ struct run {
 	struct effect *errand; /* the parent's effect that this run serves */
 	json_t *report;        /* a delegate's last word */
 
+	struct capture *returned; /* the bundle from a runner's checkout, while that comes */
+	size_t returned_bytes;
+
 	int ledger; /* -1 before the header, and after a failed write */
 	struct chain chain;
 	struct watch watch;

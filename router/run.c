@@ -153,7 +153,9 @@ static int check_open(struct peer *user, const struct message *message, struct e
 	/* Passed on, it could outgrow a message, and close a channel that other runs share. */
 	if (pack_check_args(message->body, err) < 0)
 		return fail_while(err, -E2BIG, "the run's task and settings are beyond the limits");
-	try(bind_check_path(user, workspace, err));
+	/* A service's runner may have a workspace of its own, and is not chosen yet. */
+	if (!user->router->service)
+		try(bind_check_path(user, workspace, err));
 	if (streq(get_str(message->body, "relay"), get_str(message->body, "agent")))
 		return fail(err, -EPERM, "a run's agent cannot be its relay");
 	return policy ? policy_check(policy, err) : 0;

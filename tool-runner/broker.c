@@ -27,18 +27,25 @@ static void on_closed(void *context, const char *reason)
 	event_base_loopbreak(broker->base);
 }
 
-/* It never writes, so anything to read is its end. */
-static void on_spawner_gone(evutil_socket_t fd, short what, void *context)
+/* Neither ever writes, so anything to read is its end. */
+static void on_helper_gone(evutil_socket_t fd, short what, void *context)
 {
-	die("the spawner died");
+	const struct broker *broker = context;
+
+	die("the %s died", fd == broker->copier ? "copier" : "spawner");
 }
 
 void broker_serve(struct broker *broker, json_t *given)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 
-	broker->router = uplink_open(broker->base, given, &broker->identity, &ops, broker, NULL);
-	event_base_once(broker->base, broker->spawner, EV_READ, on_spawner_gone, NULL, NULL);
+	broker->router = uplink_open(broker->base, given, &broker->identity, &ops, broker,
+				     map_of("checkout", get_ref(given, "checkout")));
+	broker->copier = (int)get_int(given, "copier-fd", -1);
+	event_base_once(broker->base, broker->spawner, EV_READ, on_helper_gone, broker, NULL);
+	if (broker->copier >= 0)
+		event_base_once(broker->base, broker->copier, EV_READ, on_helper_gone, broker,
+				NULL);
 }
 
 void broker_stop(struct broker *broker)

@@ -8,6 +8,7 @@ struct broker {
 	struct identity identity;
 	struct channel *router;
 	int spawner;
+	int copier;       /* of its checkout, or -1 */
 	json_t *required; /* layers, or NULL */
 	LIST_HEAD(, jail) jails;
 };

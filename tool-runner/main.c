@@ -15,6 +15,8 @@ static const struct flag flags[] = {
 	{ "path", FLAG_TEXT, "DIR:...", "the PATH whose toolchains jails get" },
 	{ "require", FLAG_LIST, "LAYER", "start no jail without it" },
 	{ "toolchain", FLAG_LIST, "DIR", "a further toolchain" },
+	{ "checkout", FLAG_TEXT, "DIR", "the workspace of every run, of which each gets a copy" },
+	{ "copier-fd", FLAG_COUNT, "N", "an inherited socket to what makes those copies" },
 	{ 0 },
 };
 
@@ -37,6 +39,8 @@ int main(int argc, char **argv)
 		.init = init,
 	};
 
+	if (!get_str(given, "checkout") != !json_object_get(given, "copier-fd"))
+		die("--checkout and --copier-fd go together");
 	/* First, so that it has neither the channel's keys nor the broker's confinement. */
 	broker.spawner = spawner_start(&config, &spawner, &err);
 	if (broker.spawner < 0)

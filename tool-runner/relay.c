@@ -5,8 +5,10 @@
 
 #include "common/io.h"
 #include "common/process.h"
+#include "proto/checkout.h"
 #include "proto/effect.h"
 #include "proto/pack.h"
+#include "tool-runner/clerk.h"
 #include "tool-runner/request.h"
 
 /* How long init has to carry out a timeout or a cancel. */
@@ -33,6 +35,7 @@ struct jail {
 	struct broker *broker;
 	char *run;
 	json_t *open;
+	struct clerk *clerk; /* if it has a copy of the runner's checkout to itself */
 	struct jail_limits limits;
 	struct channel *init;
 	struct event *resume, *deadline;
@@ -69,6 +72,7 @@ void relay_free(struct jail *jail)
 	LIST_FOREACH_SAFE(job, &jail->jobs, link)
 		job_free(job);
 	LIST_REMOVE(jail, link);
+	clerk_free(jail->clerk);
 	channel_free(jail->init);
 	event_clear(&jail->reports);
 	event_clear(&jail->resume);
@@ -124,6 +128,11 @@ static int on_flushed(struct jail *jail)
 	}
 	if (!jail->ended || jail->flushes_done < jail->flushes_asked)
 		return 0;
+	if (jail->clerk) {
+		event_del(jail->reports);
+		clerk_ask_for_bundle(jail->clerk);
+		return 0;
+	}
 	to_router(jail, MSG_ENDED, "", steal(jail->ended));
 	return 1;
 }
@@ -204,7 +213,8 @@ static int on_init_ended(struct jail *jail, struct job *job, json_t *body, struc
 
 static int on_init_inspect(struct jail *jail, struct job *job, json_t *body, struct error *err)
 {
-	if (!evtimer_pending(jail->deadline, NULL) || jail->ended)
+	if (!evtimer_pending(jail->deadline, NULL) || jail->ended ||
+	    streq(get_str(body, "path"), RETURNED_PATH))
 		return fail(err, -EPROTO, "it sent a file unasked");
 	to_router(jail, MSG_INSPECT, "", json_incref(body));
 	return 0;
@@ -301,7 +311,51 @@ static int request_jail(struct jail *jail, struct error *err)
 	if (send_with_fds(jail->broker->spawner, request, sizeof *request, (int[]){ theirs, inits },
 			  2) < 0)
 		return fail(err, -errno, "cannot reach the spawner: %m");
+	channel_send(jail->init, MSG_OPEN, jail->run, "", json_incref(jail->open));
 	return 0;
+}
+
+static int request_jail_on(struct jail *jail, const struct clerk *clerk, struct error *err)
+{
+	if (!clerk_stage(clerk) || !json_object_get(jail->open, "jail"))
+		return fail(err, -ENOENT, "the run's copy of the checkout is gone");
+	map_put(json_object_get(jail->open, "jail"), "stage", val_str(clerk_stage(clerk)));
+	return request_jail(jail, err);
+}
+
+static void on_copied(void *context)
+{
+	struct jail *jail = context;
+	struct error err;
+
+	if (request_jail_on(jail, jail->clerk, &err) < 0)
+		jail_fail(jail, err.text);
+}
+
+static void on_returned(void *context, const char *left_out)
+{
+	struct jail *jail = context;
+
+	map_put(jail->ended, "reason", val_str(left_out));
+	to_router(jail, MSG_ENDED, "", steal(jail->ended));
+	relay_free(jail);
+}
+
+static void on_clerk_failed(void *jail, const char *reason)
+{
+	jail_fail(jail, reason);
+}
+
+static int begin(struct jail *jail, struct error *err)
+{
+	static const struct clerk_ops ops = { on_copied, on_returned, on_clerk_failed };
+	const char *sharer = get_str(json_object_get(jail->open, "jail"), "copy_of");
+	const struct jail *first = relay_find(jail->broker, sharer);
+
+	if (jail->broker->copier < 0)
+		return request_jail(jail, err);
+	return sharer ? request_jail_on(jail, first ? first->clerk : NULL, err)
+		      : clerk_new(&jail->clerk, jail->broker, jail->run, &ops, jail, err);
 }
 
 void relay_open(struct broker *broker, const struct message *message)
@@ -315,10 +369,8 @@ void relay_open(struct broker *broker, const struct message *message)
 			       .facts = json_object(),
 			       .warden = -1 };
 	LIST_INSERT_HEAD(&broker->jails, jail, link);
-	if (request_jail(jail, &err) < 0)
+	if (begin(jail, &err) < 0)
 		jail_fail(jail, err.text);
-	else
-		channel_send(jail->init, MSG_OPEN, jail->run, "", json_incref(message->body));
 }
 
 static void on_overdue(evutil_socket_t fd, short what, void *context)
@@ -346,6 +398,12 @@ void relay_from_router(struct jail *jail, const struct message *message)
 {
 	struct job *job = job_find(jail, message->id);
 
+	/* Only an end can come while the checkout is being copied. */
+	if (!jail->init) {
+		to_router(jail, MSG_ENDED, "", NULL);
+		relay_free(jail);
+		return;
+	}
 	if (message->type == MSG_REQUEST)
 		job_start(jail, message);
 	else if (message->type == MSG_END)

@@ -20,6 +20,7 @@ static const struct field jail_fields[] = {
 	{ "mcp", FIELD_MAP },
 	{ "rootfs", FIELD_STRING },
 	{ "stage", FIELD_STRING },
+	{ "copy_of", FIELD_STRING },
 	{ "read_only", FIELD_BOOL },
 	{ "env", FIELD_STRING_MAP },
 	{ "git_user", FIELD_STRING_MAP },

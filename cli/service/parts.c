@@ -16,7 +16,8 @@
 #include "cli/service/identity.h"
 #include "cli/service/keeper.h"
 #include "cli/sibling.h"
-#include "cli/stage/store.h"
+#include "cli/stage/copier.h"
+#include "cli/stage/gate.h"
 #include "cli/surfaces/wrap/home.h"
 #include "common/io.h"
 
@@ -123,7 +124,33 @@ static int prepare_adapter(struct keeper *keeper, json_t *flags, json_t *env, in
 	return 0;
 }
 
-static int prepare_runner(struct keeper *keeper, json_t *flags, json_t *env, int *key,
+/* Yields the copier's socket, which is the third descriptor. */
+static int prepare_checkout(struct keeper *keeper, json_t *flags, json_t *roots, struct error *err)
+{
+	const char *given = get_str(keeper->options, "checkout");
+	autofree char *folder = xasprintf("%s/.", given),
+		      *checkout = *given ? realpath(folder, NULL) : NULL;
+	autofree char *state = place_state(), *copies = xasprintf("%s/checkouts", state);
+	pid_t pid;
+
+	if (!checkout)
+		return fail(err, -EINVAL, "\"%s\" is no folder. Check --checkout", given);
+	if (gate_check_workspace(checkout, err) < 0)
+		return -EINVAL;
+	if (make_dirs(copies, 0700) < 0)
+		return fail(err, -errno, "cannot make %s: %m. Set XDG_STATE_HOME", copies);
+	try(add_root(roots, copies, err));
+
+	int copier =
+		try(copier_start(checkout, json_string_value(json_array_get(roots, 0)), &pid, err));
+	list_add(keeper->children, val_int(pid));
+	list_add(roots, val_str(checkout));
+	list_add(flags, val_printf("--checkout=%s", checkout));
+	list_add(flags, val_printf("--copier-fd=%d", FIRST_FD + 2));
+	return copier;
+}
+
+static int prepare_runner(struct keeper *keeper, json_t *flags, json_t *env, int *copier,
 			  struct error *err)
 {
 	autofree char *state = place_state(), *config = place_config(),
@@ -137,12 +164,15 @@ static int prepare_runner(struct keeper *keeper, json_t *flags, json_t *env, int
 					 settings };
 	autojson json_t *roots = json_array();
 
+	if (get_str(keeper->options, "checkout"))
+		*copier = try(prepare_checkout(keeper, flags, roots, err));
 	try(add_given_roots(keeper, roots, err));
 	FOR_ITEMS(grant, keeper->grants)
 		json_array_extend(roots, json_object_get(grant, "roots"));
 	if (json_array_size(roots) == 0)
-		return fail(err, -EINVAL,
-			    "say beneath which folders the runner may work, with --root DIR");
+		return fail(
+			err, -EINVAL,
+			"say beneath which folders the runner may work, with --root DIR; or give it a --checkout");
 	FOR_ITEMS(root, roots)
 		list_add(flags, val_printf("--root=%s", json_string_value(root)));
 	FOR_EACH(path, privates) {
@@ -157,7 +187,7 @@ static int prepare_runner(struct keeper *keeper, json_t *flags, json_t *env, int
 	return 0;
 }
 
-static int prepare_fetcher(struct keeper *keeper, json_t *flags, json_t *env, int *key,
+static int prepare_fetcher(struct keeper *keeper, json_t *flags, json_t *env, int *unused,
 			   struct error *err)
 {
 	return net_fetcher_flags(keeper->options, flags, err);
@@ -181,7 +211,7 @@ int keeper_start_handler(struct keeper *keeper, enum part part, struct error *er
 {
 	static const struct {
 		const char *program;
-		int (*prepare)(struct keeper *, json_t *flags, json_t *env, int *key,
+		int (*prepare)(struct keeper *, json_t *flags, json_t *env, int *third,
 			       struct error *);
 	} handlers[PART_COUNT] = {
 		[PART_ADAPTER] = { "ezaf-model-adapter", prepare_adapter },
@@ -191,16 +221,16 @@ int keeper_start_handler(struct keeper *keeper, enum part part, struct error *er
 	autojson json_t *env = json_array(),
 			*flags = list_of(val_printf("--router-fd=%d", FIRST_FD),
 					 val_printf("--identity-fd=%d", FIRST_FD + 1));
-	autoclose int key = -1;
+	autoclose int third = -1;
 
-	try(handlers[part].prepare(keeper, flags, env, &key, err));
+	try(handlers[part].prepare(keeper, flags, env, &third, err));
 
 	autoclose int identity = try(pipe_identity(
 		keeper, part, peer_kind_find(part_names[part], err)->usual_name, err));
 	autoclose int router =
 		try(address_dial(get_str(keeper->options, "router") ?: keeper->dir, err));
-	return spawn_sibling(handlers[part].program, flags, env, (int[]){ router, identity, key },
-			     key >= 0 ? 3 : 2, err);
+	return spawn_sibling(handlers[part].program, flags, env, (int[]){ router, identity, third },
+			     third >= 0 ? 3 : 2, err);
 }
 
 int keeper_start_router(struct keeper *keeper, int socket, struct error *err)

@@ -231,6 +231,11 @@ static int choose_parts(struct keeper *keeper, struct error *err)
 	}
 	if (get_str(keeper->options, "identity") && json_array_size(only) != 1)
 		return fail(err, -EINVAL, "--identity goes with one --only PART");
+	/* Its copier is a fork of this process, which must never have held a key. */
+	if (get_str(keeper->options, "checkout") &&
+	    (json_array_size(only) != 1 || !keeper->posts[PART_RUNNER].wanted ||
+	     json_object_get(keeper->options, "root")))
+		return fail(err, -EINVAL, "--checkout goes with --only runner, in place of --root");
 	if (!keeper->dir &&
 	    (keeper->posts[PART_ROUTER].wanted || !get_str(keeper->options, "identity") ||
 	     !get_str(keeper->options, "router")))

@@ -105,6 +105,9 @@ static int open_run(const char *word, const char *here, struct gate *gate, struc
 				    "%s is no longer the ledger of run %s. Give that ledger's path",
 				    history->path, run);
 	}
+	if (get_str(about, "checkout") && !store_has(run, STORE_RETURNED))
+		log_line(
+			"a runner with a checkout of its own returns changes only as the run ends");
 	try(gate_open_stage(gate, run, NULL, err));
 	return named;
 }

@@ -9,6 +9,7 @@
 #include "cli/stage/copy.h"
 #include "cli/stage/gate.h"
 #include "cli/stage/patch.h"
+#include "cli/stage/returned.h"
 #include "cli/stage/review.h"
 #include "common/io.h"
 #include "proto/policy.h"
@@ -32,16 +33,24 @@ static void sweep(void)
 	}
 }
 
+static bool is_asked_for(const struct session *session)
+{
+	return get_bool(session->options, "stage") || get_str(session->options, "bundle");
+}
+
 int stage_open(struct session *session, json_t *jail, json_t *runner_flags, struct error *err)
 {
 	const char *bundle = get_str(session->options, "bundle");
 	autofree char *ledger = session->ledger ? realpath(session->ledger, NULL) : NULL;
 	autostore struct store store = STORE_CLOSED;
 
-	if (!get_bool(session->options, "stage") && !bundle && !store_has(session->run, "."))
+	if (!is_asked_for(session) && !store_has(session->run, "."))
 		return 0;
+	try(returned_check_can_go_on(session->run, err));
 	if (bundle)
 		try(bundle_check_target(bundle, err));
+	if (!session->resumes && returned_is_expected(session))
+		return 0;
 	try(gate_check_workspace(session->workspace, err));
 	sweep();
 	try(store_open(&store, session->run, true, err));
@@ -57,6 +66,11 @@ int stage_opened(struct session *session, struct error *err)
 {
 	autostore struct store store = STORE_CLOSED;
 
+	if (get_str(session->facts, "checkout") && !session->unrecorded)
+		try(returned_await(session, err));
+	if (!session->staged && is_asked_for(session))
+		return fail(err, -ESTALE,
+			    "the runner no longer has a checkout of its own; try again");
 	if (!session->staged)
 		return 0;
 	try(store_open(&store, session->run, false, err));
@@ -95,6 +109,8 @@ int stage_close(struct session *session, struct error *err)
 		stage_remove(session->run);
 	if (!session->facts)
 		return 0;
+	if (get_str(session->facts, "checkout"))
+		try(returned_keep(session, err));
 	try(gate_open_stage(&gate, session->run, NULL, err));
 	try(gate_examine(&gate, false, err));
 	review_warnings(gate.review, &lines);
@@ -131,6 +147,10 @@ static int open_request(struct gate *gate, const char *run, json_t *args, const 
 	autobuf struct buf refusals = { 0 };
 
 	try(gate_open_stage(gate, run, frozen, err));
+	if (get_str(gate->store.about, "checkout"))
+		return fail(err, -ENOTSUP,
+			    "this runner returns the changes when the run ends, and the user can "
+			    "release them then");
 	if (!frozen)
 		try(changes_select(&gate->changes, json_object_get(args, "paths"), gate->workspace,
 				   gate->workspace, err));
@@ -250,6 +270,7 @@ int stage_fork(const char *from, const char *to, struct error *err)
 
 	if (!store_has(from, "about"))
 		return 0;
+	try(returned_check_can_go_on(from, err));
 	try(store_open(&old, from, false, err));
 	try(store_open(&new, to, true, err));
 
@@ -272,7 +293,7 @@ int stage_fork(const char *from, const char *to, struct error *err)
 
 bool stage_pending(const char *run)
 {
-	return store_has(run, BASE_FILE);
+	return store_has(run, BASE_FILE) || store_has(run, STORE_RETURNED);
 }
 
 void stage_remove(const char *run)

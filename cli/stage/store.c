@@ -8,6 +8,7 @@
 #include "cli/places.h"
 #include "cli/stage/commits.h"
 #include "cli/stage/copy.h"
+#include "cli/stage/returned.h"
 #include "common/git.h"
 #include "common/io.h"
 #include "common/path.h"
@@ -200,6 +201,8 @@ int store_fill(struct store *store, const char *workspace, const char *ledger, s
 		return store_put(store, "about", store->about, err);
 	}
 	try(store_empty(store, err));
+	closep(&store->contents);
+	store->contents = open_folder(store->dir, STORE_CONTENTS);
 
 	int r = fill(store, workspace, ledger, err);
 	if (r < 0)
@@ -240,6 +243,8 @@ int store_advance(struct store *store, const struct changes *released, struct er
 {
 	autobase struct base base = { 0 };
 
+	if (store_has(store->run, STORE_RETURNED))
+		return returned_advance(store, released, err);
 	try(base_load(&base, store->dir, err));
 	FOR_CHANGES(change, released)
 		advance_path(&base, change);

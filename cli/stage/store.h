@@ -7,6 +7,7 @@
  *   base       see base.h. Written last, so without it there is no tree to speak of
  *   origin/    git's refs as they were copied; `refs` lists them, as last released
  *   contents/  see changes.h
+ *   returned   in place of a tree: see returned.h
  *
  * When nothing is left to release, only the first two stay.
  */
@@ -17,6 +18,7 @@
 #define STORE_TREE "tree"
 #define STORE_ORIGIN "origin"
 #define STORE_REFS "refs"
+#define STORE_RETURNED "returned"
 #define STORE_CONTENTS "contents"
 
 struct store {
