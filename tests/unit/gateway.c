@@ -10,8 +10,9 @@
 
 static void a_request_may_be_cut_anywhere(void **state)
 {
-	static const char text[] = "\r\n" HEAD "X: 1\r\nx:  2 \r\nTransfer-Encoding: Chunked\r\n\r\n"
-				   "2;e\r\nab\r\n1\r\nc\r\n0\r\nT: t\r\n\r\nnext";
+	static const char text[] =
+		"\r\n" HEAD "X: 1\r\nx:  2 \r\nTransfer-Encoding: Chunked\r\n\r\n"
+		"2;e\r\nab\r\n1\r\nc\r\n0\r\nT: t\r\n\r\nnext";
 	struct error err;
 
 	for (size_t cut = 0; cut < strlen(text); cut++) {
@@ -68,7 +69,8 @@ static void changes_rebuild_a_body_in_its_order(void **state)
 		FOR_EACH(to, bodies) {
 			autojson json_t *base = json(*from), *wanted = json(*to), *built = NULL;
 			autojson json_t *held = map_of("base", json(*from));
-			autojson json_t *args = map_of("after", val_str("base"), "raw",
+			autojson json_t *args =
+				map_of("after", val_str("base"), "raw",
 				       map_of("changes", changes_between(base, wanted)));
 
 			assert_int_equal(body_build(held, args, &built, &err), 0);
@@ -102,9 +104,9 @@ static void what_javascript_writes_is_read(void **state)
 
 static void tools_are_found_wherever_they_are_declared(void **state)
 {
-	autojson json_t *responses = json(
-		"{'tools': [{'name': 'a'}], 'input': [{'type': 'additional_tools', 'tools': "
-		"[{'type': 'namespace', 'name': 'n', 'tools': [{'name': 'b'}]}]}]}");
+	autojson json_t *responses =
+		json("{'tools': [{'name': 'a'}], 'input': [{'type': 'additional_tools', 'tools': "
+		     "[{'type': 'namespace', 'name': 'n', 'tools': [{'name': 'b'}]}]}]}");
 	autojson json_t *chat = json("{'tools': [{'function': {'name': 'a'}}]}");
 	autojson json_t *gemini = json("{'tools': [{'functionDeclarations': [{'name': 'a'}]}]}");
 
@@ -118,8 +120,9 @@ static void only_new_answers_are_found(void **state)
 	autojson json_t *responses = json(
 		"{'input': [{'call_id': 'a'}, {'call_id': 'a', 'output': 'A'}, {'call_id': 'b'}, "
 		"{'call_id': 'b', 'output': [{'text': 'B'}, {'text': 'C'}]}]}");
-	autojson json_t *gemini = json("{'contents': [{'role': 'model'}, {'parts': [{'functionResponse': "
-				       "{'name': 'f', 'response': {'error': 'E'}}}]}]}");
+	autojson json_t *gemini =
+		json("{'contents': [{'role': 'model'}, {'parts': [{'functionResponse': "
+		     "{'name': 'f', 'response': {'error': 'E'}}}]}]}");
 
 	check_is(dialect_answers(&openai_dialect, responses, SIZE_MAX),
 		 "[{'id': 'b', 'text': 'B\\nC', 'is_error': false}]");
@@ -131,5 +134,5 @@ static void only_new_answers_are_found(void **state)
 }
 
 UNIT_TESTS(TEST(a_request_may_be_cut_anywhere), TEST(doubtful_framing_is_refused),
-	   TEST(changes_rebuild_a_body_in_its_order),
-	   TEST(what_javascript_writes_is_read), TEST(tools_are_found_wherever_they_are_declared), TEST(only_new_answers_are_found))
+	   TEST(changes_rebuild_a_body_in_its_order), TEST(what_javascript_writes_is_read),
+	   TEST(tools_are_found_wherever_they_are_declared), TEST(only_new_answers_are_found))
