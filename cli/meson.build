@@ -11,6 +11,7 @@ cli_sources = [filters] + files(
   'json.c', 'junit.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
   'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'sibling.c',
   'open.c', 'result.c', 'start.c',
+  'foreground.c', 'loan.c', 'modes.c',
   'agent/bridge.c', 'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/line.c',
   'agent/peer.c', 'agent/prepare.c', 'agent/step.c', 'agent/tools.c',
   'consent/consent.c', 'consent/project.c', 'consent/terminal.c',
@@ -22,7 +23,7 @@ cli_sources = [filters] + files(
   'runs/approve.c', 'runs/fork.c', 'runs/list.c', 'runs/prune.c', 'runs/replay.c', 'runs/resume.c',
   'runs/saved.c',
   'trace/atif.c', 'trace/told.c', '../model-adapter/bodies.c',
-  'trace/trace.c', 'trace/verify.c',
+  'trace/asciicast.c', 'trace/export.c', 'trace/trace.c', 'trace/verify.c',
   'eval/authority.c', 'eval/command.c', 'eval/effects.c', 'eval/expect.c', 'eval/grade.c',
   'eval/recovery.c',
 )

@@ -1,6 +1,4 @@
 cli_sources += files(
-  '../../foreground.c', '../../loan.c', '../../modes.c', '../../trace/asciicast.c',
-  '../../trace/export.c',
   'ask.c', 'choose.c', 'covers.c', 'disarm.c', 'home.c', 'hook.c', 'install.c', 'native.c',
   'observe.c', 'profile.c', 'serve.c', 'use.c', 'wrap.c',
 )
