@@ -7,6 +7,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
+from support.clis import cli_env
 from support.host import TOP, alive, descendants, until
 from support.service import Service
 from support.vendor import KEY, bash
@@ -150,6 +151,24 @@ def test_each_attempt_of_a_cli_has_a_new_home(user):
     assert not list(user.home.glob(".local/state/ezaf/homes/*"))
     assert user.ezaf("release", lines(user)[1]["run"]).returncode == 0
     assert (user.ws / "made").exists()
+
+
+@pytest.mark.full
+def test_claude_code_does_a_task(once, anthropic):
+    def respond(body):
+        if "tools" not in body or "tool_result" in json.dumps(body["messages"]):
+            return ["Done."]
+        name = next(
+            x["name"] for x in body["tools"] if "command" in x["input_schema"]["properties"]
+        )
+        return [(name, {"command": "touch made"})]
+
+    anthropic.respond = respond
+    task = {"name": "a", "prompt": "Go", "wrap": ["claude", "-p", "{prompt}"], "check": "ls made"}
+    env = cli_env(once) | anthropic.env
+    done = batch(once, [task], "--base-url", anthropic.url, env=env, timeout=180)
+    assert done.returncode == 0, done.stderr
+    assert results(once)["a"]["model"] == "anthropic/" + anthropic.requests[-1]["model"]
 
 
 def test_shards_share_out_the_attempts_and_a_batch_goes_on(user):
