@@ -126,7 +126,7 @@ def test_the_check_has_files_that_the_agent_could_not_change(host):
     assert outside.read_text() == "mine\n"
 
 
-def test_one_failure_does_not_stop_the_rest(user):
+def test_one_failure_does_not_stop_the_rest(once):
     tasks = [
         shell("exits", "exit 3"),
         shell("hangs", "sleep 60", timeout=0.5),
@@ -134,23 +134,23 @@ def test_one_failure_does_not_stop_the_rest(user):
         {"name": "told", "wrap": ["sh", "-c", 'test "$0" = "<hi>"', "<{prompt}>"], "prompt": "hi"},
         {"name": "piped", "wrap": ["grep", "-x", "hi"], "prompt": "hi"},
     ]
-    assert batch(user, tasks).returncode == 1
-    outcomes = [x["outcome"] for x in lines(user)]
+    assert batch(once, tasks).returncode == 1
+    outcomes = [x["outcome"] for x in lines(once)]
     assert outcomes == ["failed", "timeout", "error", "done", "done"]
-    assert "/no/such/folder" in results(user)["unfit"]["error"]
-    batch(user, tasks)
-    assert [x["task"] for x in lines(user)[5:]] == ["unfit"]
-    batch(user, tasks, "--retry", "--task", "exits", "--task", "told")
-    assert [x["task"] for x in lines(user)[6:]] == ["exits"]
+    assert "/no/such/folder" in results(once)["unfit"]["error"]
+    batch(once, tasks)
+    assert [x["task"] for x in lines(once)[5:]] == ["unfit"]
+    batch(once, tasks, "--retry", "--task", "exits", "--task", "told")
+    assert [x["task"] for x in lines(once)[6:]] == ["exits"]
 
 
-def test_each_attempt_of_a_cli_has_a_new_home(user):
+def test_each_attempt_of_a_cli_has_a_new_home(once):
     task = shell("a", "test ! -e ~/memory; touch ~/memory made", repeats=2)
-    done = batch(user, [task], "--keep-stages")
+    done = batch(once, [task], "--keep-stages")
     assert done.returncode == 0, done.stderr
-    assert not list(user.home.glob(".local/state/ezaf/homes/*"))
-    assert user.ezaf("release", lines(user)[1]["run"]).returncode == 0
-    assert (user.ws / "made").exists()
+    assert not list(once.home.glob(".local/state/ezaf/homes/*"))
+    assert once.ezaf("release", lines(once)[1]["run"]).returncode == 0
+    assert (once.ws / "made").exists()
 
 
 @pytest.mark.full
@@ -171,29 +171,29 @@ def test_claude_code_does_a_task(once, anthropic):
     assert results(once)["a"]["model"] == "anthropic/" + anthropic.requests[-1]["model"]
 
 
-def test_shards_share_out_the_attempts_and_a_batch_goes_on(user):
+def test_shards_share_out_the_attempts_and_a_batch_goes_on(once):
     tasks = [shell("a", "true", repeats=2), shell("b", "true")]
 
     def made():
-        return [(x["task"], x["repeat"]) for x in lines(user)]
+        return [(x["task"], x["repeat"]) for x in lines(once)]
 
-    assert batch(user, tasks, "--shard", "1/2").returncode == 0
+    assert batch(once, tasks, "--shard", "1/2").returncode == 0
     assert made() == [("b", 1)]
-    assert batch(user, tasks, "--shard", "0/2").returncode == 0
+    assert batch(once, tasks, "--shard", "0/2").returncode == 0
     assert made()[1:] == [("a", 1), ("a", 2)]
-    assert "3 of 3 attempts are in" in batch(user, tasks).stderr and len(made()) == 3
-    assert batch(user, tasks, "--shard", "7/8").returncode == 0
+    assert "3 of 3 attempts are in" in batch(once, tasks).stderr and len(made()) == 3
+    assert batch(once, tasks, "--shard", "7/8").returncode == 0
 
     tasks[1]["check"] = "false"
-    assert batch(user, tasks).returncode == 1
+    assert batch(once, tasks).returncode == 1
     assert made()[3:] == [("b", 1)]
-    assert len({x["ledger"] for x in lines(user)}) == 4
+    assert len({x["ledger"] for x in lines(once)}) == 4
 
-    path = user.root / "out/results.jsonl"
+    path = once.root / "out/results.jsonl"
     path.write_text(path.read_text()[:-20])
-    assert "2 of 3 attempts passed" in batch(user, tasks).stderr
+    assert "2 of 3 attempts passed" in batch(once, tasks).stderr
     assert json.loads(path.read_text().splitlines()[4])["task"] == "b"
-    assert "0 of 3 attempts passed" in batch(user, tasks, "--strict").stderr
+    assert "0 of 3 attempts passed" in batch(once, tasks, "--strict").stderr
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -229,11 +229,11 @@ def test_a_limit_holds_every_run(user, anthropic, status):
         assert len(anthropic.requests) == 1
 
 
-def test_held_calls_go_on_after_the_wait(user, anthropic):
+def test_held_calls_go_on_after_the_wait(once, anthropic):
     anthropic.error(429, "slow down", retry_after_ms="500").reply("1").reply("2").reply("3")
     start = time.monotonic()
     tasks = [{"name": "a", "prompt": "a"}]
-    done = batch(user, tasks, "--repeats", "3", "-j", "3", *anthropic.flags, env=anthropic.env)
+    done = batch(once, tasks, "--repeats", "3", "-j", "3", *anthropic.flags, env=anthropic.env)
     assert done.returncode == 0 and time.monotonic() - start >= 0.5, done.stderr
     assert len(anthropic.requests) == 4
 
