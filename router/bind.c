@@ -116,7 +116,7 @@ static int choose_all(struct run *run, struct error *err)
 		    (binding->handler = choose(run, type->name)))
 			binding++;
 	FOR_EACH(each, run->bindings)
-		if (peer_is_swamped(each->handler))
+		if (each->handler && peer_is_swamped(each->handler))
 			return fail(err, -EBUSY, "\"%s\" is too far behind; try again",
 				    each->handler->name);
 	if (run->ui_id)

@@ -209,7 +209,7 @@ bool peer_has_workspace(const struct peer *peer, const char *path)
 
 bool peer_is_swamped(const struct peer *peer)
 {
-	return peer && channel_backlog(peer->channel) > BACKLOG_HIGH;
+	return channel_backlog(peer->channel) > BACKLOG_HIGH;
 }
 
 const char *peer_role_name(const struct peer *peer)

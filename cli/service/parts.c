@@ -223,6 +223,8 @@ int keeper_start_handler(struct keeper *keeper, enum part part, struct error *er
 					 val_printf("--identity-fd=%d", FIRST_FD + 1));
 	autoclose int third = -1;
 
+	if (!handlers[part].prepare)
+		return fail(err, -EINVAL, "it is no handler");
 	try(handlers[part].prepare(keeper, flags, env, &third, err));
 
 	autoclose int identity = try(pipe_identity(
