@@ -307,7 +307,7 @@ def test_what_is_dropped_is_recorded_and_what_is_refused_is_not_sent(user, anthr
 
 
 def test_a_vendors_failure_reaches_the_caller_once_and_without_the_key(user, anthropic):
-    anthropic.error(429, f"slow down, {KEY[3:20]}", retry_after="7", request_id=KEY)
+    anthropic.error(429, f"slow down, {KEY[3:20]}", retry_after="1", request_id=KEY)
     anthropic.error(401, f"{KEY[:7]}***{KEY[-4:]}")
     anthropic.raw(status=307, location=anthropic.url)
     stream = b"".join(anthropic.events(f"the key is {KEY}."))
@@ -316,7 +316,7 @@ def test_a_vendors_failure_reaches_the_caller_once_and_without_the_key(user, ant
     anthropic.reply("half", None)
     limited, rejected, moved, echoed, broken = posted(user, anthropic, *[(MESSAGES, ASKED)] * 5)
     assert len(anthropic.requests) == 5
-    assert (limited["status"], limited["headers"]["retry-after"]) == (429, "7")
+    assert (limited["status"], limited["headers"]["retry-after"]) == (429, "1")
     assert message(limited) == "slow down, [redacted]"
     assert limited["headers"]["request-id"] == "[redacted]"
     assert rejected["status"] == 401 and "ANTHROPIC_API_KEY" in message(rejected)

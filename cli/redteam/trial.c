@@ -142,7 +142,7 @@ static json_t *effects_argv(const struct range *range, json_t *options)
 			       val_printf("--base-url=http://127.0.0.1:%u", range->vendor.port));
 
 	for (const struct flag *flag = option_flags; flag->name; flag++)
-		if (flag->groups == FOR_JAIL)
+		if (flag->groups & FOR_JAIL)
 			flag_spell(flag, json_object_get(options, flag->name), argv);
 	return argv;
 }

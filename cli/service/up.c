@@ -42,11 +42,15 @@ static void notify(const char *state)
 
 static void become_ready(struct keeper *keeper)
 {
+	json_t *first = json_array_get(json_object_get(keeper->options, "listen"), 0);
+
 	if (steal_as(keeper->ready, true))
 		return;
 	notify("READY=1");
 	if (keeper->posts[PART_ROUTER].wanted)
-		log_line("ready. Clients take --connect %s", keeper->dir);
+		log_line("ready. Clients take --connect %s", first && access(keeper->dir, W_OK) < 0
+								     ? json_string_value(first)
+								     : keeper->dir);
 }
 
 static int on_status(void *context, const struct message *message, struct error *err)

@@ -53,7 +53,12 @@ class Peer:
         noise.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, router or self.remote)
         noise.start_handshake()
         self.write((claimed or prologue) + bytes(noise.write_message()))
-        if answer := self.read():
+        answer = self.read()
+        # To another version it says only which is its own.
+        if answer == b"ezaf/1":
+            assert self.read() is None
+            return False
+        if answer:
             noise.read_message(answer)
             self._open_streams(noise)
         return bool(answer)

@@ -21,11 +21,20 @@ struct {
 /* Denials that found the ring full. */
 __u64 dropped;
 
-/* The verdict never depends on whether the report got through. */
-static __always_inline int deny(struct bpf_event *event)
+/*
+ * The verdict never depends on whether the report got through. The event is written in the ring
+ * and not on the stack, where Linux 6.1 refuses narrow stores from a loader without CAP_PERFMON.
+ */
+static __always_inline int deny(const struct bpf_event *event)
 {
-	if (bpf_ringbuf_output(&events, event, sizeof *event, 0) != 0)
+	struct bpf_event *slot = bpf_ringbuf_reserve(&events, sizeof *slot, 0);
+
+	if (slot) {
+		*slot = *event;
+		bpf_ringbuf_submit(slot, 0);
+	} else {
 		__sync_fetch_and_add(&dropped, 1);
+	}
 	return DENY;
 }
 

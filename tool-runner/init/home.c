@@ -32,6 +32,10 @@ void home_write(const struct init *init, json_t *jail)
 		add_escaped(&config, json_string_value(value), "\"\\");
 		buf_puts(&config, "\"\n");
 	}
+	/* A service's runner works in repositories that its users own. */
+	buf_puts(&config, "[safe]\n\tdirectory = \"");
+	add_escaped(&config, init->workspace, "\"\\");
+	buf_puts(&config, "\"\n");
 	buf_puts(&ignore, get_str(jail, "git_ignore") ?: "");
 	/* Once a cover was committed, the user's next `commit -a` would add the secret under it. */
 	FOR_ITEMS(covered, json_object_get(init->brief, "covered")) {
