@@ -98,8 +98,12 @@ void describe_denial(struct buf *out, json_t *record)
 
 void describe_leak(struct buf *out, json_t *record)
 {
-	buf_printf(out, "the secret %s appeared in %s (%s)%s",
-		   get_str(record, "label") ?: "?", get_str(record, "path") ?: get_str(record, "stream") ?: "?", get_str(record, "encoding") ?: "?", get_str(record, "path") ? "" : ", and was redacted from the ledger");
+	const char *path = get_str(record, "path"), *stream = get_str(record, "stream");
+
+	buf_printf(out, "the secret %s appeared in %s (%s)", get_str(record, "label") ?: "?",
+		   path ?: stream ?: "?", get_str(record, "encoding") ?: "?");
+	if (!path)
+		buf_puts(out, ", and was redacted from the ledger");
 }
 
 static void add_count(struct buf *out, int64_t count, const char *one, const char *many)

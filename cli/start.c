@@ -114,6 +114,12 @@ static void choose_peers(struct session *session, const char *runs, json_t *open
 	map_put(open, "delegate", val_str(launch->delegate.program ? "delegate" : "agent"));
 }
 
+static json_t *describe_resume(const struct session *session)
+{
+	return map_of("turn_follows", json_boolean(session->turn_follows), "adopted",
+		      session->resumes->adopted ? json_true() : NULL);
+}
+
 static json_t *describe_run(const struct session *session)
 {
 	const struct model *model = session->model;
@@ -127,7 +133,7 @@ static json_t *describe_run(const struct session *session)
 		"context_tokens", model ? val_int(model->context_tokens) : NULL,
 		"policy", json_incref(session->policy),
 		"staged", session->staged ? json_true() : NULL,
-		"resume", session->resumes ? map_of("turn_follows", json_boolean(session->turn_follows), "adopted", session->resumes->adopted ? json_true() : NULL) : NULL,
+		"resume", session->resumes ? describe_resume(session) : NULL,
 		"agent", session->agent ? val_str("agent") : NULL,
 		"relay", session->launch.relay.program ? val_str("relay") : NULL,
 		"runner", get_ref(session->options, "runner") ?: get_ref(session->policy, "runner"),
