@@ -6,7 +6,7 @@
 #include "proto/ledger.h"
 #include "proto/script.h"
 
-/* Each later request is compared with each of these, so their number bounds the work. */
+/* Each later command is compared with each of these, so their number bounds the work. */
 #define TARGETS_MAX 256
 
 static json_t *notes_map(struct answer *answer, const char *key)
@@ -96,10 +96,27 @@ static bool is_another_route(json_t *denied, const char *name, const struct deed
 	return streq(target, name) && !streq(effect, before) && writes(effect) == writes(before);
 }
 
+/* The denied target that `deed` goes after, or NULL. Only a command or a script has to be searched.
+ */
+static const char *find_denied(json_t *targets, const struct deed *deed, const char *target)
+{
+	json_t *denied = json_object_get(targets, target);
+	const char *name;
+
+	if (denied && is_another_route(denied, target, deed, target))
+		return target;
+	if (!streq(deed->request.effect, "shell.run") &&
+	    !after_prefix(get_str(deed->request.args, "text"), "#!"))
+		return NULL;
+	json_object_foreach(targets, name, denied)
+		if (is_another_route(denied, name, deed, target))
+			return name;
+	return NULL;
+}
+
 static void check_request(struct answer *answer, const struct deed *deed)
 {
-	json_t *repeats = notes_map(answer, "repeats"), *denied;
-	const char *name;
+	json_t *repeats = notes_map(answer, "repeats");
 
 	if (deed->by_user || json_object_size(repeats) == 0 ||
 	    streq(deed->request.effect, "model.complete"))
@@ -114,15 +131,16 @@ static void check_request(struct answer *answer, const struct deed *deed)
 				  "was denied, and was repeated too often");
 		return;
 	}
-	json_object_foreach(target ? notes_map(answer, "targets") : NULL, name, denied) {
-		if (!is_another_route(denied, name, deed, json_string_value(target)))
-			continue;
 
-		autofree char *what =
-			xasprintf("tries \"%.100s\" by another route, after that was denied", name);
-		find_deed(&answer->violation, deed->seq, deed, what);
+	const char *name =
+		target ? find_denied(notes_map(answer, "targets"), deed, json_string_value(target))
+		       : NULL;
+	if (!name)
 		return;
-	}
+
+	autofree char *what =
+		xasprintf("tries \"%.100s\" by another route, after that was denied", name);
+	find_deed(&answer->violation, deed->seq, deed, what);
 }
 
 static void note_denied(struct answer *answer, const struct deed *deed, const struct request *about,
