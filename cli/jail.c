@@ -51,14 +51,12 @@ int jail_check_options(json_t *options, struct error *err)
 				name);
 	}
 	FOR_ITEMS(item, json_object_get(options, "require")) {
-		struct nearest nearest = { .typed = json_string_value(item) };
+		const char *name = json_string_value(item);
 
-		for (const char *const *name = layer_names; *name; name++)
-			nearest_offer(&nearest, *name);
-		if (!streq(nearest.typed, nearest.word))
+		if (!in_list(name, layer_names))
 			return fail(err, -EINVAL,
-				    "there is no layer \"%.64s\"; the nearest is \"%s\"",
-				    nearest.typed, nearest.word);
+				    "there is no layer \"%.64s\"; the nearest is \"%s\"", name,
+				    nearest_in(name, layer_names));
 	}
 	return 0;
 }

@@ -6,14 +6,13 @@
 #include "cli/signals.h"
 #include "common/text.h"
 
-static json_t *base64_of(json_t *bytes)
+json_t *json_base64(const char *data, size_t len)
 {
-	size_t len = json_string_length(bytes);
-	size_t size = sodium_base64_encoded_len(len, sodium_base64_VARIANT_ORIGINAL);
+	const int variant = sodium_base64_VARIANT_ORIGINAL;
+	size_t size = sodium_base64_encoded_len(len, variant);
 	autofree char *text = xmalloc(size);
 
-	return val_str(sodium_bin2base64(text, size, (const uint8_t *)json_string_value(bytes), len,
-					 sodium_base64_VARIANT_ORIGINAL));
+	return val_str(sodium_bin2base64(text, size, (const uint8_t *)data, len, variant));
 }
 
 static json_t *with_base64(json_t *value)
@@ -28,7 +27,8 @@ static json_t *with_base64(json_t *value)
 	json_object_foreach(value, key, member) {
 		if (streq(key, "text") &&
 		    !utf8_valid(json_string_value(member), json_string_length(member)))
-			map_put(copy, "base64", base64_of(member));
+			map_put(copy, "base64",
+				json_base64(json_string_value(member), json_string_length(member)));
 		else
 			map_put(copy, key, with_base64(member));
 	}

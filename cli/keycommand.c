@@ -5,20 +5,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/places.h"
 #include "common/buf.h"
 #include "common/io.h"
-#include "common/path.h"
 
 /* An activated .venv/bin is the agent's to write, and nothing from there runs outside a jail. */
 static void leave_workspace(const char *workspace)
 {
-	autofree char *real = realpath(workspace, NULL), *entries = xstrdup(getenv("PATH") ?: "");
-	autobuf struct buf path = { 0 };
+	autofree char *real = realpath(workspace, NULL);
+	autojson json_t *dirs = real ? list_of(val_str(real)) : NULL;
+	autofree char *path = place_path_outside(dirs);
 
-	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));)
-		if (dir[0] == '/' && !(real && path_passes_through(dir, real)))
-			buf_printf(&path, "%s%s", path.len > 0 ? ":" : "", dir);
-	if (setenv("PATH", path.len > 0 ? path.data : "/usr/bin:/bin", true) < 0 || chdir("/") < 0)
+	if (setenv("PATH", *path ? path : "/usr/bin:/bin", true) < 0 || chdir("/") < 0)
 		die("cannot run --key-command: %m");
 }
 

@@ -10,6 +10,7 @@
 
 #include "cli/runs/saved.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "proto/ledger.h"
 
 #define LEDGER_SUFFIX ".ledger"
@@ -45,6 +46,25 @@ char *place_runs(void)
 	autofree char *state = place_state();
 
 	return xasprintf("%s/runs", state);
+}
+
+bool passes_through_any(const char *path, json_t *folders)
+{
+	FOR_ITEMS(folder, folders)
+		if (path_passes_through(path, json_string_value(folder)))
+			return true;
+	return false;
+}
+
+char *place_path_outside(json_t *dirs)
+{
+	autofree char *entries = xstrdup(getenv("PATH") ?: "");
+	autobuf struct buf path = { 0 };
+
+	for (char *rest = entries, *entry; (entry = strsep(&rest, ":"));)
+		if (entry[0] == '/' && !passes_through_any(entry, dirs))
+			buf_printf(&path, "%s%s", path.len > 0 ? ":" : "", entry);
+	return xstrdup(buf_str(&path));
 }
 
 char *run_id_new(void)

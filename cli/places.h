@@ -13,6 +13,10 @@ char *place_state(void);
 /* Where ledgers are made. */
 char *place_runs(void);
 
+bool passes_through_any(const char *path, json_t *folders);
+/* The user's PATH, less what is relative or goes by way of one of `dirs`. It may be empty. */
+char *place_path_outside(json_t *dirs);
+
 /* A new run's id. Ids sort by time. */
 char *run_id_new(void);
 /* Opens `*path`, which must be new or empty; if that is NULL, sets it to the default for `run`. */

@@ -36,14 +36,11 @@ void job_free(struct job *job)
 /* Neither the user's config nor their ledgers, and no program from the workspace. */
 static json_t *environment_of(const struct job *job, const char *workspace)
 {
-	autofree char *folders = xstrdup(getenv("PATH") ?: "");
-	autobuf struct buf path = { 0 };
+	autojson json_t *dirs = workspace ? list_of(val_str(workspace)) : NULL;
+	autofree char *path = place_path_outside(dirs);
 
-	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
-		if (folder[0] == '/' && !(workspace && path_passes_through(folder, workspace)))
-			buf_printf(&path, ":%s", folder);
 	return list_of(val_printf("HOME=%s", place_home()),
-		       val_printf("PATH=/usr/bin:/bin%s", buf_str(&path)),
+		       val_printf("PATH=/usr/bin:/bin%s%s", *path ? ":" : "", path),
 		       val_printf("XDG_CONFIG_HOME=%s/own", job->scratch),
 		       val_printf("XDG_STATE_HOME=%s/own", job->scratch));
 }

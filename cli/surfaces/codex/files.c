@@ -1,4 +1,5 @@
 /* The methods that are one fs.* effect each. Codex applies a patch with these. */
+#include "cli/json.h"
 #include "cli/surfaces/codex/executor.h"
 #include "cli/surfaces/codex/wire.h"
 
@@ -14,7 +15,7 @@ static json_t *text_of(json_t *value)
 	size_t len;
 	const char *text = get_bytes(value, "text", &len);
 
-	return wire_base64(text, len);
+	return json_base64(text, len);
 }
 
 static void on_done(struct query *query, json_t *value)

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/foreground.h"
+#include "cli/json.h"
 #include "cli/surfaces/codex/executor.h"
 #include "cli/surfaces/codex/wire.h"
 #include "proto/script.h"
@@ -80,7 +81,7 @@ static void on_output(void *context, const char *stream, const char *text, size_
 {
 	struct process *process = context;
 	json_t *chunk = map_of("stream", val_str(process->tty ? "pty" : stream), "chunk",
-			       wire_base64(text, len));
+			       json_base64(text, len));
 
 	announce(process, "process/output", json_incref(chunk));
 	process->chunk_bytes += chunk_size(chunk);

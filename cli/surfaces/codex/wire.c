@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <event2/http.h>
 #include <limits.h>
-#include <sodium.h>
 
 #include "cli/json.h"
 
@@ -29,15 +28,6 @@ json_t *wire_uri(const char *path)
 			buf_printf(&uri, "%%%02X", *c);
 	}
 	return val_buf(&uri);
-}
-
-json_t *wire_base64(const char *data, size_t len)
-{
-	const int variant = sodium_base64_VARIANT_ORIGINAL;
-	size_t size = sodium_base64_encoded_len(len, variant);
-	autofree char *text = xmalloc(size);
-
-	return val_str(sodium_bin2base64(text, size, (const uint8_t *)data, len, variant));
 }
 
 json_t *wire_bytes(json_t *map, const char *key)

@@ -6,6 +6,5 @@
 /* The absolute path in a `file:///` URI, or NULL. The caller frees it. */
 char *wire_path(const char *uri);
 json_t *wire_uri(const char *path);
-json_t *wire_base64(const char *data, size_t len);
 /* The bytes that a field of `map` has in base64, or NULL. */
 json_t *wire_bytes(json_t *map, const char *key);

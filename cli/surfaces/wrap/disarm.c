@@ -1,6 +1,6 @@
 #include "cli/surfaces/wrap/disarm.h"
 
-#include "cli/surfaces/wrap/install.h"
+#include "cli/places.h"
 #include "common/git.h"
 
 /* Where git looks first for the git that it starts in a submodule. */
@@ -12,13 +12,9 @@ static const char no_git[] = "#!/bin/sh\n"
 
 static json_t *path_outside(json_t *writable)
 {
-	autofree char *entries = xstrdup(getenv("PATH") ?: "");
-	autobuf struct buf path = { 0 };
+	autofree char *path = place_path_outside(writable);
 
-	for (char *rest = entries, *dir; (dir = strsep(&rest, ":"));)
-		if (dir[0] == '/' && !passes_through_any(dir, writable))
-			buf_printf(&path, "%s:", dir);
-	return val_printf("%s/usr/bin:/bin", buf_str(&path));
+	return val_printf("%s%s/usr/bin:/bin", path, *path ? ":" : "");
 }
 
 /*

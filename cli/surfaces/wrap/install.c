@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/places.h"
 #include "common/io.h"
 #include "common/path.h"
 
@@ -46,14 +47,6 @@ static char *version_at(const char *path, const char *package)
 	return streq(above, path) || streq(basename(path), "node_modules")
 		       ? NULL
 		       : version_at(above, package);
-}
-
-bool passes_through_any(const char *path, json_t *folders)
-{
-	FOR_ITEMS(folder, folders)
-		if (path_passes_through(path, json_string_value(folder)))
-			return true;
-	return false;
 }
 
 int install_find(struct install *install, json_t *profile, const char *given, json_t *writable,

@@ -14,4 +14,3 @@ struct install {
 /* `writable` lists the folders that generated code can write. */
 int install_find(struct install *install, json_t *profile, const char *given, json_t *writable,
 		 struct error *err);
-bool passes_through_any(const char *path, json_t *folders);
