@@ -22,7 +22,7 @@ cli_sources = [filters] + files(
   'redteam/trial.c', 'redteam/verdict.c',
   'runs/approve.c', 'runs/fork.c', 'runs/list.c', 'runs/prune.c', 'runs/replay.c', 'runs/resume.c',
   'runs/saved.c',
-  'trace/atif.c', 'trace/told.c', '../model-adapter/bodies.c',
+  'trace/atif.c', 'trace/told.c',
   'trace/asciicast.c', 'trace/export.c', 'trace/trace.c', 'trace/verify.c',
   'eval/authority.c', 'eval/command.c', 'eval/effects.c', 'eval/expect.c', 'eval/grade.c',
   'eval/recovery.c',

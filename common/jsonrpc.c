@@ -1,68 +1,9 @@
 #include "common/jsonrpc.h"
 
-#include <ctype.h>
-
+#include "common/lenient.h"
 #include "common/text.h"
 
-#define ESCAPE_LEN (sizeof "\\u0000" - 1)
-#define DIGITS "0123456789"
 #define NOT_JSON "a line that is not JSON ("
-
-/* Whether `at` is an escape from \uDX00 to \uDXFF, for an X among `digits`. */
-static bool is_surrogate(const char *at, const char *digits)
-{
-	return at[0] == '\\' && at[1] == 'u' && tolower((uint8_t)at[2]) == 'd' && at[3] &&
-	       strchr(digits, tolower((uint8_t)at[3])) && at[4] && at[5];
-}
-
-/* Returns the end of the string whose quote is at `at`. Half a surrogate pair becomes U+FFFD. */
-static char *mend_string(char *at)
-{
-	for (at++; *(at += strcspn(at, "\"\\")) == '\\' && at[1];) {
-		if (is_surrogate(at, "89ab") && is_surrogate(at + ESCAPE_LEN, "cdef"))
-			at += 2 * ESCAPE_LEN;
-		else if (is_surrogate(at, "89abcdef"))
-			at = mempcpy(at, "\\ufffd", ESCAPE_LEN);
-		else
-			at += 2;
-	}
-	return *at ? at + 1 : at;
-}
-
-/* Returns the end of the number at `at`. An integer beyond 64 bits becomes the nearest real. */
-static char *mend_number(char *at)
-{
-	char *end = at + strspn(at, DIGITS "+-.eE"), *end_of_integer;
-
-	errno = 0;
-	(void)strtoll(at, &end_of_integer, 10);
-	/* Its last two digits are beyond a double's precision. */
-	if (errno == ERANGE && end_of_integer == end) {
-		end[-2] = 'e';
-		end[-1] = '2';
-	}
-	return end;
-}
-
-/*
- * JavaScript cuts strings inside a character, and schemas from Rust have 2^64 - 1 as a maximum.
- * Both are JSON that Jansson refuses, so they are mended in place. Returns about how many values
- * there are, and never fewer.
- */
-static size_t mend_and_count(char *at)
-{
-	size_t values = 1;
-
-	while (*at) {
-		if (*at == '"')
-			at = mend_string(at);
-		else if (strchr(DIGITS "-", *at))
-			at = mend_number(at);
-		else if (strchr(",[{", *at++))
-			values++;
-	}
-	return values;
-}
 
 static json_t *unless_null(json_t *value)
 {
@@ -102,11 +43,10 @@ static int take_line(struct jsonrpc_reader *reader, struct error *err)
 		return 0;
 	utf8_repair(&line, start, len);
 	buf_free(&raw);
-	if (mend_and_count(line.data) > JSONRPC_VALUES_MAX)
+	if (has_more_values(line.data, line.len, JSONRPC_VALUES_MAX))
 		return fail(err, -E2BIG, "a message with more than %zu values", JSONRPC_VALUES_MAX);
 
-	autojson json_t *value =
-		json_loadb(line.data, line.len, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+	autojson json_t *value = lenient_parse(&line, &problem);
 	if (!value && json_error_code(&problem) == json_error_stack_overflow)
 		return fail(err, -E2BIG, "a message that is nested too deep");
 	if (!value)

@@ -2,8 +2,8 @@ common = declare_dependency(
   include_directories: top,
   dependencies: base_headers,
   link_with: static_library('common',
-    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'git.c', 'io.c', 'jsonrpc.c', 'namespace.c',
-    'path.c', 'process.c', 'text.c', 'util.c', 'value.c',
+    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'git.c', 'io.c', 'jsonrpc.c', 'lenient.c',
+    'namespace.c', 'path.c', 'process.c', 'text.c', 'util.c', 'value.c',
     include_directories: top, dependencies: base_headers),
 )
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "model-adapter/bodies.h"
+#include "proto/bodies.h"
 
 #define HEADER_MAX (2 * KiB)
 #define HEADERS_MAX 32

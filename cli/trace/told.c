@@ -1,7 +1,7 @@
 #include "cli/trace/told.h"
 
 #include "cli/surfaces/gateway/dialect.h"
-#include "model-adapter/bodies.h"
+#include "proto/bodies.h"
 
 /* More than the adapter holds, which also forgets a body that a later one replaces. */
 #define KEPT_MAX (8 * BODIES_MAX)

@@ -1,8 +1,8 @@
 #include "cli/surfaces/gateway/dialect.h"
 #include "cli/surfaces/gateway/earlier.h"
 #include "cli/surfaces/gateway/http.h"
-#include "cli/surfaces/gateway/lenient.h"
-#include "model-adapter/bodies.h"
+#include "common/lenient.h"
+#include "proto/bodies.h"
 #include "tests/unit/unit.h"
 
 #define HEAD "POST /a?b HTTP/1.1\r\n"

@@ -8,9 +8,9 @@
 #include "cli/surfaces/gateway/dialect.h"
 #include "cli/surfaces/gateway/earlier.h"
 #include "cli/surfaces/gateway/http.h"
-#include "cli/surfaces/gateway/lenient.h"
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/observe.h"
+#include "common/lenient.h"
 #include "common/text.h"
 #include "proto/pack.h"
 
@@ -344,9 +344,9 @@ static int read_request(struct exchange *exchange, struct error *err)
 		return -fail(err, -415, "the gateway takes no compressed request; send plain JSON");
 	if (exchange->route->streams && !strstr(request->query, "alt=sse"))
 		return -fail(err, -400, "the gateway streams only events; add ?alt=sse");
-	if (has_too_many_values(buf_str(&request->body)))
+	if (has_more_values(request->body.data, request->body.len, VALUES_MAX))
 		return -fail(err, -413, "the request is beyond the limits: it has too many values");
-	exchange->body = lenient_parse(&request->body, &problem);
+	exchange->body = lenient_parse(&exchange->request.body, &problem);
 	if (!json_is_object(exchange->body))
 		return -fail(err, -400, "the request is not a JSON object%s%s",
 			     exchange->body ? "" : ": ", exchange->body ? "" : problem.text);

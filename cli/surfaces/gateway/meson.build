@@ -1,1 +1,1 @@
-cli_sources += files('dialect.c', 'earlier.c', 'gateway.c', 'http.c', 'lenient.c')
+cli_sources += files('dialect.c', 'earlier.c', 'gateway.c', 'http.c')

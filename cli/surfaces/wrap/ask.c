@@ -4,12 +4,12 @@
 
 #include "cli/command.h"
 #include "cli/foreground.h"
-#include "cli/surfaces/gateway/lenient.h"
 #include "cli/surfaces/protocols.h"
 #include "cli/surfaces/wrap/hook.h"
 #include "cli/surfaces/wrap/native.h"
 #include "cli/surfaces/wrap/profile.h"
 #include "cli/surfaces/wrap/use.h"
+#include "common/lenient.h"
 
 struct asking {
 	struct buf request;
@@ -135,8 +135,9 @@ static void decide(struct caller *caller, json_t *call, json_t *cwd)
 static void on_event(struct caller *caller, const char *text)
 {
 	json_t *dialect = json_object_get(profile_of(caller), "hook");
-	autojson json_t *event =
-		has_too_many_values(text) ? NULL : json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+	autojson json_t *event = has_more_values(text, strlen(text), VALUES_MAX)
+					 ? NULL
+					 : json_loads(text, JSON_REJECT_DUPLICATES, NULL);
 	autojson json_t *call =
 		map_of("id", val_str(get_str(event, "tool_use_id")), "name",
 		       get_ref(event, "tool_name"), "input", get_ref(event, "tool_input"));

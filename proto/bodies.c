@@ -1,4 +1,4 @@
-#include "model-adapter/bodies.h"
+#include "proto/bodies.h"
 
 #include <sodium.h>
 
