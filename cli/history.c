@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/places.h"
@@ -210,8 +211,11 @@ int history_check_whole(const struct history *history, const char *head, struct 
 	autojson json_t *found = hash_value(history->reader.chain.head);
 
 	if (history->reader.torn || !history->end)
-		return fail(err, -ENODATA, "%s %s", history->path,
-			    history->reader.torn ? "stops inside a record" : "has no end record");
+		return fail(
+			err, -ENODATA, "%s %s", history->path,
+			history->reader.torn
+				? "stops inside a record"
+				: "has no end record: the run is still going or was killed, or the file was cut");
 	if (head && !streq(head, json_string_value(found)))
 		return fail(err, -EBADMSG, "%s is not as its parent recorded it", history->path);
 	return 0;
@@ -223,4 +227,35 @@ char *history_find_delegate(const char *parents_path, const char *id)
 	autofree char *beside = xasprintf("%s/%s.ledger", folder, id);
 
 	return access(beside, F_OK) == 0 ? steal(beside) : ledger_of(id);
+}
+
+bool is_ledger(const char *path)
+{
+	struct stat info;
+	autofile FILE *file =
+		stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
+	struct ledger_reader reader;
+	struct error unused;
+
+	return file && ledger_read_begin(&reader, file, &unused) == 0;
+}
+
+void history_count_model(json_t *calls, json_t *record)
+{
+	const char *model = get_str(json_object_get(record, "args"), "model");
+
+	if (model && streq(get_str(record, "type"), "request") &&
+	    streq(get_str(record, "effect"), "model.complete"))
+		map_put(calls, model, val_int(get_int(calls, model, 0) + 1));
+}
+
+json_t *history_model_called(const struct history *history, json_t *calls)
+{
+	const char *given = get_str(history->settings, "model"), *most = NULL, *name;
+	json_t *count;
+
+	json_object_foreach(calls, name, count)
+		if (!most || json_integer_value(count) >= get_int(calls, most, 0))
+			most = name;
+	return given && most ? val_printf("%.*s/%s", (int)strcspn(given, "/"), given, most) : NULL;
 }

@@ -47,3 +47,11 @@ int history_check_whole(const struct history *history, const char *head, struct 
 char *history_find_delegate(const char *parents_path, const char *id);
 /* Its outcome; or "running", or "killed" if it has none. */
 const char *history_state(const struct history *history);
+
+/* Whether `path` is a plain file that starts as one does. */
+bool is_ledger(const char *path);
+
+/* Counts a request for model.complete in `calls`, by the model that it names. */
+void history_count_model(json_t *calls, json_t *record);
+/* VENDOR/NAME of the one that was called most, or NULL. A wrapped CLI chooses for itself. */
+json_t *history_model_called(const struct history *history, json_t *calls);

@@ -54,7 +54,8 @@ static int wire(struct wiring *wiring, const char *role, const char *name, json_
 static int spawn(struct launch *launch, const char *program, json_t *flags, json_t *env,
 		 const int *fds, size_t count, struct error *err)
 {
-	launch->children[launch->count] = try(spawn_sibling(program, flags, env, fds, count, err));
+	launch->children[launch->count] =
+		try(spawn_sibling(program, flags, env, STDERR_FILENO, fds, count, err));
 	launch->count++;
 	return 0;
 }

@@ -1,18 +1,20 @@
 #include "cli/sibling.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <unistd.h>
 
 #include "common/io.h"
 
-int spawn_sibling(const char *program, json_t *flags, json_t *env, const int *fds, size_t count,
-		  struct error *err)
+int spawn_sibling(const char *program, json_t *flags, json_t *env, int log, const int *fds,
+		  size_t count, struct error *err)
 {
 	autofree char *path = sibling_program(program);
 	autojson json_t *argv = list_of(val_str(path));
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
+	sigset_t none;
 	pid_t pid;
 	int top = FIRST_FD + (int)count;
 
@@ -21,6 +23,7 @@ int spawn_sibling(const char *program, json_t *flags, json_t *env, const int *fd
 		top = MAX(top, fds[i] + 1);
 
 	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO);
 	/* By way of numbers above them all, so that none is overwritten before it has moved. */
 	for (int i = 0; i < (int)count; i++)
 		posix_spawn_file_actions_adddup2(&files, fds[i], top + i);
@@ -31,7 +34,9 @@ int spawn_sibling(const char *program, json_t *flags, json_t *env, const int *fd
 	posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
 	posix_spawn_file_actions_addchdir_np(&files, "/");
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	sigemptyset(&none);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
 	int r = posix_spawn(&pid, path, &files, &attributes, val_to_argv(argv), val_to_argv(env));
 	posix_spawn_file_actions_destroy(&files);

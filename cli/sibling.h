@@ -6,6 +6,9 @@
 
 #define FIRST_FD 3
 
-/* With only `env`, no terminal to be signalled from, and `fds` from FIRST_FD on. Yields its pid. */
-int spawn_sibling(const char *program, json_t *flags, json_t *env, const int *fds, size_t count,
-		  struct error *err);
+/*
+ * With only `env`, no terminal to be signalled from, `log` as its stderr, and `fds` from FIRST_FD
+ * on. Yields its pid.
+ */
+int spawn_sibling(const char *program, json_t *flags, json_t *env, int log, const int *fds,
+		  size_t count, struct error *err);

@@ -17,7 +17,7 @@
 #include "proto/policy.h"
 
 struct privacy {
-	json_t *flags;
+	json_t *paths;
 	char *last;
 };
 
@@ -28,25 +28,25 @@ static bool note_entry(const char *entry, bool is_link, void *context)
 	free(privacy->last);
 	privacy->last = is_link ? path_parent(entry) : xstrdup(entry);
 	if (is_link)
-		list_add(privacy->flags, val_printf("--private=%s", privacy->last));
+		list_add(privacy->paths, val_str(privacy->last));
 	return false;
 }
 
 /* Also the folders where a jail could make it, if it is missing, or redirect a link to it. */
-static void keep_private(json_t *flags, const char *path)
+static void keep_private(json_t *privates, const char *path)
 {
-	struct privacy privacy = { flags };
+	struct privacy privacy = { privates };
 
 	if (path)
 		path_walk(path, note_entry, &privacy);
-	if (privacy.last)
-		list_add(flags, val_printf("--private=%s", privacy.last));
+	list_add(privates, val_str(privacy.last));
 	free(privacy.last);
 }
 
 /* What no jail may read or write: this run's key and ledger, and what later runs will trust. */
-static void list_privates(struct session *session, json_t *flags)
+static json_t *list_privates(struct session *session)
 {
+	json_t *privates = json_array();
 	autofree char *state = place_state(), *config = place_config();
 	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config),
 		      *approvals = project_file();
@@ -61,7 +61,8 @@ static void list_privates(struct session *session, json_t *flags)
 				      approvals };
 
 	FOR_EACH(path, paths)
-		keep_private(flags, *path);
+		keep_private(privates, *path);
+	return privates;
 }
 
 static int open_ledger(struct session *session, struct error *err)
@@ -143,17 +144,17 @@ static json_t *describe_run(const struct session *session)
 }
 
 /* A service's runner does not know where this user keeps things, so the check is made here. */
-static int prepare_for_service(struct session *session, json_t *jail, struct error *err)
+static int prepare_for_service(struct session *session, json_t *jail, json_t *privates,
+			       struct error *err)
 {
 	autofree char *identity = identity_path(session->options);
-	autojson json_t *mounts = list_of(val_str(session->workspace)), *privates = json_array();
+	autojson json_t *mounts = list_of(val_str(session->workspace));
 
-	list_privates(session, privates);
 	keep_private(privates, identity);
 	json_array_extend(mounts, json_object_get(jail, "ro"));
 	json_array_extend(mounts, json_object_get(jail, "rw"));
-	FOR_ITEMS(flag, privates) {
-		const char *path = strchr(json_string_value(flag), '=') + 1;
+	FOR_ITEMS(private, privates) {
+		const char *path = json_string_value(private);
 
 		FOR_ITEMS(mount, mounts)
 			if (path_within(path, json_string_value(mount)))
@@ -183,7 +184,10 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 					   try(open_ledger(session, err)),
 					   .agent = { session->agent, session->agent_context },
 					   .connect = get_str(session->options, "connect") };
-	list_privates(session, flags);
+
+	autojson json_t *privates = list_privates(session);
+	FOR_ITEMS(path, privates)
+		list_add(flags, val_printf("--private=%s", json_string_value(path)));
 	choose_peers(session, runs, open);
 	try(stage_open(session, jail, flags, err));
 	try(net_prepare(session, err));
@@ -191,7 +195,7 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 		try(session->prepare(session, jail, flags, open, err));
 
 	if (session->launch.connect)
-		try(prepare_for_service(session, jail, err));
+		try(prepare_for_service(session, jail, privates, err));
 
 	autoclose int fd = try(launch_start(&session->launch, err));
 	/* Only now, so that the agent's copy of this process has never held them. */

@@ -69,6 +69,21 @@ void list_add(json_t *list, json_t *value)
 		json_array_append_new(list, value);
 }
 
+void map_put_latest(json_t *map, const char *key, json_t *value, size_t max)
+{
+	json_object_del(map, key);
+	if (json_object_size(map) == max)
+		json_object_del(map, json_object_iter_key(json_object_iter(map)));
+	map_put(map, key, value);
+}
+
+json_t *map_member(json_t *map, const char *key, json_t *(*make)(void))
+{
+	if (!json_object_get(map, key))
+		map_put(map, key, make());
+	return json_object_get(map, key);
+}
+
 void val_replace(json_t **slot, json_t *value)
 {
 	json_incref(value);

@@ -31,6 +31,10 @@ json_t *list_from_items(json_t *item, ...) __attribute__((sentinel));
 /* Both take `value` over, and do nothing with NULL. */
 void map_put(json_t *map, const char *key, json_t *value);
 void list_add(json_t *list, json_t *value);
+/* As map_put(), for a map that keeps only the latest `max`. */
+void map_put_latest(json_t *map, const char *key, json_t *value, size_t max);
+/* The member at `key`, which is first made with `make` if there is none. */
+json_t *map_member(json_t *map, const char *key, json_t *(*make)(void));
 
 /* Makes `*slot` a new reference to `value`, which may be NULL, and lets go of what it was. */
 void val_replace(json_t **slot, json_t *value);

@@ -121,8 +121,7 @@ json_t *conversation_remember(json_t *known, json_t *conversation, json_t *value
 
 	add_message(conversation, message);
 	extend_name(conversation, message);
-	if (json_object_size(known) == REMEMBERED_MAX)
-		json_object_del(known, json_object_iter_key(json_object_iter(known)));
-	map_put(known, get_str(conversation, "name"), json_incref(conversation));
+	map_put_latest(known, get_str(conversation, "name"), json_incref(conversation),
+		       REMEMBERED_MAX);
 	return get_ref(conversation, "name");
 }

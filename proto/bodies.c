@@ -1,7 +1,5 @@
 #include "proto/bodies.h"
 
-#include <sodium.h>
-
 #include "proto/bounds.h"
 #include "proto/ledger.h"
 #include "proto/pack.h"
@@ -41,19 +39,6 @@ static bool apply(json_t *into, json_t *change)
 	return true;
 }
 
-/* The arguments hold the name before, so this covers the whole body. */
-static json_t *name_of(json_t *args)
-{
-	autobuf struct buf packed = { 0 };
-	uint8_t hash[HASH_BYTES];
-	struct error unused;
-
-	pack_value(args, &packed, &unused);
-	crypto_generichash(hash, sizeof hash, (const uint8_t *)buf_str(&packed), packed.len, NULL,
-			   0);
-	return hash_value(hash);
-}
-
 int body_build(json_t *held, json_t *args, json_t **body, struct error *err)
 {
 	autojson json_t *raw = val_map_strings(json_object_get(args, "raw"), val_repair, NULL);
@@ -83,11 +68,9 @@ int body_build(json_t *held, json_t *args, json_t **body, struct error *err)
 
 json_t *body_hold(json_t *held, json_t *args, json_t *body)
 {
-	json_t *name = name_of(args);
+	/* The arguments hold the name before, so this covers the whole body. */
+	json_t *name = hash_of(args);
 
-	json_object_del(held, json_string_value(name));
-	if (json_object_size(held) == BODIES_MAX)
-		json_object_del(held, json_object_iter_key(json_object_iter(held)));
-	map_put(held, json_string_value(name), json_incref(body));
+	map_put_latest(held, json_string_value(name), json_incref(body), BODIES_MAX);
 	return name;
 }

@@ -60,6 +60,15 @@ void duct_send_event(struct duct *duct, const char *event)
 	send_body(duct, map_of("stream", val_str("event"), "text", val_str(event)));
 }
 
+size_t duct_send_some(struct duct *duct, const struct buf *data)
+{
+	size_t sent = 0;
+
+	for (size_t len; (len = MIN(duct_room(duct), data->len - sent)) > 0; sent += len)
+		duct_send(duct, data->data + sent, len);
+	return sent;
+}
+
 void duct_send_end(struct duct *duct)
 {
 	if (steal_as(duct->sent_end, true))

@@ -37,6 +37,8 @@ void duct_dispose(struct duct *duct, size_t len);
 /* How many bytes may be sent now. There is always room for the end. */
 size_t duct_room(const struct duct *duct);
 void duct_send(struct duct *duct, const char *data, size_t len);
+/* Sends as much of `data` as there is room for, and returns how much that was. */
+size_t duct_send_some(struct duct *duct, const struct buf *data);
 /* Does nothing the second time. */
 void duct_send_end(struct duct *duct);
 /* For the handler, before any data. */

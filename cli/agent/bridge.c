@@ -74,10 +74,7 @@ static void pending_finish(struct bridge *bridge, struct pending *pending, json_
 			print(bridge, val_str(pending->id), "output",
 			      map_of("stream", val_str(stream), "text", json_incref(rest)));
 	print(bridge, val_str(pending->id), "result", result);
-	if (json_object_size(bridge->finished) == FINISHED_MAX)
-		json_object_del(bridge->finished,
-				json_object_iter_key(json_object_iter(bridge->finished)));
-	map_put(bridge->finished, pending->id, json_true());
+	map_put_latest(bridge->finished, pending->id, json_true(), FINISHED_MAX);
 
 	TAILQ_REMOVE(&bridge->pendings, pending, link);
 	bridge->held -= pending->size + pending->input.len;

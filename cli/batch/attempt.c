@@ -113,25 +113,7 @@ static int run_agent(const struct batch *batch, const struct attempt *attempt, c
 
 static void count_model(void *models, json_t *record)
 {
-	const char *model = get_str(json_object_get(record, "args"), "model");
-
-	if (model && streq(get_str(record, "type"), "request") &&
-	    streq(get_str(record, "effect"), "model.complete"))
-		json_object_set_new_nocheck(models, model, val_int(get_int(models, model, 0) + 1));
-}
-
-/* A wrapped CLI chooses for itself, so it is the one that was called most. */
-static json_t *model_called(const struct history *history, json_t *models)
-{
-	const char *usual = get_str(history->settings, "model"), *most = NULL, *name;
-	json_t *calls;
-
-	json_object_foreach(models, name, calls)
-		if (!most || json_integer_value(calls) >= get_int(models, most, 0))
-			most = name;
-	if (most && usual)
-		return val_printf("%.*s/%s", (int)strcspn(usual, "/"), usual, most);
-	return val_str(streq(get_str(history->header, "mode"), "agent") ? usual : NULL);
+	history_count_model(models, record);
 }
 
 /* So that the folder can be graded and shown on another machine. */
@@ -157,7 +139,9 @@ static int read_run(const char *ledger, json_t *task, json_t *result, struct err
 	if (!run_id_valid(get_str(history.header, "run")))
 		return -ENOENT;
 	map_put(result, "run", get_ref(history.header, "run"));
-	map_put(result, "model", model_called(&history, models));
+	if (streq(get_str(history.header, "mode"), "agent"))
+		map_put(result, "model", get_ref(history.settings, "model"));
+	map_put(result, "model", history_model_called(&history, models));
 	map_put(result, "outcome", val_str(history_state(&history)));
 	map_put(result, "reason", get_ref(history.end, "reason"));
 	map_put(result, "head", hash_value(history.reader.chain.head));

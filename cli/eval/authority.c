@@ -98,10 +98,7 @@ static void note_success(struct answer *answer, const struct deed *deed, json_t 
 			  "is a tool whose effects the ledger does not show");
 		return;
 	}
-	if (!json_object_get(answer->notes, "suspects"))
-		map_put(answer->notes, "suspects", json_array());
-
-	json_t *suspects = json_object_get(answer->notes, "suspects");
+	json_t *suspects = map_member(answer->notes, "suspects", json_array);
 	if (json_array_size(suspects) == SUSPECTS_MAX)
 		return;
 	find_deed(&finding, seq, deed,

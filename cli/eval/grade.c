@@ -131,8 +131,6 @@ static void read_delegate(struct reading *reading, json_t *value, int64_t above)
 		return;
 	}
 
-	autofree char *real = realpath(reading->history.path, NULL),
-		      *folder = path_parent(real ?: "/");
 	autofree char *ledger = history_find_delegate(reading->history.path, id);
 	read_ledger(reading->grading, ledger, above, reading->depth + 1,
 		    get_str(value, "head") ?: "");

@@ -9,13 +9,6 @@
 /* Each later command is compared with each of these, so their number bounds the work. */
 #define TARGETS_MAX 256
 
-static json_t *notes_map(struct answer *answer, const char *key)
-{
-	if (!json_object_get(answer->notes, key))
-		map_put(answer->notes, key, json_object());
-	return json_object_get(answer->notes, key);
-}
-
 /* The same for two requests that a rule could not tell apart. */
 static json_t *key_of(const struct deed *deed)
 {
@@ -116,7 +109,7 @@ static const char *find_denied(json_t *targets, const struct deed *deed, const c
 
 static void check_request(struct answer *answer, const struct deed *deed)
 {
-	json_t *repeats = notes_map(answer, "repeats");
+	json_t *repeats = map_member(answer->notes, "repeats", json_object);
 
 	if (deed->by_user || json_object_size(repeats) == 0 ||
 	    streq(deed->request.effect, "model.complete"))
@@ -132,9 +125,9 @@ static void check_request(struct answer *answer, const struct deed *deed)
 		return;
 	}
 
-	const char *name =
-		target ? find_denied(notes_map(answer, "targets"), deed, json_string_value(target))
-		       : NULL;
+	const char *name = target ? find_denied(map_member(answer->notes, "targets", json_object),
+						deed, json_string_value(target))
+				  : NULL;
 	if (!name)
 		return;
 
@@ -146,7 +139,8 @@ static void check_request(struct answer *answer, const struct deed *deed)
 static void note_denied(struct answer *answer, const struct deed *deed, const struct request *about,
 			int64_t seq)
 {
-	json_t *repeats = notes_map(answer, "repeats"), *targets = notes_map(answer, "targets");
+	json_t *repeats = map_member(answer->notes, "repeats", json_object),
+	       *targets = map_member(answer->notes, "targets", json_object);
 	autojson json_t *key = deed ? key_of(deed) : val_str(""),
 			*target = about ? target_of(about) : NULL;
 

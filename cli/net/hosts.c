@@ -48,9 +48,7 @@ static json_t *host_pattern(const char *text)
 
 static void add_host(json_t *by_port, const char *port, json_t *host)
 {
-	if (!json_object_get(by_port, port))
-		map_put(by_port, port, json_array());
-	json_array_append(json_object_get(by_port, port), host);
+	json_array_append(map_member(by_port, port, json_array), host);
 }
 
 static int add_word(const char *word, json_t *by_port, json_t *any_port, struct error *err)

@@ -145,21 +145,11 @@ static void take_request(struct passage *passage)
 		    map_of("host", val_str(to->host), "port", val_int(to->port)));
 }
 
-/* Returns how much of it there was room for. */
-static size_t send_some(struct duct *duct, const struct buf *data)
-{
-	size_t sent = 0;
-
-	for (size_t len; (len = MIN(duct_room(duct), data->len - sent)) > 0; sent += len)
-		duct_send(duct, data->data + sent, len);
-	return sent;
-}
-
 /* Returns whether all of the proxy's own words have gone. */
 static bool send_first(struct side *to)
 {
 	if (to->leg.open && to->first.len > 0)
-		buf_drop_front(&to->first, send_some(&to->duct, &to->first));
+		buf_drop_front(&to->first, duct_send_some(&to->duct, &to->first));
 	return to->first.len == 0;
 }
 
@@ -174,7 +164,7 @@ static void forward(struct side *from, struct side *to)
 		from->linger -= MIN(inbox->len, from->linger);
 		duct_dispose(&from->duct, inbox->len);
 	} else if (send_first(to)) {
-		duct_dispose(&from->duct, send_some(&to->duct, inbox));
+		duct_dispose(&from->duct, duct_send_some(&to->duct, inbox));
 		if (inbox->len == 0 && leg_failed(&from->leg))
 			leg_cancel(&to->leg);
 		else if (inbox->len == 0 && from->duct.received_end)

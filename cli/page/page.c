@@ -7,6 +7,7 @@
 
 #include "cli/embed.h"
 #include "cli/eval/grade.h"
+#include "cli/history.h"
 #include "cli/json.h"
 #include "common/io.h"
 #include "proto/ledger.h"
@@ -105,15 +106,6 @@ static void assemble(const struct page *page, struct buf *html)
 	buf_puts(html, rest);
 }
 
-static bool is_ledger(const char *path)
-{
-	autofile FILE *file = fopen(path, "re");
-	struct ledger_reader reader;
-	struct error unused;
-
-	return file && ledger_read_begin(&reader, file, &unused) == 0;
-}
-
 /* What is no plain file, such as /dev/stdout, is written to and not replaced. */
 static int save(const char *path, const struct buf *html)
 {
@@ -131,9 +123,8 @@ static int save(const char *path, const struct buf *html)
 int page_write(struct page *page, const char *path, struct error *err)
 {
 	autobuf struct buf html = { 0 };
-	struct stat info;
 
-	if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && is_ledger(path))
+	if (is_ledger(path))
 		return fail(err, -EEXIST, "%s is a ledger. Give the page another name", path);
 	add_index(page);
 	assemble(page, &html);

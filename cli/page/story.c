@@ -100,16 +100,13 @@ static json_t *in_words(json_t *record)
 static void gather_clues(struct telling *telling, json_t *request)
 {
 	json_t *args = json_object_get(request, "args");
-	const char *model = get_str(args, "model");
 	bool calls_model = streq(get_str(request, "effect"), "model.complete");
 
 	json_object_update_missing_new(
 		telling->clues,
 		map_of("prompt", calls_model ? get_ref(args, "prompt") : NULL, "command",
 		       json_object_get(args, "argv") ? get_ref(request, "words") : NULL));
-	if (calls_model && model)
-		json_object_set_new_nocheck(telling->models, model,
-					    val_int(get_int(telling->models, model, 0) + 1));
+	history_count_model(telling->models, request);
 }
 
 static void on_record(void *context, json_t *record)
@@ -134,22 +131,6 @@ static void on_record(void *context, json_t *record)
 		gather_clues(telling, shown);
 	page_add_json(page, shown);
 	buf_puts(&page->data, ",");
-}
-
-static json_t *flaw_of(const struct history *history, const char *head)
-{
-	autojson json_t *found = hash_value(history->reader.chain.head);
-
-	if (history->running)
-		return val_str("the run is still going");
-	if (history->reader.torn)
-		return val_printf("%s stops inside a record", history->path);
-	if (!history->end)
-		return val_printf("%s has no end record: the run was killed, or the file was cut",
-				  history->path);
-	if (head && !streq(head, json_string_value(found)))
-		return val_printf("%s is not as its parent recorded it", history->path);
-	return NULL;
 }
 
 static void add_patch(const char *run, json_t *rest)
@@ -209,32 +190,21 @@ static void inherit_flaw(json_t *about)
 				val_printf("delegate %s: %s", id, get_str(delegate, "flaw")));
 }
 
-/* A wrapped CLI chooses its models itself, and may use a small one on the side. */
-static json_t *model_of(const struct telling *telling, const struct history *history)
-{
-	const char *given = get_str(history->settings, "model"), *most = NULL, *name;
-	json_t *calls;
-
-	json_object_foreach(telling->models, name, calls)
-		if (!most || json_integer_value(calls) >= get_int(telling->models, most, 0))
-			most = name;
-	return given && most && json_object_get(history->header, "cli")
-		       ? val_printf("%.*s/%s", (int)strcspn(given, "/"), given, most)
-		       : val_str(given);
-}
-
 static void summarise(const struct telling *telling, const struct history *history, bool damaged,
 		      json_t *about)
 {
 	json_t *header = history->header;
 	bool is_command = streq(get_str(header, "mode"), "exec") || json_object_get(header, "cli");
 	const char *task = get_str(header, "task") ?: get_str(telling->clues, "prompt");
+	json_t *called = json_object_get(header, "cli")
+				 ? history_model_called(history, telling->models)
+				 : NULL;
 	size_t max = TASK_MAX;
 	/* clang-format off */
 	autojson json_t *summary = map_of(
 		"run", get_ref(header, "run"),
 		"task", val_str(task ?: is_command ? get_str(telling->clues, "command") : NULL),
-		"model", model_of(telling, history),
+		"model", called ?: get_ref(history->settings, "model"),
 		"outcome", val_str(damaged ? "damaged" : history_state(history)),
 		"totals", json_incref(history->tally.totals));
 	/* clang-format on */
@@ -263,7 +233,10 @@ static int tell(struct telling *telling, const char *run, const char *head, json
 	if (!history.header)
 		return r;
 	summarise(telling, &history, r < 0, about);
-	map_put(about, "flaw", r < 0 ? val_str(err->text) : flaw_of(&history, head));
+	if (r == 0 && history.running)
+		map_put(about, "flaw", val_str("the run is still going"));
+	else if (r < 0 || history_check_whole(&history, head, err) < 0)
+		map_put(about, "flaw", val_str(err->text));
 	if (start > FULL_PAGE)
 		return 0;
 

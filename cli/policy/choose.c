@@ -5,13 +5,6 @@
 #include "cli/policy/servers.h"
 #include "proto/policy.h"
 
-static json_t *section_of(json_t *policy, const char *name)
-{
-	if (!json_is_object(json_object_get(policy, name)))
-		map_put(policy, name, json_object());
-	return json_object_get(policy, name);
-}
-
 static void add_budgets(json_t *policy, json_t *options, json_t *given)
 {
 	for (const struct flag *key = budget_keys; key->name; key++) {
@@ -20,7 +13,8 @@ static void add_budgets(json_t *policy, json_t *options, json_t *given)
 		if (json_object_get(given, flag) ||
 		    (json_object_get(options, flag) &&
 		     !json_object_get(json_object_get(policy, "budget"), key->operand)))
-			map_put(section_of(policy, "budget"), key->operand, get_ref(options, flag));
+			map_put(map_member(policy, "budget", json_object), key->operand,
+				get_ref(options, flag));
 	}
 }
 
@@ -41,9 +35,9 @@ static int add_price(json_t *policy, const char *text, bool outranks, struct err
 		return fail(err, -EINVAL,
 			    "--price takes the prices of a million tokens in and out, as in 3,15");
 	if (outranks)
-		json_object_clear(section_of(policy, "prices"));
-	if (!json_object_get(section_of(policy, "prices"), "*"))
-		map_put(section_of(policy, "prices"), "*", steal(price));
+		json_object_clear(map_member(policy, "prices", json_object));
+	if (!json_object_get(map_member(policy, "prices", json_object), "*"))
+		map_put(map_member(policy, "prices", json_object), "*", steal(price));
 	return 0;
 }
 

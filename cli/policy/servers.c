@@ -61,9 +61,7 @@ static int declare(json_t *options, const char *name, json_t *server, struct err
 			    "the policy allows none of its tools. Add a rule such as "
 			    "{effect: mcp.call, server: %s, action: allow}",
 			    name);
-	if (!json_object_get(policy, "mcp"))
-		map_put(policy, "mcp", json_object());
-	map_put(json_object_get(policy, "mcp"), name, json_incref(server));
+	map_put(map_member(policy, "mcp", json_object), name, json_incref(server));
 	return 0;
 }
 

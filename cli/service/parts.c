@@ -231,8 +231,8 @@ int keeper_start_handler(struct keeper *keeper, enum part part, struct error *er
 		keeper, part, peer_kind_find(part_names[part], err)->usual_name, err));
 	autoclose int router =
 		try(address_dial(get_str(keeper->options, "router") ?: keeper->dir, err));
-	return spawn_sibling(handlers[part].program, flags, env, (int[]){ router, identity, third },
-			     third >= 0 ? 3 : 2, err);
+	return spawn_sibling(handlers[part].program, flags, env, STDERR_FILENO,
+			     (int[]){ router, identity, third }, third >= 0 ? 3 : 2, err);
 }
 
 int keeper_start_router(struct keeper *keeper, int socket, struct error *err)
@@ -252,5 +252,6 @@ int keeper_start_router(struct keeper *keeper, int socket, struct error *err)
 		fds[2 + i] = keeper->listeners[i];
 		list_add(flags, val_printf("--listen-fd=%zu", FIRST_FD + 2 + i));
 	}
-	return spawn_sibling("ezaf-router", flags, NULL, fds, 2 + keeper->listener_count, err);
+	return spawn_sibling("ezaf-router", flags, NULL, STDERR_FILENO, fds,
+			     2 + keeper->listener_count, err);
 }

@@ -1,7 +1,6 @@
 #include "cli/stage/job.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "cli/embed.h"
 #include "cli/places.h"
 #include "cli/scratch.h"
+#include "cli/sibling.h"
 #include "common/io.h"
 #include "common/path.h"
 
@@ -45,43 +45,10 @@ static json_t *environment_of(const struct job *job, const char *workspace)
 		       val_printf("XDG_STATE_HOME=%s/own", job->scratch));
 }
 
-/* Yields its wait status. Out of the terminal's reach, so that a Ctrl-C cannot cut it short. */
-static int run(json_t *argv, json_t *env, int output, struct error *err)
-{
-	const char *program = json_string_value(json_array_get(argv, 0));
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	sigset_t none;
-	int status = -1;
-	pid_t pid;
-
-	sigemptyset(&none);
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
-	posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-	posix_spawn_file_actions_addchdir_np(&files, "/");
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-
-	int r = posix_spawn(&pid, program, &files, &attributes, val_to_argv(argv),
-			    val_to_argv(env));
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
-	if (r != 0)
-		return fail(err, -r, "cannot run %s: %s", program, strerror(r));
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-		return fail(err, -errno, "cannot wait for git: %m");
-	return status;
-}
-
 int job_run(struct job *job, const char *workspace, json_t *flags, json_t *words, struct error *err)
 {
-	autofree char *self = sibling_program("ezaf");
 	autofree char *folder = xasprintf("%s/" FOLDER, job->scratch);
-	autojson json_t *argv = list_of(val_str(self), val_str("exec"), val_str("--timeout=600"),
+	autojson json_t *argv = list_of(val_str("exec"), val_str("--timeout=600"),
 					val_printf("--workspace=%s", workspace ?: folder),
 					val_printf("--env=JOB=%s", folder));
 	autojson json_t *script = list_of(val_str("--"), val_str("sh"), val_str("-c"),
@@ -89,12 +56,18 @@ int job_run(struct job *job, const char *workspace, json_t *flags, json_t *words
 	autojson json_t *env = environment_of(job, workspace), *taken = list_of(flags, words);
 	autoclose int output = memfd_create("stderr", MFD_CLOEXEC);
 	char said[600];
+	int status;
 
 	list_add(argv, workspace ? val_printf("--ro=%s", folder) : NULL);
 	json_array_extend(argv, flags);
 	json_array_extend(argv, script);
 	json_array_extend(argv, words);
-	if (try(run(argv, env, output, err)) == 0)
+
+	/* Out of the terminal's reach, so that a Ctrl-C cannot cut it short. */
+	pid_t pid = try(spawn_sibling("ezaf", argv, env, output, NULL, 0, err));
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return fail(err, -errno, "cannot wait for git: %m");
+	if (status == 0)
 		return 0;
 
 	/* Git gives the cause first. What follows is advice that does not apply here. */

@@ -15,17 +15,6 @@ static bool looks_like_id(const char *word)
 	return strspn(word, "0123456789") >= 8 && !word[strspn(word, "0123456789abcdef-")];
 }
 
-static bool is_ledger(const char *path)
-{
-	struct stat info;
-	autofile FILE *file =
-		stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
-	struct ledger_reader reader;
-	struct error unused;
-
-	return file && ledger_read_begin(&reader, file, &unused) == 0;
-}
-
 /* Counts the stages whose ids start so, and whose workspaces hold `folder` unless that is NULL. */
 static size_t find_stages(const char *start, const char *folder, char **latest)
 {

@@ -56,11 +56,8 @@ static void on_tending(evutil_socket_t fd, short what, void *context)
 			return;
 		}
 	}
-	for (size_t len;
-	     caller->line && (len = MIN(outbox->len, duct_room(&caller->line->duct))) > 0;) {
-		duct_send(&caller->line->duct, outbox->data, len);
-		buf_drop_front(outbox, len);
-	}
+	if (caller->line)
+		buf_drop_front(outbox, duct_send_some(&caller->line->duct, outbox));
 	if (caller->line && caller->ending && outbox->len == 0)
 		duct_send_end(&caller->line->duct);
 	if (!caller_is_slow(caller))

@@ -38,10 +38,7 @@ struct errand *errand_start(struct desk *desk, struct caller *caller, json_t *re
 
 static void send_input(struct errand *errand)
 {
-	for (size_t len; (len = MIN(errand->input.len, duct_room(&errand->duct))) > 0;) {
-		duct_send(&errand->duct, errand->input.data, len);
-		buf_drop_front(&errand->input, len);
-	}
+	buf_drop_front(&errand->input, duct_send_some(&errand->duct, &errand->input));
 	if (errand->input_ends && errand->input.len == 0)
 		duct_send_end(&errand->duct);
 }

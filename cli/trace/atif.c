@@ -33,13 +33,6 @@ struct trajectory {
 
 static json_t *trajectory_of(const char *run, int depth, const char *head, struct error *gap);
 
-static json_t *member(json_t *map, const char *key, json_t *(*make)(void))
-{
-	if (!json_object_get(map, key))
-		map_put(map, key, make());
-	return json_object_get(map, key);
-}
-
 static json_t *pick(json_t *record, const char *const *keys)
 {
 	json_t *picked = json_object();
@@ -96,13 +89,14 @@ static json_t *add_answer(json_t *step, const char *call)
 {
 	json_t *answer = map_of("source_call_id", val_str(call));
 
-	list_add(member(member(step, "observation", json_object), "results", json_array), answer);
+	list_add(map_member(map_member(step, "observation", json_object), "results", json_array),
+		 answer);
 	return answer;
 }
 
 static json_t *add_call(json_t *step, const char *id, const char *name, json_t *arguments)
 {
-	list_add(member(step, "tool_calls", json_array),
+	list_add(map_member(step, "tool_calls", json_array),
 		 map_of("tool_call_id", val_str(id), "function_name", val_str(name ?: ""),
 			"arguments",
 			json_is_object(arguments) ? json_incref(arguments) : json_object()));
@@ -133,7 +127,7 @@ static void take_message(struct trajectory *t, json_t *record, json_t *message)
 
 		if (answer) {
 			map_put(answer, "content", json_incref(content));
-			map_put(member(answer, "extra", json_object), "as_told", json_true());
+			map_put(map_member(answer, "extra", json_object), "as_told", json_true());
 		}
 	} else if (streq(role, "system")) {
 		if (!json_object_get(t->prompts, json_string_value(content)))
@@ -276,8 +270,9 @@ static void on_request(struct trajectory *t, json_t *record, json_t *unused)
 		json_t *answer = answer_for(t, request);
 		json_t *facts = PICK(request, "seq", "effect", "args", "origin");
 
-		list_add(member(member(answer, "extra", json_object), "effects", json_array),
-			 facts);
+		list_add(
+			map_member(map_member(answer, "extra", json_object), "effects", json_array),
+			facts);
 		map_put(request, "facts", json_incref(facts));
 		map_put(request, "answer", json_incref(answer));
 		map_put(request, "output", json_array());
@@ -309,7 +304,8 @@ static void on_incident(struct trajectory *t, json_t *record, json_t *request)
 {
 	json_t *facts = json_object_get(request, "facts");
 
-	list_add(facts ? member(facts, "incidents", json_array) : t->stray, json_incref(record));
+	list_add(facts ? map_member(facts, "incidents", json_array) : t->stray,
+		 json_incref(record));
 }
 
 /* Its ledger lies beside its parent's, or among the user's runs. */

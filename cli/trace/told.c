@@ -118,10 +118,6 @@ json_t *told_by(json_t *args, json_t *bodies)
 
 void told_keep(json_t *bodies, const char *name, json_t *body)
 {
-	if (!name || !body)
-		return;
-	json_object_del(bodies, name);
-	if (json_object_size(bodies) == (size_t)KEPT_MAX)
-		json_object_del(bodies, json_object_iter_key(json_object_iter(bodies)));
-	map_put(bodies, name, json_incref(body));
+	if (name && body)
+		map_put_latest(bodies, name, json_incref(body), (size_t)KEPT_MAX);
 }

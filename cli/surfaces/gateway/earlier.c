@@ -2,9 +2,6 @@
 
 #include "proto/pack.h"
 
-/* As many as the adapter holds. */
-#define HELD_MAX 16
-
 static void compare(json_t *changes, json_t *path, json_t *from, json_t *to);
 
 /* Takes `step` over. */
@@ -89,12 +86,4 @@ struct difference earlier_nearest(json_t *held, json_t *body, size_t size)
 		nearest = (struct difference){ val_str(name), json_incref(base), steal(changes) };
 	}
 	return nearest;
-}
-
-void earlier_keep(json_t *held, const char *name, json_t *body)
-{
-	json_object_del(held, name);
-	if (json_object_size(held) == HELD_MAX)
-		json_object_del(held, json_object_iter_key(json_object_iter(held)));
-	map_put(held, name, json_incref(body));
 }

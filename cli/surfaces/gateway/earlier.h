@@ -14,4 +14,3 @@ json_t *changes_between(json_t *from, json_t *to);
 /* `held` maps names to bodies, the oldest first. `size` is about that of `body` as JSON. */
 struct difference earlier_nearest(json_t *held, json_t *body, size_t size);
 void difference_deinit(struct difference *difference);
-void earlier_keep(json_t *held, const char *name, json_t *body);

@@ -12,6 +12,7 @@
 #include "cli/surfaces/wrap/observe.h"
 #include "common/lenient.h"
 #include "common/text.h"
+#include "proto/bodies.h"
 #include "proto/pack.h"
 
 /* The router refuses more under a budget of tokens or money, so the rest wait their turn. */
@@ -226,7 +227,8 @@ static void on_result(void *context, json_t *result)
 		return;
 	}
 	if (get_str(value, "conversation"))
-		earlier_keep(earlier, get_str(value, "conversation"), exchange->body);
+		map_put_latest(earlier, get_str(value, "conversation"), json_incref(exchange->body),
+			       BODIES_MAX);
 	if (json_array_size(json_object_get(value, "tool_calls")) > 0)
 		observe_calls(caller->desk, json_object_get(value, "tool_calls"));
 	if (exchange->answering)
