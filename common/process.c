@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <jansson.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sodium.h>
 #include <sys/resource.h>
@@ -18,6 +19,10 @@ void process_init(void)
 	signal(SIGXFSZ, SIG_IGN);
 	if (sodium_init() < 0)
 		die("cannot start libsodium");
+	/* Or the memory for each frame of a stream goes back to the kernel, and is faulted in anew.
+	 */
+	mallopt(M_TRIM_THRESHOLD, MiB);
+	mallopt(M_MMAP_THRESHOLD, MiB);
 	json_set_alloc_funcs(xmalloc, free);
 	json_object_seed(randombytes_random() | 1);
 	event_set_mem_functions(xmalloc, xrealloc, free);

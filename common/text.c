@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 
+/* Text is checked this much at a time, while it is ASCII. */
+#define ASCII_BLOCK ((size_t)32)
+
 static size_t sequence_length(uint8_t lead)
 {
 	if (lead < 0x80)
@@ -31,25 +34,32 @@ static size_t utf8_next(const char *data, size_t len, uint32_t *point)
 	return n;
 }
 
+static bool is_ascii(const char block[static ASCII_BLOCK])
+{
+	uint64_t words[ASCII_BLOCK / sizeof(uint64_t)], all = 0;
+
+	memcpy(words, block, sizeof words);
+	FOR_EACH(word, words)
+		all |= *word;
+	return !(all & 0x8080808080808080);
+}
+
 static size_t valid_prefix(const char *data, size_t len)
 {
 	size_t at = 0;
 
 	while (at < len) {
-		uint64_t word;
-		uint32_t point;
+		size_t end = MIN(at + ASCII_BLOCK, len);
 
-		if (len - at >= sizeof word) {
-			memcpy(&word, data + at, sizeof word);
-			if (!(word & 0x8080808080808080)) {
-				at += sizeof word;
-				continue;
-			}
+		if (end - at == ASCII_BLOCK && is_ascii(data + at))
+			at = end;
+		for (size_t n; at < end; at += n) {
+			uint32_t point;
+
+			n = (uint8_t)data[at] < 0x80 ? 1 : utf8_next(data + at, len - at, &point);
+			if (n == 0)
+				return at;
 		}
-		size_t n = utf8_next(data + at, len - at, &point);
-		if (n == 0)
-			break;
-		at += n;
 	}
 	return at;
 }

@@ -45,7 +45,9 @@ static int add_needle(struct watch *watch, json_t *fingerprint, json_t *form, st
 	needle.encoding = xstrdup(get_str(form, "encoding"));
 	watch->needles = xrealloc(watch->needles, (watch->count + 1) * sizeof needle);
 	watch->needles[watch->count++] = needle;
-	watch->first_bytes[(uint8_t)needle.prefix[0]] = true;
+	for (size_t at = 0; at < ARRAY_SIZE(watch->starts); at++)
+		watch->starts[at][(uint8_t)needle.prefix[at]] |= (uint8_t)(1 << watch->count % 8);
+	watch->starts[1]['\n'] = watch->starts[1]['\r'] = UINT8_MAX;
 	return 0;
 }
 
@@ -72,7 +74,7 @@ void watch_deinit(struct watch *watch)
 /* How many bytes at the start of `data` spell the needle. */
 static ssize_t match(const struct needle *needle, const char *data, size_t len)
 {
-	char form[FINGERPRINT_FORM_MAX];
+	static char form[FINGERPRINT_FORM_MAX]; /* on the stack, it would be cleared at each call */
 	uint8_t hash[FINGERPRINT_HASH];
 	size_t at = 0;
 
@@ -113,16 +115,24 @@ static ssize_t match_any(const struct watch *watch, const char *data, size_t len
 	return longest;
 }
 
+/* Passes quickly over what cannot start a needle. The last byte may always. */
+static size_t next_candidate(const struct watch *watch, const char *data, size_t at, size_t len)
+{
+	const uint8_t *bytes = (const uint8_t *)data;
+
+	while (at + 1 < len && !(watch->starts[0][bytes[at]] & watch->starts[1][bytes[at + 1]]))
+		at++;
+	return at;
+}
+
 size_t watch_redact(const struct watch *watch, const char *data, size_t len, bool last,
 		    struct buf *out, watch_hit_fn *hit, void *context)
 {
 	size_t at = 0, copied = 0;
 
-	while (at < len) {
+	while ((at = next_candidate(watch, data, at, len)) < len) {
 		const struct needle *needle = NULL;
-		ssize_t span = watch->first_bytes[(uint8_t)data[at]]
-				       ? match_any(watch, data + at, len - at, last, &needle)
-				       : NO_MATCH;
+		ssize_t span = match_any(watch, data + at, len - at, last, &needle);
 		if (span == NEED_MORE)
 			break;
 		if (!needle) {
@@ -147,10 +157,13 @@ struct redaction {
 static json_t *redact_string(json_t *string, void *context)
 {
 	const struct redaction *redaction = context;
+	const char *text = json_string_value(string);
+	size_t len = json_string_length(string);
 	autobuf struct buf clean = { 0 };
 
-	watch_redact(redaction->watch, json_string_value(string), json_string_length(string), true,
-		     &clean, redaction->hit, redaction->context);
+	if (next_candidate(redaction->watch, text, 0, len) + 1 >= len)
+		return json_incref(string);
+	watch_redact(redaction->watch, text, len, true, &clean, redaction->hit, redaction->context);
 	return val_buf(&clean);
 }
 

@@ -9,7 +9,7 @@
 struct watch {
 	struct needle *needles;
 	size_t count;
-	bool first_bytes[256];
+	uint8_t starts[2][256]; /* by a needle's first and second byte: a bit that stands for it */
 	json_t *labels;
 };
 
