@@ -19,6 +19,12 @@ struct init {
 	struct timespec started; /* by the clock that stamps files */
 	struct rlimit files;     /* the user's limit, which commands get back */
 	LIST_HEAD(, command) commands;
+	bool launched; /* any yet */
+	struct spare {
+		pid_t pid; /* 0 if there is none */
+		int socket;
+	} spare;
+
 	struct {
 		json_t *declared; /* by name */
 		LIST_HEAD(, mcp_server) servers;

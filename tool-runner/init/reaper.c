@@ -6,16 +6,25 @@
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/io.h"
+#include "proto/pack.h"
 #include "tool-runner/init/hint.h"
 #include "tool-runner/shapes.h"
 
 #define REPORT_FD 3
 /* From the limit, at which SIGXCPU names it, to SIGKILL for a process that ignores that. */
 #define CPU_GRACE_SECONDS 2
+
+/* What a spare reaper is sent, with the launch's descriptors. */
+struct handover {
+	int64_t seq;
+	size_t len;
+	char args[4 * KiB];
+};
 
 static char **argv_of(const struct init *init, json_t *args)
 {
@@ -106,24 +115,91 @@ static void reap(const struct init *init, const struct launch *launch)
 			report(EXITED, status);
 }
 
-pid_t reaper_start(const struct init *init, const struct launch *launch)
+/* A command's `pkill` or `kill -TERM -1` should not cost it its result. */
+static pid_t fork_reaper(void)
+{
+	pid_t pid = fork();
+	sigset_t all;
+
+	sigfillset(&all);
+	if (pid == 0)
+		sigprocmask(SIG_SETMASK, &all, NULL);
+	return pid;
+}
+
+static void become_reaper(const struct init *init, const struct launch *launch)
 {
 	const int *stdio = launch->stdio;
 	char name[32];
-	sigset_t all;
-	pid_t pid = fork();
 
-	if (pid != 0)
-		return pid;
-	/* A command's `pkill` or `kill -TERM -1` should not cost it its result. */
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
 	snprintf(name, sizeof name, REAPER_NAME_PREFIX "%" PRId64, launch->seq);
 	if (prctl(PR_SET_NAME, name) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
 	    arrange_fds((int[]){ stdio[0], stdio[1], stdio[2], launch->report }, REPORT_FD + 1) ==
 		    0)
 		reap(init, launch);
 	_exit(0);
+}
+
+static void await_launch(const struct init *init, int socket)
+{
+	struct handover given;
+	struct launch launch;
+	struct error unused;
+	int fds[4];
+
+	if (arrange_fds(&socket, 1) < 0 || receive_with_fds(0, &given, sizeof given, fds, 4) < 0 ||
+	    unpack_value(given.args, given.len, &launch.args, &unused) < 0)
+		_exit(0);
+	launch =
+		(struct launch){ launch.args, given.seq, { fds[0], fds[1], fds[2] }, NULL, fds[3] };
+	become_reaper(init, &launch);
+}
+
+static void make_spare(struct init *init)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return;
+	autoclose int ours = ends[0], theirs = ends[1];
+	pid_t pid = fork_reaper();
+	if (pid == 0)
+		await_launch(init, theirs);
+	if (pid > 0)
+		init->spare = (struct spare){ pid, steal_fd(ours) };
+}
+
+/* Returns its pid, or 0 if it cannot take the launch. A command may have killed or stopped it. */
+static pid_t hand_to_spare(struct init *init, const struct launch *launch)
+{
+	const int fds[] = { launch->stdio[0], launch->stdio[1], launch->stdio[2], launch->report };
+	struct handover given = { launch->seq };
+	autobuf struct buf packed = { 0 };
+	struct error unused;
+
+	if (!init->spare.pid)
+		return 0;
+	autoclose int socket = init->spare.socket;
+	pid_t pid = steal_as(init->spare.pid, 0);
+	bool fits = !launch->terminal && pack_value(launch->args, &packed, &unused) == 0 &&
+		    packed.len <= sizeof given.args;
+	if (fits)
+		memcpy(given.args, packed.data, given.len = packed.len);
+	bool taken = fits && send_with_fds(socket, &given, sizeof given, fds, ARRAY_SIZE(fds)) == 0;
+	kill(pid, SIGCONT);
+	return taken ? pid : 0;
+}
+
+pid_t reaper_start(struct init *init, const struct launch *launch)
+{
+	pid_t pid = hand_to_spare(init, launch) ?: fork_reaper();
+
+	if (pid == 0)
+		become_reaper(init, launch);
+	/* Many a jail runs one command only. */
+	if (pid > 0 && steal_as(init->launched, true))
+		make_spare(init);
+	return pid;
 }
 
 void launch_close(struct launch *launch)

@@ -1,6 +1,8 @@
 /*
  * Each command runs under a reaper of its own: a subreaper, so that whatever the command starts
  * stays in that one tree, even after setsid(2). It lives until the tree is empty.
+ *
+ * While one command runs, the reaper for the next is forked as a spare, so that it need not wait.
  */
 #pragma once
 
@@ -26,7 +28,7 @@ struct launch {
 	int report;
 };
 
-pid_t reaper_start(const struct init *init, const struct launch *launch);
+pid_t reaper_start(struct init *init, const struct launch *launch);
 /* Closes the command's ends of its streams, and of the report. */
 void launch_close(struct launch *launch);
 struct exit_report reaper_read_report(int fd);

@@ -71,7 +71,7 @@ void watchdog_on_tick(evutil_socket_t fd, short what, void *context)
 	else if (init->memory_events < 0 && largest_beyond(&all, resident_of, memory) > 0 &&
 		 (tree = largest_beyond(&all, process_share, memory)) > 0)
 		stop_at_limit(init, tree, "memory");
-	if (all.count > 0)
+	if (all.count > 1 || (all.count == 1 && all.list[0].pid != init->spare.pid))
 		watchdog_wake(init);
 }
 
