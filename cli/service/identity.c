@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sodium.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/places.h"
@@ -25,7 +27,7 @@ bool key_from_hex(const char *hex, uint8_t key[static NOISE_KEY])
 	       len == NOISE_KEY;
 }
 
-int identity_load(const char *path, struct identity *identity, struct error *err)
+static int parse(const char *path, struct identity *identity, struct error *err)
 {
 	autoconfig struct config config = { 0 };
 	struct stat info;
@@ -53,6 +55,38 @@ int identity_load(const char *path, struct identity *identity, struct error *err
 			    ", as `ezaf keygen` writes them",
 			    path);
 	return 0;
+}
+
+/*
+ * Parsing leaves the secret's text in freed memory, which an agent that is forked later would
+ * inherit. So a child does it.
+ */
+int identity_load(const char *path, struct identity *identity, struct error *err)
+{
+	struct {
+		int code;
+		struct error err;
+		struct identity identity;
+	} *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			 -1, 0);
+
+	if (shared == MAP_FAILED)
+		return fail(err, -errno, "cannot read the identity %s: %m", path);
+	shared->code = fail(&shared->err, -ECHILD,
+			    "cannot read the identity %s: no process could be run to do it", path);
+	pid_t child = fork();
+	if (child == 0) {
+		shared->code = parse(path, &shared->identity, &shared->err);
+		_exit(0);
+	}
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+
+	int code = shared->code;
+	*identity = shared->identity;
+	*err = shared->err;
+	munmap(shared, sizeof *shared);
+	return code;
 }
 
 int identity_store(const char *path, const char *name, const struct identity *identity,

@@ -4,6 +4,8 @@
 #include "cli/service/identity.h"
 #include "common/process.h"
 
+#define HANDSHAKE_STACK (64 * KiB)
+
 static int on_message(void *context, const struct message *message, struct error *err)
 {
 	struct remote *remote = context;
@@ -39,6 +41,8 @@ void remote_close(struct remote *remote)
 		event_base_free(remote->base);
 	json_decref(remote->reply);
 	sodium_memzero(remote, sizeof *remote);
+	/* An agent may be forked next. */
+	sodium_stackzero(HANDSHAKE_STACK);
 }
 
 int remote_ask(struct remote *remote, enum message_type type, json_t *body, struct error *err)
