@@ -15,7 +15,8 @@ import table
 import tokens
 from rig import Rig
 
-ORDINARY = 54321
+# nobody. An id without an account would send each start through all of the name services.
+ORDINARY = 65534
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     "warm": commands.warm,
     "cold": commands.cold,

@@ -11,9 +11,11 @@
 
 #include "cli/agent/peer.h"
 #include "cli/service/address.h"
+#include "cli/service/folder.h"
 #include "cli/service/identity.h"
 #include "cli/sibling.h"
 #include "common/io.h"
+#include "proto/parcel.h"
 
 #define ROUTER_FDS_MAX 8
 #define PATIENCE_MS 3000
@@ -60,37 +62,39 @@ static int spawn(struct launch *launch, const char *program, json_t *flags, json
 	return 0;
 }
 
-static int start_adapter(struct launch *launch, struct wiring *wiring, struct error *err)
+/* `extra`, unless it is -1, is a descriptor for it that `flag` names. */
+static int start_handler(struct launch *launch, struct wiring *wiring, const char *role,
+			 json_t *flags, json_t *env, const char *flag, int extra, struct error *err)
 {
-	autoclose int key = steal_fd(launch->model->key);
-	autoclose int end = try(wire(wiring, "handler", "model",
-				     map_of("effects", list_of(val_str("model.complete"))), err));
+	const struct peer_kind *kind = peer_kind_find(role, err);
+	autoclose int end = try(wire(wiring, "handler", kind->usual_name,
+				     map_of("effects", peer_kind_effects(kind)), err));
 
-	list_add(launch->model->flags, val_str("--router-fd=3"));
-	list_add(launch->model->flags, key >= 0 ? val_str("--key-fd=4") : NULL);
-	return spawn(launch, "ezaf-model-adapter", launch->model->flags, launch->model->env,
-		     (int[]){ end, key }, key >= 0 ? 2 : 1, err);
+	list_add(flags, val_printf("--router-fd=%d", FIRST_FD));
+	list_add(flags, extra >= 0 ? val_printf("--%s=%d", flag, FIRST_FD + 1) : NULL);
+	return spawn(launch, kind->program, flags, env, (int[]){ end, extra }, extra >= 0 ? 2 : 1,
+		     err);
 }
 
-static int start_runner(struct launch *launch, struct wiring *wiring, struct error *err)
+/* The slowest to start goes first. */
+static int start_handlers(struct launch *launch, struct wiring *wiring, struct error *err)
 {
-	autoclose int end =
-		try(wire(wiring, "handler", "local",
-			 map_of("effects", list_of(val_str("shell.run"), val_str("fs.*"),
-						   val_str("mcp.call"), val_str("jail.*"))),
-			 err));
+	struct model *model = launch->model;
+	autojson json_t *open =
+		map_of("workspace", val_str(launch->workspace), "jail", json_incref(launch->jail));
+	autoclose int key = model ? steal_fd(model->key) : -1;
 
-	list_add(launch->runner_flags, val_str("--router-fd=3"));
-	return spawn(launch, "ezaf-tool-runner", launch->runner_flags, NULL, &end, 1, err);
-}
-
-static int start_fetcher(struct launch *launch, struct wiring *wiring, struct error *err)
-{
-	autoclose int end = try(wire(wiring, "handler", "fetcher",
-				     map_of("effects", list_of(val_str("net.*"))), err));
-
-	list_add(launch->fetcher_flags, val_str("--router-fd=3"));
-	return spawn(launch, "ezaf-fetcher", launch->fetcher_flags, NULL, &end, 1, err);
+	if (model)
+		try(start_handler(launch, wiring, "adapter", model->flags, model->env, "key-fd",
+				  key, err));
+	closep(&key);
+	autoclose int expected = try(parcel_wrap(open, err));
+	try(start_handler(launch, wiring, "runner", launch->runner_flags, NULL, "expect-fd",
+			  expected, err));
+	if (launch->fetcher_flags)
+		try(start_handler(launch, wiring, "fetcher", launch->fetcher_flags, NULL, NULL, -1,
+				  err));
+	return 0;
 }
 
 static void become_child(const struct child *child, const char *name, int end, int identity)
@@ -118,7 +122,7 @@ static void become_child(const struct child *child, const char *name, int end, i
 	_exit(0);
 }
 
-/* Forked before the user's identity is made, so it never has that in its memory. */
+/* Forked before the session has the user's identity, of which no earlier use leaves a trace. */
 static int start_child(struct launch *launch, struct wiring *wiring, const struct child *child,
 		       const char *name, json_t *effects, struct error *err)
 {
@@ -167,12 +171,7 @@ int launch_start(struct launch *launch, struct error *err)
 	list_add(wiring.flags, val_str("--ledger-fd=3"));
 	if (launch->ledger_dir)
 		list_add(wiring.flags, val_printf("--ledger-dir=%s", launch->ledger_dir));
-	/* The slowest to start goes first. */
-	if (launch->model)
-		try(start_adapter(launch, &wiring, err));
-	try(start_runner(launch, &wiring, err));
-	if (launch->fetcher_flags)
-		try(start_fetcher(launch, &wiring, err));
+	try(start_handlers(launch, &wiring, err));
 	try(start_children(launch, &wiring, err));
 
 	json_t *grant = map_of("effects", list_of(val_str("*")), "roots",

@@ -27,6 +27,7 @@ struct launch {
 	struct model *model; /* or NULL */
 	int ledger;
 	const char *ledger_dir; /* for delegates, or NULL */
+	json_t *jail;           /* the settings that the run will be opened with */
 	json_t *fetcher_flags;  /* or NULL, and then there is no fetcher */
 	struct child agent;
 	struct child delegate; /* the agent of child runs, unless that is `agent` */

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cli/jail.h"
@@ -11,7 +10,7 @@
 #include "common/io.h"
 #include "proto/bounds.h"
 #include "proto/fingerprint.h"
-#include "proto/pack.h"
+#include "proto/parcel.h"
 #include "proto/vendor.h"
 
 /* How the first `ezaf` tells the second of the pipe, and of the variable that it replaces. */
@@ -132,30 +131,25 @@ static void pipe_from_command(json_t *options, char **env)
 /* So that no file is read twice: a policy may come from a pipe. */
 static char *pass_options_on(json_t *options)
 {
-	autobuf struct buf packed = { 0 };
-	int fd = memfd_create("options", 0);
 	struct error err;
+	int fd = parcel_wrap(options, &err);
 
-	if (pack_value(options, &packed, &err) < 0)
-		die("the options and the policy are too large: %s", err.text);
-	if (fd < 0 || write_all(fd, packed.data, packed.len) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		die("cannot pass the options on: %m");
+	if (fd < 0)
+		die("cannot pass the options and the policy on: %s", err.text);
+	fcntl(fd, F_SETFD, 0);
 	return xasprintf(OPTIONS_FD "=%d", fd);
 }
 
 json_t *model_options_passed_on(void)
 {
-	autobuf struct buf packed = { 0 };
 	struct error err;
 	json_t *options;
 	uint64_t fd;
 
 	if (!parse_uint(getenv(OPTIONS_FD) ?: "", INT_MAX, &fd))
 		return NULL;
-	if (read_all((int)fd, MESSAGE_MAX, &packed) < 0 ||
-	    unpack_value(packed.data, packed.len, &options, &err) < 0)
+	if (parcel_unwrap((int)fd, &options, &err) < 0)
 		die("cannot read the options that were passed on; unset " OPTIONS_FD);
-	close((int)fd);
 	return options;
 }
 

@@ -182,6 +182,7 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 					   flags,
 					   session->model,
 					   try(open_ledger(session, err)),
+					   .jail = jail,
 					   .agent = { session->agent, session->agent_context },
 					   .connect = get_str(session->options, "connect") };
 

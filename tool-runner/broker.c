@@ -52,6 +52,7 @@ void broker_stop(struct broker *broker)
 {
 	while (!LIST_EMPTY(&broker->jails))
 		relay_free(LIST_FIRST(&broker->jails));
+	order_deinit(&broker->early);
 	closep(&broker->spawner);
 }
 

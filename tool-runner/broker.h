@@ -2,14 +2,16 @@
 #pragma once
 
 #include "proto/uplink.h"
+#include "tool-runner/order.h"
 
 struct broker {
 	struct event_base *base;
 	struct identity identity;
 	struct channel *router;
 	int spawner;
-	int copier;       /* of its checkout, or -1 */
-	json_t *required; /* layers, or NULL */
+	struct order early; /* for the first run, before the router has asked */
+	int copier;         /* of its checkout, or -1 */
+	json_t *required;   /* layers, or NULL */
 	LIST_HEAD(, jail) jails;
 };
 

@@ -4,6 +4,7 @@
 #include "common/flags.h"
 #include "common/io.h"
 #include "common/process.h"
+#include "proto/parcel.h"
 #include "tool-runner/broker.h"
 #include "tool-runner/spawner.h"
 
@@ -17,8 +18,20 @@ static const struct flag flags[] = {
 	{ "toolchain", FLAG_LIST, "DIR", "a further toolchain" },
 	{ "checkout", FLAG_TEXT, "DIR", "the workspace of every run, of which each gets a copy" },
 	{ "copier-fd", FLAG_COUNT, "N", "an inherited socket to what makes those copies" },
+	{ "expect-fd", FLAG_COUNT, "N",
+	  "a file with the first run's settings, to build its jail early" },
 	{ 0 },
 };
+
+/* What is wrong with the settings is said when the router sends them. */
+static void order_early(struct broker *broker, int fd)
+{
+	autojson json_t *open = NULL;
+	struct error unused;
+
+	if (fd >= 0 && parcel_unwrap(fd, &open, &unused) == 0 && get_str(open, "workspace"))
+		order_place(&broker->early, NULL, broker->spawner, open, &unused);
+}
 
 int main(int argc, char **argv)
 {
@@ -45,6 +58,7 @@ int main(int argc, char **argv)
 	broker.spawner = spawner_start(&config, &spawner, &err);
 	if (broker.spawner < 0)
 		die("%s", err.text);
+	order_early(&broker, (int)get_int(given, "expect-fd", -1));
 	process_raise_fd_limit();
 	broker.base = loop_new(false);
 	broker.required = json_object_get(given, "require");

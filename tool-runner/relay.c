@@ -1,6 +1,5 @@
 #include "tool-runner/relay.h"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/io.h"
@@ -287,30 +286,17 @@ static void on_end_overdue(evutil_socket_t fd, short what, void *jail)
 static int request_jail(struct jail *jail, struct error *err)
 {
 	static const struct channel_ops ops = { on_init_message, on_init_closed };
-	autofree struct jail_request *request = xmalloc(sizeof *request);
+	__attribute__((cleanup(order_deinit))) struct order order = { 0 };
 	struct event_base *base = jail->broker->base;
-	int warden[2], init[2];
 
-	try(request_from_open(request, jail->open, err));
-	jail->limits = request->limits;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, warden) < 0)
-		return fail(err, -errno, "cannot start a jail: %m");
-
-	autoclose int theirs = warden[1];
-	jail->warden = warden[0];
-	if (set_nonblocking(jail->warden) < 0 ||
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, init) < 0)
-		return fail(err, -errno, "cannot start a jail: %m");
-
-	autoclose int inits = init[1];
-	jail->init = channel_new(base, init[0], LINK_PLAIN, NULL, &ops, jail);
+	try(order_place(&order, &jail->broker->early, jail->broker->spawner, jail->open, err));
+	jail->limits = order.request->limits;
+	jail->warden = steal_fd(order.warden);
+	jail->init = channel_new(base, steal_fd(order.init), LINK_PLAIN, NULL, &ops, jail);
 	jail->resume = evtimer_new(base, on_resume, jail);
 	jail->deadline = evtimer_new(base, on_end_overdue, jail);
 	jail->reports = event_new(base, jail->warden, EV_READ | EV_PERSIST, on_report, jail);
 	event_add(jail->reports, NULL);
-	if (send_with_fds(jail->broker->spawner, request, sizeof *request, (int[]){ theirs, inits },
-			  2) < 0)
-		return fail(err, -errno, "cannot reach the spawner: %m");
 	channel_send(jail->init, MSG_OPEN, jail->run, "", json_incref(jail->open));
 	return 0;
 }

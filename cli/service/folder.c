@@ -14,11 +14,20 @@
 
 const struct peer_kind peer_kinds[] = {
 	{ "user", OWN_USER },
-	{ "adapter", "model", { "model.complete" } },
-	{ "runner", "local", { "shell.run", "fs.*", "mcp.call", "jail.*" } },
-	{ "fetcher", "fetcher", { "net.*" } },
+	{ "adapter", "model", "ezaf-model-adapter", { "model.complete" } },
+	{ "runner", "local", "ezaf-tool-runner", { "shell.run", "fs.*", "mcp.call", "jail.*" } },
+	{ "fetcher", "fetcher", "ezaf-fetcher", { "net.*" } },
 	{ 0 },
 };
+
+json_t *peer_kind_effects(const struct peer_kind *kind)
+{
+	json_t *effects = kind->program ? json_array() : list_of(val_str("*"));
+
+	FOR_EACH(effect, kind->effects)
+		list_add(effects, val_str(*effect));
+	return effects;
+}
 
 const struct peer_kind *peer_kind_find(const char *role, struct error *err)
 {
@@ -186,12 +195,9 @@ static int read_peer(const char *dir, const char *path, json_t *grants, struct e
 	if (!kind)
 		return config_blame(&config, config.root, "role", err);
 
-	json_t *effects = kind->effects[0] ? json_array() : list_of(val_str("*"));
-	autojson json_t *grant = map_of("name", val_str(name), "role",
-					val_str(kind->effects[0] ? "handler" : "user"), "public",
-					val_bytes(public, sizeof public), "effects", effects);
-	FOR_EACH(effect, kind->effects)
-		list_add(effects, val_str(*effect));
+	autojson json_t *grant = map_of(
+		"name", val_str(name), "role", val_str(kind->effects[0] ? "handler" : "user"),
+		"public", val_bytes(public, sizeof public), "effects", peer_kind_effects(kind));
 	FOR_ITEMS(other, grants)
 		if (json_equal(json_object_get(other, "public"), json_object_get(grant, "public")))
 			return config_fail(&config, config.root, "public", err,

@@ -210,13 +210,13 @@ static int pipe_identity(struct keeper *keeper, enum part part, const char *usua
 int keeper_start_handler(struct keeper *keeper, enum part part, struct error *err)
 {
 	static const struct {
-		const char *program;
+		const char *role;
 		int (*prepare)(struct keeper *, json_t *flags, json_t *env, int *third,
 			       struct error *);
 	} handlers[PART_COUNT] = {
-		[PART_ADAPTER] = { "ezaf-model-adapter", prepare_adapter },
-		[PART_RUNNER] = { "ezaf-tool-runner", prepare_runner },
-		[PART_FETCHER] = { "ezaf-fetcher", prepare_fetcher },
+		[PART_ADAPTER] = { "adapter", prepare_adapter },
+		[PART_RUNNER] = { "runner", prepare_runner },
+		[PART_FETCHER] = { "fetcher", prepare_fetcher },
 	};
 	autojson json_t *env = json_array(),
 			*flags = list_of(val_printf("--router-fd=%d", FIRST_FD),
@@ -231,8 +231,9 @@ int keeper_start_handler(struct keeper *keeper, enum part part, struct error *er
 		keeper, part, peer_kind_find(part_names[part], err)->usual_name, err));
 	autoclose int router =
 		try(address_dial(get_str(keeper->options, "router") ?: keeper->dir, err));
-	return spawn_sibling(handlers[part].program, flags, env, STDERR_FILENO,
-			     (int[]){ router, identity, third }, third >= 0 ? 3 : 2, err);
+	return spawn_sibling(peer_kind_find(handlers[part].role, err)->program, flags, env,
+			     STDERR_FILENO, (int[]){ router, identity, third }, third >= 0 ? 3 : 2,
+			     err);
 }
 
 int keeper_start_router(struct keeper *keeper, int socket, struct error *err)

@@ -7,7 +7,7 @@
 #include "common/git.h"
 #include "common/io.h"
 #include "common/process.h"
-#include "proto/pack.h"
+#include "proto/parcel.h"
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
 #include "tool-runner/init/home.h"
@@ -145,12 +145,8 @@ static void on_child(evutil_socket_t signal, short what, void *init)
 
 static int read_brief(struct init *init, struct error *err)
 {
-	autoclose int fd = INIT_FD_BRIEF;
-	autobuf struct buf packed = { 0 };
-
-	if (read_all(fd, MESSAGE_MAX, &packed) < 0)
-		return fail(err, -errno, "cannot read the brief: %m");
-	try(unpack_value(packed.data, packed.len, &init->brief, err));
+	if (parcel_unwrap(INIT_FD_BRIEF, &init->brief, err) < 0)
+		return fail_while(err, -EBADMSG, "the brief");
 	init->workspace = get_str(init->brief, "workspace");
 	return chdir(init->workspace) < 0 ? fail(err, -errno, "cannot enter the workspace: %m") : 0;
 }

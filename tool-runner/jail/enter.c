@@ -4,7 +4,6 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,7 +12,7 @@
 #include "common/confine.h"
 #include "common/io.h"
 #include "common/namespace.h"
-#include "proto/pack.h"
+#include "proto/parcel.h"
 #include "tool-runner/jail/root.h"
 #include "tool-runner/jail/trees.h"
 #include "tool-runner/jail/workspace.h"
@@ -99,8 +98,7 @@ static json_t *brief_of(const struct plan *plan)
 static int build(const struct entry *entry, struct error *err)
 {
 	autojson json_t *brief = brief_of(entry->plan);
-	autoclose int file = memfd_create("brief", MFD_CLOEXEC);
-	autobuf struct buf packed = { 0 };
+
 	mode_t users_umask = umask(022);
 
 	try(root_build(entry->plan, err));
@@ -108,11 +106,8 @@ static int build(const struct entry *entry, struct error *err)
 	try(workspace_guard(entry->plan, brief, err));
 	try(root_seal(err));
 	umask(users_umask);
-	try(pack_value(brief, &packed, err));
-	if (file < 0 || write_all(file, packed.data, packed.len) < 0 ||
-	    lseek(file, 0, SEEK_SET) < 0)
-		return fail(err, -errno, "cannot write init's brief: %m");
-	return steal_fd(file);
+	int file = parcel_wrap(brief, err);
+	return file < 0 ? fail_while(err, file, "cannot write init's brief") : file;
 }
 
 static int await_warden(const struct entry *entry, struct error *err)

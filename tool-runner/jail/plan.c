@@ -318,6 +318,7 @@ int plan_make(struct plan *plan, const struct runner_config *config,
 			       .workspace = request->workspace,
 			       .links = json_object(),
 			       .masks = json_array(),
+			       .searched = json_object(),
 			       .env = json_object() };
 	plan_user(plan);
 	try(plan_request(plan, err));

@@ -34,6 +34,7 @@ struct plan {
 	size_t count;
 	json_t *links;              /* symbolic links to make: path to target */
 	json_t *masks;              /* paths to cover */
+	json_t *searched;           /* by path: the folders whose credentials are among those */
 	json_t *env;                /* what toolchains need, PATH among it */
 	char *git_dir, *git_common; /* the workspace's, or NULL */
 };

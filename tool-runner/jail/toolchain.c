@@ -154,8 +154,11 @@ static bool add_program_dir(struct plan *plan, const char *dir)
 	/* The folders beside ~/bin or /tmp/bin have nothing to do with it. */
 	if (!plan_too_wide(plan, above) && !streq(above, "/tmp") && !system_holds(real))
 		add_surroundings(plan, real, above);
+	if (json_object_get(plan->searched, above) || path_within(above, plan->workspace))
+		return true;
+	map_put(plan->searched, above, json_true());
 	FOR_EACH(name, credentials)
-		if (exists(above, *name) && !path_within(above, plan->workspace))
+		if (exists(above, *name))
 			list_add(plan->masks, val_printf("%s/%s", above, *name));
 	return true;
 }
