@@ -126,6 +126,18 @@ def test_the_check_has_files_that_the_agent_could_not_change(host):
     assert outside.read_text() == "mine\n"
 
 
+def test_what_is_hidden_from_the_agent_is_hidden_from_the_check(once):
+    secret = once.write("secret", "mine")
+    tasks = [
+        shell("shown", "test -s secret", check="test -s secret"),
+        shell(
+            "hidden", "test ! -s secret", check="test ! -s secret", options={"hide": str(secret)}
+        ),
+    ]
+    done = batch(once, tasks)
+    assert done.returncode == 0, done.stderr
+
+
 def test_one_failure_does_not_stop_the_rest(once):
     tasks = [
         shell("exits", "exit 3"),

@@ -9,6 +9,7 @@
 #include "cli/stage/copy.h"
 #include "cli/stage/stage.h"
 #include "cli/stage/store.h"
+#include "common/path.h"
 #include "proto/stage.h"
 
 #define CHECK_MS (10 * 60 * 1000LL)
@@ -75,6 +76,17 @@ static int prepare(json_t *task, const char *run, const struct store *store, str
 	return 0;
 }
 
+/* A path that is hidden in the workspace must be hidden in its copy too. */
+static json_t *hide_in_copy(const char *flag, const char *workspace, const char *copy)
+{
+	const char *path = after_prefix(flag, "--hide=");
+	autofree char *real = path ? realpath(path, NULL) : NULL;
+
+	return real && path_within(real, workspace)
+		       ? val_printf("--hide=%s%s", copy, real + strlen(workspace))
+		       : NULL;
+}
+
 /* What the agent could write to, the check does not see. */
 static json_t *words_for(const struct batch *batch, json_t *task, const char *copy,
 			 const char *ledger)
@@ -84,9 +96,12 @@ static json_t *words_for(const struct batch *batch, json_t *task, const char *co
 	const char *files = get_str(task, "check_files");
 
 	attempt_flags(batch, task, FOR_JAIL, flags);
-	FOR_ITEMS(flag, flags)
+	FOR_ITEMS(flag, flags) {
 		if (!after_prefix(json_string_value(flag), "--rw="))
 			list_add(words, json_incref(flag));
+		list_add(words,
+			 hide_in_copy(json_string_value(flag), get_str(task, "workspace"), copy));
+	}
 	list_add(words, files ? val_printf("--ro=%s", files) : NULL);
 	list_add(words, files ? val_printf("--env=CHECK_FILES=%s", files) : NULL);
 
