@@ -239,6 +239,8 @@ def test_the_second_job_takes_only_what_it_can_verify(pipeline, anthropic):
     pipeline.refuses("must not have", head, anthropic.env)
     pipeline.refuses("git push", head, token="wrong")
     pipeline.refuses("unreviewed", head, protect="docs ci")
+    pipeline.refuses("unreviewed", head, protect="/ci/")
+    pipeline.refuses("not patterns", head, protect="ci/*")
     bundle.write_bytes(sound[:-1] + b"!")
     pipeline.refuses("ezaf diff", head)
     host.inside("touch other", "--bundle", host.root / "other")

@@ -41,7 +41,10 @@ def verify(out: Path) -> tuple[list[Json], Json]:
 
 
 def check_paths(paths: list[str]) -> None:
-    more = os.environ.get("EZAF_PROTECT", "").split() + [os.environ.get("CI_CONFIG_PATH", "")]
+    more = os.environ.get("EZAF_PROTECT", "").split()
+    if any(mark in name for name in more for mark in "*?,"):
+        raise job.Refusal("EZAF_PROTECT takes files and folders with spaces between, not patterns")
+    more = [name.lstrip("/") for name in [*more, os.environ.get("CI_CONFIG_PATH", "")]]
     for path in map(Path, paths):
         for name in filter(None, PIPELINES + more):
             if path.is_relative_to(name) or Path(name).is_relative_to(path):
