@@ -283,3 +283,9 @@ def test_silent_callers_do_not_starve_the_others(user, service):
     assert len(silent[0].makefile("rb").read()) == 36
     for sock in silent:
         sock.close()
+
+
+def test_the_folder_may_have_a_colon_in_its_name(once):
+    folder = once.root / "12:30"
+    assert any(b"ready" in line for line in once.start("up", "--dir", folder).stderr)
+    assert once.inside("echo hi", "--connect", folder) == "hi\n"

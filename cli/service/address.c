@@ -18,13 +18,15 @@
 
 typedef int socket_fn(int fd, const struct sockaddr *address, socklen_t len);
 
-char *address_path(const char *address)
+/* NULL for HOST:PORT. */
+static char *address_path(const char *address)
 {
 	struct stat info;
 
-	if (stat(address, &info) == 0 && S_ISDIR(info.st_mode) && !strchr(address, ':'))
-		return xasprintf("%s/router.sock", address);
-	return strchr(address, ':') && !strchr(address, '/') ? NULL : xstrdup(address);
+	if (strchr(address, ':') && !strchr(address, '/'))
+		return NULL;
+	return xasprintf("%s%s", address,
+			 stat(address, &info) == 0 && S_ISDIR(info.st_mode) ? "/router.sock" : "");
 }
 
 static int dial(int fd, const struct sockaddr *address, socklen_t len)

@@ -7,5 +7,3 @@
 int address_dial(const char *address, struct error *err);
 /* For a path, also keeps a lock beside it, so that a stale socket can be told from one in use. */
 int address_listen(const char *address, struct error *err);
-/* NULL for HOST:PORT. The caller frees it. */
-char *address_path(const char *address);
