@@ -590,3 +590,19 @@ def test_a_rule_on_a_path_holds_for_the_commits_too(user, path, script):
     effects.sh(script)
     effects.value("artifact.release", paths=["."])
     assert user.outside("git log --format=%s") == "x\nfirst\n"
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        "mkfifo .git/objects/info/alternates",
+        "mkfifo p; ln -s ../../../p .git/objects/info/alternates",
+    ],
+)
+def test_a_pipe_in_the_git_folder_holds_up_nothing(once, plant):
+    once.make_repository()
+    stage(once, f"echo new > file; git add file; git commit -qm second; {plant}")
+
+    assert "named pipe" in reasons(review(once), "withheld")[".git"]
+    release(once)
+    assert (once.ws / "file").read_text() == "new\n"

@@ -44,6 +44,8 @@ list_refs() {
 snapshot() {
 	[ -f "$2/HEAD" ] || die "its HEAD is gone"
 	[ ! -e "$1/reftable" ] || die "it keeps its refs in a reftable, which is not supported"
+	# Git would wait on it until the job's time is up.
+	[ -z "$(find "$1" "$2" -xtype p -print -quit 2>/dev/null)" ] || die "it has a named pipe in it"
 	format=$(git config -f "$1/config" extensions.objectformat || echo sha1)
 	[ -f before ] || list_refs "$format" "$1/objects" origin origin >before
 	list_refs "$format" "$1/objects" "$1" "$2" >after
