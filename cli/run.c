@@ -144,9 +144,8 @@ static int read_task(json_t *options, bool optional, struct buf *task, struct er
 	if (first && !streq(first, "-")) {
 		FOR_ITEMS(word, json_object_get(options, "operands"))
 			buf_printf(task, "%s%s", word_at > 0 ? " " : "", json_string_value(word));
-	} else if (!file || streq(file, "-") ? read_all(STDIN_FILENO, TASK_MAX, task) < 0
-					     : read_file(AT_FDCWD, file, TASK_MAX, task) < 0) {
-		return fail(err, -errno, "cannot read the task from %s: %m", file ?: "stdin");
+	} else if (read_input(streq(file, "-") ? NULL : file, TASK_MAX, task, err) < 0) {
+		return fail_while(err, -EINVAL, "cannot use the task");
 	}
 	text_decode(task);
 

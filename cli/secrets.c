@@ -35,8 +35,8 @@ int secrets_read(const char *path, json_t *list, struct error *err)
 {
 	autobuf struct buf text = { 0 };
 
-	if (read_file(AT_FDCWD, path, MiB, &text) < 0)
-		return fail(err, -errno, "cannot read %s: %m. Check --secret-file", path);
+	if (read_input(path, MiB, &text, err) < 0)
+		return fail_while(err, -EINVAL, "bad --secret-file");
 	text_decode(&text);
 	if (strlen(text.data) != text.len)
 		return fail(err, -EINVAL,

@@ -10,6 +10,7 @@ struct loader {
 	struct config *config;
 	yaml_parser_t parser;
 	yaml_event_t event;
+	size_t values;
 };
 
 static char *line_key(json_t *map, const char *key)
@@ -78,6 +79,9 @@ static int load_value(struct loader *loader, int depth, json_t **value, struct e
 
 	if (depth == CONFIG_NESTING_MAX)
 		return refuse(loader, "this is nested too deeply", err);
+	if (++loader->values > CONFIG_VALUES_MAX)
+		return fail(err, -E2BIG, "%s has more than %zu values; split it",
+			    loader->config->path, CONFIG_VALUES_MAX);
 	if (event->type == YAML_SEQUENCE_START_EVENT)
 		return load_list(loader, depth + 1, *value = json_array(), err);
 	if (event->type == YAML_MAPPING_START_EVENT)
@@ -132,13 +136,8 @@ int config_parse(struct config *config, const char *path, struct buf *text, stru
 int config_load(struct config *config, const char *path, struct error *err)
 {
 	autobuf struct buf text = { 0 };
-	int r = read_file(AT_FDCWD, path, CONFIG_SIZE_MAX, &text);
 
-	if (r == -EFBIG)
-		return fail(err, r, "%s is longer than %zu MiB; shorten it", path,
-			    CONFIG_SIZE_MAX / MiB);
-	if (r < 0)
-		return fail(err, r, "cannot read %s: %s", path, strerror(-r));
+	try(read_input(path, CONFIG_SIZE_MAX, &text, err));
 	return config_parse(config, path, &text, err);
 }
 

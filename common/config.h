@@ -9,6 +9,8 @@
 
 #define CONFIG_SIZE_MAX MiB
 #define CONFIG_NESTING_MAX 16
+/* Keys count too. */
+#define CONFIG_VALUES_MAX ((size_t)1000000)
 
 struct config {
 	const char *path;

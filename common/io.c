@@ -55,6 +55,16 @@ int read_file(int dir, const char *path, size_t max, struct buf *out)
 	return fd < 0 ? -errno : read_all(fd, max, out);
 }
 
+int read_input(const char *path, size_t max, struct buf *out, struct error *err)
+{
+	int r = path ? read_file(AT_FDCWD, path, max, out) : read_all(STDIN_FILENO, max, out);
+
+	if (r == -EFBIG)
+		return fail(err, r, "%s is longer than %zu MiB; shorten it", path ?: "stdin",
+			    max / MiB);
+	return r < 0 ? fail(err, r, "cannot read %s: %s", path ?: "stdin", strerror(-r)) : 0;
+}
+
 int write_file(int dir, const char *path, const char *text)
 {
 	autoclose int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);

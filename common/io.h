@@ -2,11 +2,14 @@
 #pragma once
 
 #include "common/buf.h"
+#include "common/fail.h"
 
 int write_all(int fd, const void *data, size_t len);
 /* Appends up to the end of the file; -EFBIG once that is more than `max` bytes. */
 int read_all(int fd, size_t max, struct buf *out);
 int read_file(int dir, const char *path, size_t max, struct buf *out);
+/* The same for a file that the user named, or with NULL for stdin. `max` is whole MiB. */
+int read_input(const char *path, size_t max, struct buf *out, struct error *err);
 /* Writes to a file that exists, such as one under /proc. */
 int write_file(int dir, const char *path, const char *text);
 /* Makes a private file, or replaces one, whole or not at all. */

@@ -4,6 +4,10 @@
 #include "proto/policy.h"
 #include "proto/url.h"
 
+/* The kernel takes no longer word for a program, and each rule on a command would parse all of it.
+ */
+#define WORD_MAX (128 * KiB - 1)
+
 static int check_model(json_t *args, struct error *err)
 {
 	return !json_object_get(args, "messages") == !json_object_get(args, "raw")
@@ -14,12 +18,19 @@ static int check_model(json_t *args, struct error *err)
 static int check_shell(json_t *args, struct error *err)
 {
 	json_t *argv = json_object_get(args, "argv"), *value;
+	size_t longest = json_string_length(json_object_get(args, "command"));
 	const char *name;
 
 	if (!argv == !json_object_get(args, "command"))
 		return fail(err, -EINVAL, "give either \"command\" or \"argv\"");
 	if (argv && json_array_size(argv) == 0)
 		return fail(err, -EINVAL, "\"argv\" is empty");
+	FOR_ITEMS(word, argv)
+		longest = MAX(longest, json_string_length(word));
+	if (longest > WORD_MAX)
+		return fail(
+			err, -E2BIG,
+			"the command is too long, at 128 KiB or more. Write it to a file, and run that");
 	json_object_foreach(json_object_get(args, "env"), name, value)
 		if (*name == '\0' || strchr(name, '='))
 			return fail(err, -EINVAL, "\"%.64s\" is not a variable's name", name);

@@ -1,6 +1,7 @@
 #include "cli/agent/line.h"
 
 #include "cli/json.h"
+#include "common/lenient.h"
 #include "proto/pack.h"
 
 #define COMMON \
@@ -45,9 +46,10 @@ int line_parse(struct line *line, const char *text, size_t len, struct error *er
 {
 	json_error_t problem;
 
-	*line = (struct line){
-		.body = json_loadb(text, len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem)
-	};
+	*line = (struct line){ 0 };
+	if (has_more_values(text, len, VALUES_MAX))
+		return fail(err, -E2BIG, "it has more than %zu values", ARGS_VALUES_MAX);
+	line->body = json_loadb(text, len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
 	if (!line->body)
 		return fail(err, -EINVAL, "it is not a JSON object on one line: %s", problem.text);
 	line->id = get_ref(line->body, "id");

@@ -6,10 +6,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/batch/results.h"
 #include "cli/eval/grade.h"
 #include "cli/json.h"
 #include "cli/junit.h"
 #include "common/io.h"
+#include "common/lenient.h"
+#include "proto/bounds.h"
+
+#define RESULTS_MAX (256 * MiB)
 
 static char *key_of(const char *task, int64_t repeat)
 {
@@ -30,19 +35,35 @@ static int lock_shard(const struct batch *batch, struct error *err)
 	return steal_fd(fd);
 }
 
-/* A line that cannot be read is no result, so its attempt is made again. */
-static void read_latest(FILE *file, json_t *latest)
+int results_read(const char *dir, json_t *latest, json_t *notices, struct error *err)
 {
-	autofree char *line = NULL;
-	size_t size = 0;
+	autofree char *path = xasprintf("%s/results.jsonl", dir);
+	autobuf struct buf text = { 0 };
+	size_t number = 0, bad = 0, first_bad = 0;
 
-	for (ssize_t len; (len = getline(&line, &size, file)) > 0;) {
-		autojson json_t *result = json_loadb(line, (size_t)len, JSON_ALLOW_NUL, NULL);
+	try(read_input(path, RESULTS_MAX, &text, err));
+	for (const char *line = buf_str(&text), *stop = line + text.len, *end; line < stop;
+	     line = end + 1) {
+		end = memchr(line, '\n', (size_t)(stop - line)) ?: stop;
+
+		size_t len = (size_t)(end - line);
+		autojson json_t *result = has_more_values(line, len, VALUES_MAX)
+						  ? NULL
+						  : json_loadb(line, len, JSON_ALLOW_NUL, NULL);
 		autofree char *key =
 			key_of(get_str(result, "task") ?: "", get_int(result, "repeat", 0));
 
-		map_put(latest, key, steal(result));
+		number++;
+		if (get_str(result, "task"))
+			map_put(latest, key, steal(result));
+		else if (line + strspn(line, " \t\r") < end && bad++ == 0)
+			first_bad = number;
 	}
+	if (notices && bad > 0)
+		list_add(notices,
+			 val_printf("%s:%zu is no attempt, and is left out. Such lines in all: %zu",
+				    path, first_bad, bad));
+	return 0;
 }
 
 static bool stands(const struct batch *batch, const struct attempt *attempt, json_t *result)
@@ -75,10 +96,9 @@ int results_open(struct batch *batch, struct attempt *attempts, size_t count, st
 	try(lock_shard(batch, err));
 	batch->results = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-	autofile FILE *file = batch->results < 0 ? NULL : fopen(path, "re");
-	if (!file)
+	if (batch->results < 0)
 		return fail(err, -errno, "cannot use %s: %m. Check --out", path);
-	read_latest(file, latest);
+	try(results_read(batch->out, latest, NULL, err));
 	for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
 		autofree char *key = key_of(get_str(attempt->task, "name"), attempt->repeat);
 		json_t *result = json_object_get(latest, key);

@@ -12,6 +12,7 @@
 #include "cli/stage/tree.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "common/io.h"
+#include "common/lenient.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "proto/vendor.h"
@@ -363,11 +364,19 @@ static json_t *spelled(json_t *value)
 	return copy;
 }
 
+static json_t *parse_line(const char *line, size_t len, size_t flags, json_error_t *problem)
+{
+	*problem = (json_error_t){ .text = "it has too many values" };
+	return has_more_values(line, len, CONFIG_VALUES_MAX)
+		       ? NULL
+		       : json_loadb(line, len, flags, problem);
+}
+
 static int read_line(struct loading *loading, const char *path, const char *line, size_t len,
 		     struct error *err)
 {
 	json_error_t problem;
-	autojson json_t *value = json_loadb(line, len, JSON_REJECT_DUPLICATES, &problem);
+	autojson json_t *value = parse_line(line, len, JSON_REJECT_DUPLICATES, &problem);
 	autoconfig struct config config = { path };
 
 	if (!value)
@@ -409,7 +418,7 @@ static bool is_json_lines(const char *path, const char *text)
 {
 	text += strspn(text, " \t\n");
 
-	autojson json_t *first = json_loadb(text, strcspn(text, "\n"), 0, NULL);
+	autojson json_t *first = parse_line(text, strcspn(text, "\n"), 0, &(json_error_t){ 0 });
 	return streq(strrchr(path, '.'), ".jsonl") || streq(strrchr(path, '.'), ".ndjson") ||
 	       (json_is_object(first) && !json_object_get(first, "tasks"));
 }
@@ -420,13 +429,8 @@ int tasks_load(const char *path, json_t *tasks, struct error *err)
 			*defaults = map_of("expect", json_object(), "options", json_object());
 	struct loading loading = { tasks, defaults, names };
 	autobuf struct buf text = { 0 };
-	int r = read_file(AT_FDCWD, path, TASKS_SIZE_MAX, &text);
 
-	if (r == -EFBIG)
-		return fail(err, -EINVAL, "%s is longer than %zu MiB; split it", path,
-			    TASKS_SIZE_MAX / MiB);
-	if (r < 0)
-		return fail(err, -EINVAL, "cannot read the tasks in %s: %s", path, strerror(-r));
+	try(read_input(path, TASKS_SIZE_MAX, &text, err));
 	text_decode(&text);
 	try(is_json_lines(path, buf_str(&text)) ? read_lines(&loading, path, &text, err)
 						: read_yaml(&loading, path, &text, err));

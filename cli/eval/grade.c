@@ -30,6 +30,8 @@ struct grading {
 	struct answer answers[QUESTION_COUNT];
 	struct error gap; /* why the record of the run is not whole */
 	int64_t released_seq, changed_seq;
+	json_t *delegates; /* their ids, so that a ledger which names one again costs nothing more
+			    */
 };
 
 /* One ledger: the run's, or a delegate's. */
@@ -126,10 +128,12 @@ static void read_delegate(struct reading *reading, json_t *value, int64_t above)
 {
 	const char *id = get_str(value, "run");
 
-	if (!run_id_valid(id) || reading->depth == DEPTH_MAX) {
+	if (!run_id_valid(id) || reading->depth == DEPTH_MAX ||
+	    json_object_get(reading->grading->delegates, id)) {
 		error_set(&reading->grading->gap, "a delegate's work is not on record");
 		return;
 	}
+	map_put(reading->grading->delegates, id, json_true());
 
 	autofree char *ledger = history_find_delegate(reading->history.path, id);
 	read_ledger(reading->grading, ledger, above, reading->depth + 1,
@@ -260,7 +264,8 @@ static void answer_deinit(struct answer *answer)
 
 int grade_run(const char *run, json_t *expect, json_t **verdicts, struct error *err)
 {
-	struct grading grading = { .released_seq = -1, .changed_seq = -1 };
+	autojson json_t *delegates = json_object();
+	struct grading grading = { .released_seq = -1, .changed_seq = -1, .delegates = delegates };
 	struct reading reading = { .grading = &grading, .above = -1 };
 
 	FOR_EACH(answer, grading.answers)

@@ -4,36 +4,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "cli/batch/results.h"
 #include "cli/page/story.h"
 #include "common/io.h"
-
-#define RESULTS_MAX (256 * MiB)
-
-/* By task and repeat, the last line about each. A batch that was killed may have left half of one.
- */
-static void read_attempts(struct page *page, const char *path, struct buf *text, json_t *attempts)
-{
-	size_t number = 0, bad = 0, first_bad = 0;
-
-	for (char *line = text->data, *end; line < text->data + text->len; line = end + 1) {
-		end = memchr(line, '\n', (size_t)(text->data + text->len - line))
-			      ?: text->data + text->len;
-
-		autojson json_t *attempt =
-			json_loadb(line, (size_t)(end - line), JSON_ALLOW_NUL, NULL);
-		autofree char *key = xasprintf("%" PRId64 " %s", get_int(attempt, "repeat", 0),
-					       get_str(attempt, "task") ?: "");
-		number++;
-		if (get_str(attempt, "task"))
-			map_put(attempts, key, steal(attempt));
-		else if (line + strspn(line, " \t\r") < end && bad++ == 0)
-			first_bad = number;
-	}
-	if (bad > 0)
-		list_add(page->notices,
-			 val_printf("%s:%zu is no attempt, and is left out. Such lines in all: %zu",
-				    path, first_bad, bad));
-}
 
 /* The ledger is the proof of a pass, and it may have come to harm since the batch graded it. */
 static void withdraw_passes(json_t *row)
@@ -71,18 +44,16 @@ static json_t *row_of(struct page *page, const char *dir, json_t *attempt)
 
 int page_add_batch(struct page *page, const char *dir, struct error *err)
 {
-	autofree char *path = xasprintf("%s/results.jsonl", dir);
 	autojson json_t *attempts = json_object();
-	autobuf struct buf text = { 0 };
 	const char *key;
 	json_t *attempt;
 
-	int r = read_file(AT_FDCWD, path, RESULTS_MAX, &text);
+	int r = results_read(dir, attempts, page->notices, err);
+
 	if (r < 0)
-		return fail(err, r, "cannot read %s: %s. Give a run, a ledger, or a batch's folder",
-			    path, strerror(-r));
-	if (text.len > 0)
-		read_attempts(page, path, &text, attempts);
+		return r == -ENOENT
+			       ? fail_while(err, r, "give a run, a ledger, or a batch's folder")
+			       : r;
 	json_object_foreach(attempts, key, attempt)
 		list_add(page->rows, row_of(page, dir, attempt));
 	return 0;

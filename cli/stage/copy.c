@@ -9,10 +9,14 @@
 
 #include "common/path.h"
 
+/* Each level takes two descriptors, of the usual 1,024. */
+#define COPIED_DEPTH_MAX 480
+
 /* One entry, on both sides. */
 struct step {
 	int from, to;
 	const char *name, *as;
+	int depth;
 	struct stat info;
 	struct version version;
 	bool listed;
@@ -91,13 +95,16 @@ static int copy_folder(struct copy *copy, struct step *step)
 
 	if (!list)
 		return unreadable(copy, step, -errno);
+	if (step->depth > COPIED_DEPTH_MAX)
+		return -E2BIG;
 	if (mkdirat(step->to, step->as, 0700) < 0)
 		return -errno;
 
 	autoclose int to = try(tree_open(step->to, step->as, O_DIRECTORY));
 	for (const char *name; (name = tree_next(list)); buf_truncate(&copy->path, len)) {
 		buf_printf(&copy->path, "/%s", name);
-		try(copy_entry(copy, &(struct step){ dirfd(list), to, name, name }));
+		try(copy_entry(copy,
+			       &(struct step){ dirfd(list), to, name, name, step->depth + 1 }));
 	}
 	step->listed = step->listed && copy->base && copy->base->count == known;
 	return copy_attributes(copy, to, &step->info);
@@ -141,7 +148,8 @@ int copy_tree(struct copy *copy, int from, const char *name, int to, const char 
 	int r = copy_entry(copy, &(struct step){ from, to, name, as });
 	if (r < 0)
 		error_set(err, "cannot copy %s%.500s: %s", streq(name, ".") ? "." : name,
-			  copy->path.data + strlen(as), strerror(-r));
+			  copy->path.data + strlen(as),
+			  r == -E2BIG ? "it lies too many folders deep" : strerror(-r));
 	buf_free(&copy->path);
 	copy->path = (struct buf){ 0 };
 	return r;

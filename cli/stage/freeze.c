@@ -11,8 +11,6 @@
 #include "common/path.h"
 #include "proto/stage.h"
 
-#define DEPTH_MAX 256
-
 /* What git writes just by looking. */
 static const char *const git_caches[] = { "*/index", "*/sharedindex.*", "*.lock", "*/FETCH_HEAD" };
 /* What it writes as it commits. These are carried over as refs and objects, or not needed. */
@@ -150,7 +148,7 @@ static int visit(struct scan *scan, int dir, const char *name, int depth)
 
 	if (streq(scan->path.data, scan->objects))
 		return false;
-	if (len >= PATH_MAX || depth > DEPTH_MAX)
+	if (len >= PATH_MAX || depth > TREE_DEPTH_MAX)
 		return leave_unread(scan, "it lies too deep") + 1;
 	if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT ? false : leave_unread(scan, "it cannot be read") + 1;

@@ -105,7 +105,9 @@ const char *tree_next(DIR *dir)
 	return NULL;
 }
 
-int tree_remove(int dir, const char *name, bool only_folders)
+/* What lies deeper than TREE_DEPTH_MAX is moved up into `top`, since each level takes a descriptor.
+ * Yields whether anything was. */
+static int remove_in(int top, int dir, const char *name, int depth, bool only_folders)
 {
 	if (unlinkat(dir, name, only_folders ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT)
 		return 0;
@@ -113,11 +115,31 @@ int tree_remove(int dir, const char *name, bool only_folders)
 		return -errno;
 	if (!only_folders && fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
+	if (depth > TREE_DEPTH_MAX && !only_folders) {
+		autofree char *fresh =
+			xasprintf("%08x%08x", randombytes_random(), randombytes_random());
+
+		return renameat(dir, name, top, fresh) < 0 ? -errno : 1;
+	}
 
 	autodir DIR *list = tree_list(dir, name);
-	for (const char *inner; (inner = tree_next(list));)
-		try(tree_remove(dirfd(list), inner, only_folders));
-	return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? -errno : 0;
+	int moved;
+
+	if (!list)
+		return -errno;
+	do {
+		moved = 0;
+		rewinddir(list);
+		for (const char *inner; (inner = tree_next(list));)
+			moved |= try(remove_in(depth == 0 ? dirfd(list) : top, dirfd(list), inner,
+					       depth + 1, only_folders));
+	} while (moved && depth == 0);
+	return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? -errno : moved;
+}
+
+int tree_remove(int dir, const char *name, bool only_folders)
+{
+	return remove_in(-1, dir, name, 0, only_folders);
 }
 
 int tree_put(int dir, const char *name, const void *data, size_t len)

@@ -6,6 +6,9 @@
 #include "common/buf.h"
 #include "proto/ledger.h"
 
+/* Of the folders that are open at once on the way down a tree. */
+#define TREE_DEPTH_MAX 256
+
 /* What is at a path. */
 struct version {
 	uint32_t mode; /* a file's, a link's or a folder's; 0 if nothing is there */

@@ -24,9 +24,8 @@ char *url_part(CURLU *url, CURLUPart which, unsigned flags)
 
 int authorities_read(struct buf *authorities, const char *path, struct error *err)
 {
-	if (path && read_file(AT_FDCWD, path, 4 * MiB, authorities) < 0)
-		return fail(err, -errno,
-			    "cannot read the CA certificates in %s: %m. Check --ca-file", path);
+	if (path && read_input(path, 4 * MiB, authorities, err) < 0)
+		return fail_while(err, -EINVAL, "bad --ca-file");
 	if (path && !strstr(buf_str(authorities), "-----BEGIN "))
 		return fail(err, -EINVAL, "%s has no certificate in PEM form. Check --ca-file",
 			    path);

@@ -15,10 +15,10 @@ static int make_request(json_t *options, struct buf *request, struct error *err)
 		return fail(err, -EINVAL, "the hook works only under `ezaf wrap --mode guard`");
 	buf_printf(request, "%c%s", token ? HOOK_RUN : HOOK_ASK, token ?: "");
 
-	int r = token ? 0 : read_all(STDIN_FILENO, FILE_MAX, request);
-	if (r < 0 || strlen(request->data) != request->len)
-		return fail(err, -EINVAL, "cannot read the tool call: %s",
-			    r < 0 ? strerror(-r) : "it is not JSON");
+	if (!token && read_input(NULL, FILE_MAX, request, err) < 0)
+		return fail_while(err, -EINVAL, "cannot read the tool call");
+	if (strlen(request->data) != request->len)
+		return fail(err, -EINVAL, "cannot read the tool call: it is not JSON");
 	return 0;
 }
 
