@@ -3,8 +3,6 @@
 import json
 import os
 import subprocess
-from collections.abc import Callable
-from pathlib import Path
 from subprocess import DEVNULL
 
 from commands import TRUE
@@ -49,35 +47,32 @@ def environment(rig: Rig, vendor: Vendor) -> dict[str, str]:
     }
 
 
-def checked(measure: Callable[[], float]) -> Measure:
-    """Each command leaves a file, so that no side can win by skipping its work."""
+def check(argv: list[str], vendor: Vendor) -> None:
+    if not vendor.await_tasks(1):
+        raise SystemExit(f"{argv[0]} did not run all of its commands")
 
-    def measure_and_check() -> float:
-        value = measure()
-        steps = list(Path().glob("step*"))
-        if len(steps) != COMMANDS:
-            raise SystemExit(f"an agent ran {len(steps)} of its {COMMANDS} commands")
-        for step in steps:
-            step.unlink()
+
+def time_of(argv: list[str], env: dict[str, str], vendor: Vendor) -> Measure:
+    run = timed(program(*argv, task(COMMANDS), env=env))
+
+    def measure() -> float:
+        value = run()
+        check(argv, vendor)
         return value
 
-    return measure_and_check
-
-
-def time_of(argv: list[str], env: dict[str, str]) -> Measure:
-    return checked(timed(program(*argv, task(COMMANDS), env=env)))
+    return measure
 
 
 def memory_of(argv: list[str], env: dict[str, str], vendor: Vendor) -> Measure:
     def measure() -> float:
         words = [*argv, task(COMMANDS, pause=True)]
         with subprocess.Popen(words, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as it:
-            paused = vendor.await_pauses(1)
+            check(argv, vendor)
             value = memory(it.pid)
-            vendor.release(paused)
+            vendor.release(1)
         return value
 
-    return checked(measure)
+    return measure
 
 
 def agents(rig: Rig) -> None:
@@ -86,7 +81,9 @@ def agents(rig: Rig) -> None:
         env = environment(rig, vendor)
         for name, theirs, api in peers:
             ours = [rig.ezaf, "run", "--model", f"{api}/instant"]
-            pairs = alternate(time_of(ours, env), time_of(theirs, env), rig.times(30))
+            pairs = alternate(
+                time_of(ours, env, vendor), time_of(theirs, env, vendor), rig.times(30)
+            )
             compare(f"`ezaf run`, {COMMANDS} commands", name, pairs, "ms", "0.1")
             sides = memory_of(ours, env, vendor), memory_of(theirs, env, vendor)
             compare("Its memory", name, alternate(*sides, rig.times(5)), "MiB", "0.2")
@@ -97,7 +94,9 @@ def wrap(rig: Rig) -> None:
         env = environment(rig, vendor)
         for mode in ("split", "guard", "observe"):
             ours = [rig.ezaf, "wrap", "--mode", mode, "--", "claude", "-p"]
-            pairs = alternate(time_of(ours, env), time_of(CLAUDE, env), rig.times(10))
+            pairs = alternate(
+                time_of(ours, env, vendor), time_of(CLAUDE, env, vendor), rig.times(10)
+            )
             work = f"Claude Code in `{mode}`, {COMMANDS} commands"
             compare(work, "the same, unwrapped", pairs, "ms", "1.15")
 

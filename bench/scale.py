@@ -28,7 +28,7 @@ def crowd(rig: Rig, vendor: Vendor, service: int, count: int) -> None:
     argv = [rig.ezaf, "run", "--connect", str(rig.home / "service"), task(2, pause=True)]
     before = memory(service)
     clients = [start(*argv) for _ in range(count)]
-    idle = vendor.await_pauses(count)
+    idle = vendor.await_tasks(count)
     served = (memory(service) - before) / count
     whole = served + sum(memory(client.pid) for client in clients) / count
     vendor.release(idle)
@@ -54,7 +54,7 @@ def long_run(rig: Rig, vendor: Vendor, count: int) -> tuple[float, float, float]
     argv = ["strace", "-fYzq", "-s0", "--seccomp-bpf", "--trace=sendto,recvfrom", f"-o{log}"]
     argv += [rig.ezaf, "run", f"--ledger={ledger}", *model_flags(rig, vendor)]
     run = start(*argv, task(count, pause=True))
-    paused = vendor.await_pauses(1)
+    paused = vendor.await_tasks(1)
     with open(f"/proc/{run.pid}/task/{run.pid}/children") as children:
         peak = peak_memory(int(children.read()))
     vendor.release(paused)
