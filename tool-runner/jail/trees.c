@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -35,9 +36,10 @@ static char *swap_map(unsigned owner, unsigned stranger)
 	return map.data;
 }
 
-static int wait_to_be_killed(void *unused)
+/* Also with the warden, should that die before it has done so. */
+static int wait_to_be_killed(void *warden)
 {
-	for (;;)
+	while (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == *(pid_t *)warden)
 		pause();
 	return 0;
 }
@@ -48,7 +50,8 @@ static int open_idmap(const struct plan *plan, const struct stat *file)
 	autofree char *uids = swap_map(file->st_uid, plan->host_uid);
 	autofree char *gids = swap_map(file->st_gid, plan->host_gid);
 	autofree char *stack = xmalloc(64 * KiB);
-	pid_t holder = clone(wait_to_be_killed, stack + 64 * KiB, CLONE_NEWUSER | SIGCHLD, NULL);
+	pid_t self = getpid();
+	pid_t holder = clone(wait_to_be_killed, stack + 64 * KiB, CLONE_NEWUSER | SIGCHLD, &self);
 
 	if (holder < 0)
 		return -errno;
