@@ -35,9 +35,15 @@ static bool serve_request(const struct runner_config *config, const char *cgroup
 {
 	autofree struct jail_request *request = xmalloc(sizeof *request);
 	int fds[2];
+	int r = receive_with_fds(broker, request, sizeof *request, fds, 2);
 
-	if (receive_with_fds(broker, request, sizeof *request, fds, 2) < 0 || fds[1] < 0 ||
-	    !is_well_formed(request))
+	/* With no room for its sockets they were closed, which fails that jail and no other. */
+	if (r == -EBADMSG) {
+		log_line(
+			"cannot start a jail: its request was cut short, as by too many open files");
+		return true;
+	}
+	if (r < 0 || fds[1] < 0 || !is_well_formed(request))
 		return false;
 
 	pid_t pid = fork();
