@@ -205,11 +205,22 @@ static void on_signal(void *context, int signal)
 		session_end(session, "cancelled", strsignal(signal));
 }
 
+/* The router knows nothing of a guest that has not come, so it cannot say that one has died. */
+static void on_guest_gone(evutil_socket_t fd, short what, void *context)
+{
+	struct session *session = context;
+
+	if (!steal_as(session->over, true))
+		error_set(&session->failure, "the agent died before it reached the router");
+}
+
 /* The router answers twice: when it knows the guest's key, and when the guest has come. */
 static void bring(struct session *session, struct guest *guest)
 {
+	struct event *gone = event_new(session->base, guest->pipe, EV_READ, on_guest_gone, session);
 	struct identity identity;
 
+	event_add(gone, NULL);
 	identity_generate(&identity);
 	memcpy(identity.router, session->identity.router, NOISE_KEY);
 	channel_send(session->channel, MSG_ADMIT, "", "",
@@ -223,6 +234,7 @@ static void bring(struct session *session, struct guest *guest)
 		val_replace(&session->admitted, NULL);
 	}
 	sodium_memzero(&identity, sizeof identity);
+	event_free(gone);
 }
 
 static int connect_to_router(struct session *session, struct error *err)
