@@ -1,6 +1,7 @@
 #include "router/header.h"
 
 #include "router/journal.h"
+#include "router/reopen.h"
 #include "router/run.h"
 #include "version.h"
 
@@ -128,7 +129,8 @@ int header_write(struct run *run, struct error *err)
 
 	add_layers(header, json_object_get(run->facts, "layers"));
 	try(check_key_out_of_reach(run, err));
-	try(journal_open(run, err));
+	if (try(journal_open(run, err)) == REOPEN_UNDER_WAY)
+		return REOPEN_UNDER_WAY;
 	/* A `resume` record says the same of the part of the run that follows it. */
 	map_put(header, "turn_follows", get_ref(resume, "turn_follows"));
 	map_put(header, "adopted", get_ref(resume, "adopted"));

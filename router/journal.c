@@ -37,10 +37,13 @@ static const struct audience {
 int journal_open(struct run *run, struct error *err)
 {
 	bool resumes = json_object_get(run->asked, "resume");
-	autoclose int fd = steal_fd(run->router->first_ledger);
 	autobuf struct buf opening = { 0 };
 	struct chain chain;
 
+	if (run->recall)
+		return reopen_more(run, err);
+
+	autoclose int fd = steal_fd(run->router->first_ledger);
 	if (fd < 0 && run->router->ledger_dir < 0)
 		return fail(err, -ENOENT, "this router has no folder for further ledgers");
 	if (fd < 0)

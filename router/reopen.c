@@ -2,7 +2,21 @@
 
 #include <unistd.h>
 
+#include "common/process.h"
 #include "router/effect.h"
+#include "router/run.h"
+
+/* A ledger is read this much at a time, and no faster than the agent takes it. */
+#define SLICE MiB
+#define PAUSE_MS 1
+
+struct recall {
+	int fd;
+	FILE *file;
+	json_t *open;
+	struct event *pause;
+	struct ledger_reader reader;
+};
 
 /* Keeps in `open`, by id, the fields that name each effect that has no result yet. */
 static void track(json_t *open, json_t *record)
@@ -19,18 +33,28 @@ static void track(json_t *open, json_t *record)
 		json_object_del(open, id);
 }
 
-static int fold(struct run *run, struct ledger_reader *reader, json_t *open, struct error *err)
+/* Yields 0 at the ledger's end. */
+static int fold_some(struct run *run, struct recall *recall, struct error *err)
 {
-	for (json_t *next; try(ledger_read(reader, &next, err)) > 0;) {
-		autojson json_t *record = next;
+	struct ledger_reader *reader = &recall->reader;
+	off_t enough = reader->sound + (off_t)SLICE;
 
+	for (json_t *next; reader->sound < enough;) {
+		if (run->agent && channel_backlog(run->agent->channel) > SLICE)
+			break;
+		if (try(ledger_read(reader, &next, err)) == 0)
+			return reader->chain.records > 0 ? 0
+							 : fail(err, -EINVAL, "it has no header");
+
+		autojson json_t *record = next;
 		if (reader->chain.records == 1 && !streq(get_str(record, "run"), run->id))
 			return fail(err, -EINVAL, "it is the ledger of another run");
-		track(open, record);
+		track(recall->open, record);
 		run->turn += streq(get_str(record, "type"), "turn");
 		journal_recall(run, record);
+		timer_start(run->deadline, PATIENCE_MS);
 	}
-	return reader->chain.records > 0 ? 0 : fail(err, -EINVAL, "it has no header");
+	return REOPEN_UNDER_WAY;
 }
 
 /* Its request and decision were written first, so without them an effect cannot have started. */
@@ -51,23 +75,53 @@ static void settle(struct run *run, json_t *open)
 	}
 }
 
+static void on_pause_over(evutil_socket_t fd, short what, void *run)
+{
+	run_start_if_ready(run);
+}
+
+void reopen_free(struct recall *recall)
+{
+	if (!recall)
+		return;
+	fclose(recall->file);
+	closep(&recall->fd);
+	json_decref(recall->open);
+	event_free(recall->pause);
+	free(recall);
+}
+
 int reopen_ledger(struct run *run, int fd, struct error *err)
 {
-	autoclose int owned = fd;
-	autofile FILE *file = ledger_stream(&owned);
-	autojson json_t *open = json_object();
-	struct ledger_reader reader;
+	struct recall *recall = run->recall = xmalloc(sizeof *recall);
 
+	*recall = (struct recall){ fd, ledger_stream(&recall->fd), json_object(),
+				   evtimer_new(run->router->base, on_pause_over, run) };
 	if (lseek(fd, 0, SEEK_SET) < 0)
 		return fail(err, -errno, "cannot read the ledger: %m");
-	if (ledger_read_begin(&reader, file, err) < 0 || fold(run, &reader, open, err) < 0)
+	if (ledger_read_begin(&recall->reader, recall->file, err) < 0)
 		return fail_while(err, -EBADMSG, "cannot resume from this ledger");
-	if (reader.torn && ftruncate(fd, reader.sound) < 0)
+	return reopen_more(run, err);
+}
+
+int reopen_more(struct run *run, struct error *err)
+{
+	struct recall *recall = run->recall;
+	int r = fold_some(run, recall, err);
+
+	if (r < 0)
+		return fail_while(err, -EBADMSG, "cannot resume from this ledger");
+	if (r == REOPEN_UNDER_WAY) {
+		timer_start(recall->pause, PAUSE_MS);
+		return r;
+	}
+	if (recall->reader.torn && ftruncate(recall->fd, recall->reader.sound) < 0)
 		return fail(err, -errno, "cannot drop the ledger's torn tail: %m");
-	run->chain = reader.chain;
-	run->ledger = steal_fd(owned);
+	run->chain = recall->reader.chain;
+	run->ledger = steal_fd(recall->fd);
 	/* The time since the crash was not the run's. */
 	run->tally.clock_ms = 0;
-	settle(run, open);
+	settle(run, recall->open);
+	reopen_free(steal(run->recall));
 	return 0;
 }

@@ -85,7 +85,8 @@ struct run {
 	struct capture *returned; /* the bundle from a runner's checkout, while that comes */
 	size_t returned_bytes;
 
-	int ledger; /* -1 before the header, and after a failed write */
+	struct recall *recall; /* of a resumed run's ledger, while that is being read */
+	int ledger;            /* -1 before the header, and after a failed write */
 	struct chain chain;
 	struct watch watch;
 	struct tally tally;

@@ -9,6 +9,7 @@
 #include "router/end.h"
 #include "router/header.h"
 #include "router/peer.h"
+#include "router/reopen.h"
 #include "router/service.h"
 
 #define RUNS_PER_USER_MAX 2048
@@ -105,6 +106,7 @@ void run_free(struct run *run)
 	count_clients(run, -1);
 	event_free(run->deadline);
 	event_clear(&run->time_up);
+	reopen_free(run->recall);
 	watch_deinit(&run->watch);
 	FOR_EACH(value, values)
 		json_decref(*value);
@@ -197,7 +199,7 @@ static void announce(struct run *run)
 		let_agent_in(run);
 }
 
-static void start_if_ready(struct run *run)
+void run_start_if_ready(struct run *run)
 {
 	autojson json_t *task = run->parent ? map_of("text", get_ref(run->asked, "task")) : NULL;
 	struct error err;
@@ -205,9 +207,11 @@ static void start_if_ready(struct run *run)
 	FOR_EACH(binding, run->bindings)
 		if (binding->handler && !binding->opened)
 			return;
-	if (run->state == RUN_OPENING && header_write(run, &err) < 0)
+
+	int r = run->state == RUN_OPENING ? header_write(run, &err) : 0;
+	if (r < 0)
 		end_abort(run, "%s", err.text);
-	if (run->state != RUN_OPENING)
+	if (run->state != RUN_OPENING || r == REOPEN_UNDER_WAY)
 		return;
 	run->state = RUN_LIVE;
 	event_del(run->deadline);
@@ -233,7 +237,7 @@ void run_open(struct run *run)
 		end_abort(run, "%s", err.text);
 		return;
 	}
-	start_if_ready(run);
+	run_start_if_ready(run);
 }
 
 int run_on_open(struct peer *peer, struct run *run, const struct message *message,
@@ -266,7 +270,7 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 		if (json_array_extend(json_object_get(run->facts, name), fact) < 0)
 			map_put(run->facts, name, json_incref(fact));
 	binding->opened = true;
-	start_if_ready(run);
+	run_start_if_ready(run);
 	return 0;
 }
 

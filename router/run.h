@@ -10,6 +10,7 @@
 struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, const char *id,
 		    json_t *asked);
 void run_open(struct run *run);
+void run_start_if_ready(struct run *run);
 void run_free(struct run *run);
 struct run *run_find(struct router *router, const char *id);
 /* For a handler's message about `id`. NULL if it is not, or no longer, part of that. */
