@@ -116,7 +116,7 @@ static int read_records(struct history *history, struct error *err)
 		take(history, record);
 	if (!run_id_valid(get_str(history->header, "run")) ||
 	    !get_str(history->settings, "workspace"))
-		return fail(err, -EBADMSG, "it has no header, so the run never began");
+		return fail(err, -ENODATA, "it has no header, so the run never began");
 	return 0;
 }
 

@@ -230,7 +230,8 @@ static int refuse(const struct command *command, json_t *options, int cause, con
 {
 	int own_failure = command->groups & (FOR_EXEC | FOR_WRAP) ? EXIT_OWN_FAILURE : EXIT_FAILED;
 	/* A damaged ledger, or a router that is down, is no slip of the user's. */
-	int code = cause == -EBADMSG || cause == -ENOTCONN ? own_failure : EXIT_USAGE;
+	int code = cause == -EBADMSG || cause == -ENODATA || cause == -ENOTCONN ? own_failure
+										: EXIT_USAGE;
 
 	log_line("%s", reason);
 	result_refused(options, code, reason);

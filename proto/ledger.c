@@ -71,11 +71,13 @@ FILE *ledger_stream(int *fd)
 int ledger_read_begin(struct ledger_reader *reader, FILE *file, struct error *err)
 {
 	char found[sizeof opening];
+	size_t got = fread(found, 1, sizeof found, file);
 
 	*reader = (struct ledger_reader){ .file = file, .sound = sizeof opening };
-	if (fread(found, sizeof found, 1, file) != 1 ||
-	    memcmp(found, opening, sizeof found - 1) != 0)
+	if (ferror(file) || memcmp(found, opening, MIN(got, sizeof found - 1)) != 0)
 		return fail(err, -EBADMSG, "it is not an EZAF ledger");
+	if (got < sizeof found)
+		return fail(err, -ENODATA, "it has no header, so the run never began");
 	if (found[sizeof found - 1] != LEDGER_VERSION)
 		return fail(err, -EBADMSG, "it has format version %u, which needs a newer EZAF",
 			    (uint8_t)found[sizeof found - 1]);

@@ -1,11 +1,14 @@
 """Resume, replay, fork, compaction and pruning."""
 
+import hashlib
 import json
 import os
 import shutil
 import signal
+import struct
 import threading
 
+import msgpack
 import pytest
 
 from support.host import KEY, need, of_type, until
@@ -43,7 +46,8 @@ def test_killed_at_each_record_it_resumes_and_no_command_runs_twice(plain, anthr
         first = plain.call(killing / "ezaf", "run", *anthropic.flags, "go", env=anthropic.env)
         if first.returncode == 0:
             break
-        assert len(plain.records()) == write - 2 and plain.runs()[0]["state"] == "killed"
+        assert len(plain.records()) == write - 2
+        until(lambda: plain.runs()[0]["state"] == "killed")
 
         done = plain.ezaf("resume", env=anthropic.env)
 
@@ -104,6 +108,37 @@ def test_a_torn_tail_is_dropped_and_damage_is_refused(user, anthropic):
     ledger.write_bytes(whole[: whole.rindex(b"Done.")])
     assert user.ezaf("resume", ledger, env=anthropic.env).stdout == "Done.\n"
     assert user.records()[-1]["outcome"] == "done"
+
+
+def test_a_ledger_beyond_what_a_channel_may_hold_resumes(once, anthropic):
+    anthropic.reply("One.").reply("Two.").run(once, "go")
+    [path], seq = once.ledgers(), len(once.records())
+    head = path.read_bytes()[-32:]
+    with path.open("ab") as file:
+        for at in range(seq, seq + 300):
+            record = {"seq": at, "type": "output", "id": "x", "stream": "stdout"}
+            packed = msgpack.packb(record | {"text": "x" * 2**20})
+            head = hashlib.blake2b(head + packed, digest_size=32).digest()
+            file.write(struct.pack(">II", len(packed), len(packed) ^ 0xFFFFFFFF) + packed + head)
+
+    done = once.ezaf("resume", path.stem, "more", env=anthropic.env)
+
+    assert done.stdout == "Two.\n" and texts(anthropic.requests[-1])[:2] == ["go", "One."], done
+
+
+def test_a_run_that_was_killed_before_its_header_is_not_damaged(user):
+    user.inside("true")
+    [path] = user.ledgers()
+    whole = path.read_bytes()
+
+    for length in (0, 3, 8, 20):
+        path.write_bytes(whole[:length])
+        assert [run["state"] for run in user.runs()] == ["killed"]
+        for command in (["verify"], ["resume", path.stem]):
+            done = user.ezaf(*command)
+            assert done.returncode == 1 and "the run never began" in done.stderr
+
+    assert user.ezaf("prune", path.stem).returncode == 0 and not path.exists()
 
 
 def test_a_ledger_from_elsewhere_chooses_no_endpoint_mount_or_workspace(user, anthropic):

@@ -33,9 +33,9 @@ static json_t *summarise(const char *id)
 	autohistory struct history history = { note_topic, &topic };
 	struct error err;
 	int r = history_open(&history, id, HISTORY_READ, &err);
-	const char *state = r == 0 || history.running ? history_state(&history)
-			    : r == -ENOENT            ? "missing"
-						      : "damaged";
+	const char *state = r == 0 || r == -ENODATA || history.running ? history_state(&history)
+			    : r == -ENOENT                             ? "missing"
+								       : "damaged";
 
 	/* clang-format off */
 	return map_of(

@@ -17,7 +17,7 @@ static const char *objection(const struct history *history, const char *id, int 
 {
 	if (history->running)
 		return "it is still going";
-	if (force || opened == -ENOENT)
+	if (force || opened == -ENOENT || opened == -ENODATA)
 		return NULL;
 	if (opened < 0)
 		return "its ledger is damaged; --force deletes it";
