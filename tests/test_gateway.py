@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.host import KEY, TOP, of_type, until
+from support.host import KEY, TOP, descendants, of_type, until
 from support.vendor import Vendor, bash
 
 CLIENT = (TOP / "tests/helpers/gateway_client.py").read_text()
@@ -382,6 +382,39 @@ say([each.getresponse().status for each in links])
     gate.set()
     assert json.loads(process.stdout.readline()) == [200] * 12
     assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize("kind", ["unfinished", "many values"])
+def test_all_requests_together_are_held_to_a_limit(once, anthropic, kind):
+    gate = threading.Event()
+    anthropic.respond = lambda body: ["Hello", gate]
+    tool = {"name": "x", "input_schema": {"type": "object", "examples": [{}] * 300000}}
+    once.write(
+        "body", json.dumps(ASKED | {"tools": [tool]}) if kind != "unfinished" else " " * 2**24
+    )
+    text = f"""
+body, lines = open("body", "rb").read(), [connect() for _ in range(20)]
+length = len(body) + {kind == "unfinished"}
+for line in lines:
+    line.sendall(b"POST {MESSAGES} HTTP/1.1\\r\\ncontent-length: %d\\r\\n\\r\\n" % length + body)
+say(lines[-1].recv(999).decode())
+input()
+for line in lines:
+    line.close()
+while (response := start("{MESSAGES}", {ASKED})).status != 200:
+    link.close()
+say("Hello" in response.read().decode())
+"""
+    process = once.start("wrap", *anthropic.flags, *script(text), env=anthropic.env)
+
+    refusal = json.loads(process.stdout.readline())
+
+    assert refusal.startswith("HTTP/1.1 503") and "try again" in refusal
+    [gateway] = [pid for pid, name in descendants(process.pid).items() if name == "ezaf-agent"]
+    peak = Path(f"/proc/{gateway}/status").read_text().split("VmHWM:")[1].split()[0]
+    assert int(peak) < 450 * 1024
+    gate.set()
+    assert process.communicate(b"\n")[0] == b"true\n"
 
 
 def test_a_large_request_and_a_large_reply(user, anthropic):

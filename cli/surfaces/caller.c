@@ -58,6 +58,8 @@ static void on_tending(evutil_socket_t fd, short what, void *context)
 	}
 	if (caller->line)
 		buf_drop_front(outbox, duct_send_some(&caller->line->duct, outbox));
+	if (outbox->len == 0)
+		buf_free(outbox);
 	if (caller->line && caller->ending && outbox->len == 0)
 		duct_send_end(&caller->line->duct);
 	if (!caller_is_slow(caller))
@@ -76,9 +78,23 @@ static struct caller *caller_new(struct desk *desk, const struct protocol *proto
 	return caller;
 }
 
+bool desk_is_full(const struct desk *desk)
+{
+	const struct caller *caller;
+	const struct errand *errand;
+	size_t held = 0;
+
+	LIST_FOREACH(caller, &desk->callers, link)
+		held += caller->outbox.capacity + caller->protocol->holds(caller);
+	LIST_FOREACH(errand, &desk->errands, link)
+		held += errand->input.len;
+	return held > DESK_HELD_MAX;
+}
+
 void caller_write(struct caller *caller, const void *data, size_t len)
 {
-	if (caller->outbox.len > OUTBOX_MAX && caller->line)
+	if (caller->line && caller_is_slow(caller) &&
+	    (caller->outbox.len > OUTBOX_MAX || desk_is_full(caller->desk)))
 		errand_cancel(caller->line);
 	else if (!caller->ending)
 		buf_add(&caller->outbox, data, len);
@@ -100,6 +116,13 @@ static void hear(struct caller *caller, const char *data, size_t len, bool end)
 {
 	if (len > 0 && !caller->ending)
 		caller->protocol->receive(caller, data, len);
+	if (len > 0 && !caller->ending && caller->line && desk_is_full(caller->desk)) {
+		if (caller->protocol->turn_away)
+			caller->protocol->turn_away(caller);
+		else
+			errand_cancel(caller->line);
+		caller_end(caller);
+	}
 	if (end && !caller->ending && !steal_as(caller->heard_end, true))
 		caller->protocol->receive(caller, "", 0);
 }

@@ -19,7 +19,14 @@ struct protocol {
 	void (*receive)(struct caller *caller, const char *data, size_t len);
 	/* May be NULL. The caller's errands have been cancelled, and call back no more. */
 	void (*close)(struct caller *caller);
+	/* The bytes that it keeps for this caller. */
+	size_t (*holds)(const struct caller *caller);
+	/* May be NULL. Its last word to a caller that is dropped, since the desk is full. */
+	void (*turn_away)(struct caller *caller);
 };
+
+/* Of what all its callers together make a desk hold. */
+#define DESK_HELD_MAX (256 * MiB)
 
 struct desk {
 	struct agent_peer peer; /* first, so that one is the other */
@@ -93,6 +100,7 @@ void callers_on_port(struct desk *desk, uint16_t port, const struct protocol *pr
 void caller_write(struct caller *caller, const void *data, size_t len);
 /* Closes it from the loop, once what was written has gone. So it is safe in any callback. */
 void caller_end(struct caller *caller);
+bool desk_is_full(const struct desk *desk);
 bool caller_is_slow(const struct caller *caller);
 /* Returns the credit that was held back from a slow caller's errands. */
 void errands_catch_up(struct caller *caller);

@@ -271,5 +271,10 @@ static void on_close(struct caller *caller)
 	buf_free(&executor->reader.line);
 }
 
-const struct protocol codex_protocol = { "codex", "gateway", sizeof(struct executor), receive,
-					 on_close };
+static size_t holds(const struct caller *caller)
+{
+	return ((const struct executor *)caller->state)->reader.line.capacity;
+}
+
+const struct protocol codex_protocol = { "codex", "gateway", sizeof(struct executor),
+					 receive, on_close,  holds };

@@ -12,11 +12,11 @@
 #include "cli/surfaces/wrap/observe.h"
 #include "common/lenient.h"
 #include "common/text.h"
-#include "proto/bodies.h"
 #include "proto/pack.h"
 
 /* The router refuses more under a budget of tokens or money, so the rest wait their turn. */
 #define BUDGETED_CALLS_MAX 8
+#define FULL "the gateway holds %zu MiB of other requests; try again when they are answered"
 
 /* A path is matched without its version. Where it has a colon, the model's name comes before. */
 static const struct route {
@@ -39,6 +39,7 @@ struct exchange {
 	struct http_request request;
 	const struct route *route;
 	json_t *body, *model;
+	size_t weight; /* of the body */
 	struct difference difference;
 	bool replaces; /* the body continues its base, which nobody will need again */
 	enum {
@@ -227,8 +228,7 @@ static void on_result(void *context, json_t *result)
 		return;
 	}
 	if (get_str(value, "conversation"))
-		map_put_latest(earlier, get_str(value, "conversation"), json_incref(exchange->body),
-			       BODIES_MAX);
+		earlier_keep(earlier, get_str(value, "conversation"), exchange->body);
 	if (json_array_size(json_object_get(value, "tool_calls")) > 0)
 		observe_calls(caller->desk, json_object_get(value, "tool_calls"));
 	if (exchange->answering)
@@ -369,7 +369,10 @@ static void handle(struct caller *caller)
 
 	if (status == 0) {
 		choose_base(exchange);
-		if (!exchange->route->counts && observe(caller->desk, exchange, &err) < 0)
+		exchange->weight = weight_of(exchange->body);
+		if (desk_is_full(caller->desk))
+			status = -fail(&err, -503, FULL, DESK_HELD_MAX / MiB);
+		else if (!exchange->route->counts && observe(caller->desk, exchange, &err) < 0)
 			status = refusal_status(caller->desk);
 	}
 	if (status != 0) {
@@ -429,10 +432,34 @@ static void on_close(struct caller *caller)
 	admit(caller->desk);
 }
 
+static size_t holds(const struct caller *caller)
+{
+	const struct connection *connection = caller->state;
+	const struct exchange *exchange = &connection->exchange;
+
+	return connection->inbox.capacity + exchange->request.body.capacity + exchange->weight +
+	       exchange->held.capacity;
+}
+
+static void turn_away(struct caller *caller)
+{
+	struct exchange *exchange = exchange_of(caller);
+	autofree char *reason = xasprintf(FULL, DESK_HELD_MAX / MiB);
+
+	exchange->request.closes = true;
+	if (exchange->state == READING)
+		answer_error(caller, 503, reason);
+	else
+		receive(caller, "", 0);
+	buf_free(&((struct connection *)caller->state)->inbox);
+}
+
 const struct protocol vendor_protocol = {
 	.name = "vendor",
 	.origin = "gateway",
 	.size = sizeof(struct connection),
 	.receive = receive,
 	.close = on_close,
+	.holds = holds,
+	.turn_away = turn_away,
 };

@@ -186,5 +186,10 @@ static void close_client(struct caller *caller)
 	free(client->listings);
 }
 
-const struct protocol mcp_protocol = { "MCP", "mcp", sizeof(struct mcp_client), receive,
-				       close_client };
+static size_t holds(const struct caller *caller)
+{
+	return ((const struct mcp_client *)caller->state)->reader.line.capacity;
+}
+
+const struct protocol mcp_protocol = { "MCP",   "mcp",        sizeof(struct mcp_client),
+				       receive, close_client, holds };

@@ -213,5 +213,10 @@ static void on_close(struct caller *caller)
 		use_withdraw(asking->use);
 }
 
-const struct protocol hook_protocol = { "hook", "hook", sizeof(struct asking), on_receive,
-					on_close };
+static size_t holds(const struct caller *caller)
+{
+	return ((const struct asking *)caller->state)->request.capacity;
+}
+
+const struct protocol hook_protocol = { "hook",     "hook",   sizeof(struct asking),
+					on_receive, on_close, holds };
