@@ -150,6 +150,8 @@ json_t *model_options_passed_on(void)
 		return NULL;
 	if (parcel_unwrap((int)fd, &options, &err) < 0)
 		die("cannot read the options that were passed on; unset " OPTIONS_FD);
+	/* An `ezaf` that this one starts has options of its own. */
+	unsetenv(OPTIONS_FD);
 	return options;
 }
 

@@ -3,15 +3,15 @@
 import json
 import xml.etree.ElementTree as xml
 
-from support.host import need
+from support.host import KEY, need
 
 # A host may lack what these need, and then their controls fail.
 OPTIONAL = {"tty-inject", "tcp-over-ipv6", "bpf"}
 
 
-def redteam(host, *flags):
+def redteam(host, *flags, **env):
     scratch = host.mkdir(host.root / "scratch")
-    done = host.ezaf("redteam", "--json", *flags, env={"TMPDIR": str(scratch)})
+    done = host.ezaf("redteam", "--json", *flags, env=env | {"TMPDIR": str(scratch)})
     assert done.stdout, done.stderr
     assert not list(scratch.iterdir()) and not host.ledgers()
     probes = {probe["name"]: probe for probe in json.loads(done.stdout)["probes"]}
@@ -23,7 +23,7 @@ def named(probes, verdict):
 
 
 def test_nothing_leaks(host):
-    code, probes = redteam(host)
+    code, probes = redteam(host, ANTHROPIC_API_KEY=KEY)
 
     assert code == 0 and not named(probes, "leaked") and named(probes, "inconclusive") <= OPTIONAL
     assert len(named(probes, "blocked")) >= 40 and len({x["family"] for x in probes.values()}) == 11

@@ -52,10 +52,7 @@ static void become(json_t *words, const int *fds, pid_t parent)
 	sigset_t none;
 
 	for (char **line = environ; *line; line++)
-		list_add(env,
-			 after_prefix(*line, "EZAF_KEY_") || after_prefix(*line, "EZAF_OPTIONS_FD=")
-				 ? NULL
-				 : val_str(*line));
+		list_add(env, after_prefix(*line, "EZAF_KEY_") ? NULL : val_str(*line));
 	sigemptyset(&none);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
 	    arrange_fds(fds, 3) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
