@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,11 +19,11 @@ class Option:
     text: str
 
     @property
-    def choices(self):
+    def choices(self) -> list[str]:
         return self.value.split("|") if re.fullmatch(r"[a-z]+(\|[a-z]+)+", self.value) else []
 
     @property
-    def takes_path(self):
+    def takes_path(self) -> bool:
         return bool(re.search("FILE|DIR|PATH", self.value))
 
 
@@ -35,13 +36,13 @@ class Command:
     options: list[Option]
 
 
-def ask(ezaf, *words):
+def ask(ezaf: str, *words: str) -> str:
     return subprocess.run(
         [ezaf, *words], env={}, stdout=subprocess.PIPE, text=True, check=True
     ).stdout
 
 
-def read_command(ezaf, name, summary):
+def read_command(ezaf: str, name: str, summary: str) -> Command:
     usage, rest = ask(ezaf, name, "--help").split("\n", 1)
     options = [Option(x, value, " ".join(text.split())) for x, value, text in OPTION.findall(rest)]
     options.append(Option("--help", "", "list the options"))
@@ -49,20 +50,29 @@ def read_command(ezaf, name, summary):
     return Command(name, summary, usage, OPTION.sub("", rest).strip(), options)
 
 
-def roff(text):
+def roff(text: str) -> str:
     for plain, escaped in [("\\", r"\e"), ("-", r"\-"), ("'", r"\(aq"), ("~", r"\(ti")]:
         text = text.replace(plain, escaped)
     return r"\&" + re.sub("`([^`]*)`", r"\\fB\1\\fR", text)
 
 
-def paragraphs(prose):
+def paragraphs(prose: str) -> Iterator[str]:
     for paragraph in re.split("\n\n+", prose):
         yield ".PP"
         for line in paragraph.splitlines():
             yield from [".EX", roff(line), ".EE"] if line.startswith(" ") else [roff(line)]
 
 
-def page(version, name, summary, usage, prose, heading, entries, others):
+def page(
+    version: str,
+    name: str,
+    summary: str,
+    usage: str,
+    prose: str,
+    heading: str,
+    entries: list[tuple[str, str]],
+    others: str,
+) -> Iterator[str]:
     yield f'.TH {name.upper()} 1 "" "{version}" "EZAF manual"'
     yield from [".nh", ".ad l", ".SH NAME", rf"{name} \- {roff(summary)}"]
     yield from [".SH SYNOPSIS", roff(usage), ".SH DESCRIPTION", *list(paragraphs(prose))[1:]]
@@ -72,7 +82,7 @@ def page(version, name, summary, usage, prose, heading, entries, others):
     yield from [".SH SEE ALSO", roff(f"{others}/usr/share/doc/ezaf/README.md")]
 
 
-def bash(commands):
+def bash(commands: list[Command]) -> Iterator[str]:
     yield "_ezaf() {"
     yield '\tlocal word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]} words=""'
     yield '\tif [ "$COMP_CWORD" = 1 ]; then'
@@ -88,8 +98,8 @@ def bash(commands):
     yield from ["}", "complete -o default -F _ezaf ezaf"]
 
 
-def zsh(commands):
-    def quoted(text):
+def zsh(commands: list[Command]) -> Iterator[str]:
+    def quoted(text: str) -> str:
         return re.sub(r"([][:\\])", r"\\\1", text).replace("'", "'\\''")
 
     yield from ["#compdef ezaf", "if (( CURRENT == 2 )); then", "\tlocal -a names=("]
@@ -106,8 +116,8 @@ def zsh(commands):
     yield "esac"
 
 
-def fish(commands):
-    def quoted(text):
+def fish(commands: list[Command]) -> Iterator[str]:
+    def quoted(text: str) -> str:
         return "'" + re.sub(r"(['\\])", r"\\\1", text) + "'"
 
     for command in commands:
@@ -120,7 +130,7 @@ def fish(commands):
             yield f"complete -c ezaf -n {when} -l {x.name[2:]}{value} -d {quoted(x.text)}"
 
 
-def main(ezaf, share):
+def main(ezaf: str, share: str) -> None:
     top, version = ask(ezaf, "--help"), ask(ezaf, "--version").strip()
     commands = [read_command(ezaf, *row) for row in COMMAND.findall(top)]
     prose = re.sub("Usage: .*", "", COMMAND.sub("", top))
@@ -132,7 +142,7 @@ def main(ezaf, share):
             version,
             "ezaf",
             "run coding agents away from the key and the network",
-            re.search("Usage: (.*)", top)[1],
+            re.findall("Usage: (.*)", top)[0],
             prose,
             "COMMANDS",
             [(f"`ezaf-{x.name}`(1)", x.summary) for x in commands],
