@@ -40,6 +40,7 @@ static const struct {
 	[MSG_BYE] = { "bye", ABOUT_CHANNEL, FIELDS(
 		{ "reason", FIELD_STRING, REQUIRED }) },
 	[MSG_STATUS] = { "status", ABOUT_CHANNEL, FIELDS(
+		{ "brief", FIELD_BOOL },
 		{ "draining", FIELD_BOOL },
 		{ "model", FIELD_STRING },
 		{ "checkout", FIELD_STRING },

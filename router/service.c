@@ -222,7 +222,7 @@ int service_on_grants(struct peer *peer, struct run *run, const struct message *
 	LIST_FOREACH(other, &peer->router->peers, link)
 		regrant(other, grants);
 	listen_if(service, true);
-	status_tell(peer);
+	status_tell(peer, true);
 	return 0;
 }
 

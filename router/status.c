@@ -29,7 +29,7 @@ static json_t *describe_run(struct run *run)
 		      json_incref(run->tally.totals));
 }
 
-void status_tell(struct peer *asker)
+void status_tell(struct peer *asker, bool brief)
 {
 	struct router *router = asker->router;
 	bool sees_all = asker->role == ROLE_OPERATOR || get_bool(asker->grant, "admin");
@@ -39,10 +39,11 @@ void status_tell(struct peer *asker)
 
 	LIST_FOREACH(peer, &router->peers, link)
 		if ((peer->role == ROLE_HANDLER && peer->status) ||
-		    (peer->role == ROLE_USER && (sees_all || streq(peer->name, asker->name))))
+		    (peer->role == ROLE_USER && !brief &&
+		     (sees_all || streq(peer->name, asker->name))))
 			list_add(peers, describe_peer(peer));
 	LIST_FOREACH(run, &router->runs, link)
-		if (sees_all || streq(get_str(run->client, "name"), asker->name))
+		if (!brief && (sees_all || streq(get_str(run->client, "name"), asker->name)))
 			list_add(runs, describe_run(run));
 	peer_send(asker, MSG_STATUS, "", "",
 		  map_of("peers", peers, "runs", runs, "counters",
@@ -68,7 +69,7 @@ int status_on_status(struct peer *peer, struct run *run, const struct message *m
 	if (peer->role == ROLE_OPERATOR && get_bool(message->body, "draining") && router->service) {
 		service_drain(router, router->service->draining ? 0 : router->service->drain_ms);
 	} else if (peer->role != ROLE_HANDLER) {
-		status_tell(peer);
+		status_tell(peer, get_bool(message->body, "brief"));
 	} else {
 		peer->status = peer->status ?: json_object();
 		FOR_EACH(name, own)
@@ -76,7 +77,7 @@ int status_on_status(struct peer *peer, struct run *run, const struct message *m
 				map_put(peer->status, *name, get_ref(message->body, *name));
 		status_dismiss_drained(router);
 		if (peer_find(router, ROLE_OPERATOR, NULL))
-			status_tell(peer_find(router, ROLE_OPERATOR, NULL));
+			status_tell(peer_find(router, ROLE_OPERATOR, NULL), true);
 	}
 	return 0;
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.host import KEY, descendants, of_type
+from support.host import KEY, descendants, holds, of_type
 from support.vendor import Vendor, bash
 
 # Spelled so that the command itself does not hold what it looks for.
@@ -77,18 +77,10 @@ def test_only_the_adapter_has_the_key_in_memory(plain, anthropic):
     process = plain.start("run", *anthropic.flags, "go", env=anthropic.env)
     assert process.stdout.read(7) == b"waiting"
 
-    def holds_key(pid):
-        with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-            for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-                start, end = (int(x, 16) for x in line.split()[0].split("-"))
-                if line.split()[1].startswith("rw"):
-                    memory.seek(start)
-                    if KEY[8:].encode() in memory.read(end - start):
-                        return True
-        return False
-
     processes = descendants(process.pid) | {process.pid: "ezaf"}
-    assert [name for pid, name in processes.items() if holds_key(pid)] == ["ezaf-model-adap"]
+    assert [name for pid, name in processes.items() if holds(pid, KEY[8:].encode())] == [
+        "ezaf-model-adap"
+    ]
     gate.set()
 
 

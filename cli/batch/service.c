@@ -50,7 +50,7 @@ static int ask_if_ready(const struct batch *batch, bool has_key, struct error *e
 	bool runner = false, adapter = false;
 
 	try(remote_open(&remote, where, err));
-	try(remote_ask(&remote, MSG_STATUS, NULL, err));
+	try(remote_ask_handlers(&remote, err));
 	FOR_ITEMS(peer, json_object_get(remote.reply, "peers")) {
 		if (batch->service && get_str(peer, "problem"))
 			return fail(err, -EKEYREJECTED, "%s", get_str(peer, "problem"));

@@ -58,6 +58,11 @@ int remote_ask(struct remote *remote, enum message_type type, json_t *body, stru
 		       : 0;
 }
 
+int remote_ask_handlers(struct remote *remote, struct error *err)
+{
+	return remote_ask(remote, MSG_STATUS, map_of("brief", json_true()), err);
+}
+
 int remote_complete_options(json_t *options, json_t *given, bool wants_model, struct error *err)
 {
 	static const char *const services_own[] = { "key-file",   "key-fd",       "key-command",
@@ -78,7 +83,7 @@ int remote_complete_options(json_t *options, json_t *given, bool wants_model, st
 	if (!wants_model || get_str(options, "model"))
 		return 0;
 	try(remote_open(&remote, options, err));
-	try(remote_ask(&remote, MSG_STATUS, NULL, err));
+	try(remote_ask_handlers(&remote, err));
 	FOR_ITEMS(peer, json_object_get(remote.reply, "peers"))
 		if (!get_bool(peer, "draining"))
 			map_put(options, "model", get_ref(peer, "model"));

@@ -18,6 +18,8 @@ int remote_open(struct remote *remote, json_t *options, struct error *err);
 void remote_close(struct remote *remote);
 /* Takes `body` over, and waits for the answer, which is then `remote->reply`. */
 int remote_ask(struct remote *remote, enum message_type type, json_t *body, struct error *err);
+/* A status whose `peers` are the handlers alone. */
+int remote_ask_handlers(struct remote *remote, struct error *err);
 
 /* With --connect: drops what is the service's to set, and fills in its model if none is named. */
 int remote_complete_options(json_t *options, json_t *given, bool wants_model, struct error *err);

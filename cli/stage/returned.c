@@ -12,7 +12,7 @@ bool returned_is_expected(const struct session *session)
 
 	if (!name || !get_str(session->options, "connect") ||
 	    remote_open(&remote, session->options, &unused) < 0 ||
-	    remote_ask(&remote, MSG_STATUS, NULL, &unused) < 0)
+	    remote_ask_handlers(&remote, &unused) < 0)
 		return false;
 	FOR_ITEMS(peer, json_object_get(remote.reply, "peers"))
 		if (streq(get_str(peer, "name"), name) && get_str(peer, "checkout"))

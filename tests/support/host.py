@@ -62,6 +62,19 @@ def alive(pid):
         return False
 
 
+def holds(pid, *needles):
+    """Whether any is in the memory of a process, which only root may read."""
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(x, 16) for x in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                memory.seek(start)
+                data = memory.read(end - start)
+                if any(needle in data for needle in needles):
+                    return True
+    return False
+
+
 def of_type(records, kind):
     return [record for record in records if record["type"] == kind]
 
