@@ -20,7 +20,7 @@ def delays(fd: int, count: int) -> list[float]:
     found: list[float] = []
     rest = b""
     while len(found) < count:
-        data = os.read(fd, 1 << 20)
+        data = os.read(fd, 1 << 16)
         now = time.monotonic_ns()
         if not data:
             raise SystemExit("the tokens stopped")

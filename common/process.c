@@ -43,8 +43,11 @@ struct event_base *loop_new(bool any_file)
 	struct event_config *config = event_config_new();
 
 	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
-	if (any_file)
+	if (any_file) {
 		event_config_require_features(config, EV_FEATURE_FDS);
+		/* Not with epoll, where it would cost a syscall at each turn. */
+		event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+	}
 	struct event_base *base = event_base_new_with_config(config);
 	event_config_free(config);
 	if (!base)

@@ -1,4 +1,4 @@
-"""What is done ahead of time, for speed, gives nobody more than they would have had."""
+"""What is done for speed gives nobody more than they would have had, and loses nothing."""
 
 import os
 import re
@@ -90,3 +90,16 @@ def test_an_agent_does_not_inherit_its_users_identity(plain, anthropic):
 
     assert holds(process.pid, *forms) and not holds(agent, *forms)
     gate.set()
+
+
+def test_output_that_gives_way_to_tokens_arrives_whole(user, anthropic):
+    gate = threading.Event()
+    anthropic.reply("first", gate, "last")
+    effects = user.effects(*anthropic.flags, env=anthropic.env)
+    call = effects.request("model.complete", messages=[{"role": "user", "content": "hi"}])
+    effects.wait(lambda: effects.output(call))
+
+    assert effects.sh("seq 300000")["output"] == user.outside("seq 300000")
+
+    gate.set()
+    assert effects.result(call)["value"]["text"] == "firstlast"

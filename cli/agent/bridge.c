@@ -13,6 +13,8 @@
 #define HELD_PER_LINE KiB
 #define READ_SIZE (256 * KiB)
 #define FINISHED_MAX 4096
+/* What a command may send in a millisecond while the model is being called. */
+#define PACED_BYTES (16 * KiB)
 
 struct pending {
 	TAILQ_ENTRY(pending) link;
@@ -27,12 +29,14 @@ struct pending {
 		INPUT_ENDED
 	} input_state;
 	struct flow input_flow, output_flow;
+	size_t owed; /* credit for its output */
+	bool calls_model;
 	json_t *partial; /* by stream: a character that the last output stopped inside */
 };
 
 struct bridge {
 	struct agent_peer peer; /* first, so that one is the other */
-	struct event *readable;
+	struct event *readable, *pace;
 	struct buf unread;
 	size_t line_number, held, open;
 	bool overlong, at_end, done;
@@ -111,6 +115,29 @@ static void send_input(struct bridge *bridge, struct pending *pending)
 	bridge->held -= sent;
 }
 
+/* Tokens share a socket, a pipe and the processors with all other output, so a flood is slowed. */
+static void return_credit(evutil_socket_t fd, short what, void *context)
+{
+	struct bridge *bridge = context;
+	struct pending *pending;
+	bool paced = false;
+
+	TAILQ_FOREACH(pending, &bridge->pendings, link)
+		paced |= pending->calls_model && !pending->request;
+	TAILQ_FOREACH(pending, &bridge->pendings, link) {
+		size_t bytes = paced && !pending->calls_model ? MIN(pending->owed, PACED_BYTES)
+							      : pending->owed;
+
+		if (bytes == 0)
+			continue;
+		pending->owed -= bytes;
+		agent_peer_send(&bridge->peer, MSG_CREDIT, pending->id,
+				map_of("bytes", val_int(bytes)));
+		if (paced)
+			timer_start(bridge->pace, 1);
+	}
+}
+
 /* Sends all that may be sent now. */
 static void advance(struct bridge *bridge)
 {
@@ -143,6 +170,8 @@ static void take_request(struct bridge *bridge, const struct line *line, size_t 
 				     .request = json_incref(line->body),
 				     .size = size + HELD_PER_LINE,
 				     .input_state = reads ? INPUT_OPEN : INPUT_ENDED,
+				     .calls_model =
+					     streq(get_str(line->body, "effect"), "model.complete"),
 				     .partial = json_object() };
 	bridge->held += pending->size;
 	TAILQ_INSERT_TAIL(&bridge->pendings, pending, link);
@@ -254,8 +283,17 @@ static void take_output(struct bridge *bridge, struct pending *pending, json_t *
 	if (whole > 0)
 		print(bridge, val_str(pending->id), "output",
 		      map_of("stream", val_str(stream), "text", val_bytes(text.data, whole)));
-	channel_consumed(bridge->peer.channel, bridge->peer.run, pending->id, &pending->output_flow,
-			 len);
+	pending->owed += flow_consume(&pending->output_flow, len);
+	if (pending->owed > 0 && !evtimer_pending(bridge->pace, NULL))
+		return_credit(-1, EV_TIMEOUT, bridge);
+}
+
+static void on_opened(struct bridge *bridge)
+{
+	struct event_base *base = bridge->peer.base;
+
+	bridge->readable = event_new(base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, bridge);
+	bridge->pace = evtimer_new(base, return_credit, bridge);
 }
 
 static void on_message(struct agent_peer *peer, const struct message *message)
@@ -264,8 +302,7 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	struct pending *pending = pending_find(bridge, message->id);
 
 	if (message->type == MSG_OPENED)
-		bridge->readable = event_new(peer->base, STDIN_FILENO, EV_READ | EV_PERSIST,
-					     on_readable, bridge);
+		on_opened(bridge);
 	else if (message->type == MSG_ENDED)
 		bridge->done = true;
 	else if (!pending)
