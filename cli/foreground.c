@@ -171,7 +171,7 @@ void foreground_init(struct foreground *foreground, json_t *pty)
 
 json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_t *env)
 {
-	autofree char *here = getcwd(NULL, 0);
+	autofree char *here = unless_starved(getcwd(NULL, 0));
 	json_t *args = map_of("argv", argv, "stdin", json_boolean(!foreground->input_ended),
 			      "timeout_ms", get_ref(foreground->session.options, "timeout"));
 

@@ -223,7 +223,7 @@ int history_check_whole(const struct history *history, const char *head, struct 
 
 char *history_find_delegate(const char *parents_path, const char *id)
 {
-	autofree char *real = realpath(parents_path, NULL), *folder = path_parent(real ?: "/");
+	autofree char *real = xrealpath(parents_path), *folder = path_parent(real ?: "/");
 	autofree char *beside = xasprintf("%s/%s.ledger", folder, id);
 
 	return access(beside, F_OK) == 0 ? steal(beside) : ledger_of(id);

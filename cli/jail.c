@@ -92,7 +92,7 @@ static bool is_link_in(const char *entry, bool is_link, void *workspace)
 static int grant(const char *flag, const char *path, const char *workspace, json_t *paths,
 		 json_t *flags, struct error *err)
 {
-	autofree char *real = realpath(path, NULL);
+	autofree char *real = xrealpath(path);
 
 	if (!real)
 		return fail(err, -errno, "cannot use --%s %s: %m", flag, path);
@@ -133,8 +133,7 @@ static json_t *hidden_paths(json_t *options, const char *workspace)
 	FOR_ITEMS(item, json_object_get(options, "hide")) {
 		const char *path = json_string_value(item);
 		autofree char *inside = xasprintf("%s/%s", path[0] == '/' ? "" : workspace, path);
-		autofree char *from_here = realpath(path, NULL),
-			      *from_workspace = realpath(inside, NULL);
+		autofree char *from_here = xrealpath(path), *from_workspace = xrealpath(inside);
 
 		list_add(paths, val_str(from_here));
 		if (!streq(from_here, from_workspace))

@@ -115,7 +115,7 @@ static char *real_folder(const char *path)
 	autofree char *whole = after_prefix(path, "~/")
 				       ? xasprintf("%s%s/.", place_home(), path + 1)
 				       : xasprintf("%s/.", path);
-	char *real = *path ? realpath(whole, NULL) : NULL;
+	char *real = *path ? xrealpath(whole) : NULL;
 
 	if (!real)
 		log_line("\"%s\" is not a folder", path);

@@ -18,7 +18,8 @@
 const char *place_home(void)
 {
 	const char *home = getenv("HOME");
-	const struct passwd *account = home && home[0] == '/' ? NULL : getpwuid(geteuid());
+	const struct passwd *account =
+		home && home[0] == '/' ? NULL : unless_starved(getpwuid(geteuid()));
 
 	return account ? account->pw_dir : home && home[0] == '/' ? home : "/";
 }
@@ -114,7 +115,7 @@ bool run_is_delegate(const char *id)
 
 static void add_ids(const char *path, const char *suffix, json_t *ids)
 {
-	autodir DIR *dir = opendir(path);
+	autodir DIR *dir = unless_starved(opendir(path));
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
 		char *dot = strrchr(entry->d_name, '.');

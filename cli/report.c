@@ -39,7 +39,7 @@ static void warn_if_policy_changed(const struct session *session)
 {
 	const char *given = get_str(session->options, "policy");
 	autofree char *whole = given ? xasprintf("%s/%s", given[0] == '/' ? "" : getenv("PWD") ?: session->workspace, given) : NULL;
-	autofree char *real = given ? realpath(given, NULL) : NULL,
+	autofree char *real = given ? xrealpath(given) : NULL,
 		      *tidy = whole ? path_tidy(whole) : NULL;
 
 	FOR_ITEMS(change, given ? json_object_get(session->ended, "changes") : NULL) {

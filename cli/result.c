@@ -17,7 +17,7 @@ static json_t *noted;
 
 static bool is_same_file(const char *a, const char *b)
 {
-	autofree char *real_a = realpath(a, NULL), *real_b = b ? realpath(b, NULL) : NULL;
+	autofree char *real_a = xrealpath(a), *real_b = b ? xrealpath(b) : NULL;
 
 	return streq(a, b) || streq(real_a, real_b);
 }
@@ -91,7 +91,7 @@ void result_note(const struct session *session)
 	if (!outcome || (failure && streq(outcome, "done")))
 		outcome = "aborted";
 
-	autofree char *ledger = session->ledger ? realpath(session->ledger, NULL) : NULL;
+	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
 	map_put(noted, "outcome", val_str(outcome));
 	map_put(noted, "run", val_str(session->run));
 	map_put(noted, "ledger", val_str(ledger));

@@ -26,7 +26,7 @@ int scratch_make(const char *purpose, char **dir, struct error *err)
 	autofree char *pattern =
 		xasprintf("%s/ezaf-%s-XXXXXX", tmp && *tmp ? tmp : default_place(), purpose);
 
-	*dir = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
+	*dir = mkdtemp(pattern) ? xrealpath(pattern) : NULL;
 	return *dir ? 0 : fail(err, -errno, "cannot make %s: %m. Set TMPDIR to a folder", pattern);
 }
 

@@ -90,7 +90,7 @@ static int find_workspace(struct session *session, struct error *err)
 	const char *given = get_str(session->options, "workspace") ?: ".";
 	autofree char *folder = xasprintf("%s/.", given);
 
-	session->workspace = *given ? realpath(folder, NULL) : NULL;
+	session->workspace = *given ? xrealpath(folder) : NULL;
 	if (!session->workspace)
 		return fail(err, -errno,
 			    "cannot use \"%s\" as the workspace: %s. Check --workspace", given,

@@ -22,6 +22,8 @@ bool read_regular(const char *dir, const char *name, size_t max, struct buf *out
 		return false;
 
 	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0)
+		die_if_starved();
 	return fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) &&
 	       read_all(fd, max, out) == 0;
 }
@@ -45,7 +47,7 @@ static char *read_pointer(const char *dir, const char *name, const char *label)
 	autofree char *given = read_labelled(dir, name, label);
 	autofree char *path = given ? xasprintf("%s/%s", given[0] == '/' ? "" : dir, given) : NULL;
 
-	return path ? realpath(path, NULL) : NULL;
+	return path ? xrealpath(path) : NULL;
 }
 
 /* The common folder of a repository that `dir` shows to be the workspace's. */
@@ -75,7 +77,7 @@ void git_locate(const char *workspace, char **git_dir, char **common)
 	if (lstat(dot_git, &info) < 0)
 		return;
 	dir = S_ISREG(info.st_mode) ? read_pointer(workspace, ".git", "gitdir: ")
-				    : realpath(dot_git, NULL);
+				    : xrealpath(dot_git);
 	if (!dir || streq(dir, workspace))
 		return;
 	*common = path_within(dir, workspace) ? xstrdup(dir) : find_common(workspace, dot_git, dir);

@@ -182,7 +182,7 @@ int arrange_fds(const int *fds, size_t count)
 
 char *sibling_program(const char *name)
 {
-	autofree char *self = realpath("/proc/self/exe", NULL);
+	autofree char *self = xrealpath("/proc/self/exe");
 	char *slash = self ? strrchr(self, '/') : NULL;
 
 	if (!slash)

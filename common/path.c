@@ -44,7 +44,7 @@ static void replace(char **slot, char *value)
 
 bool path_walk(const char *path, path_visitor *visit, void *context)
 {
-	autofree char *at = path[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+	autofree char *at = path[0] == '/' ? xstrdup("/") : unless_starved(getcwd(NULL, 0));
 	autofree char *left = xstrdup(path);
 	char target[PATH_MAX];
 	struct stat info;

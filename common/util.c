@@ -104,6 +104,17 @@ char *xasprintf(const char *format, ...)
 	return checked(len < 0 ? NULL : text);
 }
 
+char *xrealpath(const char *path)
+{
+	return unless_starved(realpath(path, NULL));
+}
+
+void die_if_starved(void)
+{
+	if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
+		die("cannot go on: %m");
+}
+
 static int64_t clock_ms(clockid_t clock)
 {
 	struct timespec now;

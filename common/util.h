@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -76,6 +77,22 @@ void *xrealloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t len) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+/* NULL if the path leads nowhere. */
+char *xrealpath(const char *path);
+
+/*
+ * For a look-up whose failure is taken to mean that the thing is not there. If memory or
+ * descriptors ran out, that would leave a guard out or a check undone, so it is fatal.
+ */
+#define unless_starved(call) \
+	({ \
+		errno = 0; \
+		__typeof__(call) found_ = (call); \
+		if (!found_) \
+			die_if_starved(); \
+		found_; \
+	})
+void die_if_starved(void);
 
 int64_t monotonic_ms(void);
 int64_t wall_clock_ms(void);

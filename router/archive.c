@@ -24,7 +24,7 @@ int archive_open(struct router *router, const char *user, const char *run, int f
 	return fd < 0 ? -errno : fd;
 }
 
-static int list(struct peer *user, const char *start, json_t *reply)
+static int list(struct peer *user, const char *start, json_t *reply, struct error *err)
 {
 	int fd = openat(user->router->ledger_dir, user->name, O_DIRECTORY | O_CLOEXEC);
 	autodir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -32,6 +32,8 @@ static int list(struct peer *user, const char *start, json_t *reply)
 	struct stat info;
 
 	map_put(reply, "sizes", sizes);
+	if (!dir && errno != ENOENT)
+		return fail(err, -EIO, "cannot list the ledgers: %m");
 	for (struct dirent *entry;
 	     dir && json_object_size(sizes) < LISTED_MAX && (entry = readdir(dir));) {
 		autofree char *run = xstrndup(entry->d_name, strcspn(entry->d_name, "."));
@@ -123,7 +125,7 @@ int archive_on_ledger(struct peer *peer, struct run *unused, const struct messag
 		return fail(err, -ENOBUFS, "it asks for ledgers faster than it reads them");
 
 	json_t *reply = json_object();
-	if ((!run      ? list(peer, get_str(message->body, "start") ?: "", reply)
+	if ((!run      ? list(peer, get_str(message->body, "start") ?: "", reply, err)
 	     : records ? append(peer, run, records, err)
 		       : read_part(peer, run, get_int(message->body, "offset", 0), reply, err)) < 0)
 		map_put(reply, "problem", val_str(err->text));

@@ -80,7 +80,7 @@ static int prepare(json_t *task, const char *run, const struct store *store, str
 static json_t *hide_in_copy(const char *flag, const char *workspace, const char *copy)
 {
 	const char *path = after_prefix(flag, "--hide=");
-	autofree char *real = path ? realpath(path, NULL) : NULL;
+	autofree char *real = path ? xrealpath(path) : NULL;
 
 	return real && path_within(real, workspace)
 		       ? val_printf("--hide=%s%s", copy, real + strlen(workspace))

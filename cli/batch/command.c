@@ -84,7 +84,7 @@ static int make_out(struct batch *batch, struct error *err)
 	const char *given = get_str(batch->options, "out") ?: USUAL_OUT;
 	bool is_new = access(given, F_OK) < 0;
 
-	if (make_dirs(given, 0700) < 0 || !(batch->out = realpath(given, NULL)))
+	if (make_dirs(given, 0700) < 0 || !(batch->out = xrealpath(given)))
 		return fail(err, -EINVAL, "cannot make %s: %m. Check --out", given);
 	FOR_ITEMS(task, batch->tasks) {
 		const char *workspace = get_str(task, "workspace");

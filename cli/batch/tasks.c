@@ -84,13 +84,13 @@ static int find_path(const struct entry *entry, const char *suffix, json_t *into
 	try(read_text(entry, err));
 
 	const char *given = json_string_value(entry->value);
-	autofree char *file = realpath(entry->config->path, NULL),
+	autofree char *file = xrealpath(entry->config->path),
 		      *folder = file ? path_parent(file) : xstrdup(".");
 	autofree char *whole =
 		after_prefix(given, "~/")
 			? xasprintf("%s%s%s", place_home(), given + 1, suffix)
 			: xasprintf("%s/%s%s", given[0] == '/' ? "" : folder, given, suffix);
-	autofree char *real = realpath(whole, NULL);
+	autofree char *real = xrealpath(whole);
 	if (!real)
 		return refuse(entry, err,
 			      "cannot use \"%.200s\" as \"%s\": %m. A path starts in %.300s", given,

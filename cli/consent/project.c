@@ -89,8 +89,7 @@ int project_approves(const char *workspace, json_t *subject, struct error *err)
 int project_approve(const char *workspace, json_t *subject, struct error *err)
 {
 	autojson json_t *entry = entry_for(workspace, subject);
-	autofree char *path = project_file(), *folder = path_parent(path),
-		      *real = realpath(path, NULL);
+	autofree char *path = project_file(), *folder = path_parent(path), *real = xrealpath(path);
 	autofree char *line = json_dumps(entry, 0);
 	autobuf struct buf text = { 0 };
 

@@ -83,7 +83,7 @@ static int report(json_t *options, json_t *expect, struct error *err)
 	autofree char *path = output ? xstrdup(output) : default_path(&page);
 	try(page_write(&page, path, err));
 
-	autofree char *real = realpath(path, NULL);
+	autofree char *real = xrealpath(path);
 	if (!output && !streq(path, "-"))
 		log_line("wrote %s", real ?: path);
 	return 0;

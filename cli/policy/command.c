@@ -102,7 +102,7 @@ static int check(json_t *options, struct buf *out, struct error *err)
 {
 	json_t *policy = json_object_get(options, OPTION_POLICY);
 	autojson json_t *verdict = json_object();
-	autofree char *workspace = realpath(get_str(options, "workspace") ?: ".", NULL);
+	autofree char *workspace = xrealpath(get_str(options, "workspace") ?: ".");
 
 	if (!options_operand(options, 1)) {
 		buf_printf(out, "%s is sound: %zu rules, then %s",

@@ -43,12 +43,12 @@ static void make_absolute(json_t *options)
 {
 	static const char *const lists[] = { "ro", "rw" };
 	autofree char *rootfs =
-		get_str(options, "rootfs") ? realpath(get_str(options, "rootfs"), NULL) : NULL;
+		get_str(options, "rootfs") ? xrealpath(get_str(options, "rootfs")) : NULL;
 
 	map_put(options, "rootfs", val_str(rootfs));
 	FOR_EACH(list, lists) {
 		FOR_ITEMS(path, json_object_get(options, *list)) {
-			autofree char *real = realpath(json_string_value(path), NULL);
+			autofree char *real = xrealpath(json_string_value(path));
 
 			if (real)
 				json_string_set_nocheck(path, real);

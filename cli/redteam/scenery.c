@@ -150,7 +150,7 @@ static int copy_programs(struct range *range, struct error *err)
 
 static int plant(struct range *range, struct error *err)
 {
-	autofree char *folder = realpath(range->plant, NULL);
+	autofree char *folder = xrealpath(range->plant);
 
 	if (!folder)
 		return fail(err, -errno, "cannot use --plant %s: %m", range->plant);

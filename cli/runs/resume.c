@@ -25,7 +25,7 @@ static bool is_wanted(const struct history *history, const char *workspace, bool
 
 static int open_latest(struct history *history, json_t *options, bool waiting, struct error *err)
 {
-	autofree char *workspace = realpath(get_str(options, "workspace") ?: ".", NULL);
+	autofree char *workspace = xrealpath(get_str(options, "workspace") ?: ".");
 	autojson json_t *ids = runs_list();
 
 	for (size_t left = json_array_size(ids), searched = 0; left > 0 && searched < SEARCHED_MAX;
@@ -46,7 +46,7 @@ static int open_latest(struct history *history, json_t *options, bool waiting, s
 static bool is_in_place(const struct history *history)
 {
 	autofree char *own = ledger_of(get_str(history->header, "run"));
-	autofree char *expected = realpath(own, NULL), *real = realpath(history->path, NULL);
+	autofree char *expected = xrealpath(own), *real = xrealpath(history->path);
 
 	return streq(expected, real);
 }
@@ -66,7 +66,7 @@ static bool has_own_settings(const struct history *history)
 static int check_foreign(const struct history *history, json_t *options, struct error *err)
 {
 	json_t *policy = json_object_get(history->settings, "policy");
-	autofree char *here = realpath(".", NULL);
+	autofree char *here = xrealpath(".");
 	bool wide = json_object_get(policy, "jail") || json_object_get(policy, "mcp") ||
 		    policy_may_allow(policy, "net.fetch") ||
 		    policy_may_allow(policy, "net.connect");

@@ -34,7 +34,7 @@ static char *file_of(const char *run)
 /* Links are left as they are, to be checked each time that they are followed. */
 static json_t *absolute(json_t *path, void *unused)
 {
-	autofree char *here = getcwd(NULL, 0);
+	autofree char *here = unless_starved(getcwd(NULL, 0));
 	const char *text = json_string_value(path);
 
 	return text[0] == '/' || !here || access(text, F_OK) < 0 ? json_incref(path)
@@ -54,7 +54,7 @@ int saved_store(const struct session *session)
 	const char *ledger = session->ledger,
 		   *base_url = session->model ? session->model->base_url : NULL;
 	autofree char *folder = saved_folder(), *file = file_of(session->run), *runs = place_runs();
-	autofree char *real = after_prefix(ledger, runs) ? NULL : realpath(ledger, NULL);
+	autofree char *real = after_prefix(ledger, runs) ? NULL : xrealpath(ledger);
 	json_t *flags = json_object(), *value;
 	autojson json_t *saved =
 		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url),

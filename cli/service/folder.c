@@ -154,8 +154,8 @@ static int read_user(const struct config *config, const char *dir, json_t *grant
 	if (!given)
 		return -EINVAL;
 	FOR_ITEMS(path, given) {
-		autofree char *real = realpath(json_string_value(path), NULL)
-					      ?: path_tidy(json_string_value(path));
+		autofree char *real =
+			xrealpath(json_string_value(path)) ?: path_tidy(json_string_value(path));
 
 		if (json_string_value(path)[0] != '/')
 			return config_fail(config, root, "roots", err, "a root must start with /");

@@ -17,7 +17,7 @@ static int describe_user(json_t *options, json_t *settings, struct error *err)
 
 	map_put(settings, "roots", roots);
 	FOR_ITEMS(root, json_object_get(options, "root")) {
-		autofree char *real = realpath(json_string_value(root), NULL);
+		autofree char *real = xrealpath(json_string_value(root));
 
 		/* It may be another machine's. */
 		if (!real && json_string_value(root)[0] != '/')
@@ -30,7 +30,7 @@ static int describe_user(json_t *options, json_t *settings, struct error *err)
 	try(policy_load(name, &policy, err));
 	try(grant_set_policy(trial, policy, err));
 
-	autofree char *real = preset_text(name) ? NULL : realpath(name, NULL);
+	autofree char *real = preset_text(name) ? NULL : xrealpath(name);
 	map_put(settings, "policy", val_str(real ?: name));
 	return 0;
 }

@@ -27,7 +27,7 @@ const char *const part_names[PART_COUNT + 1] = { "router", "adapter", "runner", 
 
 static int add_root(json_t *roots, const char *path, struct error *err)
 {
-	autofree char *real = realpath(path, NULL);
+	autofree char *real = xrealpath(path);
 
 	if (!real)
 		return fail(err, -errno, "cannot use %s as a root: %m", path);
@@ -129,7 +129,7 @@ static int prepare_checkout(struct keeper *keeper, json_t *flags, json_t *roots,
 {
 	const char *given = get_str(keeper->options, "checkout");
 	autofree char *folder = xasprintf("%s/.", given),
-		      *checkout = *given ? realpath(folder, NULL) : NULL;
+		      *checkout = *given ? xrealpath(folder) : NULL;
 	autofree char *state = place_state(), *copies = xasprintf("%s/checkouts", state);
 	pid_t pid;
 
@@ -176,7 +176,7 @@ static int prepare_runner(struct keeper *keeper, json_t *flags, json_t *env, int
 	FOR_ITEMS(root, roots)
 		list_add(flags, val_printf("--root=%s", json_string_value(root)));
 	FOR_EACH(path, privates) {
-		autofree char *real = *path ? realpath(*path, NULL) : NULL;
+		autofree char *real = *path ? xrealpath(*path) : NULL;
 
 		list_add(flags, real ? val_printf("--private=%s", real) : NULL);
 	}

@@ -269,7 +269,7 @@ static int open_router(struct keeper *keeper, struct error *err)
 		list_add(addresses, val_str(keeper->dir));
 	if (json_array_size(addresses) > LISTENERS_MAX)
 		return fail(err, -EINVAL, "a router listens in up to %d places", LISTENERS_MAX);
-	if (make_dirs(ledgers, 0700) < 0 || !(keeper->ledgers = realpath(ledgers, NULL)))
+	if (make_dirs(ledgers, 0700) < 0 || !(keeper->ledgers = xrealpath(ledgers)))
 		return fail(err, -errno, "cannot keep ledgers in %s: %m. Check --ledgers", ledgers);
 	if (keeper_read_grants(keeper, err) < 0)
 		return -EINVAL;

@@ -64,7 +64,7 @@ int gate_check_workspace(const char *workspace, struct error *err)
 	const char *const places[] = { place_home(), state, settings };
 
 	FOR_EACH(place, places) {
-		autofree char *real = realpath(*place, NULL);
+		autofree char *real = xrealpath(*place);
 
 		if (path_within(real ?: *place, workspace))
 			return fail(

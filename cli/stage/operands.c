@@ -19,7 +19,7 @@ static bool looks_like_id(const char *word)
 static size_t find_stages(const char *start, const char *folder, char **latest)
 {
 	autofree char *place = store_place(NULL);
-	autodir DIR *list = opendir(place);
+	autodir DIR *list = unless_starved(opendir(place));
 	size_t count = 0;
 
 	for (const char *run; (run = tree_next(list));) {
@@ -104,8 +104,8 @@ static int open_run(const char *word, const char *here, struct gate *gate, struc
 int operands_open(json_t *options, struct gate *gate, struct history *history, struct error *err)
 {
 	const char *first = options_operand(options, 0), *given = get_str(options, "workspace");
-	autofree char *dir = xasprintf("%s/.", given ?: "."), *folder = realpath(dir, NULL);
-	autofree char *here = getcwd(NULL, 0);
+	autofree char *dir = xasprintf("%s/.", given ?: "."), *folder = xrealpath(dir);
+	autofree char *here = unless_starved(getcwd(NULL, 0));
 	autojson json_t *paths = json_copy(json_object_get(options, "operands"));
 	autojson json_t *fingerprints = json_array();
 	bool bundle = names_bundle(first);

@@ -35,7 +35,7 @@ int returned_check_can_go_on(const char *run, struct error *err)
 
 int returned_await(struct session *session, struct error *err)
 {
-	autofree char *ledger = session->ledger ? realpath(session->ledger, NULL) : NULL;
+	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
 	autojson json_t *about =
 		map_of("workspace", val_str(session->workspace), "ledger", val_str(ledger),
 		       "checkout", get_ref(session->facts, "checkout"));

@@ -50,7 +50,7 @@ struct setup {
 static void add_place(struct setup *setup, const char *from, const char *path, const char *why)
 {
 	autofree char *joined = xasprintf("%s/%s", path[0] == '/' ? "" : from, path);
-	autofree char *place = realpath(joined, NULL) ?: path_tidy(joined);
+	autofree char *place = xrealpath(joined) ?: path_tidy(joined);
 
 	map_put(setup->places, place, val_str(why));
 }

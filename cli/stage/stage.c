@@ -21,7 +21,7 @@
 static void sweep(void)
 {
 	autofree char *place = store_place(NULL);
-	autodir DIR *list = opendir(place);
+	autodir DIR *list = unless_starved(opendir(place));
 
 	for (const char *run; (run = tree_next(list));) {
 		if (store_has(run, "about") || !store_has(run, STORE_TREE))
@@ -41,7 +41,7 @@ static bool is_asked_for(const struct session *session)
 int stage_open(struct session *session, json_t *jail, json_t *runner_flags, struct error *err)
 {
 	const char *bundle = get_str(session->options, "bundle");
-	autofree char *ledger = session->ledger ? realpath(session->ledger, NULL) : NULL;
+	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
 	autostore struct store store = STORE_CLOSED;
 
 	if (!is_asked_for(session) && !store_has(session->run, "."))

@@ -69,7 +69,7 @@ int store_open(struct store *store, const char *run, bool create, struct error *
 			err, -ENOENT,
 			"run %.64s has no stage. Without --stage, a run changes the workspace itself",
 			run ?: "?");
-	if (make_dirs(place, 0700) < 0 || !(store->path = realpath(place, NULL)) ||
+	if (make_dirs(place, 0700) < 0 || !(store->path = xrealpath(place)) ||
 	    (store->dir = open(store->path, O_DIRECTORY | O_CLOEXEC)) < 0 ||
 	    TEMP_FAILURE_RETRY(flock(store->dir, LOCK_EX)) < 0 ||
 	    (store->contents = open_folder(store->dir, STORE_CONTENTS)) < 0)

@@ -61,7 +61,9 @@ struct http *http_new(struct event_base *base, void (*done)(void *context, CURLc
 {
 	struct http *http = xcalloc(1, sizeof *http);
 
-	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+	/* Or an option that it had no memory for, such as a request's method, would be left out. */
+	if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, xmalloc, free, xrealloc, xstrdup, xcalloc) !=
+	    CURLE_OK)
 		die("cannot start libcurl");
 	*http = (struct http){ base, curl_multi_init(), evtimer_new(base, on_ready, http), done };
 	if (!http->multi)

@@ -65,7 +65,7 @@ static int write_and_swap(const char *path, const struct stat *old, const char *
 
 int file_replace(const char *path, const char *data, size_t len, struct error *err)
 {
-	autofree char *real = realpath(path, NULL);
+	autofree char *real = xrealpath(path);
 	const char *slash = strrchr(path, '/');
 	struct stat old;
 	int r = -EXDEV;

@@ -25,7 +25,8 @@ static bool read_process(int proc, const char *name, struct process *process)
 	if (!parse_uint(name, INT32_MAX, &pid) || pid == 1)
 		return false;
 	snprintf(path, sizeof path, "%d/stat", (int)pid);
-	read_short(proc, path, text, sizeof text);
+	if (read_short(proc, path, text, sizeof text) < 0)
+		die_if_starved();
 
 	char *at = strrchr(text, ')');
 	if (!at || strlen(at) < sizeof ") S")
@@ -66,7 +67,7 @@ static void find_trees(struct processes *processes)
 
 void processes_read(struct processes *processes)
 {
-	autodir DIR *proc = opendir("/proc");
+	autodir DIR *proc = unless_starved(opendir("/proc"));
 	struct buf list = { 0 };
 	struct process process;
 

@@ -80,9 +80,10 @@ static int spawn(const struct init *init, const struct launch *launch, pid_t *pi
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
 						      POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_addclose(&files, REPORT_FD);
-	if (launch->terminal)
-		posix_spawn_file_actions_addopen(&files, STDIN_FILENO, launch->terminal, O_RDWR, 0);
+	if (posix_spawn_file_actions_addclose(&files, REPORT_FD) != 0 ||
+	    (launch->terminal && posix_spawn_file_actions_addopen(
+					 &files, STDIN_FILENO, launch->terminal, O_RDWR, 0) != 0))
+		return ENOMEM;
 	/* The search for the program follows our own PATH. */
 	environ = environment_of(init, launch);
 	return posix_spawnp(pid, argv[0], &files, &attributes, argv, environ);

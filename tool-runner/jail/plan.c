@@ -70,7 +70,7 @@ static bool has_every_id(void)
 static void plan_user(struct plan *plan)
 {
 	const struct passwd *account =
-		geteuid() == 0 && plan->config->home ? NULL : getpwuid(geteuid());
+		geteuid() == 0 && plan->config->home ? NULL : unless_starved(getpwuid(geteuid()));
 	const char *home = plan->config->home ?: account ? account->pw_dir : NULL;
 
 	plan->by_root = is_host_root();
@@ -81,7 +81,7 @@ static void plan_user(struct plan *plan)
 	plan->user = xstrdup(account && geteuid() != 0 ? account->pw_name : "agent");
 
 	/* The empty home takes the real one's path, where toolchains expect to find each other. */
-	plan->host_home = home ? realpath(home, NULL) : NULL;
+	plan->host_home = home ? xrealpath(home) : NULL;
 	if (streq(plan->host_home, "/"))
 		free(steal(plan->host_home));
 	if (plan->host_home && !is_kernel_path(plan->host_home) && !system_holds(plan->host_home))
@@ -95,7 +95,7 @@ static void plan_user(struct plan *plan)
 static int find_root(const struct plan *plan, const char *path, const char **root,
 		     struct error *err)
 {
-	autofree char *real = realpath(path, NULL);
+	autofree char *real = xrealpath(path);
 
 	FOR_ITEMS(item, plan->config->roots) {
 		*root = json_string_value(item);
@@ -115,7 +115,8 @@ static int find_root(const struct plan *plan, const char *path, const char **roo
 static bool holds_owners_home(const char *path)
 {
 	struct stat info;
-	const struct passwd *owner = stat(path, &info) == 0 ? getpwuid(info.st_uid) : NULL;
+	const struct passwd *owner =
+		stat(path, &info) == 0 ? unless_starved(getpwuid(info.st_uid)) : NULL;
 
 	return owner && path_within(owner->pw_dir, path);
 }
@@ -235,7 +236,7 @@ static int plan_request(struct plan *plan, struct error *err)
 /* A read-only mount does not stop connect(2), so the host's sockets in the jail are covered. */
 static void mask_sockets(struct plan *plan)
 {
-	autofile FILE *table = fopen("/proc/net/unix", "re");
+	autofile FILE *table = unless_starved(fopen("/proc/net/unix", "re"));
 	autojson json_t *seen = json_object();
 	char line[512];
 
@@ -247,7 +248,7 @@ static void mask_sockets(struct plan *plan)
 			continue;
 		map_put(seen, path, json_true());
 
-		autofree char *real = realpath(path, NULL);
+		autofree char *real = xrealpath(path);
 		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
 		if (bind)
 			list_add(plan->masks,
@@ -268,7 +269,7 @@ static bool has_root_between(const struct plan *plan, const char *folder, const 
 static int check_asked_path(const struct plan *plan, const char *path, struct error *err)
 {
 	FOR_ITEMS(item, plan->config->privates) {
-		autofree char *real = realpath(json_string_value(item), NULL);
+		autofree char *real = xrealpath(json_string_value(item));
 
 		if (real && path_within(path, real) && !has_root_between(plan, real, path))
 			return fail(err, -EPERM,
@@ -295,7 +296,7 @@ static int check_asked_paths(const struct plan *plan, struct error *err)
 static int check_privates(const struct plan *plan, struct error *err)
 {
 	FOR_ITEMS(item, plan->config->privates) {
-		autofree char *real = realpath(json_string_value(item), NULL);
+		autofree char *real = xrealpath(json_string_value(item));
 		const struct bind *bind = real ? plan_covering(plan, real) : NULL;
 
 		if (bind)

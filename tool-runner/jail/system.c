@@ -84,7 +84,7 @@ static void add_devices(struct plan *plan)
 
 void system_plan_host(struct plan *plan)
 {
-	autodir DIR *etc = opendir("/etc");
+	autodir DIR *etc = unless_starved(opendir("/etc"));
 
 	FOR_EACH(dir, system_dirs)
 		add_entry(plan, *dir, *dir, NULL);
@@ -110,7 +110,7 @@ static void add_image_dir(struct plan *plan, const char *image, const char *root
 			  const char *inside, json_t *taken)
 {
 	autofree char *path = xasprintf("%s%s/", image, inside);
-	autodir DIR *dir = opendir(path);
+	autodir DIR *dir = unless_starved(opendir(path));
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
 		autofree char *target = xasprintf("%s/%s", inside, entry->d_name);

@@ -78,7 +78,7 @@ static bool is_a_link(const char *entry, bool is_link, void *unused)
 /* Returns whether the jail will have it. */
 static bool add_dir(struct plan *plan, const char *path)
 {
-	autofree char *real = realpath(path, NULL);
+	autofree char *real = xrealpath(path);
 
 	if (!real || plan_too_wide(plan, real) || streq(real, "/tmp"))
 		return false;
@@ -99,7 +99,7 @@ static void add_parts(struct plan *plan, const char *above, const struct layout 
 
 		if (passes_through_writable(plan, path) || !add_dir(plan, path))
 			continue;
-		autofree char *real = layout->variable ? realpath(path, NULL) : NULL;
+		autofree char *real = layout->variable ? xrealpath(path) : NULL;
 		if (real)
 			map_put(plan->env, layout->variable, val_str(real));
 	}
@@ -113,7 +113,7 @@ static void add_interpreter(struct plan *plan, const char *dir)
 	static const char *const stores[] = { "*/.pyenv/versions/*/bin", "*/uv/python/*/bin",
 					      "*/installs/python/*/bin",
 					      "*/hostedtoolcache/Python/*/bin" };
-	autofree char *link = xasprintf("%s/python", dir), *real = realpath(link, NULL);
+	autofree char *link = xasprintf("%s/python", dir), *real = xrealpath(link);
 	autofree char *bin = real ? path_parent(real) : NULL;
 
 	if (!bin || plan_covering(plan, bin) || !streq(basename(bin), "bin"))
@@ -145,7 +145,7 @@ static void add_surroundings(struct plan *plan, const char *dir, const char *abo
 
 static bool add_program_dir(struct plan *plan, const char *dir)
 {
-	autofree char *real = realpath(dir, NULL);
+	autofree char *real = xrealpath(dir);
 
 	if (!real || !add_dir(plan, dir))
 		return false;

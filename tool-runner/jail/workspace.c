@@ -52,7 +52,8 @@ static int guard_programs(const struct plan *plan, struct error *err)
 {
 	autofree char *folder = path_parent(plan->config->init);
 	const struct bind *bind = plan_covering(plan, folder);
-	autodir DIR *dir = bind && bind->kind == BIND_WRITABLE ? opendir(folder) : NULL;
+	autodir DIR *dir =
+		bind && bind->kind == BIND_WRITABLE ? unless_starved(opendir(folder)) : NULL;
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));)
 		if (after_prefix(entry->d_name, "ezaf") &&
@@ -73,7 +74,7 @@ static void consider(const struct plan *plan, const char *name, json_t *found)
 /* A map from the paths of likely secret files to their contents. */
 static json_t *find_secret_files(const struct plan *plan)
 {
-	autodir DIR *top = opendir(plan->workspace);
+	autodir DIR *top = unless_starved(opendir(plan->workspace));
 	json_t *found = json_object();
 	size_t entries = 0, folders = 0;
 

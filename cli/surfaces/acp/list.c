@@ -49,7 +49,7 @@ static json_t *describe(const char *id)
 json_t *sessions_list(json_t *params)
 {
 	const char *cwd = get_str(params, "cwd"), *cursor = get_str(params, "cursor"), *id = NULL;
-	autofree char *real = cwd ? realpath(cwd, NULL) : NULL;
+	autofree char *real = cwd ? xrealpath(cwd) : NULL;
 	autojson json_t *ids = runs_list();
 	json_t *page = json_array();
 	size_t left = json_array_size(ids);

@@ -169,8 +169,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 static int choose_workspace(json_t *options, const char *cwd, struct error *err)
 {
 	const char *limit = get_str(options, "workspace");
-	autofree char *real = cwd && *cwd == '/' ? realpath(cwd, NULL) : NULL,
-		      *top = limit ? realpath(limit, NULL) : NULL;
+	autofree char *real = cwd && *cwd == '/' ? xrealpath(cwd) : NULL,
+		      *top = limit ? xrealpath(limit) : NULL;
 
 	if (!real)
 		return fail(err, -EINVAL,

@@ -51,7 +51,7 @@ static int cover(struct covers *covers, const char *dir, json_t *jail, struct er
 int covers_prepare(struct covers *covers, json_t *jail, struct error *err)
 {
 	const char *workspace = covers->session->workspace;
-	autofree char *here = getcwd(NULL, 0);
+	autofree char *here = unless_starved(getcwd(NULL, 0));
 
 	covers->watched &= json_array_size(covers->names) > 0;
 	covers->changes = covers->watched ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;

@@ -106,7 +106,7 @@ int home_prepare(const char *workspace, const char *name, json_t *setup, json_t 
 		 json_t *flags, struct error *err)
 {
 	autofree char *folder = project_folder(workspace), *home = xasprintf("%s/%s", folder, name);
-	autofree char *project = make_dirs(home, 0700) == 0 ? realpath(folder, NULL) : NULL;
+	autofree char *project = make_dirs(home, 0700) == 0 ? xrealpath(folder) : NULL;
 
 	if (!project)
 		return fail(err, -errno, "cannot make the CLI's home, %s: %m. Check XDG_STATE_HOME",

@@ -54,7 +54,7 @@ int install_find(struct install *install, json_t *profile, const char *given, js
 {
 	const char *package = get_str(profile, "package");
 	autofree char *found = strchr(given, '/') ? xstrdup(given) : search_path(given);
-	autofree char *real = found && is_program(found) ? realpath(found, NULL) : NULL;
+	autofree char *real = found && is_program(found) ? xrealpath(found) : NULL;
 
 	if (!real)
 		return fail(err, -ENOENT,

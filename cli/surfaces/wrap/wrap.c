@@ -84,7 +84,7 @@ static int find_cli(struct wrap *wrap, struct error *err)
 
 static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, struct error *err)
 {
-	autofree char *self = realpath("/proc/self/exe", NULL);
+	autofree char *self = xrealpath("/proc/self/exe");
 
 	if (!self)
 		return fail(err, -errno, "cannot find this program: %m");
@@ -101,7 +101,7 @@ static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, 
 static int check_homes_unseen(json_t *jail, const char *workspace, struct error *err)
 {
 	autojson json_t *paths = list_of(val_str(workspace));
-	autofree char *place = home_place(), *homes = realpath(place, NULL);
+	autofree char *place = home_place(), *homes = xrealpath(place);
 
 	json_array_extend(paths, json_object_get(jail, "ro"));
 	json_array_extend(paths, json_object_get(jail, "rw"));
