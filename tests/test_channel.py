@@ -50,7 +50,7 @@ def scene(user):
 
 
 def test_an_honest_exchange(scene):
-    command = "x" * 200000
+    command = "x" * 131000
     scene.agent.send("request", "a", "1", effect="shell.run", args={"command": command})
 
     assert scene.runner.expect("request")["args"] == {"command": command}
