@@ -111,7 +111,7 @@ static json_t *convert_map(const msgpack_object_map *pairs, size_t *budget)
 		if (name->type != MSGPACK_OBJECT_STR && name->type != MSGPACK_OBJECT_BIN)
 			return NULL;
 		/* A key with a NUL, or one given twice, could mean two things to two readers. */
-		autofree char *key = xstrndup(name->via.str.ptr, name->via.str.size);
+		autofree char *key = xstrndup(name->via.str.ptr ?: "", name->via.str.size);
 		if (strlen(key) != name->via.str.size || json_object_get(map, key) ||
 		    json_object_set_new_nocheck(map, key, convert(&pairs->ptr[i].val, budget)) < 0)
 			return NULL;
@@ -150,6 +150,56 @@ static json_t *convert(const msgpack_object *object, size_t *budget)
 	}
 }
 
+/* What follows each of msgpack's markers from 0xc0 to 0xdf. Extensions are left out. */
+/* clang-format off */
+static const struct marker {
+	bool known;
+	uint8_t width;   /* of a number */
+	uint8_t bytes;   /* that follow for each one of that number, */
+	uint8_t objects; /* or objects */
+} markers[32] = {
+	[0x00] = { true },          [0x02] = { true },          [0x03] = { true },
+	[0x04] = { true, 1, 1 },    [0x05] = { true, 2, 1 },    [0x06] = { true, 4, 1 },
+	[0x0a] = { true, 4 },       [0x0b] = { true, 8 },
+	[0x0c] = { true, 1 },       [0x0d] = { true, 2 },       [0x0e] = { true, 4 },
+	[0x0f] = { true, 8 },       [0x10] = { true, 1 },       [0x11] = { true, 2 },
+	[0x12] = { true, 4 },       [0x13] = { true, 8 },
+	[0x19] = { true, 1, 1 },    [0x1a] = { true, 2, 1 },    [0x1b] = { true, 4, 1 },
+	[0x1c] = { true, 2, 0, 1 }, [0x1d] = { true, 4, 0, 1 },
+	[0x1e] = { true, 2, 0, 2 }, [0x1f] = { true, 4, 0, 2 },
+};
+/* clang-format on */
+
+/*
+ * The library makes room for all that a list or a map announces, before it has seen any of it. So
+ * what is announced is counted first. A map's keys are objects too.
+ */
+static bool announces_little(const uint8_t *data, size_t len)
+{
+	uint64_t objects = 1, most = MIN(len, 2 * VALUES_MAX);
+
+	for (size_t at = 0; at < len && objects <= most;) {
+		uint8_t first = data[at++];
+
+		if (first >= 0x80 && first < 0xa0)
+			objects += (first & 0x0fu) * (first < 0x90 ? 2 : 1);
+		else if (first >= 0xa0 && first < 0xc0)
+			at += first & 0x1fu;
+		if (first < 0xc0 || first >= 0xe0)
+			continue;
+
+		const struct marker *marker = &markers[first - 0xc0];
+		uint64_t number = 0;
+		if (!marker->known || marker->width > len - at)
+			return false;
+		for (size_t end = at + marker->width; at < end; at++)
+			number = number << 8 | data[at];
+		at += number * marker->bytes;
+		objects += number * marker->objects;
+	}
+	return objects <= most;
+}
+
 int unpack_value(const void *data, size_t len, json_t **value, struct error *err)
 {
 	size_t offset = 0, budget = VALUES_MAX;
@@ -159,7 +209,8 @@ int unpack_value(const void *data, size_t len, json_t **value, struct error *err
 	if (!msgpack_zone_init(&zone, 2 * KiB))
 		die("out of memory");
 	/* The library itself refuses more than NESTING_MAX levels. */
-	bool parsed = msgpack_unpack(data, len, &offset, &zone, &object) == MSGPACK_UNPACK_SUCCESS;
+	bool parsed = announces_little(data, len) &&
+		      msgpack_unpack(data, len, &offset, &zone, &object) == MSGPACK_UNPACK_SUCCESS;
 	*value = parsed ? convert(&object, &budget) : NULL;
 	msgpack_zone_destroy(&zone);
 	return *value ? 0 : fail(err, -EBADMSG, "it is not one msgpack value within the limits");
