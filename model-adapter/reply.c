@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "model-adapter/format.h"
 #include "proto/bounds.h"
+#include "proto/schema.h"
 
 /* Of a reply's contents, and not of its much longer stream. */
 #define REPLY_MAX (8 * MiB)
@@ -139,8 +140,8 @@ void reply_show(struct reply *reply, enum reply_stream stream, json_t *text)
 	reply->show(reply->context, stream, json_string_value(text), len);
 }
 
-struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json_t *fields,
-			      struct error *err)
+struct block *reply_add_block(struct reply *reply, enum block_kind kind, int64_t index,
+			      json_t *fields, struct error *err)
 {
 	if (reply->count == REPLY_BLOCKS_MAX) {
 		json_decref(fields);
@@ -155,18 +156,21 @@ struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json
 struct block *reply_add_call(struct reply *reply, int64_t index, json_t *id, json_t *name,
 			     struct error *err)
 {
-	if (!json_is_string(id) || !json_is_string(name)) {
-		error_set(err, "a tool call has no id or no name");
+	autojson json_t *fields = map_of("id", json_incref(id), "name", json_incref(name));
+
+	if (schema_check(
+		    FIELDS({ "id", FIELD_STRING, REQUIRED }, { "name", FIELD_STRING, REQUIRED }),
+		    fields, true, err) < 0) {
+		error_prefix(err, "a tool call");
 		return NULL;
 	}
-	return reply_add_block(reply, BLOCK_CALL, index,
-			       map_of("id", json_incref(id), "name", json_incref(name)), err);
+	return reply_add_block(reply, BLOCK_CALL, index, steal(fields), err);
 }
 
-struct block *reply_find_block(struct reply *reply, int kind, int64_t index)
+struct block *reply_find_block(struct reply *reply, enum block_kind kind, int64_t index)
 {
 	for (size_t i = reply->count; i-- > 0;)
-		if ((int)reply->blocks[i].kind == kind && reply->blocks[i].index == index)
+		if (reply->blocks[i].kind == kind && reply->blocks[i].index == index)
 			return &reply->blocks[i];
 	return NULL;
 }

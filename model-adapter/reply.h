@@ -18,7 +18,7 @@ struct format;
 
 /* A tool call, or a block of reasoning that the vendor wants back. */
 struct block {
-	enum {
+	enum block_kind {
 		BLOCK_CALL,
 		BLOCK_REASONING
 	} kind;
@@ -62,13 +62,13 @@ void reply_estimate(const struct reply *reply, size_t sent, size_t unread, json_
 /* For formats. `text` is a string value, or anything else for nothing. */
 void reply_show(struct reply *reply, enum reply_stream stream, json_t *text);
 /* Takes `fields` over. NULL if there are too many. */
-struct block *reply_add_block(struct reply *reply, int kind, int64_t index, json_t *fields,
-			      struct error *err);
-/* NULL if there are too many, or if `id` or `name` is not a string. */
+struct block *reply_add_block(struct reply *reply, enum block_kind kind, int64_t index,
+			      json_t *fields, struct error *err);
+/* NULL if there are too many, or if `id` or `name` is not a string without a NUL. */
 struct block *reply_add_call(struct reply *reply, int64_t index, json_t *id, json_t *name,
 			     struct error *err);
 /* The latest with that index, or NULL. */
-struct block *reply_find_block(struct reply *reply, int kind, int64_t index);
+struct block *reply_find_block(struct reply *reply, enum block_kind kind, int64_t index);
 void block_append(struct block *block, json_t *text);
 /* Does nothing unless `map` is one. */
 void block_append_json(struct block *block, json_t *map);
