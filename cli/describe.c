@@ -126,7 +126,7 @@ void describe_totals(struct buf *out, json_t *record)
 	add_count(out, get_int(totals, "output_tokens", 0), "out", "out");
 	if (json_object_get(totals, "cost_micro"))
 		buf_printf(out, ", cost %.4f", (double)get_int(totals, "cost_micro", 0) / 1e6);
-	add_count(out, get_int(totals, "denied", 0) + get_int(totals, "denials", 0), "denial",
+	add_count(out, get_count(totals, "denied") + get_count(totals, "denials"), "denial",
 		  "denials");
 	add_count(out, get_int(totals, "leaks", 0), "leak", "leaks");
 }

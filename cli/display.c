@@ -156,7 +156,7 @@ static void on_request(struct display *display, json_t *record)
 static void on_result(struct display *display, json_t *record)
 {
 	json_t *value = json_object_get(record, "value");
-	const char *id = get_str(record, "id");
+	const char *id = get_str(record, "id") ?: "";
 	autobuf struct buf line = { 0 };
 
 	if (after_prefix(id, LISTING_ID) && !streq(get_str(record, "status"), "ok"))

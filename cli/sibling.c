@@ -7,6 +7,13 @@
 
 #include "common/io.h"
 
+static void strings_free(char ***strings)
+{
+	for (char **string = *strings; *string; string++)
+		free(*string);
+	free((void *)*strings);
+}
+
 int spawn_sibling(const char *program, json_t *flags, json_t *env, int log, const int *fds,
 		  size_t count, struct error *err)
 {
@@ -38,7 +45,9 @@ int spawn_sibling(const char *program, json_t *flags, json_t *env, int log, cons
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
-	int r = posix_spawn(&pid, path, &files, &attributes, val_to_argv(argv), val_to_argv(env));
+	__attribute__((cleanup(strings_free))) char **words = val_to_argv(argv);
+	__attribute__((cleanup(strings_free))) char **variables = val_to_argv(env);
+	int r = posix_spawn(&pid, path, &files, &attributes, words, variables);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	if (r != 0)

@@ -119,6 +119,11 @@ int64_t get_int(const json_t *map, const char *key, int64_t otherwise)
 	return json_is_integer(value) ? json_integer_value(value) : otherwise;
 }
 
+int64_t get_count(const json_t *map, const char *key)
+{
+	return MIN(MAX(get_int(map, key, 0), 0), 1LL << 53);
+}
+
 bool get_bool(const json_t *map, const char *key)
 {
 	return json_is_true(json_object_get(map, key));

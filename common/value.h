@@ -44,6 +44,8 @@ const char *get_str(const json_t *map, const char *key);
 /* Never NULL: an absent field is empty. */
 const char *get_bytes(const json_t *map, const char *key, size_t *len);
 int64_t get_int(const json_t *map, const char *key, int64_t otherwise);
+/* For sums: from 0 to 2^53, whatever the map holds. */
+int64_t get_count(const json_t *map, const char *key);
 bool get_bool(const json_t *map, const char *key);
 /* A new reference, or NULL. */
 json_t *get_ref(const json_t *map, const char *key);
@@ -53,6 +55,6 @@ typedef json_t *string_fn(json_t *string, void *context);
 json_t *val_map_strings(json_t *value, string_fn *change, void *context);
 /* A string_fn that yields valid UTF-8. */
 json_t *val_repair(json_t *string, void *unused);
-/* Copies of a list's strings, ending with NULL. For an exec, so they are never freed. */
+/* Copies of a list's strings, ending with NULL. An exec need not free them. */
 char **val_to_argv(json_t *list);
 size_t val_depth(json_t *value);

@@ -191,8 +191,8 @@ static void on_reply(struct agent *agent, json_t *value, json_t *actions)
 	list_add(agent->messages, message_from_reply(value));
 	agent->held = json_array_size(agent->messages);
 	val_replace(&agent->held_as, json_object_get(value, "conversation"));
-	agent->tokens = MIN(get_int(usage, "input_tokens", 0), INT32_MAX) +
-			MIN(get_int(usage, "output_tokens", 0), INT32_MAX);
+	agent->tokens = MIN(get_count(usage, "input_tokens") + get_count(usage, "output_tokens"),
+			    INT32_MAX);
 	agent->summaries = 0;
 	agent->cut_off = cut_off ? agent->cut_off + 1 : 0;
 	take_calls(agent, value);
@@ -217,9 +217,9 @@ static void on_summary(struct agent *agent, json_t *value, json_t *actions)
 		      actions);
 		return;
 	}
-	list_add(actions, map_of("messages", val_int(json_array_size(agent->messages)), "tokens",
-				 val_int(MAX(agent->tokens, 0) +
-					 compact_estimate(agent->messages, agent->held))));
+	list_add(actions,
+		 map_of("messages", val_int(json_array_size(agent->messages)), "tokens",
+			val_int(agent->tokens + compact_estimate(agent->messages, agent->held))));
 
 	autojson json_t *fresh = compact_apply(agent->messages, agent->said, summary,
 					       context_tokens(agent) / 4 >> (agent->summaries - 1));

@@ -64,7 +64,7 @@ static void print_row(struct screen *screen, json_t *run)
 	buf_printf(&line, "%-25s  %-9s %7" PRId64 "s %8" PRId64 "  %s: %.*s%s%s",
 		   get_str(run, "run"), get_str(run, "state"),
 		   get_int(totals, "duration_ms", 0) / 1000,
-		   get_int(totals, "input_tokens", 0) + get_int(totals, "output_tokens", 0),
+		   get_count(totals, "input_tokens") + get_count(totals, "output_tokens"),
 		   basename(get_str(run, "workspace") ?: "?"), (int)len, task,
 		   task[len] ? "..." : "", get_bool(run, "unreleased") ? " [unreleased]" : "");
 	screen_lines(screen, STYLE_PLAIN, "", line.data);

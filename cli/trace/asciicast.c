@@ -33,7 +33,7 @@ static void add_event(struct cast *cast, json_t *record, const char *kind, const
 
 	/* The clock may have been set back. */
 	cast->ms =
-		MAX(cast->ms, get_int(record, "time_ms", 0) - get_int(cast->request, "time_ms", 0));
+		MAX(cast->ms, get_count(record, "time_ms") - get_count(cast->request, "time_ms"));
 	if (text->len > 0)
 		buf_printf(cast->out, "[%" PRId64 ".%03" PRId64 ", \"%s\", %s]\n", cast->ms / 1000,
 			   cast->ms % 1000, kind, quoted);
