@@ -1,7 +1,12 @@
-#include "proto/flow.h"
+#include <endian.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proto/channel.h"
 #include "proto/mux.h"
 #include "proto/pack.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/seeded.h"
 
 static void queue(struct mux *mux, enum message_type type, const char *run, const char *id,
 		  size_t size)
@@ -155,7 +160,102 @@ static void credit_bounds_what_is_under_way(void **state)
 	assert_true(flow_spend(&producer, FLOW_WINDOW, &err) < 0);
 }
 
+/* The library would make room for what is announced, and for each value before it is counted. */
+static void what_is_announced_is_counted_first(void **state)
+{
+	autofree char *nils = memset(xmalloc(MESSAGE_MAX), 0xc0, MESSAGE_MAX);
+	const size_t counts[] = { VALUES_MAX - 1, VALUES_MAX, MESSAGE_MAX - 5 };
+	struct rusage before, after;
+	struct error err;
+
+	getrusage(RUSAGE_SELF, &before);
+	FOR_EACH(count, counts) {
+		autojson json_t *value = NULL;
+
+		nils[0] = (char)0xdd;
+		memcpy(nils + 1, &(uint32_t){ htobe32((uint32_t)*count) }, 4);
+		assert_int_equal(unpack_value(nils, 5 + *count, &value, &err) == 0,
+				 *count < VALUES_MAX);
+	}
+	getrusage(RUSAGE_SELF, &after);
+	assert_in_range(after.ru_maxrss - before.ru_maxrss, 0, 200 * KiB);
+}
+
+/* By effect, the texts of its messages in order. */
+static int note(void *texts, const struct message *message, struct error *err)
+{
+	list_add(map_member(texts, message->id, json_array), get_ref(message->body, "reason"));
+	return 0;
+}
+
+static void never_closed(void *context, const char *reason)
+{
+	assert_string_equal(reason ?: "it went away", "");
+}
+
+static void send_random(struct channel *channel, json_t *sent)
+{
+	static const char *const ids[] = { "1", "2", "3" };
+
+	for (size_t count = 1 + below(8); count > 0; count--) {
+		const char *id = ids[below(ARRAY_SIZE(ids))];
+		autobuf struct buf text = { 0 };
+
+		add_random(&text, "ab\xff", below(8) ? below(300) : below(3 * FRAME_MAX));
+		list_add(map_member(sent, id, json_array), val_buf(&text));
+		channel_send(channel, MSG_RESULT, "run", id,
+			     map_of("status", val_str("error"), "reason", val_buf(&text)));
+	}
+}
+
+static bool relay_piece(int from, int to)
+{
+	static char piece[FRAME_MAX];
+	ssize_t len = recv(from, piece, piece_of(sizeof piece), MSG_DONTWAIT);
+
+	if (len > 0)
+		assert_int_equal(send(to, piece, (size_t)len, 0), len);
+	return len > 0;
+}
+
+static void any_chunking_delivers_the_same_messages(void)
+{
+	static const struct channel_ops ops = { note, never_closed };
+	struct event_base *base = loop_new(false);
+	struct end {
+		struct identity identity;
+		struct channel *channel;
+		json_t *sent, *received;
+		int fds[2];
+	} ends[2];
+
+	FOR_EACH(end, ends) {
+		*end = (struct end){ .sent = json_object(), .received = json_object() };
+		identity_generate(&end->identity);
+		assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, end->fds), 0);
+		end->channel = channel_new(base, end->fds[0], end == ends ? LINK_DIAL : LINK_ANSWER,
+					   &end->identity, &ops, end->received);
+		send_random(end->channel, end->sent);
+	}
+	for (bool moved = true; moved;) {
+		event_base_loop(base, EVLOOP_NONBLOCK);
+		moved = relay_piece(ends[0].fds[1], ends[1].fds[1]);
+		moved |= relay_piece(ends[1].fds[1], ends[0].fds[1]);
+	}
+	assert_true(json_equal(ends[0].sent, ends[1].received));
+	assert_true(json_equal(ends[1].sent, ends[0].received));
+	FOR_EACH(end, ends) {
+		channel_free(end->channel);
+		close(end->fds[1]);
+		json_decref(end->sent);
+		json_decref(end->received);
+	}
+	event_base_free(base);
+}
+
 UNIT_TESTS(TEST(effects_take_turns_behind_credit), TEST(a_message_about_a_run_keeps_its_place),
 	   TEST(large_messages_let_small_ones_pass), TEST(every_size_near_a_border_arrives),
 	   TEST(values_survive_packing), TEST(ambiguous_msgpack_is_refused),
-	   TEST(both_sides_agree_on_nesting), TEST(credit_bounds_what_is_under_way))
+	   TEST(both_sides_agree_on_nesting), TEST(credit_bounds_what_is_under_way),
+	   TEST(what_is_announced_is_counted_first),
+	   PROPERTY(any_chunking_delivers_the_same_messages))

@@ -1,5 +1,5 @@
 #include "model-adapter/endpoint.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/seeded.h"
 
 static char key_text[] = "sk-sk-sk-made-up-01";
 static const struct key key = { key_text, sizeof key_text - 1 };
@@ -28,6 +28,35 @@ static void removes_the_key_at_any_cut(void **state)
 	assert_scrubbed("it is sk-sk-sk-made-up-01.", "it is ", ".");
 	assert_scrubbed("sk-sk-sk-sk-sk-made-up-01 s", "sk-sk-", " s");
 	assert_scrubbed("cut: sk-sk-sk-made-up-0", "cut: ", "");
+}
+
+/* Of two letters, so that a key overlaps itself and its near misses. */
+static void any_key_is_removed_at_any_split(void)
+{
+	autobuf struct buf secret = { 0 }, text = { 0 }, out = { 0 };
+	struct scrubber scrubber = { 0 };
+
+	add_random(&secret, "ab", 8 + below(8));
+	for (int part = 0; part < 40; part++)
+		buf_add(&text, secret.data, below(4) ? below(secret.len) : secret.len);
+	buf_printf(&text, "%s.", secret.data);
+
+	const struct key random = { secret.data, secret.len };
+	for (size_t at = 0, len; at < text.len; at += len)
+		key_scrub(&random, &scrubber, text.data + at,
+			  len = piece_of(MIN(text.len - at, 20)), &out);
+	key_scrub_end(&random, &scrubber, &out);
+
+	const char *given = text.data, *shown = out.data;
+	for (const char *found; (found = strstr(given, secret.data)); given = found + secret.len) {
+		const char *mark = strstr(shown, "[redacted]");
+
+		assert_non_null(mark);
+		assert_in_range(mark - shown, found - given, found - given + 3);
+		assert_true(strncmp(shown, given, (size_t)(mark - shown)) == 0);
+		shown = after_prefix(mark, "[redacted]");
+	}
+	assert_string_equal(shown, given);
 }
 
 static void other_text_is_neither_changed_nor_held(void **state)
@@ -64,5 +93,6 @@ static void plain_http_is_for_loopback_only(void **state)
 		assert_false(host_is_loopback(*host));
 }
 
-UNIT_TESTS(TEST(removes_the_key_at_any_cut), TEST(other_text_is_neither_changed_nor_held),
-	   TEST(removes_parts_from_errors), TEST(plain_http_is_for_loopback_only))
+UNIT_TESTS(TEST(removes_the_key_at_any_cut), PROPERTY(any_key_is_removed_at_any_split),
+	   TEST(other_text_is_neither_changed_nor_held), TEST(removes_parts_from_errors),
+	   TEST(plain_http_is_for_loopback_only))

@@ -1,5 +1,5 @@
 #include "proto/watch.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/seeded.h"
 
 #define SECRET "made/up+secret=0123"
 
@@ -37,6 +37,32 @@ static void finds_each_form_at_any_cut(void **state)
 	assert_redacted("eHhtYWRlL3VwK3NlY3JldD0wMTIz", "eHh" REDACTED, "s:base64 ");
 }
 
+/* Of few letters, so that a secret overlaps itself and its near misses. */
+static void any_secret_is_found_at_any_split(void)
+{
+	autobuf struct buf secret = { 0 }, text = { 0 }, expected = { 0 }, held = { 0 };
+	autobuf struct buf out = { 0 }, hits = { 0 };
+	__attribute__((cleanup(watch_deinit))) struct watch watch = { 0 };
+	struct error err;
+
+	add_random(&secret, "ab\xff", SECRET_MIN + below(40));
+	for (int part = 0; part < 40; part++)
+		buf_add(&text, secret.data, below(4) ? below(secret.len) : secret.len);
+	buf_puts(&text, secret.data);
+	for (const char *at = text.data; *at; at += after_prefix(at, secret.data) ? secret.len : 1)
+		buf_printf(&expected, "%s",
+			   after_prefix(at, secret.data) ? REDACTED : (char[]){ *at, 0 });
+
+	autojson json_t *fingerprint = fingerprint_new("s", secret.data, secret.len);
+	assert_int_equal(watch_add(&watch, fingerprint, &err), 0);
+	for (size_t at = 0, len; at < text.len; at += len) {
+		buf_add(&held, text.data + at, len = piece_of(MIN(text.len - at, 60)));
+		buf_drop_front(&held, watch_redact(&watch, held.data, held.len,
+						   at + len == text.len, &out, note, &hits));
+	}
+	assert_string_equal(buf_str(&out), expected.data);
+}
+
 static void leaves_a_near_miss_alone(void **state)
 {
 	assert_redacted("made/up+secret=0124 made/up", "made/up+secret=0124 made/up", "");
@@ -53,5 +79,5 @@ static void a_fingerprint_holds_only_the_start(void **state)
 	}
 }
 
-UNIT_TESTS(TEST(finds_each_form_at_any_cut), TEST(leaves_a_near_miss_alone),
-	   TEST(a_fingerprint_holds_only_the_start))
+UNIT_TESTS(TEST(finds_each_form_at_any_cut), PROPERTY(any_secret_is_found_at_any_split),
+	   TEST(leaves_a_near_miss_alone), TEST(a_fingerprint_holds_only_the_start))
