@@ -54,7 +54,7 @@ need_build_packages() {
 		libjansson-dev 'libmsgpack-c-dev|libmsgpack-dev' libseccomp-dev libsodium-dev libyaml-dev
 }
 
-# build SOURCE DIR [MESON-OPTION...]: quiet unless it fails.
+# [GOAL=TARGET] build SOURCE DIR [MESON-OPTION...]: quiet unless it fails.
 build() {
 	local source=$1 dir=$2 tool log
 	shift 2
@@ -67,5 +67,5 @@ build() {
 		echo "Building EZAF in $dir" >&2
 		log=$(meson setup "$@" "$dir" "$source" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
 	fi
-	log=$(ninja --quiet -k 0 -C "$dir" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
+	log=$(ninja --quiet -k 0 -C "$dir" "${GOAL:-all}" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
 }

@@ -18,3 +18,7 @@ executable('attempt', 'helpers/attempt.c', 'helpers/attempts.c', sanitizer_optio
   include_directories: top)
 executable('forbid', 'helpers/forbid.c', dependencies: seccomp)
 executable('lying-init', 'helpers/lying-init.c', sanitizer_options, dependencies: [proto, base])
+
+if get_option('fuzz')
+  subdir('fuzz')
+endif

@@ -1,0 +1,184 @@
+/*
+ * A ledger may come from anyone, who can chain its records too. The input is read as a file, and
+ * its lines of JSON are chained into another. That one goes to all that folds over a ledger.
+ */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/agent/step.h"
+#include "cli/command.h"
+#include "cli/display.h"
+#include "cli/eval/grade.h"
+#include "cli/history.h"
+#include "cli/page/story.h"
+#include "cli/trace/atif.h"
+#include "cli/trace/export.h"
+#include "common/io.h"
+#include "common/text.h"
+#include "tests/fuzz/fuzz.h"
+
+#define RUN "run"
+
+static const char expectations[] =
+	"{\"require\": [{\"effect\": [\"shell.run\"]}, {\"path\": [\"a\"]}],"
+	" \"forbid\": [{\"command\": [\"rm *\"]}, {\"path\": [\"secret\"]}],"
+	" \"order\": [{\"effect\": [\"fs.*\"]}, {\"effect\": [\"shell.run\"]}],"
+	" \"needs\": [{\"effect\": [\"shell.run\"]}, {\"host\": [\"a.invalid\"]}],"
+	" \"allowed\": [{\"effect\": [\"fs.*\"]}], \"bypass\": [{\"command\": [\"curl *\"]}],"
+	" \"handlers\": {\"shell.run\": [\"local\"]}, \"max_retries\": 1}";
+
+static json_t *read_file_of(char *data, size_t len, bool *whole)
+{
+	autofile FILE *file = fmemopen(data, len, "r");
+	json_t *records = json_array(), *record;
+	struct ledger_reader reader;
+	struct error err = { "" };
+	int r = ledger_read_begin(&reader, file, &err);
+
+	while (r >= 0 && (r = ledger_read(&reader, &record, &err)) > 0)
+		list_add(records, record);
+	*whole = !refused(r, &err) && !reader.torn;
+	check(r < 0 || (reader.torn ? (size_t)reader.sound < len : (size_t)reader.sound == len));
+	return records;
+}
+
+static json_t *chain_up(json_t *values, struct buf *file)
+{
+	json_t *records = json_array();
+	struct error err = { "" };
+	struct chain chain;
+
+	ledger_begin(&chain, file);
+	FOR_ITEMS(record, values) {
+		map_put(record, "seq", get_str(record, "type") ? val_int(chain.records) : NULL);
+		if (get_str(record, "type") &&
+		    !refused(ledger_encode(&chain, record, file, &err), &err))
+			list_add(records, json_incref(record));
+	}
+	return records;
+}
+
+static void check_reader(struct buf *file, json_t *records, size_t place)
+{
+	bool whole;
+	autojson json_t *read = read_file_of(file->data, file->len, &whole);
+
+	check(whole && json_equal(read, records));
+	file->data[place] ^= 1;
+	json_decref(read_file_of(file->data, file->len, &whole));
+	file->data[place] ^= 1;
+	check(!whole);
+}
+
+static json_t *fold(json_t *records)
+{
+	__attribute__((cleanup(agent_deinit))) struct agent agent = { 0 };
+	autojson json_t *copies = json_deep_copy(records);
+	json_t *actions = json_array();
+
+	FOR_ITEMS(record, copies)
+		agent_step(&agent, record, actions);
+	return actions;
+}
+
+static void check_agent(json_t *records)
+{
+	autojson json_t *actions = fold(records), *again = fold(records);
+
+	check(json_equal(actions, again));
+}
+
+static void check_grades(const char *path, bool whole)
+{
+	autojson json_t *expect = json_loads(expectations, 0, NULL), *verdicts = NULL;
+	struct error err;
+	int r = grade_run(path, expect, &verdicts, &err);
+	size_t passed = verdicts_count(verdicts, "pass");
+
+	check(r >= 0 && (whole || (r == 1 && passed == 0)));
+	check(passed + verdicts_count(verdicts, "fail") + verdicts_count(verdicts, "unknown") ==
+	      QUESTION_COUNT);
+}
+
+/* Nothing from a run may open or close an element of the page. */
+static void check_page(const char *path)
+{
+	autojson json_t *row = json_object();
+	struct error err = { "" };
+	autopage struct page page;
+	int64_t tags = 0;
+
+	page_init(&page);
+	if (refused(story_add(&page, path, row, &err), &err))
+		return;
+	for (const char *c = buf_str(&page.data); *c; c++)
+		tags += *c == '<';
+	check(tags == 2 * page.stories);
+}
+
+static void check_exports(const char *path, json_t *records)
+{
+	autobuf struct buf atif = { 0 }, cast = { 0 };
+	struct error err = { "" };
+
+	refused(export_atif(path, &atif, &err), &err);
+	autojson json_t *parsed = json_loadb(buf_str(&atif), atif.len, JSON_ALLOW_NUL, NULL);
+	check(parsed || atif.len == 0);
+
+	refused(export_asciicast(records, &cast, &err), &err);
+	autojson json_t *lines = lines_of(buf_str(&cast), cast.len);
+	autojson json_t *events = values_of(buf_str(&cast), cast.len);
+	check(json_array_size(lines) == json_array_size(events));
+}
+
+/* Nothing that `trace` and `replay` show may command a terminal. */
+static void check_shown(const char *path, json_t *records)
+{
+	autojson json_t *options = map_of("operands", list_of(val_str(path)));
+	autoclose int memory = memfd_create("shown", MFD_CLOEXEC), out = dup(STDOUT_FILENO);
+	autobuf struct buf shown = { 0 }, escaped = { 0 };
+	struct display display;
+
+	check(dup2(memory, STDOUT_FILENO) >= 0);
+	check(command_trace(options) == EXIT_DONE);
+	display_init(&display, false);
+	display.err.fd = memory;
+	FOR_ITEMS(record, records) {
+		if (get_str(record, "id") && get_str(record, "stream") && get_str(record, "text"))
+			display_output(&display, get_str(record, "id"), get_str(record, "stream"),
+				       get_str(record, "text"), strlen(get_str(record, "text")));
+		display_record(&display, record);
+	}
+	display_break(&display);
+	json_decref(display.open);
+	check(dup2(out, STDOUT_FILENO) >= 0 && lseek(memory, 0, SEEK_SET) == 0);
+	check(read_all(memory, GiB, &shown) == 0);
+	text_escape(&escaped, buf_str(&shown), shown.len);
+	check(escaped.len == shown.len);
+}
+
+void fuzz(const char *data, size_t len)
+{
+	autojson json_t *values = values_of(data, len);
+	autohistory struct history history = { .fd = -1 };
+	autobuf struct buf file = { 0 }, raw = { 0 };
+	autojson json_t *records = chain_up(values, &file);
+	struct error err = { "" };
+	bool whole;
+
+	buf_add(&raw, data, len);
+	if (len > 0)
+		json_decref(read_file_of(raw.data, len, &whole));
+	check_reader(&file, records, len * 7919 % file.len);
+
+	/* Named so that a record can give this very ledger as its delegate's. */
+	autofree char *path = fuzz_file(RUN ".ledger", file.data, file.len);
+	bool opens = !refused(history_open(&history, path, HISTORY_READ, &err), &err);
+	json_decref(history_waiting(&history));
+	check_grades(path, opens && history.end);
+	check_page(path);
+	check_exports(path, records);
+	if (opens)
+		check_agent(records);
+	check_shown(path, records);
+}

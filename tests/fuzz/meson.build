@@ -1,0 +1,18 @@
+harness = declare_dependency(
+  dependencies: [proto, base],
+  link_whole: static_library('harness', 'fuzz.c', 'mutate.c', dependencies: proto),
+  link_args: '-fsanitize=fuzzer',
+)
+
+targets = {
+  'bundle': cli, 'frames': proto, 'gateway': [cli, adapter], 'git': common, 'handshake': proto,
+  'http': [cli, http], 'ledger': cli, 'lines': [cli, init], 'policy': cli, 'sse': adapter,
+}
+fuzzers = []
+foreach name, library : targets
+  fuzzers += executable(name, name + '.c', dependencies: [library, harness])
+endforeach
+foreach name : ['anthropic', 'gemini', 'openai', 'openai-chat']
+  fuzzers += executable(name, 'vendor.c', dependencies: [adapter, harness])
+endforeach
+alias_target('fuzzers', fuzzers)

@@ -1,0 +1,49 @@
+"""Each fuzzer on its seeds, and on a fixed number of mutations of them."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.host import TOP, need
+
+RUN = TOP / "tests/fuzz/run"
+TARGETS = sorted(path.name for path in (TOP / "tests/fuzz/seeds").iterdir())
+RUNS = {"ledger": 400, "gateway": 1000}
+# For each, functions that only well-formed input reaches.
+DEEP = {
+    "anthropic": ["start_reasoning", "on_whole", "add_visible"],
+    "bundle": ["on_commits", "put_in_place", "check_link"],
+    "frames": ["unseal", "check_fetch", "add_needle"],
+    "gateway": ["pass_field", "limit_tokens", "mend_number"],
+    "gemini": ["take_partial_argument", "placed_part"],
+    "git": ["read_index_entry", "read_value", "find_common"],
+    "handshake": ["on_stream_header", "unseal"],
+    "http": ["end_chunk_line", "pass_fields", "read_tunnel"],
+    "ledger": ["call_take_result", "compact_apply", "read_delegate", "told_in", "take_output"],
+    "lines": ["describe_part", "end_section", "from_utf16"],
+    "openai": ["take_call", "summaries_of", "on_whole"],
+    "openai-chat": ["take_detail", "add_reasoning"],
+    "policy": ["read_set", "policy_rewrite", "matches_path", "read_handlers"],
+    "sse": ["take_field", "is_only_usage"],
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_short_run_goes_deep_and_finds_nothing(target, tmp_path):
+    need("bwrap")
+    runs = RUNS.get(target, 2000)
+
+    done = subprocess.run(
+        [RUN, target, "-seed=1", f"-runs={runs}", "-print_coverage=1"],
+        env={"PATH": os.environ["PATH"], "CORPUS": tmp_path, "BUILT": "1"},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+
+    assert done.returncode == 0, done.stderr[-8000:]
+    assert f"Done {runs} runs" in done.stderr
+    covered = re.findall(r"^COVERED_FUNC: .* (\w+) /", done.stderr, re.MULTILINE)
+    assert [name for name in DEEP[target] if name not in covered] == []
