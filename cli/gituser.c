@@ -7,33 +7,17 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "common/git.h"
 
 #define INCLUDES_DEEP_MAX 5
 
 struct reader {
 	json_t *user;
-	const char *git_dir;
+	const char *git_dir, *file;
+	int depth;
 };
 
-static void read_config(const struct reader *reader, const char *path, int depth);
-
-/* Without quotes, escapes, a comment, or white space at its ends. */
-static char *unquote(const char *text)
-{
-	autobuf struct buf value = { 0 };
-
-	for (bool quoted = false; *text && (quoted || !strchr("#;", *text)); text++) {
-		if (*text == '"') {
-			quoted = !quoted;
-			continue;
-		}
-		text += *text == '\\' && text[1];
-		buf_add(&value, text, 1);
-	}
-	text = buf_str(&value);
-	text_trim(&text, &value.len);
-	return xstrndup(text, value.len);
-}
+static void read_config(const struct reader *including, const char *file);
 
 static char *expand_home(const char *path)
 {
@@ -57,11 +41,10 @@ static bool section_includes(const struct reader *reader, const char *section)
 		       after_prefix(condition, "\"gitdir/i") ? FNM_CASEFOLD : 0) == 0;
 }
 
-static void read_setting(const struct reader *reader, const char *file, const char *section,
-			 const char *line, int depth)
+static void read_setting(const char *section, const char *key, const char *value, void *context)
 {
-	autofree char *key = xstrndup(line, strcspn(line, " \t="));
-	autofree char *value = unquote(strchr(line, '=') + 1), *path = expand_home(value);
+	const struct reader *reader = context;
+	autofree char *path = expand_home(value);
 
 	if (strcasecmp(section, "user") == 0 && strcasecmp(key, "name") == 0)
 		map_put(reader->user, "name", val_str(value));
@@ -74,28 +57,20 @@ static void read_setting(const struct reader *reader, const char *file, const ch
 	if (strcasecmp(key, "path") != 0 || !section_includes(reader, section))
 		return;
 
-	autofree char *folder = path_parent(file);
+	autofree char *folder = path_parent(reader->file);
 	autofree char *included = xasprintf("%s/%s", path[0] == '/' ? "" : folder, path);
-	read_config(reader, included, depth + 1);
+	read_config(reader, included);
 }
 
-static void read_config(const struct reader *reader, const char *path, int depth)
+static void read_config(const struct reader *including, const char *file)
 {
+	struct reader reader = { including->user, including->git_dir, file, including->depth + 1 };
 	autobuf struct buf text = { 0 };
-	const char *section = "";
 
-	if (depth > INCLUDES_DEEP_MAX || read_file(AT_FDCWD, path, MiB, &text) < 0)
+	if (including->depth > INCLUDES_DEEP_MAX || read_file(AT_FDCWD, file, MiB, &text) < 0)
 		return;
 	text_decode(&text);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		line += strspn(line, " \t");
-		if (*line == '[' && strchr(line, ']')) {
-			section = strsep(&line, "]") + 1;
-			line += strspn(line, " \t");
-		}
-		if (strchr(line, '='))
-			read_setting(reader, path, section, line, depth);
-	}
+	git_config_each(text.data, read_setting, &reader);
 }
 
 void git_user_settings(const char *workspace, json_t *jail)
@@ -107,9 +82,9 @@ void git_user_settings(const char *workspace, json_t *jail)
 				       git_dir };
 	autobuf struct buf ignore = { 0 };
 
-	read_config(&reader, "/etc/gitconfig", 0);
-	read_config(&reader, first, 0);
-	read_config(&reader, second, 0);
+	read_config(&reader, "/etc/gitconfig");
+	read_config(&reader, first);
+	read_config(&reader, second);
 	/* In the workspace, it could have been made a link to a secret. */
 	if (!path_passes_through(get_str(reader.user, "ignore"), workspace) &&
 	    read_file(AT_FDCWD, get_str(reader.user, "ignore"), MiB, &ignore) == 0)

@@ -31,14 +31,11 @@ static bool has_invisible(const struct buf *text)
 		{ 0x1bca0, 0x1bca3 }, { 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
 	};
 
-	for (const uint8_t *at = (const uint8_t *)text->data; *at;) {
-		uint32_t c = *at & (*at >= 0xf0   ? 0x07
-				    : *at >= 0xe0 ? 0x0f
-				    : *at >= 0xc0 ? 0x1f
-						  : 0x7f);
+	for (size_t at = 0, n; at < text->len; at += n) {
+		uint32_t c;
 
-		while ((*++at & 0xc0) == 0x80)
-			c = c << 6 | (*at & 0x3f);
+		if ((n = utf8_next(text->data + at, text->len - at, &c)) == 0)
+			return true;
 		FOR_EACH(range, ranges)
 			if (c >= range->first && c <= range->last)
 				return true;

@@ -175,14 +175,23 @@ bool git_each_tracked(const char *git_dir, const char *common,
 	return left == 0;
 }
 
-/* Where the key is on a line of a config: behind white space, and the heading of any section. */
-static const char *key_on(const char *line)
+/*
+ * Where the key is on a line of a config: behind white space, and the heading of any section.
+ * That replaces `section`, unless it is NULL.
+ */
+static const char *key_on(const char *line, struct buf *section)
 {
 	while (*(line += strspn(line, " \t")) == '[') {
+		const char *name = line + 1;
+
 		for (bool quoted = false; *line && *line != '\n' && (quoted || *line != ']');
 		     line++) {
 			quoted ^= *line == '"';
 			line += *line == '\\' && line[1];
+		}
+		if (section) {
+			buf_truncate(section, 0);
+			buf_add(section, name, (size_t)(line - name));
 		}
 		line += *line == ']';
 	}
@@ -216,21 +225,43 @@ static const char *read_value(const char *at, struct buf *value)
 	return strchrnul(at, '\n');
 }
 
+void git_config_each(const char *config, git_setting_fn *visit, void *context)
+{
+	autobuf struct buf section = { 0 };
+
+	for (const char *at = config; *at; at += *at == '\n') {
+		autobuf struct buf value = { 0 };
+
+		at = key_on(at, &section);
+		autofree char *key = xstrndup(at, strcspn(at, " \t=\n"));
+		bool is_setting = isalpha((uint8_t)*key);
+		at = is_setting ? read_value(at, &value) : strchrnul(at, '\n');
+		if (is_setting)
+			visit(buf_str(&section), key, buf_str(&value), context);
+	}
+}
+
+struct search {
+	const char *key;
+	void (*visit)(const char *value, void *context);
+	void *context;
+};
+
+static void visit_if_sought(const char *section, const char *key, const char *value, void *context)
+{
+	const struct search *search = context;
+
+	if (is_key(key, search->key))
+		search->visit(value, search->context);
+}
+
 void git_each_setting(const char *common, const char *key,
 		      void (*visit)(const char *value, void *context), void *context)
 {
 	autobuf struct buf config = { 0 };
 
-	if (!read_regular(common, "config", CONFIG_MAX, &config))
-		return;
-	for (const char *at = buf_str(&config); *at; at += *at == '\n') {
-		autobuf struct buf value = { 0 };
-		bool wanted = is_key(at = key_on(at), key);
-
-		at = wanted ? read_value(at, &value) : strchrnul(at, '\n');
-		if (wanted)
-			visit(buf_str(&value), context);
-	}
+	if (read_regular(common, "config", CONFIG_MAX, &config))
+		git_config_each(buf_str(&config), visit_if_sought, &(struct search){ key, visit, context });
 }
 
 /* Drops `user:password@` from each web address in `line`. */
@@ -254,7 +285,7 @@ bool git_config_without_secrets(const char *config, struct buf *out)
 	size_t before = out->len;
 
 	for (const char *at = config, *end; *at; at = end + (*end == '\n')) {
-		const char *key = key_on(at);
+		const char *key = key_on(at, NULL);
 		autobuf struct buf unused = { 0 };
 		bool secret = false;
 

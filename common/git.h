@@ -18,7 +18,10 @@ char *git_head_commit(const char *git_dir, const char *common);
  * be read. */
 bool git_each_tracked(const char *git_dir, const char *common,
 		      void (*visit)(const char *path, uint32_t size, void *context), void *context);
-/* Calls `visit` with each value that `key` has in the config, in whichever section. */
+/* Calls `visit` for each setting in the text of a config. */
+typedef void git_setting_fn(const char *section, const char *key, const char *value, void *context);
+void git_config_each(const char *config, git_setting_fn *visit, void *context);
+/* Calls `visit` with each value that `key` has in the repository's config, in whichever section. */
 void git_each_setting(const char *common, const char *key,
 		      void (*visit)(const char *value, void *context), void *context);
 /* Appends `config` to `out` without the credentials in it. Returns whether there were any. */

@@ -14,8 +14,7 @@ static size_t sequence_length(uint8_t lead)
 	return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
 }
 
-/* The length of the character at `data`, or 0 if there is none. */
-static size_t utf8_next(const char *data, size_t len, uint32_t *point)
+size_t utf8_next(const char *data, size_t len, uint32_t *point)
 {
 	static const uint32_t lowest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	const uint8_t *bytes = (const uint8_t *)data;

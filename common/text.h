@@ -3,6 +3,8 @@
 
 #include "common/buf.h"
 
+/* The length of the character at `data`, of which there is a byte at least; or 0 if it is none. */
+size_t utf8_next(const char *data, size_t len, uint32_t *point);
 bool utf8_valid(const char *data, size_t len);
 /* `len`, less a last character that has begun but not ended. */
 size_t utf8_whole(const char *data, size_t len);
