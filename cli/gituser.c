@@ -4,10 +4,10 @@
 #include <fnmatch.h>
 
 #include "cli/places.h"
+#include "common/git.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "common/git.h"
 
 #define INCLUDES_DEEP_MAX 5
 

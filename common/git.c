@@ -261,7 +261,8 @@ void git_each_setting(const char *common, const char *key,
 	autobuf struct buf config = { 0 };
 
 	if (read_regular(common, "config", CONFIG_MAX, &config))
-		git_config_each(buf_str(&config), visit_if_sought, &(struct search){ key, visit, context });
+		git_config_each(buf_str(&config), visit_if_sought,
+				&(struct search){ key, visit, context });
 }
 
 /* Drops `user:password@` from each web address in `line`. */

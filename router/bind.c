@@ -1,9 +1,9 @@
 #include "router/bind.h"
 
 #include "proto/policy.h"
-#include "router/checkout.h"
 #include "router/peer.h"
 #include "router/run.h"
+#include "router/service/checkout.h"
 
 int bind_check_path(const struct peer *user, const char *path, struct error *err)
 {

@@ -4,12 +4,12 @@
 
 #include "common/process.h"
 #include "proto/checkout.h"
-#include "router/checkout.h"
 #include "router/delegate.h"
 #include "router/peer.h"
 #include "router/run.h"
-#include "router/service.h"
-#include "router/status.h"
+#include "router/service/checkout.h"
+#include "router/service/service.h"
+#include "router/service/status.h"
 
 static void tell_clients(struct run *run, enum message_type type, json_t *body)
 {

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "common/io.h"
-#include "router/archive.h"
 #include "router/end.h"
 #include "router/peer.h"
 #include "router/reopen.h"
-#include "router/service.h"
+#include "router/service/archive.h"
+#include "router/service/service.h"
 
 /* A command that prints a secret for ever must not fill the disk. The totals count them all. */
 #define LEAKS_PER_SOURCE 16

@@ -6,7 +6,7 @@
 #include "proto/uplink.h"
 #include "router/confine.h"
 #include "router/peer.h"
-#include "router/service.h"
+#include "router/service/service.h"
 
 static const struct flag flags[] = {
 	{ "peer", FLAG_LIST, "GRANT", "an inherited socket and what its peer may do, as JSON" },

@@ -5,7 +5,8 @@ router_main = files('main.c')
 router = declare_dependency(
   dependencies: proto,
   link_with: static_library('router', filters,
-    'archive.c', 'bind.c', 'budget.c', 'capture.c', 'checkout.c', 'confine.c', 'decide.c', 'delegate.c', 'effect.c', 'end.c', 'header.c',
-    'journal.c', 'peer.c', 'reopen.c', 'route.c', 'run.c', 'service.c', 'status.c',
+    'bind.c', 'budget.c', 'capture.c', 'confine.c', 'decide.c', 'delegate.c', 'effect.c', 'end.c',
+    'header.c', 'journal.c', 'peer.c', 'reopen.c', 'route.c', 'run.c',
+    'service/archive.c', 'service/checkout.c', 'service/service.c', 'service/status.c',
     dependencies: proto),
 )

@@ -4,13 +4,13 @@
 
 #include "common/path.h"
 #include "proto/policy.h"
-#include "router/archive.h"
 #include "router/decide.h"
 #include "router/end.h"
 #include "router/route.h"
 #include "router/run.h"
-#include "router/service.h"
-#include "router/status.h"
+#include "router/service/archive.h"
+#include "router/service/service.h"
+#include "router/service/status.h"
 
 #define BACKLOG_HIGH (128 * MiB)
 

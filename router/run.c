@@ -10,7 +10,7 @@
 #include "router/header.h"
 #include "router/peer.h"
 #include "router/reopen.h"
-#include "router/service.h"
+#include "router/service/service.h"
 
 #define RUNS_PER_USER_MAX 2048
 

@@ -1,8 +1,8 @@
-#include "router/status.h"
+#include "router/service/status.h"
 
 #include "router/peer.h"
 #include "router/run.h"
-#include "router/service.h"
+#include "router/service/service.h"
 
 static json_t *describe_peer(const struct peer *peer)
 {

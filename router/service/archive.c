@@ -1,4 +1,4 @@
-#include "router/archive.h"
+#include "router/service/archive.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "router/service.h"
+#include "router/service/service.h"
 
 #include <limits.h>
 #include <sys/socket.h>
@@ -7,7 +7,7 @@
 #include "proto/pack.h"
 #include "router/end.h"
 #include "router/peer.h"
-#include "router/status.h"
+#include "router/service/status.h"
 
 /* The oldest makes room, so callers that stay silent cannot keep others out. */
 #define STRANGERS_MAX 256

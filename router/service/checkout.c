@@ -1,4 +1,4 @@
-#include "router/checkout.h"
+#include "router/service/checkout.h"
 
 #include "common/path.h"
 #include "proto/checkout.h"
