@@ -1,12 +1,10 @@
 /* The page for a batch's folder. */
 #include "cli/page/page.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 #include "cli/batch/results.h"
 #include "cli/page/story.h"
-#include "common/io.h"
 
 /* The ledger is the proof of a pass, and it may have come to harm since the batch graded it. */
 static void withdraw_passes(json_t *row)

@@ -10,7 +10,6 @@
 #include "cli/history.h"
 #include "cli/json.h"
 #include "common/io.h"
-#include "proto/ledger.h"
 
 EMBED(page_html, "cli/page/web/page.html");
 EMBED(page_css, "cli/page/web/page.css");

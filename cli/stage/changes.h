@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/stage/tree.h"
+#include "cli/stage/contents.h"
 
 /* As a path to select, this stands for the commits. */
 #define COMMITS_PATH ".git"
@@ -61,12 +61,3 @@ json_t *changes_artifact(const struct changes *changes);
 
 /* The length of `path` up to the end of a part that git would take for .git, or 0. */
 size_t dot_git_end(const char *path);
-
-/* Keeps the content of `name`. -ESTALE if it is no longer `version`. */
-int content_keep(int contents, int dir, const char *name, const struct version *version);
-/* The same for the next bytes of a file. */
-int content_take(int contents, int fd, const struct version *version);
-bool content_exists(int contents, const struct version *version);
-/* Verifies it. What has no content is empty. */
-int content_map(int contents, const struct version *version, struct mapping *mapping,
-		struct error *err);

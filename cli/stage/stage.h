@@ -9,7 +9,7 @@ int stage_opened(struct session *session, struct error *err);
 /* Once the jail has gone. */
 int stage_close(struct session *session, struct error *err);
 
-/* For artifact.release. */
+/* For artifact.release, in request.c. */
 void stage_describe(struct session *session, const char *id, json_t *args, struct buf *out);
 json_t *stage_release(struct session *session, const char *id, json_t *args);
 

@@ -6,7 +6,7 @@
  *   tree/      the copies that jails mount: see proto/stage.h
  *   base       see base.h. Written last, so without it there is no tree to speak of
  *   origin/    git's refs as they were copied; `refs` lists them, as last released
- *   contents/  see changes.h
+ *   contents/  see contents.h
  *   returned   in place of a tree: see returned.h
  *
  * When nothing is left to release, only the first two stay.
