@@ -191,7 +191,7 @@ void model_shed_keys(json_t *options, bool wants_model, char **argv)
 		pipe_key(options, env + kept);
 
 	/* By its name, so that it keeps it in `ps`. */
-	autofree char *self = realpath("/proc/self/exe", NULL);
+	autofree char *self = xrealpath("/proc/self/exe");
 	execve(self ?: "/proc/self/exe", argv, env);
 	die("cannot start again with a clean environment: %m");
 }
@@ -256,7 +256,7 @@ int model_add_authorities(json_t *options, json_t *flags, struct error *err)
 	for (const char *const *name = ca_variables; *name && !file; name++)
 		file = nonempty(*name);
 
-	autofree char *real = file ? realpath(file, NULL) : NULL;
+	autofree char *real = file ? xrealpath(file) : NULL;
 	if (file && !real)
 		return fail(err, -EINVAL,
 			    "cannot use the CA certificates in %s: %m. Check --ca-file", file);

@@ -47,7 +47,7 @@ json_t *child_words(const struct batch *batch, const char *command)
 /* Without the key's descriptor, or the variables that tell of it. */
 static void become(json_t *words, const int *fds, pid_t parent)
 {
-	autofree char *self = realpath("/proc/self/exe", NULL);
+	autofree char *self = xrealpath("/proc/self/exe");
 	autojson json_t *env = json_array();
 	sigset_t none;
 
