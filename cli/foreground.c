@@ -76,7 +76,7 @@ static void on_output(void *context, const char *id, const char *stream, const c
 	if (foreground->loan)
 		modes_follow(&foreground->loan->modes, text, len);
 	if (write_out(fd, text, len) < 0 && !steal_as(foreground->reader_gone, true)) {
-		if (errno != EPIPE)
+		if (errno != EPIPE && check_stdout(&foreground->session.failure) == 0)
 			error_set(&foreground->session.failure,
 				  "cannot write the command's output: %m");
 		session_send(&foreground->session, MSG_CANCEL, id, NULL);

@@ -13,8 +13,8 @@
 #include "cli/runs/saved.h"
 #include "cli/service/mirror.h"
 #include "cli/service/remote.h"
+#include "cli/signals.h"
 #include "cli/surfaces/wrap/choose.h"
-#include "common/io.h"
 #include "common/process.h"
 #include "common/text.h"
 #include "proto/ledger.h"
@@ -141,13 +141,24 @@ static const struct command {
 };
 /* clang-format on */
 
+/* Output that was lost is no success. */
+static int conclude(int code)
+{
+	struct error err;
+
+	if (check_stdout(&err) == 0)
+		return code;
+	log_line("%s", err.text);
+	return code ?: EXIT_FAILED;
+}
+
 /* Frees `text`. */
 static int print(struct buf *text, int code)
 {
-	int r = write_all(code == EXIT_DONE ? STDOUT_FILENO : STDERR_FILENO, text->data, text->len);
+	int r = write_out(code == EXIT_DONE ? STDOUT_FILENO : STDERR_FILENO, text->data, text->len);
 
 	buf_free(text);
-	return r < 0 ? EXIT_FAILED : code;
+	return conclude(r < 0 ? EXIT_FAILED : code);
 }
 
 static int help(int code)
@@ -291,7 +302,7 @@ int main(int argc, char **argv)
 	bool wants_help = streq(name, "help") || streq(name, "--help") || streq(name, "-h");
 	FOR_EACH(command, commands) {
 		if (streq(command->name, name))
-			_exit(dispatch(command, argv));
+			_exit(conclude(dispatch(command, argv)));
 		if (wants_help && streq(command->name, argv[2]))
 			return help_for(command);
 		nearest_offer(&nearest, command->name);

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/report.h"
+#include "cli/signals.h"
 #include "common/io.h"
 #include "common/text.h"
 
@@ -15,7 +16,9 @@
 
 static void stop_if_unread(struct conversation *conversation)
 {
-	if (conversation->display.out.broken && !conversation->session.ending) {
+	if (check_stdout(&conversation->session.failure) < 0) {
+		session_end(&conversation->session, "failed", conversation->session.failure.text);
+	} else if (conversation->display.out.broken && !conversation->session.ending) {
 		conversation->session.signal = SIGPIPE;
 		session_end(&conversation->session, "cancelled", "stdout was closed");
 	}

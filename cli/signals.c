@@ -20,6 +20,8 @@ static struct {
 	volatile sig_atomic_t stopping;
 } signals;
 
+static int stdout_errno;
+
 bool signal_stops(int signal)
 {
 	return signal != SIGWINCH && signal != SIGCONT;
@@ -74,7 +76,7 @@ void signals_carry_on(void)
 	signals.stopping = false;
 }
 
-int write_out(int fd, const void *data, size_t len)
+static int write_until_stopped(int fd, const void *data, size_t len)
 {
 	struct pollfd room = { fd, POLLOUT };
 
@@ -92,4 +94,20 @@ int write_out(int fd, const void *data, size_t len)
 			return -errno;
 	}
 	return 0;
+}
+
+int write_out(int fd, const void *data, size_t len)
+{
+	int r = write_until_stopped(fd, data, len);
+
+	if (r < 0 && r != -EPIPE && fd == STDOUT_FILENO)
+		stdout_errno = -r;
+	return r;
+}
+
+int check_stdout(struct error *err)
+{
+	int code = steal_as(stdout_errno, 0);
+
+	return code ? fail(err, -code, "cannot write to stdout: %s", strerror(code)) : 0;
 }

@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "common/fail.h"
 #include "common/util.h"
 
 /* From now on SIGINT, SIGTERM, SIGHUP, SIGWINCH and SIGCONT reach `handle` by way of the loop. */
@@ -16,5 +17,7 @@ void signals_release(void);
  * drops what would block. Returns a negative errno once the descriptor is of no more use.
  */
 int write_out(int fd, const void *data, size_t len);
+/* Fails, once, if write_out() has lost output for another reason than that its reader left. */
+int check_stdout(struct error *err);
 /* After a Ctrl-C that only ends a turn. */
 void signals_carry_on(void);

@@ -5,6 +5,7 @@
 #include "cli/agent/line.h"
 #include "cli/agent/peer.h"
 #include "cli/json.h"
+#include "cli/signals.h"
 #include "common/process.h"
 #include "common/text.h"
 
@@ -56,10 +57,13 @@ static void finish(struct bridge *bridge, const char *failure)
 static void print(struct bridge *bridge, json_t *id, const char *type, json_t *fields)
 {
 	autojson json_t *line = map_of("id", id ?: json_null(), "type", val_str(type));
+	struct error err;
 
 	json_object_update_new(line, fields);
 	if (json_print(line) < 0)
-		finish(bridge, "stdout was closed before all results were read");
+		finish(bridge, check_stdout(&err) < 0
+				       ? err.text
+				       : "stdout was closed before all results were read");
 }
 
 static struct pending *pending_find(struct bridge *bridge, const char *id)

@@ -1,8 +1,8 @@
 /* A desk's connections: its own stdin and stdout, or callers on the UI jail's loopback. */
 #include <unistd.h>
 
+#include "cli/signals.h"
 #include "cli/surfaces/desk.h"
-#include "common/io.h"
 #include "common/process.h"
 
 /* Of a run's effects, the rest are left for errands. More callers wait. */
@@ -47,11 +47,12 @@ static void on_tending(evutil_socket_t fd, short what, void *context)
 	struct buf *outbox = &caller->outbox;
 
 	if (!caller->line) {
-		bool broken = write_all(STDOUT_FILENO, outbox->data, outbox->len) < 0;
+		bool broken = write_out(STDOUT_FILENO, outbox->data, outbox->len) < 0;
+		struct error err;
 
 		buf_truncate(outbox, 0);
 		if (broken || caller->ending) {
-			desk_finish(caller->desk, NULL);
+			desk_finish(caller->desk, check_stdout(&err) < 0 ? err.text : NULL);
 			caller_free(caller);
 			return;
 		}

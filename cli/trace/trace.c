@@ -189,7 +189,7 @@ static int print_records(FILE *file, json_t *options, struct error *err)
 			show(&screen, record, start_ms);
 		json_decref(record);
 		if (screen.broken)
-			return errno == EPIPE ? 0 : fail(err, -errno, "cannot print it: %m");
+			return 0;
 	}
 
 	autojson json_t *head = hash_value(reader.chain.head);

@@ -51,7 +51,12 @@ int command_mcp(json_t *options)
 				    .context = &session,
 				    .agent_context = &session };
 
-	if (session_open(&session) == 0 && session_await(&session, &session.yield))
-		session_end(&session, "done", NULL);
+	if (session_open(&session) == 0 && session_await(&session, &session.yield)) {
+		const char *failure = get_str(session.yield, "reason");
+
+		if (failure)
+			error_set(&session.failure, "%s", failure);
+		session_end(&session, failure ? "failed" : "done", failure);
+	}
 	return report_end(&session, true, EXIT_DONE, EXIT_FAILED);
 }
