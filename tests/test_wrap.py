@@ -420,14 +420,21 @@ def test_the_run_fails_if_the_tool_jail_dies(user, anthropic):
     assert process.wait(30) == 125 and b"jail" in process.stderr.read()
 
 
+# Not in bash, whose `read -t` drops keys, and which a signal during `$(...)` can end.
 FULL_SCREEN = r"""
-printf '\e[?1049h\e[?25l\e[?1000;1006h'; stty raw -echo
-trap 'resized=yes' WINCH
-echo "up$?"
-while :; do
-    read -rn1 -t0.1 key; case $key in k) kill -9 $$;; h) source hook;; esac
-    if [ "$resized" ]; then resized=; echo "size $(stty size)"; fi
-done
+import os, signal, threading, tty
+def report_sizes():
+    while signal.sigwait([signal.SIGWINCH]):
+        os.write(1, b"size %d %d\n" % os.get_terminal_size(0)[::-1])
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
+threading.Thread(target=report_sizes, daemon=True).start()
+tty.setraw(0)
+os.write(1, b"\033[?1049h\033[?25l\033[?1000;1006hup0\n")
+while key := os.read(0, 1):
+    if key == b"k":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if key == b"h":
+        os.system("bash hook")
 """
 FLAGS = "#{alternate_on}#{cursor_flag}#{mouse_any_flag}"
 
@@ -436,7 +443,15 @@ def full_screen(user, anthropic, terminal, *flags):
     install(user)
     user.write("ui", FULL_SCREEN)
     user.write("hook", hook("Bash", command="git push"))
-    words = ["ezaf", "wrap", "--base-url", anthropic.url, *map(str, flags), "claude", ". ./ui"]
+    words = [
+        "ezaf",
+        "wrap",
+        "--base-url",
+        anthropic.url,
+        *map(str, flags),
+        "claude",
+        "exec python3 ui",
+    ]
     terminal.type(f"PATH=$PATH:{user.root}/npm/bin; {shlex.join(words)}; echo code=$?", "Enter")
     terminal.shows("up0")
 
