@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from support.host import of_type, until
+from support.host import descendants, of_type, until
 
 
 def test_a_command_answers_its_stdin_before_that_closes(host):
@@ -177,6 +177,19 @@ def test_a_bad_line_gets_an_error_and_the_stream_goes_on(user):
     reasons = [line["reason"] for line in lines if line.get("status") == "error"]
     assert len(reasons) == len(bad) and all(any(x in y for y in reasons) for x in bad.values())
     assert done.returncode == 0 and (lines[-2]["text"], lines[-1]["status"]) == ("ok\n", "ok")
+
+
+def test_a_command_that_is_cancelled_as_it_starts_does_not_live_on(plain):
+    effects = plain.effects()
+    for id in map(str, range(100, 200)):
+        request = {"id": id, "effect": "shell.run", "args": {"argv": ["sleep", "1000"]}}
+        lines = [json.dumps(request), json.dumps({"id": id, "type": "cancel"}), ""]
+        effects.process.stdin.write("\n".join(lines).encode())
+        effects.process.stdin.flush()
+        assert effects.result(id)["status"] == "cancelled"
+
+    effects.sh("true")
+    until(lambda: "sleep" not in descendants(effects.process.pid).values())
 
 
 def test_more_requests_than_may_be_open(user):

@@ -107,7 +107,7 @@ static json_t *result_of(struct command *command)
 static void kill_tree(struct command *command)
 {
 	if (command->reaper > 0)
-		processes_kill_tree(command->reaper);
+		reaper_kill_tree(command->reaper);
 }
 
 /* Moves the command on after anything has happened to it. This may free it. */

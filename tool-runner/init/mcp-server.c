@@ -11,7 +11,6 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "tool-runner/init/hint.h"
-#include "tool-runner/init/processes.h"
 #include "tool-runner/init/reaper.h"
 #include "tool-runner/init/watchdog.h"
 #include "version.h"
@@ -70,7 +69,7 @@ struct mcp_server {
 static void server_free(struct mcp_server *server)
 {
 	if (server->reaper > 0)
-		processes_kill_tree(server->reaper);
+		reaper_kill_tree(server->reaper);
 	LIST_REMOVE(server, link);
 	FOR_EACH(event, server->events)
 		event_clear(event);

@@ -13,9 +13,12 @@
 #include "common/io.h"
 #include "proto/pack.h"
 #include "tool-runner/init/hint.h"
+#include "tool-runner/init/processes.h"
 #include "tool-runner/shapes.h"
 
 #define REPORT_FD 3
+/* It ends a reaper that is too new to have blocked it, and waits for any other. */
+#define CALLED_OFF SIGRTMIN
 /* From the limit, at which SIGXCPU names it, to SIGKILL for a process that ignores that. */
 #define CPU_GRACE_SECONDS 2
 
@@ -99,6 +102,7 @@ static void reap(const struct init *init, const struct launch *launch)
 {
 	const char *cwd = get_str(launch->args, "cwd");
 	pid_t command = 0;
+	sigset_t pending;
 	int status;
 
 	if (cwd && chdir(cwd) < 0) {
@@ -111,6 +115,8 @@ static void reap(const struct init *init, const struct launch *launch)
 		report(NO_PROGRAM, status);
 		return;
 	}
+	if (sigpending(&pending) == 0 && sigismember(&pending, CALLED_OFF))
+		processes_kill_tree(getpid());
 	for (pid_t pid; (pid = wait(&status)) > 0;)
 		if (pid == command)
 			report(EXITED, status);
@@ -201,6 +207,13 @@ pid_t reaper_start(struct init *init, const struct launch *launch)
 	if (pid > 0 && steal_as(init->launched, true))
 		make_spare(init);
 	return pid;
+}
+
+void reaper_kill_tree(pid_t reaper)
+{
+	/* First: a command that is not there yet is then killed by the reaper that starts it. */
+	kill(reaper, CALLED_OFF);
+	processes_kill_tree(reaper);
 }
 
 void launch_close(struct launch *launch)
