@@ -79,7 +79,7 @@ static void print_row(struct screen *screen, json_t *run)
 int command_runs(json_t *options)
 {
 	const char *folder = get_str(options, "workspace");
-	autofree char *workspace = folder ? realpath(folder, NULL) : NULL;
+	autofree char *workspace = folder ? xrealpath(folder) : NULL;
 	bool json = get_bool(options, "json"), all = get_bool(options, "all") || json;
 	autojson json_t *ids = runs_list();
 	size_t left = json_array_size(ids), listed = 0;
