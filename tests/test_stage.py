@@ -597,6 +597,8 @@ def test_a_rule_on_a_path_holds_for_the_commits_too(user, path, script):
     [
         "mkfifo .git/objects/info/alternates",
         "mkfifo p; ln -s ../../../p .git/objects/info/alternates",
+        "mkdir p; mkfifo p/alternates; rmdir .git/objects/info; ln -s ../../p .git/objects/info",
+        "mkdir -p p/info; mkfifo p/info/alternates; echo ../../p > .git/objects/info/alternates",
     ],
 )
 def test_a_pipe_in_the_git_folder_holds_up_nothing(once, plant):

@@ -108,7 +108,7 @@ static int snapshot(struct store *store, const char *git_dir, const char *git_co
 	/* The whole tree, since a jail may have made any folder in it a link. */
 	try(job_run(&job, NULL, list_of(val_printf("--ro=%s", tree)),
 		    list_of(val_str("snapshot"), val_printf("%s/%s", tree, git_common),
-			    val_printf("%s/%s", tree, git_dir)),
+			    val_printf("%s/%s", tree, git_dir), val_str(tree)),
 		    err));
 	buf_truncate(&before, 0);
 	try(job_get(&job, "before", &before, err));

@@ -27,6 +27,11 @@ value_of() {
 	git symbolic-ref -q "$1" || git show-ref --verify --hash "$1" 2>/dev/null || echo -
 }
 
+# Whether find(1) finds anything.
+holds() {
+	[ -n "$(find "$@" -print -quit 2>/dev/null)" ]
+}
+
 # FORMAT OBJECTS COMMON OWN
 list_refs() {
 	enter_clean "$1"
@@ -40,12 +45,14 @@ list_refs() {
 	echo "HEAD $(value_of HEAD)"
 }
 
-# Lists the refs of a stage before and after, and packs what only the latter reach. COMMON OWN
+# Lists the refs of a stage before and after, and packs what only the latter reach. COMMON OWN TREE
 snapshot() {
 	[ -f "$2/HEAD" ] || die "its HEAD is gone"
 	[ ! -e "$1/reftable" ] || die "it keeps its refs in a reftable, which is not supported"
-	# Git would wait on it until the job's time is up.
-	[ -z "$(find "$1" "$2" -xtype p -print -quit 2>/dev/null)" ] || die "it has a named pipe in it"
+	# Git would wait on it until the job's time is up. These lead it anywhere in the tree.
+	reach=$1
+	if [ -e "$1/objects/info/alternates" ] || holds "$1/objects" -type l; then reach=$3; fi
+	if holds "$reach/" "$2/" \( -xtype p -o -xtype c \); then die "it has a named pipe in it"; fi
 	format=$(git config -f "$1/config" extensions.objectformat || echo sha1)
 	[ -f before ] || list_refs "$format" "$1/objects" origin origin >before
 	list_refs "$format" "$1/objects" "$1" "$2" >after
