@@ -179,16 +179,18 @@ def test_a_bad_line_gets_an_error_and_the_stream_goes_on(user):
     assert done.returncode == 0 and (lines[-2]["text"], lines[-1]["status"]) == ("ok\n", "ok")
 
 
-def test_a_command_that_is_cancelled_as_it_starts_does_not_live_on(plain):
-    effects = plain.effects()
-    for id in map(str, range(100, 200)):
-        request = {"id": id, "effect": "shell.run", "args": {"argv": ["sleep", "1000"]}}
+def test_a_command_that_is_cancelled_as_it_starts_does_not_live_on(user):
+    effects = user.effects()
+    # So many variables take a while to set up.
+    args = {"argv": ["sleep", "1000"], "env": {f"V{n}": "" for n in range(20000)}}
+    for id in "abc":
+        request = {"id": id, "effect": "shell.run", "args": args}
         lines = [json.dumps(request), json.dumps({"id": id, "type": "cancel"}), ""]
         effects.process.stdin.write("\n".join(lines).encode())
         effects.process.stdin.flush()
         assert effects.result(id)["status"] == "cancelled"
 
-    effects.sh("true")
+    effects.sh("true", env=args["env"])
     until(lambda: "sleep" not in descendants(effects.process.pid).values())
 
 
