@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/effect.h"

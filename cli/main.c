@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "cli/consent/consent.h"
 #include "cli/jail.h"
-#include "cli/model.h"
 #include "cli/net/net.h"
 #include "cli/options.h"
 #include "cli/policy/choose.h"
@@ -13,6 +12,8 @@
 #include "cli/runs/saved.h"
 #include "cli/service/mirror.h"
 #include "cli/service/remote.h"
+#include "cli/settings.h"
+#include "cli/shed.h"
 #include "cli/signals.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "common/process.h"
@@ -251,7 +252,7 @@ static int refuse(const struct command *command, json_t *options, int cause, con
 
 static int dispatch(const struct command *command, char **argv)
 {
-	json_t *options = model_options_passed_on();
+	json_t *options = shed_options();
 	struct error err;
 
 	if (options)
@@ -278,8 +279,8 @@ static int dispatch(const struct command *command, char **argv)
 	if (r < 0)
 		return refuse(command, options, r, err.text);
 	if (command->groups & (FOR_JAIL | FOR_MODEL))
-		model_shed_keys(options,
-				command->groups & FOR_MODEL && !get_str(options, "connect"), argv);
+		shed_keys(options, command->groups & FOR_MODEL && !get_str(options, "connect"),
+			  argv);
 	return start(command, options);
 }
 

@@ -7,11 +7,11 @@ cli_needs = [
 ]
 
 cli_sources = [filters] + files(
-  'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'gituser.c', 'history.c', 'jail.c',
-  'json.c', 'junit.c', 'keycommand.c', 'launch.c', 'model.c', 'options.c', 'places.c', 'prompt.c', 'report.c',
-  'run.c', 'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'signals.c', 'sibling.c',
-  'open.c', 'result.c', 'start.c',
-  'foreground.c', 'loan.c', 'modes.c',
+  'describe.c', 'display.c', 'doctor.c', 'effects.c', 'exec.c', 'foreground.c', 'gituser.c',
+  'history.c', 'jail.c', 'json.c', 'junit.c', 'keycommand.c', 'launch.c', 'loan.c', 'model.c',
+  'modes.c', 'open.c', 'options.c', 'places.c', 'prompt.c', 'report.c', 'result.c', 'run.c',
+  'scratch.c', 'screen.c', 'secrets.c', 'session.c', 'settings.c', 'shed.c', 'sibling.c',
+  'signals.c', 'start.c',
   'agent/bridge.c', 'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/line.c',
   'agent/peer.c', 'agent/prepare.c', 'agent/step.c', 'agent/tools.c',
   'consent/consent.c', 'consent/project.c', 'consent/terminal.c',
@@ -20,8 +20,8 @@ cli_sources = [filters] + files(
   'policy/servers.c',
   'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
   'redteam/trial.c', 'redteam/verdict.c',
-  'runs/approve.c', 'runs/fork.c', 'runs/list.c', 'runs/prune.c', 'runs/replay.c', 'runs/resume.c',
-  'runs/saved.c',
+  'runs/approve.c', 'runs/fork.c', 'runs/ledgers.c', 'runs/list.c', 'runs/prune.c',
+  'runs/replay.c', 'runs/resume.c', 'runs/saved.c',
   'trace/atif.c', 'trace/told.c',
   'trace/asciicast.c', 'trace/export.c', 'trace/trace.c', 'trace/verify.c',
   'eval/authority.c', 'eval/command.c', 'eval/effects.c', 'eval/expect.c', 'eval/grade.c',

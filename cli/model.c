@@ -4,26 +4,14 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "cli/jail.h"
 #include "cli/keycommand.h"
 #include "cli/options.h"
 #include "common/io.h"
-#include "proto/bounds.h"
-#include "proto/fingerprint.h"
-#include "proto/parcel.h"
 #include "proto/vendor.h"
 
 /* How the first `ezaf` tells the second of the pipe, and of the variable that it replaces. */
 #define KEY_FD "EZAF_KEY_FD"
-#define OPTIONS_FD "EZAF_OPTIONS_FD"
 #define KEY_SOURCE "EZAF_KEY_SOURCE"
-
-static const char *const kept_variables[] = {
-	"HOME",          "PATH",   "TERM",           "COLORTERM",       "TERM_PROGRAM",
-	"TERMINFO",      "LANG",   "LC_ALL",         "LC_CTYPE",        "NO_COLOR",
-	"TMPDIR",        "EDITRC", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CREDENTIALS_DIRECTORY",
-	"NOTIFY_SOCKET", NULL,
-};
 
 /* These may hold a password, so the adapter gets them in its environment, which is private. */
 static const char *const proxy_variables[] = { "https_proxy", "HTTPS_PROXY", "all_proxy",
@@ -66,24 +54,12 @@ static const char *model_name(json_t *options)
 	return NULL;
 }
 
-static bool holds_a_key(const char *value)
-{
-	for (const char *const *name = key_variables; *name; name++) {
-		const char *key = getenv(*name);
-
-		if (key && strlen(key) >= SECRET_MIN && strstr(value, key))
-			return true;
-	}
-	return false;
-}
-
-static bool is_kept(const char *name, json_t *options)
+bool model_takes_variable(const char *name)
 {
 	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
 		if (streq(name, vendor->url_variable))
 			return true;
-	return in_list(name, kept_variables) || in_list(name, proxy_variables) ||
-	       in_list(name, ca_variables) || jail_takes_variable(options, name);
+	return in_list(name, proxy_variables) || in_list(name, ca_variables);
 }
 
 static void pipe_key(json_t *options, char **env)
@@ -110,7 +86,7 @@ static bool is_key_given(json_t *options)
 	return get_str(options, "key-file") || json_object_get(options, "key-fd");
 }
 
-static bool uses_key_command(json_t *options)
+bool model_uses_key_command(json_t *options)
 {
 	return get_str(options, "key-command") && !is_key_given(options);
 }
@@ -128,72 +104,12 @@ static void pipe_from_command(json_t *options, char **env)
 	env[0] = xasprintf(KEY_FD "=%d", key);
 }
 
-/* So that no file is read twice: a policy may come from a pipe. */
-static char *pass_options_on(json_t *options)
+void model_pipe_key(json_t *options, char *env[static 2])
 {
-	struct error err;
-	int fd = parcel_wrap(options, &err);
-
-	if (fd < 0)
-		die("cannot pass the options and the policy on: %s", err.text);
-	fcntl(fd, F_SETFD, 0);
-	return xasprintf(OPTIONS_FD "=%d", fd);
-}
-
-json_t *model_options_passed_on(void)
-{
-	struct error err;
-	json_t *options;
-	uint64_t fd;
-
-	if (!parse_uint(getenv(OPTIONS_FD) ?: "", INT_MAX, &fd))
-		return NULL;
-	if (parcel_unwrap((int)fd, &options, &err) < 0)
-		die("cannot read the options that were passed on; unset " OPTIONS_FD);
-	/* An `ezaf` that this one starts has options of its own. */
-	unsetenv(OPTIONS_FD);
-	return options;
-}
-
-void model_shed_keys(json_t *options, bool wants_model, char **argv)
-{
-	size_t count = 0, kept = 0;
-	bool any = wants_model && uses_key_command(options);
-
-	for (const char *const *name = key_variables; *name; name++)
-		any |= getenv(*name) != NULL;
-	if (!any)
-		return;
-	FOR_ITEMS(item, json_object_get(options, "env")) {
-		const char *given = json_string_value(item);
-
-		if (holds_a_key(given) || holds_a_key(getenv(given) ?: "")) {
-			log_line(
-				"--env %.*s holds a vendor's key, which never enters the jail. Leave it out",
-				(int)strcspn(given, "="), given);
-			_exit(2);
-		}
-	}
-	while (environ[count])
-		count++;
-
-	char **env = (char **)xcalloc(count + 4, sizeof *env);
-	for (char **line = environ; *line; line++) {
-		autofree char *name = xstrndup(*line, strcspn(*line, "="));
-
-		if (is_kept(name, options) && !in_list(name, key_variables) && !holds_a_key(*line))
-			env[kept++] = *line;
-	}
-	env[kept++] = pass_options_on(options);
-	if (wants_model && uses_key_command(options))
-		pipe_from_command(options, env + kept);
-	else if (wants_model && !is_key_given(options))
-		pipe_key(options, env + kept);
-
-	/* By its name, so that it keeps it in `ps`. */
-	autofree char *self = xrealpath("/proc/self/exe");
-	execve(self ?: "/proc/self/exe", argv, env);
-	die("cannot start again with a clean environment: %m");
+	if (model_uses_key_command(options))
+		pipe_from_command(options, env);
+	else if (!is_key_given(options))
+		pipe_key(options, env);
 }
 
 bool model_has_key(json_t *options)
@@ -217,7 +133,7 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 		    struct error *err)
 {
 	const char *credentials = nonempty("CREDENTIALS_DIRECTORY");
-	const char *source = uses_key_command(options) ? "--key-command" : key_source(vendor);
+	const char *source = model_uses_key_command(options) ? "--key-command" : key_source(vendor);
 	autofree char *credential = credentials ? xasprintf("%s/key", credentials) : NULL;
 	const char *file = get_str(options, "key-file");
 	uint64_t piped;
@@ -282,7 +198,7 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	if (get_str(options, "connect") && !get_str(options, "model"))
 		return fail(err, -ENOKEY,
 			    "the service has no adapter, and so no model. See `ezaf status`");
-	if (!full && (is_key_given(options) || uses_key_command(options)))
+	if (!full && (is_key_given(options) || model_uses_key_command(options)))
 		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
 			    vendors[0].default_model);
 	if (!full)

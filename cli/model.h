@@ -5,15 +5,6 @@
 #include "common/value.h"
 #include "proto/vendor.h"
 
-/*
- * If a vendor's key is in the environment or comes from a command, puts the one that `options` need
- * into a pipe and starts `ezaf` again with a clean environment. An environment cannot be wiped any
- * other way.
- */
-void model_shed_keys(json_t *options, bool wants_model, char **argv);
-/* In that second `ezaf`, the options as the first had worked them out. Otherwise NULL. */
-json_t *model_options_passed_on(void);
-
 struct model {
 	char *name;           /* VENDOR/NAME */
 	const char *base_url; /* or NULL for the vendor's own */
@@ -24,6 +15,11 @@ struct model {
 
 /* Appends the flag for the CA certificates that the user's option or variables name, if any. */
 int model_add_authorities(json_t *options, json_t *flags, struct error *err);
+/* Whether the choice of an endpoint depends on this variable. */
+bool model_takes_variable(const char *name);
+bool model_uses_key_command(json_t *options);
+/* Puts the key in a pipe, and in `env` the variables by which model_choose() will find it. */
+void model_pipe_key(json_t *options, char *env[static 2]);
 /* Whether one of its variables has a key. */
 bool model_key_is_set(const struct vendor *vendor);
 /* Whether the model needs no key, or one has been named. Opens nothing. */

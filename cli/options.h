@@ -1,4 +1,4 @@
-/* Every flag of `ezaf`, and the user's config, which can set most of them. */
+/* Every flag of `ezaf`. */
 #pragma once
 
 #include "common/config.h"
@@ -41,13 +41,5 @@ enum option_group {
 
 extern const struct flag option_flags[];
 
-/* Fills in from the user's config what the flags left open. Lists are joined. */
-int options_add_config(json_t *options, unsigned groups, struct error *err);
-/* Fills in from `settings` what `options` leave open. Another vendor's key and endpoint are left
- * out. */
-void options_fill(json_t *options, json_t *settings, unsigned groups);
-/* Reads `map`, a part of `config` that sets options of `groups`, into `settings`. */
-int options_read(const struct config *config, json_t *map, unsigned groups, json_t *settings,
-		 struct error *err);
 /* The operand at `index`, or NULL. */
 const char *options_operand(json_t *options, size_t index);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/net/net.h"
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/runs/saved.h"
 #include "cli/service/identity.h"
 #include "cli/service/mirror.h"

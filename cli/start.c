@@ -8,6 +8,7 @@
 #include "cli/net/net.h"
 #include "cli/places.h"
 #include "cli/policy/choose.h"
+#include "cli/runs/ledgers.h"
 #include "cli/secrets.h"
 #include "cli/service/identity.h"
 #include "cli/service/mirror.h"

@@ -9,6 +9,7 @@
 #include "cli/places.h"
 #include "cli/policy/file.h"
 #include "cli/policy/preset.h"
+#include "cli/settings.h"
 #include "cli/stage/tree.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "common/io.h"

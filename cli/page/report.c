@@ -8,7 +8,7 @@
 #include "cli/eval/grade.h"
 #include "cli/options.h"
 #include "cli/page/story.h"
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "proto/ledger.h"
 
 static bool is_folder(const char *path)

@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "cli/policy/file.h"
 #include "cli/policy/servers.h"
+#include "cli/settings.h"
 #include "proto/policy.h"
 
 static void add_budgets(json_t *policy, json_t *options, json_t *given)

@@ -5,6 +5,7 @@
 #include "cli/options.h"
 #include "cli/policy/preset.h"
 #include "cli/policy/rule.h"
+#include "cli/settings.h"
 #include "common/text.h"
 #include "proto/ledger.h"
 #include "proto/policy.h"

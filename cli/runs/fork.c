@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/model.h"
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/runs/resume.h"
 #include "cli/stage/stage.h"
 #include "common/io.h"

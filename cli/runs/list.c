@@ -7,7 +7,7 @@
 #include "cli/describe.h"
 #include "cli/history.h"
 #include "cli/json.h"
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/screen.h"
 #include "cli/stage/stage.h"
 #include "common/text.h"

@@ -7,6 +7,7 @@
 
 #include "cli/history.h"
 #include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/runs/saved.h"
 #include "cli/screen.h"
 #include "cli/stage/stage.h"

@@ -4,10 +4,11 @@
 
 #include "cli/command.h"
 #include "cli/options.h"
-#include "cli/places.h"
 #include "cli/policy/choose.h"
 #include "cli/run.h"
+#include "cli/runs/ledgers.h"
 #include "cli/runs/saved.h"
+#include "cli/settings.h"
 #include "proto/policy.h"
 
 /* How far back the latest run here is looked for. */

@@ -5,6 +5,8 @@
 
 #include "cli/options.h"
 #include "cli/places.h"
+#include "cli/runs/ledgers.h"
+#include "cli/settings.h"
 #include "common/io.h"
 #include "proto/pack.h"
 

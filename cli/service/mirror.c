@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/service/remote.h"
 #include "common/io.h"
 #include "common/path.h"

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/freeze.h"
 #include "cli/stage/stage.h"

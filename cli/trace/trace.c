@@ -7,7 +7,7 @@
 #include "cli/describe.h"
 #include "cli/json.h"
 #include "cli/options.h"
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/screen.h"
 #include "proto/ledger.h"
 #include "proto/pattern.h"

@@ -1,7 +1,7 @@
 /* The conversations that an editor can go back to, whether it or `ezaf run` began them. */
 #include <time.h>
 
-#include "cli/places.h"
+#include "cli/runs/ledgers.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
 

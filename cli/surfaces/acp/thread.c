@@ -6,6 +6,7 @@
 #include "cli/places.h"
 #include "cli/policy/servers.h"
 #include "cli/report.h"
+#include "cli/runs/ledgers.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/path.h"
 #include "common/process.h"

@@ -1,0 +1,17 @@
+/* The ids of the user's runs, and their ledgers. The caller frees what is returned. */
+#pragma once
+
+#include "common/fail.h"
+#include "common/value.h"
+
+/* A new run's id. Ids sort by time. */
+char *run_id_new(void);
+/* Opens `*path`, which must be new or empty; if that is NULL, sets it to the default for `run`. */
+int ledger_create(const char *run, char **path, struct error *err);
+/* The ids of the user's runs, oldest first. A delegate's is its parent's, a hyphen and a number. */
+json_t *runs_list(void);
+bool run_is_delegate(const char *id);
+/* Where the ledger of the user's run of that id is, if there is one. */
+char *ledger_of(const char *id);
+/* The ledger for a path, a run's id or the start of one; for NULL, the latest. */
+int ledger_find(const char *run, char **path, struct error *err);
