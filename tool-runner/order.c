@@ -36,11 +36,10 @@ static int send_to_spawner(struct order *order, int spawner, struct error *err)
 int order_place(struct order *order, struct order *early, int spawner, json_t *open,
 		struct error *err)
 {
-	__attribute__((cleanup(
-		order_deinit))) struct order placed = early ? steal_as(*early, (struct order){ 0 })
-							    : (struct order){ 0 },
-					     wanted = { xmalloc(sizeof *wanted.request), -1, -1 };
+	autoorder struct order wanted = { xmalloc(sizeof *wanted.request), -1, -1 }, placed = { 0 };
 
+	if (early)
+		placed = steal_as(*early, placed);
 	try(request_from_open(wanted.request, open, err));
 	if (placed.request && memcmp(placed.request, wanted.request, sizeof *wanted.request) == 0) {
 		*order = steal_as(placed, (struct order){ 0 });

@@ -18,3 +18,4 @@ int order_place(struct order *order, struct order *early, int spawner, json_t *o
 		struct error *err);
 /* A jail whose sockets are closed is killed. */
 void order_deinit(struct order *order);
+#define autoorder __attribute__((cleanup(order_deinit)))

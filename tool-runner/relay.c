@@ -286,7 +286,7 @@ static void on_end_overdue(evutil_socket_t fd, short what, void *jail)
 static int request_jail(struct jail *jail, struct error *err)
 {
 	static const struct channel_ops ops = { on_init_message, on_init_closed };
-	__attribute__((cleanup(order_deinit))) struct order order = { 0 };
+	autoorder struct order order = { 0 };
 	struct event_base *base = jail->broker->base;
 
 	try(order_place(&order, &jail->broker->early, jail->broker->spawner, jail->open, err));

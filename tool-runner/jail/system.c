@@ -19,8 +19,7 @@ static const char *const system_extras[] = {
 	"/sys/kernel/mm/transparent_hugepage",
 };
 
-/* Not all of /etc: pip.conf, npmrc, environment and their like hold credentials. None starts with a
- * wildcard. */
+/* Not all of /etc: pip.conf, npmrc, environment and their like hold credentials. */
 static const char *const etc_entries[] = {
 	"alternatives", "ld.so.*",
 	"localtime",    "timezone",
@@ -92,6 +91,7 @@ void system_plan_host(struct plan *plan)
 		add_entry(plan, *path, *path, NULL);
 	for (struct dirent *entry; etc && (entry = readdir(etc));) {
 		FOR_EACH(pattern, etc_entries) {
+			/* None starts with a wildcard. */
 			if (**pattern == *entry->d_name &&
 			    fnmatch(*pattern, entry->d_name, 0) == 0) {
 				autofree char *path = xasprintf("/etc/%s", entry->d_name);
