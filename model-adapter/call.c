@@ -5,6 +5,7 @@
 #include "model-adapter/conversation.h"
 #include "model-adapter/failure.h"
 #include "model-adapter/raw.h"
+#include "proto/pack.h"
 
 #define BODY_MAX (32 * MiB)
 #define ERROR_BODY_MAX (16 * KiB)
@@ -171,12 +172,29 @@ static json_t *value_of(struct call *call)
 	return val_map_strings(value, key_scrub_string, &call->adapter->endpoint.key);
 }
 
+static json_t *failed(const char *status, const char *code, const char *reason)
+{
+	json_t *result = result_failure(status, "%s", reason);
+
+	map_put(result, "code", val_str(code));
+	return result;
+}
+
 /* Ends the call with what the reply holds. Takes over `result`, which has no value yet. */
 static void conclude(struct call *call, json_t *result)
 {
 	struct key *key = &call->adapter->endpoint.key;
 	json_t *value = value_of(call);
+	struct error err;
 
+	/* To send it would close the channel, and so end every run's calls. */
+	if (pack_check_args(value, &err) < 0) {
+		error_prefix(&err, "the vendor's reply cannot be passed on");
+		json_decref(steal_as(result, failed("error", "bad_response", err.text)));
+		json_object_del(value, "reasoning");
+		json_array_clear(json_object_get(value, "tool_calls"));
+		map_put(value, "finish", val_str("error"));
+	}
 	stop_transfer(call);
 	for (enum reply_stream stream = 0; stream < STREAM_COUNT; stream++) {
 		autobuf struct buf rest = { 0 };
@@ -193,14 +211,6 @@ static void conclude(struct call *call, json_t *result)
 	map_put(result, "value", value);
 	call->result = result;
 	send_result_if_due(call);
-}
-
-static json_t *failed(const char *status, const char *code, const char *reason)
-{
-	json_t *result = result_failure(status, "%s", reason);
-
-	map_put(result, "code", val_str(code));
-	return result;
 }
 
 /* Whoever sends a raw request has its own way of retrying. */

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "common/lenient.h"
 #include "proto/bodies.h"
+#include "proto/bounds.h"
 
 #define HEADER_MAX (2 * KiB)
 #define HEADERS_MAX 32
@@ -190,7 +192,9 @@ void raw_head(const struct raw *raw, const struct key *key, CURL *transfer, stru
 static bool is_only_usage(const char *line)
 {
 	const char *data = strstr(line, "\"usage\"") ? after_prefix(line, "data:") : NULL;
-	autojson json_t *event = data ? json_loads(data, 0, NULL) : NULL;
+	autojson json_t *event = data && !has_more_values(data, strlen(data), VALUES_MAX)
+					 ? json_loads(data, 0, NULL)
+					 : NULL;
 
 	return json_is_object(json_object_get(event, "usage")) &&
 	       !json_object_get(event, "error") &&

@@ -1,5 +1,6 @@
 #include "model-adapter/reply.h"
 
+#include "common/lenient.h"
 #include "common/text.h"
 #include "model-adapter/format.h"
 #include "proto/bounds.h"
@@ -9,6 +10,8 @@
 #define REPLY_MAX (8 * MiB)
 #define BYTES_PER_TOKEN 4
 #define INPUT_NESTING_MAX (ARGS_NESTING_MAX - 8)
+/* Of the arguments of all its calls. Each block has an equal share. */
+#define INPUT_VALUES_MAX (VALUES_MAX / 2)
 
 /* The vendors' reasons to stop, as what an agent should do next. Any other means "done". */
 static const struct {
@@ -64,6 +67,14 @@ static int check_size(const struct reply *reply, struct error *err)
 	return 0;
 }
 
+static int parse_object(const char *text, size_t len, json_t **object, struct error *err)
+{
+	if (has_more_values(text, len, VALUES_MAX))
+		return fail(err, -E2BIG, "it has more than %zu values", VALUES_MAX);
+	*object = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
+	return json_is_object(*object) ? 0 : fail(err, -EBADMSG, "it is not a JSON object");
+}
+
 static int on_event(void *context, const char *data, size_t len, struct error *err)
 {
 	struct reply *reply = context;
@@ -77,9 +88,10 @@ static int on_event(void *context, const char *data, size_t len, struct error *e
 	}
 
 	reply->events++;
-	autojson json_t *event = json_loadb(data, len, JSON_ALLOW_NUL, NULL);
-	if (!json_is_object(event))
-		return fail(err, -EBADMSG, "an event is not a JSON object");
+	autojson json_t *event = NULL;
+	int r = parse_object(data, len, &event, err);
+	if (r < 0)
+		return fail_while(err, r, "an event");
 	if (!json_is_null(json_object_get(event, "error") ?: json_null()))
 		reply_set_error(reply, event);
 	for (const struct event_route *route = reply->format->events; route->handle; route++)
@@ -116,10 +128,9 @@ void reply_end(struct reply *reply, bool closed_cleanly)
 
 int reply_take_whole(struct reply *reply, const struct buf *body, struct error *err)
 {
-	autojson json_t *whole = json_loadb(buf_str(body), body->len, JSON_ALLOW_NUL, NULL);
+	autojson json_t *whole = NULL;
 
-	if (!json_is_object(whole))
-		return fail(err, -EBADMSG, "it is not a JSON object");
+	try(parse_object(buf_str(body), body->len, &whole, err));
 	if (!json_is_null(json_object_get(whole, "error") ?: json_null()))
 		reply_set_error(reply, whole);
 	try(reply->format->whole(reply, whole, err));
@@ -211,7 +222,7 @@ void reply_set_usage(struct reply *reply, const char *name, json_t *count)
 }
 
 /* JSON null if the arguments are not one whole object. They are never repaired. */
-static json_t *parse_input(const struct buf *arguments)
+static json_t *parse_input(const struct buf *arguments, size_t values)
 {
 	const char *text = buf_str(arguments);
 	size_t len = arguments->len;
@@ -219,6 +230,8 @@ static json_t *parse_input(const struct buf *arguments)
 	text_trim(&text, &len);
 	if (len == 0)
 		return json_object();
+	if (has_more_values(text, len, values))
+		return json_null();
 
 	autojson json_t *input = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
 	if (!json_is_object(input) || val_depth(input) > INPUT_NESTING_MAX)
@@ -283,7 +296,9 @@ json_t *reply_value(struct reply *reply)
 
 		if (block->kind == BLOCK_CALL) {
 			map_put(item, "input",
-				streq(finish, "tools") ? parse_input(&block->text) : json_null());
+				streq(finish, "tools")
+					? parse_input(&block->text, INPUT_VALUES_MAX / reply->count)
+					: json_null());
 			list_add(calls, item);
 			continue;
 		}

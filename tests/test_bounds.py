@@ -9,7 +9,7 @@ import msgpack
 import pytest
 
 from support.host import need, of_type
-from support.vendor import KEY, data
+from support.vendor import KEY, Vendor, data
 from support.wire import PIECE, Router
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -279,6 +279,9 @@ STREAMS = {
     "endless-text": (lambda _: forever(text_delta("x" * 50000)), "larger than 8 MiB"),
     "brackets": (lambda _: [b"data: " + b"[" * 9999 + b"\n\n"], "not a JSON object"),
     "blocks": (lambda v: tool_input(v, *["{}"] * 513), "more than 512 blocks"),
+    "values": (lambda _: [f'data: {{"x": {empties(5 * MIB)}}}\n\n'.encode()], "values"),
+    "input-values": (lambda v: tool_input(v, f'{{"x": {empties(MIB)}}}'), '"input":null'),
+    "all-values": (lambda v: tool_input(v, *[f'{{"x": {empties(9999)}}}'] * 99), '"input":null'),
     "most-blocks": (lambda v: tool_input(v, *["{}"] * 512), '"status":"ok"'),
     "most-text": (lambda v: v.events("x" * (8 * MIB - KIB)), '"status":"ok"'),
 }
@@ -294,6 +297,19 @@ def test_a_vendors_stream(once, anthropic, name):
 
     result = done.stdout.splitlines()[-1]
     assert done.returncode == 0 and said in result, result[:500] + done.stderr
+
+
+def test_a_reply_too_large_to_pass_on_ends_only_its_call(once):
+    vendor = Vendor("openai")
+    item = {"type": "reasoning", "summary": [{"text": ""}] * 99999}
+    done = data({"type": "response.output_item.done", "item": item})
+    vendor.raw(done, done, *vendor.events("x"), content_type="text/event-stream").reply("next")
+    effects = once.effects(*vendor.flags, env=vendor.env)
+    ask = {"messages": [{"role": "user", "content": "hi"}]}
+
+    assert "499000 values" in effects.do("model.complete", **ask)["reason"]
+    assert effects.value("model.complete", **ask)["text"] == "next"
+    vendor.close()
 
 
 def in_pieces(peer, packed):
