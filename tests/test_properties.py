@@ -43,10 +43,12 @@ def restyled(rng, stream):
     """The same events, in another of the spellings that JSON and SSE allow."""
     lines = []
     for line in stream.decode().split("\n"):
+        lines += [": ping"] * (rng.random() < 0.1)
         if line.startswith("data: {"):
-            event = json.dumps(json.loads(line[5:]), ensure_ascii=rng.random() < 0.3)
-            line = "data:" + rng.choice(["", " "]) + event
-        lines += [": ping", line] if rng.random() < 0.1 else [line]
+            style = {"ensure_ascii": rng.random() < 0.3, "indent": rng.choice([None, 0, 1])}
+            lines += ["data:" + x for x in json.dumps(json.loads(line[5:]), **style).split("\n")]
+        else:
+            lines.append(line)
     ending = rng.choice(["\n", "\r\n", "\r"])
     return (rng.choice(["", "\ufeff"]) + ending.join(lines)).encode()
 
