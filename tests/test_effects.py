@@ -179,18 +179,15 @@ def test_a_bad_line_gets_an_error_and_the_stream_goes_on(user):
     assert done.returncode == 0 and (lines[-2]["text"], lines[-1]["status"]) == ("ok\n", "ok")
 
 
-def test_a_command_that_is_cancelled_as_it_starts_does_not_live_on(user):
+def test_a_command_that_times_out_before_it_has_started_does_not_live_on(user):
     effects = user.effects()
     # So many variables take a while to set up.
-    args = {"argv": ["sleep", "1000"], "env": {f"V{n}": "" for n in range(20000)}}
-    for id in "abc":
-        request = {"id": id, "effect": "shell.run", "args": args}
-        lines = [json.dumps(request), json.dumps({"id": id, "type": "cancel"}), ""]
-        effects.process.stdin.write("\n".join(lines).encode())
-        effects.process.stdin.flush()
-        assert effects.result(id)["status"] == "cancelled"
+    env = {f"V{n}": "" for n in range(20000)}
+    for _ in range(3):
+        result = effects.do("shell.run", argv=["sleep", "1000"], env=env, timeout_ms=1)
+        assert result["status"] == "timeout"
 
-    effects.sh("true", env=args["env"])
+    effects.value("shell.run", argv=["true"], env=env)
     until(lambda: "sleep" not in descendants(effects.process.pid).values())
 
 
