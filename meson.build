@@ -75,4 +75,5 @@ executable('ezaf-probe', probe_sources, sanitizer_options,
 
 if get_option('tests')
   subdir('tests')
+  subdir('tests/faults')
 endif

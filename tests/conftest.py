@@ -11,6 +11,7 @@ from support.vendor import FORMATS, Vendor
 
 BUILDS = ["plain", "sanitized"]
 HELPERS = ["attempt", "confined", "forbid", "lying-init", "one-layer", "replay-stream"]
+HELPERS += ["faults/foster"]
 
 
 def pytest_addoption(parser):

@@ -85,6 +85,7 @@ class Host:
         self.home, self.ws = root / "home", root / "ws"
         self.env = {"HOME": str(self.home), "PATH": f"/usr/bin:/bin:{programs}"}
         self.started = []
+        self.before = []  # words that go before every command
         self.own(root)
         self.mkdir(self.home)
         self.mkdir(self.ws)
@@ -123,7 +124,8 @@ class Host:
             options |= {"user": self.uid, "group": self.uid, "extra_groups": []}
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         options = {"cwd": self.ws, "start_new_session": True} | pipes | options
-        process = subprocess.Popen([str(a) for a in argv], env=self.env | (env or {}), **options)
+        argv = [str(word) for word in (*self.before, *argv)]
+        process = subprocess.Popen(argv, env=self.env | (env or {}), **options)
         self.started.append(process)
         return process
 
