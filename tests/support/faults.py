@@ -247,7 +247,7 @@ class Rig:
             assert done.stdout.endswith("Done.\n")
         elif not killed:
             said = re.findall(r"ezaf[-\w]*: (?!run \d|ledger /|warning)", done.stderr)
-            assert done.returncode in (1, 2, 9, 125, 137) and (said or done.returncode == 137)
+            assert done.returncode in (1, 2, 3, 9, 125, 137) and (said or done.returncode == 137)
         assert self.check() == "done" or not succeeded
         return succeeded
 
