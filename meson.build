@@ -31,14 +31,18 @@ elif get_option('optimization') != '0'
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
 
-# Everything links these four. The jail's init links them statically, to run in any --rootfs.
-base_names = [['libevent_core'], ['jansson'], ['libsodium'], ['msgpack-c', 'msgpack']]
+# Loading a library costs each start a tenth of a millisecond, so the small ones are linked in.
+# The adapter and the fetcher, which face a network, share them to get the system's fixes.
+link_in = get_option('link_in') and not sanitized
+
 base = []
 base_static = []
-foreach names : base_names
+# Everything links these four. The jail's init always has its own, to run in any --rootfs.
+foreach names : [['libevent_core'], ['jansson'], ['libsodium'], ['msgpack-c', 'msgpack']]
   base += dependency(names, include_type: 'system')
   base_static += dependency(names, include_type: 'system', static: not sanitized)
 endforeach
+base_quick = link_in ? base_static : base
 base_headers = []
 foreach library : base
   base_headers += library.partial_dependency(compile_args: true, includes: true)
@@ -58,14 +62,14 @@ subdir('cli')
 
 # The programs find each other in their own folder, so they are built side by side too.
 programs = {
-  'ezaf': [cli_main, cli],
-  'ezaf-router': [router_main, router],
-  'ezaf-model-adapter': [adapter_main, adapter],
-  'ezaf-fetcher': [fetcher_main, fetcher],
-  'ezaf-tool-runner': [runner_main, runner],
+  'ezaf': [cli_main, [cli, base_quick]],
+  'ezaf-router': [router_main, [router, base_quick]],
+  'ezaf-model-adapter': [adapter_main, [adapter, base]],
+  'ezaf-fetcher': [fetcher_main, [fetcher, base]],
+  'ezaf-tool-runner': [runner_main, [runner, base_quick]],
 }
 foreach name, parts : programs
-  executable(name, parts[0], sanitizer_options, dependencies: [parts[1], base], install: true)
+  executable(name, parts[0], sanitizer_options, dependencies: parts[1], install: true)
 endforeach
 executable('ezaf-jail-init', init_main, sanitizer_options,
   dependencies: [init, base_static], link_args: init_link_args, install: true)

@@ -2,8 +2,9 @@ filters = custom_target(output: 'cli-filters.c', capture: true,
   command: executable('cli-filters', 'filter.c', dependencies: filter_gen))
 cli_needs = [
   proto, config,
-  dependency('libedit', include_type: 'system'),
-  dependency('libevent_extra', include_type: 'system'),
+  dependency('libedit', include_type: 'system', static: link_in),
+  dependency('libmd', required: false, static: link_in), # which libedit's libbsd may need
+  dependency('libevent_extra', include_type: 'system', static: link_in),
 ]
 
 cli_sources = [filters] + files(

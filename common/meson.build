@@ -8,7 +8,7 @@ common = declare_dependency(
 )
 
 # Apart, so that only the programs that read YAML load libyaml.
-yaml = dependency('yaml-0.1', include_type: 'system')
+yaml = dependency('yaml-0.1', include_type: 'system', static: link_in)
 config = declare_dependency(
   dependencies: [common, yaml],
   link_with: static_library('config', 'config.c', dependencies: [common, yaml]),

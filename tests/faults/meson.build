@@ -3,7 +3,7 @@ executable('foster', 'foster.c')
 # Copies of the programs in which an allocation can be made to fail. ASan has its own allocator.
 if not sanitized
   foreach name, parts : programs
-    executable(name, parts[0], 'scarce.c', sanitizer_options, dependencies: [parts[1], base],
+    executable(name, parts[0], 'scarce.c', sanitizer_options, dependencies: parts[1],
       link_args: '-Wl,--wrap=getpwuid')
   endforeach
   executable('ezaf-jail-init', init_main, 'scarce.c', sanitizer_options, c_args: '-DWRAPPED',
