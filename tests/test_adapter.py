@@ -27,7 +27,7 @@ def connect(host, vendor, *flags):
 
 def replay(host, format, stream):
     """The one result of the stream cut at every byte."""
-    done = host.call(host.bin / "replay-stream", format, host.write("stream", stream))
+    done = host.call(host.bin / "replay-stream", format, host.write("stream", stream), timeout=240)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -40,6 +40,7 @@ def comparable(value):
 
 @recordings
 @pytest.mark.timeout(600)
+@pytest.mark.timeout(300)
 def test_recordings_cut_at_any_byte(user, path):
     expected = json.loads(path.with_suffix(".expected.json").read_text())
     format = path.parent.name.removesuffix("-responses")
