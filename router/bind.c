@@ -107,6 +107,10 @@ static int choose_all(struct run *run, struct error *err)
 	const char *model = get_str(run->asked, "model"), *asked = get_str(run->asked, "runner");
 	struct binding *binding = run->bindings;
 
+	/* Or the run would go ahead without it, and without the checks of its jail. */
+	if (run->router->lost)
+		return fail(err, -ENOENT, "the handler \"%s\" died before the run had opened",
+			    run->router->lost);
 	if (asked && !streq(asked, runner_named(run)))
 		return fail(err, -EPERM, "this identity's runs go to the runner \"%s\"",
 			    runner_named(run));

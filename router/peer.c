@@ -107,6 +107,8 @@ static void on_closed(void *context, const char *reason)
 
 	if (reason && peer->role != ROLE_STRANGER && !get_bool(peer->status, "draining"))
 		log_line("dropped %s \"%s\": %s", role_names[peer->role], peer->name, reason);
+	if (peer->role == ROLE_HANDLER && !router->service && !router->lost)
+		router->lost = xstrdup(peer->name);
 	LIST_REMOVE(peer, link);
 	LIST_FOREACH_SAFE(run, &router->runs, link)
 		end_without_peer(run, peer);

@@ -27,6 +27,7 @@ struct router {
 	int first_ledger;        /* the file for the first run, or -1 */
 	int ledger_dir;          /* where other runs' files are made, or -1 */
 	struct service *service; /* NULL if it serves only the peers that it was started with */
+	char *lost;              /* the name of such a handler, if one has gone */
 	LIST_HEAD(, peer) peers;
 	LIST_HEAD(, run) runs;
 };

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -98,6 +99,24 @@ def test_killing_any_process_ends_them_all(host, running, victim):
     assert str(host.root) not in Path("/proc/self/mountinfo").read_text()
     assert [path.name for path in host.ws.iterdir()] == ["up"]
     until(lambda: host.inside("true") == "" and not any(path.exists() for path in cgroups))
+
+
+@pytest.mark.parametrize("program", ["ezaf-tool-runner", "ezaf-model-adapter"])
+def test_no_run_opens_without_a_handler_that_died_first(once, anthropic, program):
+    programs = shutil.copytree(once.bin, once.root / "programs")
+    (programs / program).write_text("#!/bin/sh\n")
+    # It is read once the processes have started, and before the run is opened.
+    os.mkfifo(secrets := once.root / "secrets", 0o600)
+    words = ["run", *anthropic.flags, "--secret-file", secrets, "go"]
+    process = once.spawn(programs / "ezaf", *words, env=anthropic.env)
+
+    with secrets.open("w") as file:
+        until(lambda: program[:15] not in descendants(process.pid).values())
+        until(lambda: "ezaf-router" in descendants(process.pid).values())
+        file.write("a-made-up-secret-to-watch\n")
+
+    assert process.wait(30) == 1 and b"died" in process.stderr.read()
+    assert not anthropic.requests and not once.ledgers()
 
 
 def test_a_cgroup_left_by_killing_all_is_swept(root):

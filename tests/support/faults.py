@@ -263,6 +263,7 @@ class Rig:
         ledger = ledger or self.ledger()
         records = self.read(ledger)
         self.check_effects(records)
+        assert not records or records[0]["runner"]
         outcome = records[-1].get("outcome") if records and records[-1]["type"] == "end" else None
         if records and records[0]["mode"] == "agent" and outcome != "done":
             flags = self.connect if records[0].get("user") else self.model
