@@ -21,7 +21,7 @@ DEEP = {
     "git": ["read_index_entry", "read_value", "find_common"],
     "handshake": ["on_stream_header", "unseal"],
     "http": ["end_chunk_line", "pass_fields", "read_tunnel"],
-    "ledger": ["call_take_result", "compact_apply", "read_delegate", "told_in", "take_output"],
+    "ledger": ["answer_release", "compact_apply", "read_delegate", "told_in", "take_output"],
     "lines": ["describe_part", "end_section", "from_utf16"],
     "openai": ["take_call", "summaries_of", "on_whole"],
     "openai-chat": ["take_detail", "add_reasoning"],
