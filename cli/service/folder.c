@@ -1,6 +1,7 @@
 #include "cli/service/folder.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/policy/file.h"
@@ -80,27 +81,51 @@ int folder_add(const char *dir, const char *name, const char *path, json_t *sett
 	return write_peer(peer, &identity, settings, err);
 }
 
+static int add_router(const char *key, struct error *err)
+{
+	struct identity router;
+
+	identity_generate(&router);
+	memcpy(router.router, router.public, NOISE_KEY);
+	return identity_store(key, "router", &router, err);
+}
+
+/* The router has no `settings`. A mark lies there meanwhile, so that a half-made one is redone. */
+static int add_if_missing(const char *dir, const char *name, json_t *settings, struct error *err)
+{
+	autofree char *key = xasprintf("%s/%s.key", dir, name),
+		      *peer = xasprintf("%s/peers/%s.yaml", dir, name),
+		      *mark = xasprintf("%s/.%s.unfinished", dir, name);
+
+	/* With only the key it was revoked, and with only the other its key was moved. */
+	if (access(mark, F_OK) < 0 &&
+	    (access(key, F_OK) == 0 || (settings && access(peer, F_OK) == 0)))
+		return 0;
+
+	autoclose int marked = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (marked < 0)
+		return fail(err, -errno, "cannot make %s: %m. Check --dir", key);
+	unlink(key);
+	try(settings ? folder_add(dir, name, key, settings, err) : add_router(key, err));
+	return unlink(mark) < 0 ? fail(err, -errno, "cannot delete %s: %m", mark) : 0;
+}
+
 int folder_prepare(const char *dir, struct error *err)
 {
-	autofree char *peers = xasprintf("%s/peers", dir),
-		      *routers = xasprintf("%s/router.key", dir);
-	struct identity router;
+	autofree char *peers = xasprintf("%s/peers", dir);
 
 	if (make_dirs(peers, 0755) < 0)
 		return fail(err, -errno, "cannot make %s: %m. Check --dir", peers);
-	identity_generate(&router);
-	memcpy(router.router, router.public, NOISE_KEY);
-	if (access(routers, F_OK) < 0)
-		try(identity_store(routers, "router", &router, err));
+
+	/* So that another's mark is not taken for one that a crash left. */
+	autoclose int lock = open(peers, O_DIRECTORY | O_CLOEXEC);
+	flock(lock, LOCK_EX);
+	try(add_if_missing(dir, "router", NULL, err));
 	for (const struct peer_kind *kind = peer_kinds; kind->role; kind++) {
-		autofree char *key = xasprintf("%s/%s.key", dir, kind->usual_name),
-			      *peer = xasprintf("%s/%s.yaml", peers, kind->usual_name);
 		autojson json_t *settings = map_of("role", val_str(kind->role), "admin",
 						   kind->effects[0] ? NULL : json_true());
 
-		/* With only the key it was revoked, and with only the other its key was moved. */
-		if (access(key, F_OK) < 0 && access(peer, F_OK) < 0)
-			try(folder_add(dir, kind->usual_name, key, settings, err));
+		try(add_if_missing(dir, kind->usual_name, settings, err));
 	}
 	return 0;
 }

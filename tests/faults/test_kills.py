@@ -1,6 +1,7 @@
 """`kill -9` of each process, at random moments."""
 
 import collections
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -8,6 +9,7 @@ from threading import Event
 import pytest
 
 from support.faults import PRYING, Family, seeds
+from support.host import need
 
 EMBEDDED = ["ezaf", "gateway", *Family.NAMED.values(), *Family.BELOW.values()]
 VICTIMS = [(x, "embedded") for x in EMBEDDED] + [(x, "service") for x in [*EMBEDDED, "up"]]
@@ -81,6 +83,20 @@ def test_the_rig_sees_a_breach(once, rig_on):
 @pytest.mark.parametrize("how", ["embedded", "service"])
 def test_each_is_killed(plain, rig_on, how):
     kill_each(rig_on(plain), [x for x in VICTIMS if x[1] == how], 1)
+
+
+def test_a_service_that_is_killed_as_it_makes_its_identities_starts_again(once, rig_on):
+    rig = rig_on(once)
+    # Five keys, and four files that admit them.
+    for write in range(1, 10):
+        with rig.trial(f"a kill at write {write}"):
+            shutil.rmtree(rig.service_dir, ignore_errors=True)
+            killer = [need("strace"), "-o/dev/null", f"-einject=write:signal=KILL:when={write}"]
+            first = rig.start("up", "--dir", rig.service_dir, before=killer)
+            assert rig.finish(first).returncode == 137
+
+            rig.start_service()
+            assert rig.wait_for_service() and rig.stop_service() == 0
 
 
 @pytest.mark.full
