@@ -9,7 +9,7 @@
 #include "common/fail.h"
 #include "proto/bounds.h"
 
-#define FLOW_WINDOW (256 * KiB)
+#define FLOW_WINDOW (512 * KiB)
 #define FLOW_MESSAGE_COST ((size_t)128)
 
 struct flow {
