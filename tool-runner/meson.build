@@ -3,7 +3,7 @@ subdir('fetcher')
 
 filters = custom_target(output: 'runner-filters.c', capture: true,
   command: [executable('runner-filters', 'filter.c', dependencies: filter_gen), '--names'])
-needs = [proto, dependency('libbpf', version: '>= 1.0', include_type: 'system')]
+needs = [proto, dependency('libbpf', version: '>= 1.0', include_type: 'system', static: link_in)]
 
 runner_main = files('main.c')
 runner = declare_dependency(

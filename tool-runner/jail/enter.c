@@ -12,6 +12,7 @@
 #include "common/confine.h"
 #include "common/io.h"
 #include "common/namespace.h"
+#include "common/path.h"
 #include "proto/parcel.h"
 #include "tool-runner/jail/root.h"
 #include "tool-runner/jail/trees.h"
@@ -30,6 +31,13 @@ void jail_fence_state(struct layer_state *layer)
 			  "this kernel has no Landlock, or only its first version");
 }
 
+/* By the rules for /dev and /etc. Only an image may have programs in the latter. */
+static bool is_fenced_already(const struct plan *plan, const struct bind *bind)
+{
+	return bind->kind == BIND_DEVICE || (bind->kind == BIND_SYSTEM && !*plan->request->rootfs &&
+					     path_within(bind->target, "/etc"));
+}
+
 int jail_fence(const struct plan *plan, int program, struct error *err)
 {
 	const char *const writable[] = { "/tmp", "/var/tmp", "/dev", "/proc", plan->home };
@@ -46,10 +54,11 @@ int jail_fence(const struct plan *plan, int program, struct error *err)
 	FOR_EACH(path, readable)
 		try(fence_allow(&fence, *path, FENCE_READ, err));
 	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
-		try(fence_allow(&fence, bind->target,
-				bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL
-										: FENCE_RUN,
-				err));
+		if (!is_fenced_already(plan, bind))
+			try(fence_allow(&fence, bind->target,
+					bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL
+											: FENCE_RUN,
+					err));
 	return fence_close(&fence, err);
 }
 

@@ -97,7 +97,7 @@ static int make_mount_point(const char *path, bool folder)
 {
 	if (folder)
 		return make_dirs(path, 0755);
-	if (access(path, F_OK) == 0)
+	if (mknod(path, S_IFREG | 0644, 0) == 0 || access(path, F_OK) == 0)
 		return 0;
 	return make_parent(path) < 0 || mknod(path, S_IFREG | 0644, 0) < 0 ? -errno : 0;
 }
