@@ -30,7 +30,7 @@ static int on_message(void *context, const struct message *message, struct error
 		channel_send(broker, MSG_DENIAL, run, "", map_of("layer", val_str("seccomp")));
 	if (streq(lie, "stream"))
 		channel_send(broker, MSG_OUTPUT, run, id, output("thinking", 1));
-	for (int i = 0; streq(lie, "overrun") && i < 8; i++)
+	for (size_t i = 0; streq(lie, "overrun") && i < 2 * FLOW_WINDOW / CHUNK_MAX; i++)
 		channel_send(broker, MSG_OUTPUT, run, id, output("stdout", CHUNK_MAX));
 	if (streq(lie, "ended"))
 		channel_send(broker, MSG_ENDED, run, "", NULL);
