@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from support.host import ORDINARY, TOP, Host
+from support.host import BUILDS, TOP, make_host
 from support.terminal import Terminal
 from support.vendor import FORMATS, Vendor
 
-BUILDS = ["plain", "sanitized"]
 HELPERS = ["attempt", "confined", "forbid", "lying-init", "one-layer", "replay-stream"]
 HELPERS += ["faults/foster"]
 
@@ -47,16 +46,6 @@ def installed():
         for path in [Path(name), *Path(name).rglob("*")]:
             path.chmod(0o755)
         yield Path(name)
-
-
-def make_host(installed, build, user):
-    if user == "root" and os.geteuid() != 0:
-        pytest.skip("the tests were not started by root")
-    uid = 0 if user == "root" else os.geteuid() or ORDINARY
-    with tempfile.TemporaryDirectory(prefix="ezaf-test-", dir="/tmp") as name:
-        host = Host(Path(name).resolve(), installed / build, uid)
-        yield host
-        host.close()
 
 
 @pytest.fixture(params=[f"{build}-{user}" for build in BUILDS for user in ("root", "user")])

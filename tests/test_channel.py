@@ -189,7 +189,7 @@ def test_grants_bound_effects_and_workspaces(user):
 
 def test_a_producer_must_wait_for_credit(scene):
     scene.start()
-    for _ in range(4):
+    for _ in range(8):
         scene.runner.send("output", "a", "1", stream="stdout", text=bytes(61440))
     scene.agent.expect("output")
     scene.agent.send("credit", "a", "1", bytes=61440 + 128)
@@ -198,7 +198,7 @@ def test_a_producer_must_wait_for_credit(scene):
         scene.runner.send("output", "a", "1", stream="stdout", text=bytes(61440))
 
     assert "more data than it had credit for" in scene.runner.dropped()
-    assert [scene.agent.receive()["type"] for _ in range(5)] == ["output"] * 4 + ["result"]
+    assert [scene.agent.receive()["type"] for _ in range(9)] == ["output"] * 8 + ["result"]
 
 
 def test_a_dead_handler_leaves_one_unknown_result(scene):

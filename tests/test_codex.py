@@ -6,9 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
-from conftest import make_host
 from support.clis import cli_env, effects_of, wrap
-from support.host import KEY, Effects
+from support.host import KEY, Effects, make_host
 from support.terminal import Terminal
 from support.vendor import Vendor, data
 

@@ -10,9 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ezaf
-from conftest import BUILDS, make_host
 from support.adapters import offline, python_with
-from support.host import TOP, of_type
+from support.host import BUILDS, TOP, make_host, of_type
 from support.vendor import bash
 
 PACKAGE = TOP / "deploy/python"

@@ -6,6 +6,7 @@ import os
 import queue
 import shutil
 import subprocess
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 TOP = Path(__file__).resolve().parents[2]
 SHARED = TOP.parent / "shared"
+BUILDS = ["plain", "sanitized"]
 # No eight characters of it may turn up by chance, in a temporary path or a hash.
 KEY = "sk-MadeUp-Q7fX3aZ9cW41dR2eT85bY60"
 # No account has this id, which EZAF must not mind.
@@ -187,6 +189,16 @@ class Host:
         for process in self.started:
             process.kill()
             process.wait()
+
+
+def make_host(installed, build, user):
+    if user == "root" and os.geteuid() != 0:
+        pytest.skip("the tests were not started by root")
+    uid = 0 if user == "root" else os.geteuid() or ORDINARY
+    with tempfile.TemporaryDirectory(prefix="ezaf-test-", dir="/tmp") as name:
+        host = Host(Path(name).resolve(), installed / build, uid)
+        yield host
+        host.close()
 
 
 class Effects:
