@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from typing import Any
 
-TOKEN_GAP = 0.002
+FIRST_TOKEN, TOKEN_GAP = 0.05, 0.002
 
 Event = dict[str, Any]
 
@@ -28,8 +28,8 @@ def command(step: int) -> str:
 
 
 def stamps(count: int) -> Iterator[str]:
-    for _ in range(count):
-        time.sleep(TOKEN_GAP)
+    for number in range(count):
+        time.sleep(TOKEN_GAP if number else FIRST_TOKEN)
         yield f"@{time.monotonic_ns()}@"
 
 
