@@ -1,9 +1,15 @@
 filters = custom_target(output: 'cli-filters.c', capture: true,
   command: executable('cli-filters', 'filter.c', dependencies: filter_gen))
-cli_needs = [
-  proto, config,
+# A static libedit may need libbsd, and that libmd, without saying so.
+libedit = [
   dependency('libedit', include_type: 'system', static: link_in),
-  dependency('libmd', required: false, static: link_in), # which libedit's libbsd may need
+  dependency('libmd', required: false, static: link_in),
+]
+if not cc.has_function('el_init', dependencies: libedit)
+  libedit = dependency('libedit', include_type: 'system', static: false)
+endif
+cli_needs = [
+  proto, config, libedit,
   dependency('libevent_extra', include_type: 'system', static: link_in),
 ]
 

@@ -3,7 +3,12 @@ subdir('fetcher')
 
 filters = custom_target(output: 'runner-filters.c', capture: true,
   command: [executable('runner-filters', 'filter.c', dependencies: filter_gen), '--names'])
-needs = [proto, dependency('libbpf', version: '>= 1.0', include_type: 'system', static: link_in)]
+libbpf = dependency('libbpf', version: '>= 1.0', include_type: 'system', static: link_in)
+# Debian 13's static libelf lacks a part.
+if not cc.has_function('bpf_object__open', dependencies: libbpf)
+  libbpf = dependency('libbpf', include_type: 'system', static: false)
+endif
+needs = [proto, libbpf]
 
 runner_main = files('main.c')
 runner = declare_dependency(
