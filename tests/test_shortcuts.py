@@ -18,7 +18,8 @@ FIND_SPARE = "until spare=$(pgrep -P 1 | tail -1); [ $spare -gt $PPID ]; do :; d
 
 
 def wardens(runner):
-    return {pid for pid, name in descendants(runner.pid).items() if name == "ezaf-warden"}
+    """Not the children that have a warden's name for a moment."""
+    return {pid for pid, name in descendants(runner.pid, depth=2).items() if name == "ezaf-warden"}
 
 
 @pytest.mark.parametrize("read_only", [False, True])
@@ -64,6 +65,19 @@ def test_a_command_cannot_spoil_the_next_through_the_spare(warm, signal):
     assert warm.sh(f"{FIND_SPARE}; kill -{signal} $spare; {gone}")["exit_code"] == 0
 
     assert warm.sh("echo fine", timeout_ms=20000) == {"exit_code": 0, "output": "fine\n"}
+
+
+def test_a_command_cannot_call_off_the_next(warm):
+    assert warm.sh(f"{FIND_SPARE}; kill -RTMIN $spare")["exit_code"] == 0
+
+    assert warm.sh("sleep 0.1; echo fine") == {"exit_code": 0, "output": "fine\n"}
+
+
+def test_a_spare_takes_nothing_from_a_low_limit(host):
+    effects = host.effects("--processes", "8")
+
+    for _ in range(3):
+        assert effects.sh("sleep .3 & " * 4 + "wait") == {"exit_code": 0, "output": ""}
 
 
 def test_what_a_spare_cannot_take_runs_all_the_same(warm, host):

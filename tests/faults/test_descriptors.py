@@ -3,11 +3,13 @@
 import os
 import resource
 import time
+from pathlib import Path
 
 import pytest
 
 from support.faults import Family, need_to_see_descriptors, stat_of
-from support.host import until
+from support.host import descendants, until
+from support.service import Service
 
 
 @pytest.mark.parametrize("start", ["start_run", "start_wrap"])
@@ -54,3 +56,37 @@ def test_a_service_that_runs_out_neither_spins_nor_dies(once, rig_on, victim):
     with rig.trial("descriptors again"):
         assert rig.judge(rig.finish(rig.start_run(*rig.connect)))
     assert family.members(victim) == [pid] and rig.stop_service() == 0
+
+
+def test_a_spawner_that_has_none_outlives_a_jail(once):
+    need_to_see_descriptors(once)
+    service = Service(once)
+    ending, lasting = once.effects(*service.connect), once.effects(*service.connect)
+    assert ending.sh("true") == lasting.sh("true")
+    [pid] = [x for x, name in descendants(service.process.pid).items() if name == "ezaf-spawner"]
+    usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (len(os.listdir(f"/proc/{pid}/fd")), usual[1]))
+
+    assert ending.finish() == 0
+    until(lambda: len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) == 1)
+
+    assert lasting.sh("echo still")["output"] == "still\n"
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
+    assert once.inside("echo anew", *service.connect) == "anew\n"
+
+
+@pytest.mark.parametrize("padding", [0, 5000], ids=["by a spare", "too long for one"])
+def test_a_command_that_init_has_no_room_for_is_an_error(plain, padding):
+    plain.before = ["prlimit", "--nofile=128"]
+    effects = plain.effects()
+
+    # What is left running keeps one of init's descriptors.
+    for _ in range(128):
+        call = effects.request(
+            "shell.run", command="exec 2>&-; sleep 60 & echo ran" + " " * padding
+        )
+        if (result := effects.result(call))["status"] != "ok":
+            break
+        assert result["value"]["exit_code"] == 0
+
+    assert "Too many open files" in result["reason"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import queue
 import shutil
@@ -39,7 +40,7 @@ def until(condition, seconds=20):
     return value
 
 
-def descendants(pid):
+def descendants(pid, depth=math.inf):
     """The live processes under one that a test started, as {pid: name}."""
     table = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
@@ -47,13 +48,10 @@ def descendants(pid):
             name, rest = stat.read_text(errors="replace").split("(", 1)[1].rsplit(")", 1)
             if rest.split()[0] != "Z":
                 table[int(stat.parent.name)] = (int(rest.split()[1]), name)
-    found, parents = {}, [pid]
-    while parents:
-        parent = parents.pop()
-        for child, (its_parent, name) in table.items():
-            if its_parent == parent:
-                found[child] = name
-                parents.append(child)
+    found, parents = {}, {pid}
+    while parents and depth > 0:
+        children = {child: name for child, (parent, name) in table.items() if parent in parents}
+        found, parents, depth = found | children, children, depth - 1
     return found
 
 

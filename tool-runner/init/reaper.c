@@ -21,6 +21,8 @@
 #define CALLED_OFF SIGRTMIN
 /* From the limit, at which SIGXCPU names it, to SIGKILL for a process that ignores that. */
 #define CPU_GRACE_SECONDS 2
+/* A spare counts as a process, which a lower limit would notice. */
+#define SPARE_PROCESSES_MIN 64
 
 /* What a spare reaper is sent, with the launch's descriptors. */
 struct handover {
@@ -92,34 +94,47 @@ static int spawn(const struct init *init, const struct launch *launch, pid_t *pi
 	return posix_spawnp(pid, argv[0], &files, &attributes, argv, environ);
 }
 
-static void report(int kind, int value)
+static void report(int fd, int kind, int value)
 {
-	write_all(REPORT_FD, &(struct exit_report){ kind, value }, sizeof(struct exit_report));
-	close(REPORT_FD);
+	write_all(fd, &(struct exit_report){ kind, value }, sizeof(struct exit_report));
+	close(fd);
+}
+
+/* By init. An earlier command may have sent the same signal, while this was a spare. */
+static bool is_called_off(void)
+{
+	siginfo_t info;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, CALLED_OFF);
+	while (sigtimedwait(&set, &info, &(struct timespec){ 0 }) > 0)
+		if (info.si_code == SI_USER && info.si_pid == 1)
+			return true;
+	return false;
 }
 
 static void reap(const struct init *init, const struct launch *launch)
 {
 	const char *cwd = get_str(launch->args, "cwd");
 	pid_t command = 0;
-	sigset_t pending;
 	int status;
 
 	if (cwd && chdir(cwd) < 0) {
-		report(NO_DIRECTORY, errno);
+		report(REPORT_FD, NO_DIRECTORY, errno);
 		return;
 	}
 	status = spawn(init, launch, &command);
 	close_range(STDIN_FILENO, STDERR_FILENO, 0);
 	if (status != 0) {
-		report(NO_PROGRAM, status);
+		report(REPORT_FD, NO_PROGRAM, status);
 		return;
 	}
-	if (sigpending(&pending) == 0 && sigismember(&pending, CALLED_OFF))
+	if (is_called_off())
 		processes_kill_tree(getpid());
 	for (pid_t pid; (pid = wait(&status)) > 0;)
 		if (pid == command)
-			report(EXITED, status);
+			report(REPORT_FD, EXITED, status);
 }
 
 /* A command's `pkill` or `kill -TERM -1` should not cost it its result. */
@@ -144,6 +159,8 @@ static void become_reaper(const struct init *init, const struct launch *launch)
 	    arrange_fds((int[]){ stdio[0], stdio[1], stdio[2], launch->report }, REPORT_FD + 1) ==
 		    0)
 		reap(init, launch);
+	else
+		report(launch->report, NO_PROGRAM, errno);
 	_exit(0);
 }
 
@@ -154,7 +171,9 @@ static void await_launch(const struct init *init, int socket)
 	struct error unused;
 	int fds[4];
 
-	if (arrange_fds(&socket, 1) < 0 || receive_with_fds(0, &given, sizeof given, fds, 4) < 0 ||
+	/* Not arrange_fds(), for which init may have left no room. */
+	if (dup2(socket, 0) < 0 || close_range(1, ~0u, 0) < 0 ||
+	    receive_with_fds(0, &given, sizeof given, fds, 4) < 0 ||
 	    unpack_value(given.args, given.len, &launch.args, &unused) < 0)
 		_exit(0);
 	launch =
@@ -204,7 +223,8 @@ pid_t reaper_start(struct init *init, const struct launch *launch)
 	if (pid == 0)
 		become_reaper(init, launch);
 	/* Many a jail runs one command only. */
-	if (pid > 0 && steal_as(init->launched, true))
+	if (pid > 0 && steal_as(init->launched, true) &&
+	    get_int(init->brief, "processes", 0) >= SPARE_PROCESSES_MIN)
 		make_spare(init);
 	return pid;
 }

@@ -29,9 +29,9 @@ struct launch {
 };
 
 pid_t reaper_start(struct init *init, const struct launch *launch);
-/* Closes the command's ends of its streams, and of the report. */
 /* Kills its command and all that descends from it, even if it has yet to start that. */
 void reaper_kill_tree(pid_t reaper);
+/* Closes the command's ends of its streams, and of the report. */
 void launch_close(struct launch *launch);
 struct exit_report reaper_read_report(int fd);
 /* Words the errno of a NO_PROGRAM report about the launch of `args`. The caller frees it. */

@@ -70,7 +70,7 @@ static int open_locked(int parent, const char *name)
 
 void cgroup_sweep(const char *parent)
 {
-	autodir DIR *dir = parent ? unless_starved(opendir(parent)) : NULL;
+	autodir DIR *dir = parent ? opendir(parent) : NULL;
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
 		autoclose int left = after_prefix(entry->d_name, PREFIX)
