@@ -171,6 +171,16 @@ def test_a_toolchain_under_home(host):
     assert not (host.home / ".cargo/registry").exists()
 
 
+def test_a_toolchain_under_etc(user):
+    user.write(user.home / "tools/hello", "#!/bin/sh\necho hello\n", 0o755)
+    user.before = ["unshare", "-cm", "--keep-caps", "sh", "-ec"]
+    drop = "setpriv --ambient-caps=-all --inh-caps=-all"
+    user.before += [f'mount --bind ~/tools /etc/opt; exec {drop} "$@"', "sh"]
+    user.env["PATH"] += ":/etc/opt"
+
+    assert user.inside("hello") == "hello\n"
+
+
 def test_a_server_lasts_from_one_command_to_the_next(host):
     host.write("page", "served")
     effects = host.effects()

@@ -31,13 +31,6 @@ void jail_fence_state(struct layer_state *layer)
 			  "this kernel has no Landlock, or only its first version");
 }
 
-/* By the rules for /dev and /etc. Only an image may have programs in the latter. */
-static bool is_fenced_already(const struct plan *plan, const struct bind *bind)
-{
-	return bind->kind == BIND_DEVICE || (bind->kind == BIND_SYSTEM && !*plan->request->rootfs &&
-					     path_within(bind->target, "/etc"));
-}
-
 int jail_fence(const struct plan *plan, int program, struct error *err)
 {
 	const char *const writable[] = { "/tmp", "/var/tmp", "/dev", "/proc", plan->home };
@@ -54,7 +47,8 @@ int jail_fence(const struct plan *plan, int program, struct error *err)
 	FOR_EACH(path, readable)
 		try(fence_allow(&fence, *path, FENCE_READ, err));
 	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
-		if (!is_fenced_already(plan, bind))
+		/* Those have the rules for /dev and /etc. */
+		if (bind->kind != BIND_DEVICE && bind->kind != BIND_SETTINGS)
 			try(fence_allow(&fence, bind->target,
 					bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL
 											: FENCE_RUN,

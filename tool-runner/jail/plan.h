@@ -8,7 +8,8 @@
 struct bind {
 	char *source, *target;
 	enum bind_kind {
-		BIND_SYSTEM, /* read-only, with the rights of a stranger */
+		BIND_SYSTEM,   /* read-only, with the rights of a stranger */
+		BIND_SETTINGS, /* the same, of the host's /etc: nothing in it is run */
 		BIND_DEVICE,
 		BIND_GRANTED, /* read-only, with the rights of its owner */
 		BIND_WRITABLE,

@@ -72,7 +72,8 @@ static void add_entry(struct plan *plan, const char *source, const char *target,
 	if (len > 0)
 		map_put(plan->links, target, val_bytes(link, (size_t)len));
 	else if (errno == EINVAL)
-		plan_bind(plan, source, target, BIND_SYSTEM, root);
+		plan_bind(plan, source, target,
+			  !root && path_within(target, "/etc") ? BIND_SETTINGS : BIND_SYSTEM, root);
 }
 
 static void add_devices(struct plan *plan)
