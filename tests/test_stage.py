@@ -599,6 +599,7 @@ def test_a_rule_on_a_path_holds_for_the_commits_too(user, path, script):
         "mkfifo p; ln -s ../../../p .git/objects/info/alternates",
         "mkdir p; mkfifo p/alternates; rmdir .git/objects/info; ln -s ../../p .git/objects/info",
         "mkdir -p p/info; mkfifo p/info/alternates; echo ../../p > .git/objects/info/alternates",
+        "mkfifo .git/objects/info/alternates; chmod 111 .git/objects/info",
     ],
 )
 def test_a_pipe_in_the_git_folder_holds_up_nothing(once, plant):
@@ -608,3 +609,24 @@ def test_a_pipe_in_the_git_folder_holds_up_nothing(once, plant):
     assert "named pipe" in reasons(review(once), "withheld")[".git"]
     release(once)
     assert (once.ws / "file").read_text() == "new\n"
+
+
+def test_a_hook_that_is_linked_to_nothing_holds_back_no_commit(user):
+    user.make_repository()
+    user.outside("ln -s /dev/null .git/hooks/pre-commit")
+    stage(user, "echo new > file; git add file; git commit -qm second")
+
+    release(user)
+
+    assert user.outside("git log --format=%s") == "second\nfirst\n"
+
+
+@pytest.mark.parametrize("lose", [lambda path: path.write_bytes(b""), os.unlink])
+def test_pruning_spares_changes_whose_ledger_is_empty_or_gone(user, lose):
+    run = stage(user, "touch precious", "--ledger", ledger := user.root / "own.ledger")
+    lose(ledger)
+
+    assert "unreleased" in user.ezaf("prune", "--keep", "0").stderr
+    assert list(stages(user).rglob("precious"))
+    assert user.ezaf("prune", "--force", run).returncode == 0
+    assert list(stages(user).iterdir()) == []

@@ -18,11 +18,12 @@ static const char *objection(const struct history *history, const char *id, int 
 {
 	if (history->running)
 		return "it is still going";
-	if (force || opened == -ENOENT || opened == -ENODATA)
+	if (force)
 		return NULL;
-	if (opened < 0)
+	/* A ledger may have been moved, and a service's client has none until the run ends. */
+	if (opened < 0 && opened != -ENOENT && opened != -ENODATA)
 		return "its ledger is damaged; --force deletes it";
-	if (streq(history_state(history), "parked"))
+	if (opened >= 0 && streq(history_state(history), "parked"))
 		return "it is parked; --force deletes it";
 	return stage_pending(id) ? "it has unreleased changes; --force deletes them" : NULL;
 }

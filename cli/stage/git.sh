@@ -52,7 +52,12 @@ snapshot() {
 	# Git would wait on it until the job's time is up. These lead it anywhere in the tree.
 	reach=$1
 	if [ -e "$1/objects/info/alternates" ] || holds "$1/objects" -type l; then reach=$3; fi
-	if holds "$reach/" "$2/" \( -xtype p -o -xtype c \); then die "it has a named pipe in it"; fi
+	if holds "$reach/" "$2/" \( -xtype p -o -xtype c ! -lname /dev/null \); then
+		die "it has a named pipe or a link to a device in it"
+	fi
+	if holds "$reach/" "$2/" -type d -executable ! -readable; then
+		die "it has a folder that cannot be searched for named pipes"
+	fi
 	format=$(git config -f "$1/config" extensions.objectformat || echo sha1)
 	[ -f before ] || list_refs "$format" "$1/objects" origin origin >before
 	list_refs "$format" "$1/objects" "$1" "$2" >after
