@@ -1,5 +1,6 @@
 """The router and its handlers as services."""
 
+import fcntl
 import json
 import os
 import re
@@ -289,3 +290,18 @@ def test_the_folder_may_have_a_colon_in_its_name(once):
     folder = once.root / "12:30"
     assert any(b"ready" in line for line in once.start("up", "--dir", folder).stderr)
     assert once.inside("echo hi", "--connect", folder) == "hi\n"
+
+
+def test_identities_are_made_once_and_no_reader_of_the_folder_holds_that_up(user):
+    peers = user.mkdir(user.root / "service/peers")
+    held = os.open(peers, os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+
+    makers = [
+        user.start("keygen", f"u{n}", "--dir", peers.parent, "--root", user.ws) for n in range(6)
+    ]
+
+    assert [maker.wait(20) for maker in makers] == [0] * 6
+    keys = [path.read_text() for path in peers.parent.glob("*.key")]
+    assert len({re.search(r"router: (.*)", key)[1] for key in keys}) == 1
+    os.close(held)

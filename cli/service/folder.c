@@ -90,16 +90,29 @@ static int add_router(const char *key, struct error *err)
 	return identity_store(key, "router", &router, err);
 }
 
+/* With only the key it was revoked, and with only the peer's file its key was moved. */
+static bool is_missing(const char *mark, const char *key, const char *peer)
+{
+	return (access(key, F_OK) < 0 && access(peer, F_OK) < 0) || access(mark, F_OK) == 0;
+}
+
 /* The router has no `settings`. A mark lies there meanwhile, so that a half-made one is redone. */
 static int add_if_missing(const char *dir, const char *name, json_t *settings, struct error *err)
 {
 	autofree char *key = xasprintf("%s/%s.key", dir, name),
 		      *peer = xasprintf("%s/peers/%s.yaml", dir, name),
-		      *mark = xasprintf("%s/.%s.unfinished", dir, name);
+		      *mark = xasprintf("%s/.%s.unfinished", dir, name),
+		      *turn = xasprintf("%s/.identities.lock", dir);
 
-	/* With only the key it was revoked, and with only the other its key was moved. */
-	if (access(mark, F_OK) < 0 &&
-	    (access(key, F_OK) == 0 || (settings && access(peer, F_OK) == 0)))
+	if (!is_missing(mark, key, settings ? peer : key))
+		return 0;
+
+	/* So that another's mark is not taken for one that a crash left. No stranger can hold it.
+	 */
+	autoclose int lock = open(turn, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (lock < 0 || flock(lock, LOCK_EX) < 0)
+		return fail(err, -errno, "cannot make %s: %m. Check --dir", key);
+	if (!is_missing(mark, key, settings ? peer : key))
 		return 0;
 
 	autoclose int marked = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -116,10 +129,6 @@ int folder_prepare(const char *dir, struct error *err)
 
 	if (make_dirs(peers, 0755) < 0)
 		return fail(err, -errno, "cannot make %s: %m. Check --dir", peers);
-
-	/* So that another's mark is not taken for one that a crash left. */
-	autoclose int lock = open(peers, O_DIRECTORY | O_CLOEXEC);
-	flock(lock, LOCK_EX);
 	try(add_if_missing(dir, "router", NULL, err));
 	for (const struct peer_kind *kind = peer_kinds; kind->role; kind++) {
 		autojson json_t *settings = map_of("role", val_str(kind->role), "admin",
