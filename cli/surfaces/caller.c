@@ -88,7 +88,7 @@ bool desk_is_full(const struct desk *desk)
 	LIST_FOREACH(caller, &desk->callers, link)
 		held += caller->outbox.capacity + caller->protocol->holds(caller);
 	LIST_FOREACH(errand, &desk->errands, link)
-		held += errand->input.len;
+		held += errand->input.capacity;
 	return held > DESK_HELD_MAX;
 }
 

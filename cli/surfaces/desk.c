@@ -39,7 +39,10 @@ struct errand *errand_start(struct desk *desk, struct caller *caller, json_t *re
 static void send_input(struct errand *errand)
 {
 	buf_drop_front(&errand->input, duct_send_some(&errand->duct, &errand->input));
-	if (errand->input_ends && errand->input.len == 0)
+	if (errand->input.len > 0)
+		return;
+	buf_free(&errand->input);
+	if (errand->input_ends)
 		duct_send_end(&errand->duct);
 }
 
