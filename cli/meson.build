@@ -56,7 +56,8 @@ cli_main = files('main.c')
 cli = declare_dependency(
   dependencies: cli_needs,
   link_with: static_library('cli', cli_sources,
-    c_args: '-Wa,-I' + meson.project_source_root(), dependencies: cli_needs),
+    # Link-time optimisation would drop the assembler's search path.
+    c_args: ['-Wa,-I' + meson.project_source_root(), '-fno-lto'], dependencies: cli_needs),
 )
 
 probe_sources = files(
