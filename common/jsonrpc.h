@@ -8,6 +8,9 @@
 /* Of one line. Parsed, a value takes up to a hundred times the room of its text. */
 #define JSONRPC_VALUES_MAX ((size_t)250000)
 
+/* Those that begin with `initialize`, the latest first. */
+#define MCP_VERSIONS "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"
+
 #define JSONRPC_NOT_JSON (-32700)
 #define JSONRPC_BAD_REQUEST (-32600)
 #define JSONRPC_NO_METHOD (-32601)

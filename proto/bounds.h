@@ -1,4 +1,4 @@
-/* The sizes that both ends of a channel, and a ledger's writer and readers, agree on. */
+/* The sizes and counts that both ends of a channel, and a ledger's writer and readers, agree on. */
 #pragma once
 
 #include "common/util.h"
@@ -16,6 +16,10 @@
 #define RUN_ID_MAX ((size_t)64)
 #define EFFECT_ID_MAX ((size_t)128)
 #define OPEN_EFFECTS_MAX ((size_t)256)
+/* A call's tokens are known only afterwards, so this bounds how far a budget can be overshot. */
+#define BUDGETED_CALLS_MAX 8
+#define DELEGATE_DEPTH_MAX 3
+#define LISTENERS_MAX 8
 
 /* Of the data in one `input` or `output`, so that it fits in a frame. */
 #define CHUNK_MAX (60 * KiB)

@@ -5,9 +5,6 @@
 #include "router/end.h"
 #include "router/journal.h"
 
-/* A call's tokens are known only afterwards, so this bounds how far a budget can be overshot. */
-#define OPEN_CALLS_MAX 8
-
 static const struct limit {
 	const char *name, *totals[2];
 	const char *noun, *flag;
@@ -97,10 +94,10 @@ int budget_check(struct run *run, bool calls_model, struct error *err)
 			continue;
 		if (used(run, limit) >= allowed(run, limit))
 			return spent(run, limit, err);
-		if (limit > TURNS && run->model_calls >= OPEN_CALLS_MAX)
+		if (limit > TURNS && run->model_calls >= BUDGETED_CALLS_MAX)
 			return fail(err, -EBUSY,
 				    "under a budget, %d calls to the model may be open at once",
-				    OPEN_CALLS_MAX);
+				    BUDGETED_CALLS_MAX);
 	}
 	return run->parent ? budget_check(run->parent, calls_model, err) : 0;
 }

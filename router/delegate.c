@@ -5,7 +5,6 @@
 #include "router/peer.h"
 #include "router/run.h"
 
-#define DEPTH_MAX 3
 #define AT_ONCE_MAX 16
 
 /* It can only narrow: each request must pass the ancestors' policies too. */
@@ -44,9 +43,9 @@ static int check_room(struct run *parent, const struct peer *agent, const char *
 		depth++;
 	if (!agent || !parent->owner || !get_str(parent->asked, "model"))
 		return fail(err, -ENOENT, "a delegate needs a model; start the run with one");
-	if (depth > DEPTH_MAX || strlen(id) > RUN_ID_MAX || run_find(parent->router, id))
+	if (depth > DELEGATE_DEPTH_MAX || strlen(id) > RUN_ID_MAX || run_find(parent->router, id))
 		return fail(err, -ELOOP, "delegates nest at most %d deep; do it yourself",
-			    DEPTH_MAX);
+			    DELEGATE_DEPTH_MAX);
 	if (agent->runs > AT_ONCE_MAX)
 		return fail(err, -EMFILE, "%d delegates may work at once; wait for one",
 			    AT_ONCE_MAX);

@@ -16,7 +16,6 @@ enum part {
 	PART_COUNT
 };
 
-#define LISTENERS_MAX 8
 #define DRAIN_MS 20000
 
 struct keeper {

@@ -13,8 +13,7 @@
 #include "cli/history.h"
 #include "cli/json.h"
 #include "cli/trace/told.h"
-
-#define DEPTH_MAX 3
+#include "proto/bounds.h"
 
 struct trajectory {
 	struct history history;
@@ -316,7 +315,8 @@ static void add_delegate(struct trajectory *t, json_t *request, json_t *value)
 	const char *id = get_str(value, "run") ?: usual;
 	struct error gap = { 0 };
 
-	if (!run_id_valid(id) || t->depth == DEPTH_MAX || json_object_get(t->delegates, id)) {
+	if (!run_id_valid(id) || t->depth == DELEGATE_DEPTH_MAX ||
+	    json_object_get(t->delegates, id)) {
 		error_set(&t->gap, "a delegate's work is not on record");
 		return;
 	}

@@ -6,8 +6,6 @@
 
 #include "router/router.h"
 
-#define LISTENERS_MAX 8
-
 struct service {
 	struct event *listeners[LISTENERS_MAX];
 	struct event *pause;    /* while there is no descriptor left */

@@ -27,8 +27,7 @@
 #define STATELESS_VERSION "2026-07-28"
 #define STATELESS_META "io.modelcontextprotocol/"
 /* Those that have it. The first is offered, and they agree on all that is used here. */
-static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
-					NULL };
+static const char *const versions[] = { MCP_VERSIONS, NULL };
 
 static const struct field declaration_fields[] = {
 	{ "argv", FIELD_STRINGS, REQUIRED },

@@ -14,8 +14,6 @@
 #include "common/text.h"
 #include "proto/pack.h"
 
-/* The router refuses more under a budget of tokens or money, so the rest wait their turn. */
-#define BUDGETED_CALLS_MAX 8
 #define FULL "the gateway holds %zu MiB of other requests; try again when they are answered"
 
 /* A path is matched without its version. Where it has a colon, the model's name comes before. */
@@ -207,6 +205,8 @@ static void admit(struct desk *desk)
 		calling += exchange_of(caller)->state == CALLING;
 		oldest = exchange_of(caller)->state == WAITING ? caller : oldest;
 	}
+	/* The router refuses more under a budget of tokens or money, so the rest wait their turn.
+	 */
 	if (oldest && (!budgeted || calling < BUDGETED_CALLS_MAX))
 		send_request(oldest);
 }

@@ -10,9 +10,8 @@
 
 #define TICK_MS 100
 
-/* The latest comes first. What they changed does not touch a server that has only tools. */
-static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
-					NULL };
+/* What they changed does not touch a server that has only tools. */
+static const char *const versions[] = { MCP_VERSIONS, NULL };
 
 static const char instructions[] =
 	"These tools work in the user's project, at %s, inside a jail. Commands have no network, "
