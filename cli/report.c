@@ -70,7 +70,7 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 			log_line("warning: the run changed %s, which runs with its owner's rights",
 				 get_str(change, "path"));
 	warn_if_policy_changed(session);
-	if (session->facts && !json_object_get(session->ended, "changes"))
+	if (session->facts && !session->staged && !json_object_get(session->ended, "changes"))
 		log_line(
 			"warning: what the run changed was not checked. Look at .git before you use git there");
 	if (summary && session->ended) {

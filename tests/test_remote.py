@@ -7,35 +7,9 @@ import signal
 import pytest
 
 from support.host import KEY, descendants, of_type, until
-from support.service import Service
+from support.service import Far, Service
 from support.vendor import bash
 from test_service import dial
-
-
-class Far:
-    """The runner `ci`. Its checkout is a clone of the user's workspace."""
-
-    def __init__(self, host, vendor):
-        self.checkout, self.state = host.root / "far/checkout", host.root / "far/state"
-        host.write("kept", "old\n")
-        host.write("src/gone", "old\n")
-        host.make_repository()
-        host.outside(f"git clone -q . {self.checkout}")
-        self.service = Service(host, *vendor.flags, env=vendor.env)
-        folder = self.service.dir
-        host.ezaf("keygen", "ci", "--role", "runner", "--dir", folder)
-        self.service.reload()
-        self.argv = ["up", "--only", "runner", "--router", folder, "--identity", folder / "ci.key"]
-        self.host, self.flags = host, [*self.service.connect, "--runner", "ci"]
-        self.start()
-
-    def start(self):
-        env = {"XDG_STATE_HOME": str(self.state)}
-        self.process = self.host.start(*self.argv, "--checkout", self.checkout, env=env)
-        until(lambda: self.service.serving() == ["ci", "fetcher", "local", "model"])
-
-    def copies(self):
-        return list(self.state.glob("ezaf/checkouts/ezaf/stages/*"))
 
 
 @pytest.fixture

@@ -103,24 +103,6 @@ static int attend(const char *checkout, const char *name, struct error *err)
 	return read(BROKER, &word, 1) == 1 ? return_changes(&store, err) : 0;
 }
 
-static void clerk_main(const char *checkout)
-{
-	autofree char *name = run_id_new();
-	struct clerk_report report = { .failed = true };
-	struct error err;
-	char word;
-
-	prctl(PR_SET_NAME, "ezaf-clerk");
-	signal(SIGCHLD, SIG_DFL);
-	if (attend(checkout, name, &err) < 0) {
-		snprintf(report.text, sizeof report.text, "%s", err.text);
-		send_with_fds(BROKER, &report, sizeof report, NULL, 0);
-	}
-	while (read(BROKER, &word, 1) == 1)
-		;
-	stage_remove(name);
-}
-
 /* Removes the copies of clerks that were killed. A living one holds its lock. */
 static void sweep(void)
 {
@@ -133,6 +115,25 @@ static void sweep(void)
 		if (dir >= 0 && store_has(name, STORE_TREE) && flock(dir, LOCK_EX | LOCK_NB) == 0)
 			tree_remove(dirfd(list), name, false);
 	}
+}
+
+static void clerk_main(const char *checkout)
+{
+	autofree char *name = run_id_new();
+	struct clerk_report report = { .failed = true };
+	struct error err;
+	char word;
+
+	prctl(PR_SET_NAME, "ezaf-clerk");
+	signal(SIGCHLD, SIG_DFL);
+	sweep();
+	if (attend(checkout, name, &err) < 0) {
+		snprintf(report.text, sizeof report.text, "%s", err.text);
+		send_with_fds(BROKER, &report, sizeof report, NULL, 0);
+	}
+	while (read(BROKER, &word, 1) == 1)
+		;
+	stage_remove(name);
 }
 
 static void become(int socket)

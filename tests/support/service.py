@@ -45,3 +45,29 @@ class Service:
         self.reload()
         until(lambda: self.serving() == before)
         return folder, [*self.connect, "--identity", self.dir / f"{name}.key"]
+
+
+class Far:
+    """The runner `ci`. Its checkout is a clone of the user's workspace."""
+
+    def __init__(self, host, vendor):
+        self.checkout, self.state = host.root / "far/checkout", host.root / "far/state"
+        host.write("kept", "old\n")
+        host.write("src/gone", "old\n")
+        host.make_repository()
+        host.outside(f"git clone -q . {self.checkout}")
+        self.service = Service(host, *vendor.flags, env=vendor.env)
+        folder = self.service.dir
+        host.ezaf("keygen", "ci", "--role", "runner", "--dir", folder)
+        self.service.reload()
+        self.argv = ["up", "--only", "runner", "--router", folder, "--identity", folder / "ci.key"]
+        self.host, self.flags = host, [*self.service.connect, "--runner", "ci"]
+        self.start()
+
+    def start(self):
+        env = {"XDG_STATE_HOME": str(self.state)}
+        self.process = self.host.start(*self.argv, "--checkout", self.checkout, env=env)
+        until(lambda: self.service.serving() == ["ci", "fetcher", "local", "model"])
+
+    def copies(self):
+        return list(self.state.glob("ezaf/checkouts/ezaf/stages/*"))
