@@ -1,27 +1,18 @@
-"""What must hold for any input, tried on random ones. EZAF_SEEDS=FIRST[-LAST] picks other seeds."""
+"""What must hold for any input, tried on random ones."""
 
 import base64
 import fnmatch
 import json
-import os
-import random
 import struct
 import urllib.parse
 
 from support.host import KEY, of_type
+from support.seeds import seeded
 from support.vendor import bash
 from test_continuations import follow
 from test_delegate import by_task, delegate
 
 HI = [{"role": "user", "content": "hi"}]
-
-
-def seeded(count):
-    """The last seed that a failed test printed is the one that it failed with."""
-    first, _, last = os.environ.get("EZAF_SEEDS", f"1-{count}").partition("-")
-    for seed in range(int(first), int(last or first) + 1):
-        print(f"EZAF_SEEDS={seed}")
-        yield random.Random(seed)
 
 
 def split(rng, whole):
