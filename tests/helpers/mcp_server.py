@@ -116,7 +116,10 @@ def serve(request):
     elif method != "tools/call":
         answer = {"error": {"code": -32601, "message": "Method not found"}}
     elif params["name"] in TOOLS:
-        result = TOOLS[params["name"]](request, **params["arguments"])
+        try:
+            result = TOOLS[params["name"]](request, **params.get("arguments", {}))
+        except TypeError as error:
+            result = text(str(error)) | {"isError": True}
         answer = result is not None and {"result": result}
     else:
         answer = {"error": {"code": -32602, "message": f"Unknown tool: {params['name']}"}}
