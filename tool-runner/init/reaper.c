@@ -94,7 +94,7 @@ static int spawn(const struct init *init, const struct launch *launch, pid_t *pi
 	return posix_spawnp(pid, argv[0], &files, &attributes, argv, environ);
 }
 
-static void report(int fd, int kind, int value)
+static void report(int fd, enum exit_kind kind, int value)
 {
 	write_all(fd, &(struct exit_report){ kind, value }, sizeof(struct exit_report));
 	close(fd);

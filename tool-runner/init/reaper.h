@@ -12,7 +12,7 @@
 
 /* What a reaper writes, once, when the command's first process has ended or could not start. */
 struct exit_report {
-	enum {
+	enum exit_kind {
 		EXITED,
 		NO_DIRECTORY,
 		NO_PROGRAM
