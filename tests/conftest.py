@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,13 @@ def pytest_unconfigure(config):
         print(
             f"{count.get('passed', 0)} passed, {failed} failed, {count.get('skipped', 0)} skipped"
         )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hangups_reach_programs():
+    """Under nohup, programs would inherit an ignored SIGHUP. They do not inherit a handler."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -173,6 +173,20 @@ def test_a_signal_ends_the_run_in_good_order(user, anthropic, number):
     assert len(of_type(records, "result")) == len(of_type(records, "request"))
 
 
+def test_under_nohup_a_hangup_leaves_the_run_alone(user, anthropic):
+    anthropic.reply(bash("touch started; until [ -e go-on ]; do sleep 0.01; done")).reply("ok")
+    process = user.spawn(
+        "nohup", user.bin / "ezaf", "run", *anthropic.flags, "go", env=anthropic.env
+    )
+    until((user.ws / "started").exists)
+
+    process.send_signal(signal.SIGHUP)
+    user.write("go-on", "")
+
+    assert process.wait(20) == 0
+    assert len(anthropic.requests) == 2
+
+
 def test_a_closed_stdout_ends_the_run(user, anthropic):
     process = user.start(
         "run", *anthropic.flags, "go", env=anthropic.reply("a", bash("sleep 100")).env
