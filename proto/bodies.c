@@ -4,6 +4,11 @@
 #include "proto/ledger.h"
 #include "proto/pack.h"
 
+#define WEIGHT_MAX (64 * MiB)
+/* Jansson's bytes for an empty map, and for any other value or a member's slot. */
+#define MAP_WEIGHT 256
+#define VALUE_WEIGHT 96
+
 static json_t *share(json_t *string, void *unused)
 {
 	return json_incref(string);
@@ -66,11 +71,32 @@ int body_build(json_t *held, json_t *args, json_t **body, struct error *err)
 	return 0;
 }
 
+size_t body_weight(json_t *value)
+{
+	size_t weight =
+		json_is_object(value) ? MAP_WEIGHT : VALUE_WEIGHT + json_string_length(value);
+	const char *key;
+	json_t *member;
+
+	json_object_foreach(value, key, member)
+		weight += VALUE_WEIGHT + strlen(key) + body_weight(member);
+	FOR_ITEMS(item, value)
+		weight += body_weight(item);
+	return weight;
+}
+
+void body_keep(json_t *held, const char *name, json_t *body)
+{
+	map_put_latest(held, name, json_incref(body), BODIES_MAX);
+	while (json_object_size(held) > 1 && body_weight(held) > WEIGHT_MAX)
+		json_object_del(held, json_object_iter_key(json_object_iter(held)));
+}
+
 json_t *body_hold(json_t *held, json_t *args, json_t *body)
 {
 	/* The arguments hold the name before, so this covers the whole body. */
 	json_t *name = hash_of(args);
 
-	map_put_latest(held, json_string_value(name), json_incref(body), BODIES_MAX);
+	body_keep(held, json_string_value(name), body);
 	return name;
 }

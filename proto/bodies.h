@@ -14,5 +14,9 @@
  * that `after` is not among them, or that the changes do not fit it.
  */
 int body_build(json_t *held, json_t *args, json_t **body, struct error *err);
+/* About how much memory a parsed value takes. */
+size_t body_weight(json_t *value);
+/* Holds `body`, and lets the oldest go if there are too many, or they weigh too much. */
+void body_keep(json_t *held, const char *name, json_t *body);
 /* Keeps the body that was built from `args`, and returns its name. */
 json_t *body_hold(json_t *held, json_t *args, json_t *body);

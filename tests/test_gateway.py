@@ -107,6 +107,11 @@ def raw(run, format="anthropic", body=None, args=None, **more):
     return run.do("model.complete", raw=given, **(args or {}))
 
 
+def peak_mib(process, part):
+    [pid] = [pid for pid, name in descendants(process.pid).items() if name == part]
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def test_raw_gives_a_head_and_then_the_vendors_bytes(user, vendor):
     events = vendor.events("Hello", bash("ls"))
     vendor.raw(*events, request_id="req_1", set_cookie="a=b")
@@ -158,6 +163,22 @@ def test_changes_apply_to_a_body_that_is_held(user, anthropic):
     assert change({"at": ["messages", 1], "value": more}, replaces=True)["status"] == "ok"
     assert anthropic.requests[1]["messages"] == [*ASKED["messages"], more]
     assert change()["code"] == "unknown_conversation"
+
+
+def test_heavy_bodies_push_earlier_ones_out(once, anthropic):
+    anthropic.respond = lambda body: ["ok"]
+    run = once.effects(*anthropic.flags, env=anthropic.env)
+    tool = {"name": "x", "input_schema": {"type": "object", "examples": [{}] * 150000}}
+    bodies = [ASKED | {"system": str(n), "tools": [tool]} for n in range(16)]
+    names = [raw(run, body=body)["value"]["conversation"] for body in bodies]
+
+    def again(name):
+        given = {"format": "anthropic", "stream": True, "changes": []}
+        return run.do("model.complete", raw=given, after=name)
+
+    assert peak_mib(run.process, "ezaf-model-adap") < 200
+    assert again(names[-2])["code"] == "unknown_conversation"
+    assert again(names[-1])["status"] == "ok"
 
 
 def test_a_cancelled_call_is_charged_an_estimate(user, vendor):
@@ -410,9 +431,7 @@ say("Hello" in response.read().decode())
     refusal = json.loads(process.stdout.readline())
 
     assert refusal.startswith("HTTP/1.1 503") and "try again" in refusal
-    [gateway] = [pid for pid, name in descendants(process.pid).items() if name == "ezaf-agent"]
-    peak = Path(f"/proc/{gateway}/status").read_text().split("VmHWM:")[1].split()[0]
-    assert int(peak) < 450 * 1024
+    assert peak_mib(process, "ezaf-agent") < 450
     gate.set()
     assert process.communicate(b"\n")[0] == b"true\n"
 

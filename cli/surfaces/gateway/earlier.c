@@ -1,12 +1,6 @@
 #include "cli/surfaces/gateway/earlier.h"
 
-#include "proto/bodies.h"
 #include "proto/pack.h"
-
-#define WEIGHT_MAX (64 * MiB)
-/* Jansson's bytes for an empty map, and for any other value or a member's slot. */
-#define MAP_WEIGHT 256
-#define VALUE_WEIGHT 96
 
 static void compare(json_t *changes, json_t *path, json_t *from, json_t *to);
 
@@ -92,25 +86,4 @@ struct difference earlier_nearest(json_t *held, json_t *body, size_t size)
 		nearest = (struct difference){ val_str(name), json_incref(base), steal(changes) };
 	}
 	return nearest;
-}
-
-size_t weight_of(json_t *value)
-{
-	size_t weight =
-		json_is_object(value) ? MAP_WEIGHT : VALUE_WEIGHT + json_string_length(value);
-	const char *key;
-	json_t *member;
-
-	json_object_foreach(value, key, member)
-		weight += VALUE_WEIGHT + strlen(key) + weight_of(member);
-	FOR_ITEMS(item, value)
-		weight += weight_of(item);
-	return weight;
-}
-
-void earlier_keep(json_t *held, const char *name, json_t *body)
-{
-	map_put_latest(held, name, json_incref(body), BODIES_MAX);
-	while (json_object_size(held) > 1 && weight_of(held) > WEIGHT_MAX)
-		json_object_del(held, json_object_iter_key(json_object_iter(held)));
 }

@@ -11,11 +11,6 @@ struct difference {
 /* The `changes` of a raw model.complete that turn one map into another. */
 json_t *changes_between(json_t *from, json_t *to);
 
-/* About how much memory a parsed value takes. */
-size_t weight_of(json_t *value);
-/* Holds `body`, and lets the oldest go if there are too many, or they weigh too much. */
-void earlier_keep(json_t *held, const char *name, json_t *body);
-
 /* `held` maps names to bodies, the oldest first. `size` is about that of `body` as JSON. */
 struct difference earlier_nearest(json_t *held, json_t *body, size_t size);
 void difference_deinit(struct difference *difference);

@@ -12,6 +12,7 @@
 #include "cli/surfaces/wrap/observe.h"
 #include "common/lenient.h"
 #include "common/text.h"
+#include "proto/bodies.h"
 #include "proto/pack.h"
 
 #define FULL "the gateway holds %zu MiB of other requests; try again when they are answered"
@@ -228,7 +229,7 @@ static void on_result(void *context, json_t *result)
 		return;
 	}
 	if (get_str(value, "conversation"))
-		earlier_keep(earlier, get_str(value, "conversation"), exchange->body);
+		body_keep(earlier, get_str(value, "conversation"), exchange->body);
 	if (json_array_size(json_object_get(value, "tool_calls")) > 0)
 		observe_calls(caller->desk, json_object_get(value, "tool_calls"));
 	if (exchange->answering)
@@ -369,7 +370,7 @@ static void handle(struct caller *caller)
 
 	if (status == 0) {
 		choose_base(exchange);
-		exchange->weight = weight_of(exchange->body);
+		exchange->weight = body_weight(exchange->body);
 		if (desk_is_full(caller->desk))
 			status = -fail(&err, -503, FULL, DESK_HELD_MAX / MiB);
 		else if (!exchange->route->counts && observe(caller->desk, exchange, &err) < 0)
