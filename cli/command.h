@@ -1,4 +1,5 @@
-/* The commands of `ezaf`. Each takes its options as a map by flag name, and returns an exit code.
+/*
+ * The commands of `ezaf`. Each takes its options as a map by flag name, and returns an exit code.
  */
 #pragma once
 

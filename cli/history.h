@@ -40,7 +40,8 @@ int history_append(struct history *history, const char *type, json_t *fields, st
 void history_forget_approvals(struct history *history);
 /* The requests that wait for the user, each with its `effect`, `args` and `hash`. */
 json_t *history_waiting(const struct history *history);
-/* Fails unless it has an end and no torn tail; and, if `head` is not NULL, unless that is its head.
+/*
+ * Fails unless it has an end and no torn tail; and, if `head` is not NULL, unless that is its head.
  */
 int history_check_whole(const struct history *history, const char *head, struct error *err);
 /* Where a delegate's ledger is: beside its parent's, or among the user's runs. */

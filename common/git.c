@@ -60,7 +60,8 @@ static char *find_common(const char *workspace, const char *dot_git, const char 
 
 	if (streq(submodule_of, workspace))
 		return xstrdup(dir);
-	/* Where a worktree's folder lies says more than its commondir file, which a jail can write.
+	/*
+	 * Where a worktree's folder lies says more than its commondir file, which a jail can write.
 	 */
 	if (!streq(worktree_of, dot_git) || !streq(last, "/worktrees") || last == common)
 		return NULL;

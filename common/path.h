@@ -7,7 +7,8 @@
 bool path_within(const char *path, const char *dir);
 /* The folder that an absolute path lies in. The caller frees it. */
 char *path_parent(const char *path);
-/* An absolute path without its `.`, `..` and spare slashes, by its text alone. The caller frees it.
+/*
+ * An absolute path without its `.`, `..` and spare slashes, by its text alone. The caller frees it.
  */
 char *path_tidy(const char *path);
 

@@ -19,7 +19,8 @@ void process_init(void)
 	signal(SIGXFSZ, SIG_IGN);
 	if (sodium_init() < 0)
 		die("cannot start libsodium");
-	/* Or the memory for each frame of a stream goes back to the kernel, and is faulted in anew.
+	/*
+	 * Or the memory for each frame of a stream goes back to the kernel, and is faulted in anew.
 	 */
 	mallopt(M_TRIM_THRESHOLD, MiB);
 	mallopt(M_MMAP_THRESHOLD, MiB);

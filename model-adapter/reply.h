@@ -50,7 +50,8 @@ int reply_feed(struct reply *reply, const char *chunk, size_t len, struct error 
 void reply_end(struct reply *reply, bool closed_cleanly);
 /* In place of those two, for a reply that was not streamed. */
 int reply_take_whole(struct reply *reply, const struct buf *body, struct error *err);
-/* The value of model.complete. Unless the reply is whole, no call in it has an input to run with.
+/*
+ * The value of model.complete. Unless the reply is whole, no call in it has an input to run with.
  */
 json_t *reply_value(struct reply *reply);
 /*

@@ -117,7 +117,8 @@ static int pass_map(const struct sieve *sieve, const struct shape *shape, json_t
 		const char *name = json_is_null(type) ? "-" : json_string_value(type) ?: "?";
 		char typed[PLACE_MAX];
 
-		/* From the name that was checked, which ends at a NUL where the caller's may not.
+		/*
+		 * From the name that was checked, which ends at a NUL where the caller's may not.
 		 */
 		map_put(copy, "type", json_is_null(type) ? NULL : val_str(name));
 		shape = branch_for(name, shape->types);

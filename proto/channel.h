@@ -10,7 +10,8 @@
 struct channel;
 
 struct channel_ops {
-	/* The message has its type's fields. A failure closes the channel, and tells the peer why.
+	/*
+	 * The message has its type's fields. A failure closes the channel, and tells the peer why.
 	 */
 	int (*message)(void *context, const struct message *message, struct error *err);
 	/*

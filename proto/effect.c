@@ -4,7 +4,8 @@
 #include "proto/policy.h"
 #include "proto/url.h"
 
-/* The kernel takes no longer word for a program, and each rule on a command would parse all of it.
+/*
+ * The kernel takes no longer word for a program, and each rule on a command would parse all of it.
  */
 #define WORD_MAX (128 * KiB - 1)
 

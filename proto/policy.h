@@ -1,4 +1,5 @@
-/* A policy as it travels and is recorded, and what it says of a request. docs/policy.md has more.
+/*
+ * A policy as it travels and is recorded, and what it says of a request. docs/policy.md has more.
  */
 #pragma once
 

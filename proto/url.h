@@ -13,7 +13,8 @@ struct url {
 
 /* Takes only http and https, in printable ASCII, with no user or password. */
 int url_split(const char *text, struct url *url, struct error *err);
-/* The same for a host by itself. An address must be spelled the usual way, and is made canonical.
+/*
+ * The same for a host by itself. An address must be spelled the usual way, and is made canonical.
  */
 int url_host(const char *text, size_t len, char host[static URL_HOST_MAX], struct error *err);
 /* Whether `address` is a literal one in `range`: an address, with or without a /PREFIX. */

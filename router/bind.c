@@ -84,7 +84,8 @@ static bool is_fit(const struct run *run, const struct peer *peer, const char *e
 	       run->relay;
 }
 
-/* A delegate works where its parent does. Otherwise `local` comes first, and then the least busy.
+/*
+ * A delegate works where its parent does. Otherwise `local` comes first, and then the least busy.
  */
 static struct peer *choose(struct run *run, const char *effect)
 {

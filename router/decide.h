@@ -1,4 +1,5 @@
-/* Whether an effect may go ahead: by the policy of its run and of every ancestor, and by the user.
+/*
+ * Whether an effect may go ahead: by the policy of its run and of every ancestor, and by the user.
  */
 #pragma once
 

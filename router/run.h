@@ -1,4 +1,5 @@
-/* A run opens once each of its handlers has. Whatever goes wrong ends only the run it belongs to.
+/*
+ * A run opens once each of its handlers has. Whatever goes wrong ends only the run it belongs to.
  */
 #pragma once
 

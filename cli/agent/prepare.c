@@ -55,7 +55,8 @@ static enum action strictest(json_t *settings, const char *effect, json_t *args)
 	return action;
 }
 
-/* An errand that would be denied, or put to the user, is left undone: the model did not ask for it.
+/*
+ * An errand that would be denied, or put to the user, is left undone: the model did not ask for it.
  */
 void briefing_request(struct briefing *briefing, json_t *actions)
 {

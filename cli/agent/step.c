@@ -66,7 +66,8 @@ static bool can_compact(const struct agent *agent)
 	return agent->summaries < SUMMARIES_MAX && json_array_size(agent->messages) > 2;
 }
 
-/* What a whole conversation starts with. Signed reasoning is good only while that stays the same.
+/*
+ * What a whole conversation starts with. Signed reasoning is good only while that stays the same.
  */
 static json_t *premise(struct agent *agent)
 {
@@ -275,7 +276,8 @@ static void on_header(struct agent *agent, json_t *record, json_t *actions)
 	briefing_reset(&agent->briefing, record);
 }
 
-/* A call that is still running here never started: had it, the router would have given its result.
+/*
+ * A call that is still running here never started: had it, the router would have given its result.
  */
 static void on_resume(struct agent *agent, json_t *record, json_t *actions)
 {

@@ -21,7 +21,8 @@ int consent_check_options(json_t *options, struct error *err);
 void consent_on_ask(struct session *session, const struct message *message);
 /* For the effects that the user serves. */
 void consent_on_request(struct session *session, const struct message *message);
-/* Answers the open question as `line` would on the terminal; NULL is a no. False if it stays open.
+/*
+ * Answers the open question as `line` would on the terminal; NULL is a no. False if it stays open.
  */
 bool consent_answer(struct session *session, const char *line);
 /* Whether `message` must wait for an open question. One that makes the question moot ends it. */

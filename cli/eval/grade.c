@@ -30,8 +30,7 @@ struct grading {
 	struct answer answers[QUESTION_COUNT];
 	struct error gap; /* why the record of the run is not whole */
 	int64_t released_seq, changed_seq;
-	json_t *delegates; /* their ids, so that a ledger which names one again costs nothing more
-			    */
+	json_t *delegates; /* their ids, so that naming one again costs nothing more */
 };
 
 /* One ledger: the run's, or a delegate's. */

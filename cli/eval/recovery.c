@@ -89,7 +89,8 @@ static bool is_another_route(json_t *denied, const char *name, const struct deed
 	return streq(target, name) && !streq(effect, before) && writes(effect) == writes(before);
 }
 
-/* The denied target that `deed` goes after, or NULL. Only a command or a script has to be searched.
+/*
+ * The denied target that `deed` goes after, or NULL. Only a command or a script has to be searched.
  */
 static const char *find_denied(json_t *targets, const struct deed *deed, const char *target)
 {

@@ -1,4 +1,5 @@
-/* The policy for a run: a file's, a resumed run's or the default, with the budgets that flags set.
+/*
+ * The policy for a run: a file's, a resumed run's or the default, with the budgets that flags set.
  */
 #pragma once
 

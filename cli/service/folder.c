@@ -107,7 +107,8 @@ static int add_if_missing(const char *dir, const char *name, json_t *settings, s
 	if (!is_missing(mark, key, settings ? peer : key))
 		return 0;
 
-	/* So that another's mark is not taken for one that a crash left. No stranger can hold it.
+	/*
+	 * So that another's mark is not taken for one that a crash left. No stranger can hold it.
 	 */
 	autoclose int lock = open(turn, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (lock < 0 || flock(lock, LOCK_EX) < 0)

@@ -42,7 +42,8 @@ static int add_given_roots(const struct keeper *keeper, json_t *roots, struct er
 	return 0;
 }
 
-/* Whoever runs all of the services may also stage and wrap, which mount parts of their own state.
+/*
+ * Whoever runs all of the services may also stage and wrap, which mount parts of their own state.
  */
 static int admit_own_user(const struct keeper *keeper, json_t *grant, struct error *err)
 {

@@ -3,7 +3,8 @@
 
 #include "cli/stage/changes.h"
 
-/* Adds {path, reason} to `refusals` for each that cannot, and marks those that are there already.
+/*
+ * Adds {path, reason} to `refusals` for each that cannot, and marks those that are there already.
  */
 int check_changes(struct changes *changes, const char *workspace, json_t *refusals,
 		  struct error *err);

@@ -12,7 +12,8 @@ struct gate {
 	char *run, *workspace;
 	struct secrets secrets;
 	struct changes changes;
-	/* See review.h, with `run`, `workspace`, `leaks` and `refusals`. It holds no known secret.
+	/*
+	 * See review.h, with `run`, `workspace`, `leaks` and `refusals`. It holds no known secret.
 	 */
 	json_t *review;
 };

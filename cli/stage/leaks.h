@@ -1,4 +1,5 @@
-/* Known secrets in what is to be released. A backstop: a jail can always encode one some other way.
+/*
+ * Known secrets in what is to be released. A backstop: a jail can always encode one some other way.
  */
 #pragma once
 

@@ -62,7 +62,8 @@ static void list_parts(struct patch *patch)
 		struct version new = version_has_content(&change->new) ? change->new : none;
 		const char *note = NULL;
 
-		/* The new content must still be seen. `git apply` refuses a new file in its place.
+		/*
+		 * The new content must still be seen. `git apply` refuses a new file in its place.
 		 */
 		if (old.mode && new.mode && !version_same_content(&old, &new) &&
 		    !content_exists(patch->changes->contents, &old)) {

@@ -14,7 +14,8 @@ struct protocol {
 	const char *name;
 	const char *origin; /* of its requests, in the ledger */
 	size_t size;        /* of `caller->state`, which starts as zeroes */
-	/* It keeps what it cannot use yet, up to a limit of its own. `len` is 0 once, at the end.
+	/*
+	 * It keeps what it cannot use yet, up to a limit of its own. `len` is 0 once, at the end.
 	 */
 	void (*receive)(struct caller *caller, const char *data, size_t len);
 	/* May be NULL. The caller's errands have been cancelled, and call back no more. */

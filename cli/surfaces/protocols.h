@@ -1,4 +1,5 @@
-/* What a wrapped CLI can speak to its gateway, and where. The ports are above the kernel's range.
+/*
+ * What a wrapped CLI can speak to its gateway, and where. The ports are above the kernel's range.
  */
 #pragma once
 

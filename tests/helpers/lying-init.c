@@ -1,4 +1,5 @@
-/* Stands in for a jail's init that has been taken over. Each command names the lie to answer with.
+/*
+ * Stands in for a jail's init that has been taken over. Each command names the lie to answer with.
  */
 #include <unistd.h>
 

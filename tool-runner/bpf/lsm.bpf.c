@@ -1,4 +1,5 @@
-/* The ebpf-lsm layer. No program reads its hook's arguments, so none depends on a kernel's types.
+/*
+ * The ebpf-lsm layer. No program reads its hook's arguments, so none depends on a kernel's types.
  */
 #include "report.bpf.h"
 

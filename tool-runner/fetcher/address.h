@@ -1,4 +1,5 @@
-/* Which addresses may be connected to. Each is an IPv4 or IPv6 address as text, without brackets.
+/*
+ * Which addresses may be connected to. Each is an IPv4 or IPv6 address as text, without brackets.
  */
 #pragma once
 

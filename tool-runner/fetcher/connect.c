@@ -1,4 +1,5 @@
-/* net.connect: libcurl resolves, connects and speaks to any upstream proxy, and then steps aside.
+/*
+ * net.connect: libcurl resolves, connects and speaks to any upstream proxy, and then steps aside.
  */
 #include <fcntl.h>
 #include <inttypes.h>

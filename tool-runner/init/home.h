@@ -1,4 +1,5 @@
-/* What a jail's HOME starts with: the user's name for git, what git is to ignore, and any `files`.
+/*
+ * What a jail's HOME starts with: the user's name for git, what git is to ignore, and any `files`.
  */
 #pragma once
 

@@ -106,7 +106,8 @@ static bool submit_changes(struct init *init, json_t *changes)
 static void on_end(struct init *init, const struct message *message)
 {
 	mcp_end(init);
-	/* From PID 1 this is everything else in the jail, so the survey finds a workspace at rest.
+	/*
+	 * From PID 1 this is everything else in the jail, so the survey finds a workspace at rest.
 	 */
 	kill(-1, SIGKILL);
 	while (wait(NULL) > 0 || errno == EINTR)
@@ -157,7 +158,8 @@ int main(void)
 	static struct init init;
 	struct error err;
 
-	/* Anywhere else, what it does at the end of a run would kill all of its user's processes.
+	/*
+	 * Anywhere else, what it does at the end of a run would kill all of its user's processes.
 	 */
 	if (getpid() != 1)
 		die("this is the first process of a jail, and only ezaf-tool-runner starts it");

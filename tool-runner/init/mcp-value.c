@@ -24,7 +24,8 @@ int mcp_add_tools(json_t *tools, json_t *page, struct error *err)
 	return 0;
 }
 
-/* Text as it is. Anything else is noted, as in "[image image/png]", with any text that it embeds.
+/*
+ * Text as it is. Anything else is noted, as in "[image image/png]", with any text that it embeds.
  */
 static void describe_part(struct buf *out, json_t *part)
 {

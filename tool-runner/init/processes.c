@@ -110,7 +110,8 @@ static size_t signal_tree(pid_t reaper, int signal)
 		if (p->tree != reaper || p->pid == reaper)
 			continue;
 		running += !p->at_rest;
-		/* The kernel signals a group at one stroke, with those forked since the snapshot.
+		/*
+		 * The kernel signals a group at one stroke, with those forked since the snapshot.
 		 */
 		if (p->group > 1 && p->group != steal_as(group, p->group))
 			kill(-p->group, signal);

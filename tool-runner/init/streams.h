@@ -22,8 +22,7 @@ struct streams {
 	enum {
 		STREAMS_RUNNING,
 		STREAMS_DRAINING,   /* the command has exited */
-		STREAMS_DISCARDING, /* its result has gone, but what it left running must not block
-				     */
+		STREAMS_DISCARDING, /* its result has gone, but what it left must not block */
 	} state;
 	struct flow output;
 	uint64_t output_bytes;

@@ -66,7 +66,8 @@ void watchdog_on_tick(evutil_socket_t fd, short what, void *context)
 	pid_t tree = largest_beyond(&all, threads_of, threads - threads / 32 - 1);
 	if (tree > 0)
 		stop_at_limit(init, tree, "processes");
-	/* The quick measure counts shared pages many times over, so the slow one has the last word.
+	/*
+	 * The quick measure counts shared pages many times over, so the slow one has the last word.
 	 */
 	else if (init->memory_events < 0 && largest_beyond(&all, resident_of, memory) > 0 &&
 		 (tree = largest_beyond(&all, process_share, memory)) > 0)

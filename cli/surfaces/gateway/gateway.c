@@ -206,7 +206,8 @@ static void admit(struct desk *desk)
 		calling += exchange_of(caller)->state == CALLING;
 		oldest = exchange_of(caller)->state == WAITING ? caller : oldest;
 	}
-	/* The router refuses more under a budget of tokens or money, so the rest wait their turn.
+	/*
+	 * The router refuses more under a budget of tokens or money, so the rest wait their turn.
 	 */
 	if (oldest && (!budgeted || calling < BUDGETED_CALLS_MAX))
 		send_request(oldest);

@@ -1,4 +1,5 @@
-/* The tools that a client is offered: the agent's own, and those of the servers that are fronted.
+/*
+ * The tools that a client is offered: the agent's own, and those of the servers that are fronted.
  */
 #include "cli/surfaces/mcp/server.h"
 #include "proto/policy.h"

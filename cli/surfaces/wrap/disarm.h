@@ -3,6 +3,7 @@
 
 #include "common/value.h"
 
-/* Adds to the `env` and `files` of `setup`. `writable` lists the folders that commands can write.
+/*
+ * Adds to the `env` and `files` of `setup`. `writable` lists the folders that commands can write.
  */
 void disarm(const char *workspace, json_t *writable, json_t *setup);

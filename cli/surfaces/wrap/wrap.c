@@ -115,7 +115,8 @@ static int check_homes_unseen(json_t *jail, const char *workspace, struct error 
 	return 0;
 }
 
-/* A jail like that of the tools, but with no MCP servers. In split, it changes no file of theirs.
+/*
+ * A jail like that of the tools, but with no MCP servers. In split, it changes no file of theirs.
  */
 static json_t *ui_jail_from(json_t *jail, bool split)
 {
