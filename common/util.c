@@ -109,9 +109,14 @@ char *xrealpath(const char *path)
 	return unless_starved(realpath(path, NULL));
 }
 
+bool means_starved(int code)
+{
+	return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
+
 void die_if_starved(void)
 {
-	if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
+	if (means_starved(errno))
 		die("cannot go on: %m");
 }
 

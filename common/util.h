@@ -93,6 +93,8 @@ char *xrealpath(const char *path);
 		found_; \
 	})
 void die_if_starved(void);
+/* Whether an errno says that memory or descriptors ran out. */
+bool means_starved(int code);
 
 int64_t monotonic_ms(void);
 int64_t wall_clock_ms(void);

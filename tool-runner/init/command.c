@@ -51,7 +51,7 @@ static json_t *result_of_no_program(const struct command *command)
 	int code = command->exit.value;
 	autofree char *why = reaper_why_no_program(command->init, command->args, code);
 
-	if (code == EAGAIN || code == EMFILE || code == ENFILE || code == ENOMEM)
+	if (code == EAGAIN || means_starved(code))
 		return result_failure("error", "cannot start the command: %s", why);
 	if (code == E2BIG)
 		return result_failure("error",
