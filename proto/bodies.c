@@ -71,6 +71,11 @@ int body_build(json_t *held, json_t *args, json_t **body, struct error *err)
 	return 0;
 }
 
+static size_t member_weight(const char *key, json_t *member)
+{
+	return VALUE_WEIGHT + strlen(key) + body_weight(member);
+}
+
 size_t body_weight(json_t *value)
 {
 	size_t weight =
@@ -79,7 +84,7 @@ size_t body_weight(json_t *value)
 	json_t *member;
 
 	json_object_foreach(value, key, member)
-		weight += VALUE_WEIGHT + strlen(key) + body_weight(member);
+		weight += member_weight(key, member);
 	FOR_ITEMS(item, value)
 		weight += body_weight(item);
 	return weight;
@@ -88,8 +93,14 @@ size_t body_weight(json_t *value)
 void body_keep(json_t *held, const char *name, json_t *body)
 {
 	map_put_latest(held, name, json_incref(body), BODIES_MAX);
-	while (json_object_size(held) > 1 && body_weight(held) > WEIGHT_MAX)
-		json_object_del(held, json_object_iter_key(json_object_iter(held)));
+
+	size_t weight = body_weight(held);
+	while (json_object_size(held) > 1 && weight > WEIGHT_MAX) {
+		const char *oldest = json_object_iter_key(json_object_iter(held));
+
+		weight -= member_weight(oldest, json_object_get(held, oldest));
+		json_object_del(held, oldest);
+	}
 }
 
 json_t *body_hold(json_t *held, json_t *args, json_t *body)
