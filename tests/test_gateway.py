@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.host import KEY, TOP, descendants, of_type, until
+from support.host import KEY, TOP, descendant, of_type, peak_mib, until
 from support.vendor import Vendor, bash
 
 CLIENT = (TOP / "tests/helpers/gateway_client.py").read_text()
@@ -107,11 +107,6 @@ def raw(run, format="anthropic", body=None, args=None, **more):
     return run.do("model.complete", raw=given, **(args or {}))
 
 
-def peak_mib(process, part):
-    [pid] = [pid for pid, name in descendants(process.pid).items() if name == part]
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-
-
 def test_raw_gives_a_head_and_then_the_vendors_bytes(user, vendor):
     events = vendor.events("Hello", bash("ls"))
     vendor.raw(*events, request_id="req_1", set_cookie="a=b")
@@ -176,7 +171,7 @@ def test_heavy_bodies_push_earlier_ones_out(once, anthropic):
         given = {"format": "anthropic", "stream": True, "changes": []}
         return run.do("model.complete", raw=given, after=name)
 
-    assert peak_mib(run.process, "ezaf-model-adap") < 200
+    assert peak_mib(descendant(run.process.pid, "ezaf-model-adap")) < 200
     assert again(names[-2])["code"] == "unknown_conversation"
     assert again(names[-1])["status"] == "ok"
 
@@ -431,7 +426,7 @@ say("Hello" in response.read().decode())
     refusal = json.loads(process.stdout.readline())
 
     assert refusal.startswith("HTTP/1.1 503") and "try again" in refusal
-    assert peak_mib(process, "ezaf-agent") < 450
+    assert peak_mib(descendant(process.pid, "ezaf-agent")) < 450
     gate.set()
     assert process.communicate(b"\n")[0] == b"true\n"
 

@@ -1,11 +1,8 @@
 """Whatever a command uses up, a result names the limit and the next command works."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-from support.host import descendants, until
+from support.host import descendants, peak_mib, until
 from support.vendor import bash
 
 HOG = "python3 -c 'import time; x = [b\"x\" * (16 << 20) for _ in range({})]; time.sleep({})'"
@@ -85,8 +82,7 @@ def test_endless_output_takes_bounded_memory(plain):
         assert len(process.stdout.read(1 << 20)) == 1 << 20
 
     for pid in [process.pid, *descendants(process.pid)]:
-        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-        assert int(peak[1]) < 32 << 10
+        assert peak_mib(pid) < 32
 
 
 def test_a_command_cannot_lift_a_limit_or_starve_init(host):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.faults import Family, need_to_see_descriptors, stat_of
-from support.host import descendants, until
+from support.host import descendant, until
 from support.service import Service
 
 
@@ -63,7 +63,7 @@ def test_a_spawner_that_has_none_outlives_a_jail(once):
     service = Service(once)
     ending, lasting = once.effects(*service.connect), once.effects(*service.connect)
     assert ending.sh("true") == lasting.sh("true")
-    [pid] = [x for x, name in descendants(service.process.pid).items() if name == "ezaf-spawner"]
+    pid = descendant(service.process.pid, "ezaf-spawner")
     usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (len(os.listdir(f"/proc/{pid}/fd")), usual[1]))
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from support.host import alive, descendants, of_type, until
+from support.host import alive, descendant, descendants, of_type, until
 from support.service import Far
 from support.site import Site
 
@@ -14,7 +14,7 @@ from support.site import Site
 def kill(process, name):
     """Returns all that `process` had started."""
     family = descendants(process.pid)
-    [pid] = [pid for pid in family if family[pid] == name]
+    pid = descendant(process.pid, name)
     os.kill(pid, signal.SIGKILL)
     until(lambda: not alive(pid))
     return family

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.faults import Family, need_to_see_descriptors
-from support.host import descendants, until
+from support.host import descendant, descendants, until
 from support.site import Listener, echo
 
 SERVICES = ["up", "router", "adapter", "fetcher", "broker", "spawner"]
@@ -112,8 +112,7 @@ class Soak:
         if number % 5 < 2:
             self.send(client)
             client.stdout.readline()
-            [ezaf] = [x for x, name in descendants(client.pid).items() if name == "ezaf"]
-            os.kill(ezaf, [9, 15][number % 5])
+            os.kill(descendant(client.pid, "ezaf"), [9, 15][number % 5])
         assert self.rig.finish(client).returncode == [137, 143, 0, 0, 0][number % 5]
 
     def measure(self, kinds):

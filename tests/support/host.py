@@ -55,6 +55,16 @@ def descendants(pid, depth=math.inf):
     return found
 
 
+def descendant(pid, name):
+    """The only one of that name."""
+    [found] = [each for each, its_name in descendants(pid).items() if its_name == name]
+    return found
+
+
+def peak_mib(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
