@@ -52,6 +52,9 @@ configure_file(output: 'version.h',
   configuration: {'EZAF_VERSION': '"@0@"'.format(meson.project_version())})
 top = include_directories('.')
 
+# By name: its main(), and what it links. Each folder adds its own.
+programs = {}
+
 subdir('common')
 subdir('common/http')
 subdir('proto')
@@ -61,8 +64,7 @@ subdir('tool-runner')
 subdir('cli')
 
 # The programs find each other in their own folder, so they are built side by side too.
-programs = {
-  'ezaf': [cli_main, [cli, base_quick]],
+programs += {
   'ezaf-router': [router_main, [router, base_quick]],
   'ezaf-model-adapter': [adapter_main, [adapter, base]],
   'ezaf-fetcher': [fetcher_main, [fetcher, base]],

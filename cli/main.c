@@ -1,20 +1,20 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/consent/consent.h"
-#include "cli/jail.h"
-#include "cli/net/net.h"
-#include "cli/options.h"
-#include "cli/policy/choose.h"
-#include "cli/result.h"
-#include "cli/runs/resume.h"
-#include "cli/runs/saved.h"
-#include "cli/service/mirror.h"
-#include "cli/service/remote.h"
-#include "cli/settings.h"
-#include "cli/shed.h"
-#include "cli/signals.h"
+#include "cli/base/signals.h"
+#include "cli/commands/command.h"
+#include "cli/config/jail.h"
+#include "cli/config/options.h"
+#include "cli/config/policy/choose.h"
+#include "cli/config/settings.h"
+#include "cli/ledger/saved.h"
+#include "cli/remote/mirror.h"
+#include "cli/remote/remote.h"
+#include "cli/session/clean_env.h"
+#include "cli/session/consent.h"
+#include "cli/session/net.h"
+#include "cli/session/result.h"
+#include "cli/session/resume.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "common/process.h"
 #include "common/text.h"
@@ -252,7 +252,7 @@ static int refuse(const struct command *command, json_t *options, int cause, con
 
 static int dispatch(const struct command *command, char **argv)
 {
-	json_t *options = shed_options();
+	json_t *options = clean_env_options();
 	struct error err;
 
 	if (options)
@@ -279,8 +279,8 @@ static int dispatch(const struct command *command, char **argv)
 	if (r < 0)
 		return refuse(command, options, r, err.text);
 	if (command->groups & (FOR_JAIL | FOR_MODEL))
-		shed_keys(options, command->groups & FOR_MODEL && !get_str(options, "connect"),
-			  argv);
+		clean_env_restart(
+			options, command->groups & FOR_MODEL && !get_str(options, "connect"), argv);
 	return start(command, options);
 }
 

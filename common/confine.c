@@ -26,11 +26,11 @@ struct ruleset {
 #define ACCESS_READ (LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_READ_FILE)
 
 static const uint64_t access_bits[] = {
-	[FENCE_LIST] = LANDLOCK_ACCESS_FS_READ_DIR,
-	[FENCE_READ] = ACCESS_READ,
-	[FENCE_RUN] = ACCESS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
-	[FENCE_CREATE] = LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_WRITE_FILE,
-	[FENCE_ALL] = ~0ull,
+	[LANDLOCK_LIST] = LANDLOCK_ACCESS_FS_READ_DIR,
+	[LANDLOCK_READ] = ACCESS_READ,
+	[LANDLOCK_RUN] = ACCESS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
+	[LANDLOCK_CREATE] = LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_WRITE_FILE,
+	[LANDLOCK_ALL] = ~0ull,
 };
 
 int confine_memory(struct error *err)
@@ -53,7 +53,7 @@ int confine_capabilities(struct error *err)
 	return 0;
 }
 
-int fence_abi(void)
+int landlock_abi(void)
 {
 	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 
@@ -67,50 +67,52 @@ static uint64_t file_access_known(int abi)
 	return (1ull << bits[MIN(abi, 5)]) - 1;
 }
 
-int fence_open(struct fence *fence, bool tcp, struct error *err)
+int landlock_open(struct landlock *landlock, bool tcp, struct error *err)
 {
-	*fence = (struct fence){ .fd = -1, .abi = fence_abi() };
-	if (fence->abi == 0)
+	*landlock = (struct landlock){ .fd = -1, .abi = landlock_abi() };
+	if (landlock->abi == 0)
 		return 0;
 
 	struct ruleset handled = {
-		.files = file_access_known(fence->abi),
-		.network = fence->abi >= 4 && !tcp ? ACCESS_TCP_BIND_AND_CONNECT : 0,
-		.scoped = fence->abi >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+		.files = file_access_known(landlock->abi),
+		.network = landlock->abi >= 4 && !tcp ? ACCESS_TCP_BIND_AND_CONNECT : 0,
+		.scoped = landlock->abi >= 6 ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
 	};
-	fence->fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-	return fence->fd < 0 ? fail(err, -errno, "cannot make a Landlock ruleset: %m") : 0;
+	landlock->fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+	return landlock->fd < 0 ? fail(err, -errno, "cannot make a Landlock ruleset: %m") : 0;
 }
 
-int fence_allow_fd(struct fence *fence, int fd, enum fence_access access, struct error *err)
+int landlock_allow_fd(struct landlock *landlock, int fd, enum landlock_access access,
+		      struct error *err)
 {
 	struct stat info;
 
-	if (fence->fd < 0)
+	if (landlock->fd < 0)
 		return 0;
 
 	struct landlock_path_beneath_attr rule = {
-		.allowed_access = access_bits[access] & file_access_known(fence->abi),
+		.allowed_access = access_bits[access] & file_access_known(landlock->abi),
 		.parent_fd = fd,
 	};
 	if (fstat(fd, &info) == 0 && !S_ISDIR(info.st_mode))
 		rule.allowed_access &= ACCESS_OF_A_FILE;
-	if (syscall(SYS_landlock_add_rule, fence->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+	if (syscall(SYS_landlock_add_rule, landlock->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
 		return fail(err, -errno, "cannot add a Landlock rule: %m");
 	return 0;
 }
 
-int fence_allow(struct fence *fence, const char *path, enum fence_access access, struct error *err)
+int landlock_allow(struct landlock *landlock, const char *path, enum landlock_access access,
+		   struct error *err)
 {
 	autoclose int fd = open(path, O_PATH | O_CLOEXEC);
-	int r = fd < 0 ? 0 : fence_allow_fd(fence, fd, access, err);
+	int r = fd < 0 ? 0 : landlock_allow_fd(landlock, fd, access, err);
 
 	return r < 0 ? fail_while(err, r, "%s", path) : 0;
 }
 
-int fence_close(struct fence *fence, struct error *err)
+int landlock_enforce(struct landlock *landlock, struct error *err)
 {
-	autoclose int fd = steal_fd(fence->fd);
+	autoclose int fd = steal_fd(landlock->fd);
 
 	if (fd >= 0 && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 			syscall(SYS_landlock_restrict_self, fd, 0) < 0))
@@ -129,11 +131,11 @@ int confine_syscalls(const struct sock_fprog *filter, unsigned flags, struct err
 
 int confine_completely(const struct sock_fprog *filter, struct error *err)
 {
-	struct fence fence;
+	struct landlock landlock;
 
 	try(confine_memory(err));
 	try(confine_capabilities(err));
-	try(fence_open(&fence, false, err));
-	try(fence_close(&fence, err));
+	try(landlock_open(&landlock, false, err));
+	try(landlock_enforce(&landlock, err));
 	return confine_syscalls(filter, 0, err);
 }

@@ -60,7 +60,7 @@ static int choose_format(const struct endpoint *endpoint, json_t *given, struct 
 	return 0;
 }
 
-static int take_headers(const struct sieve *sieve, json_t *given, struct post *post,
+static int take_headers(const struct allowlist *allowlist, json_t *given, struct post *post,
 			struct error *err)
 {
 	const char *name;
@@ -68,7 +68,7 @@ static int take_headers(const struct sieve *sieve, json_t *given, struct post *p
 
 	json_object_foreach(json_object_get(given, "headers"), name, value) {
 		if (!among(name, post->format->allowed->headers))
-			sieve_note(sieve, "headers");
+			allowlist_note(allowlist, "headers");
 		else if (!is_printable(json_string_value(value)))
 			return fail(
 				err, -EPERM,
@@ -137,9 +137,9 @@ int raw_prepare(struct raw *raw, struct session *session, json_t *args, struct p
 	raw->replaced = get_bool(given, "replaces") ? get_ref(args, "after") : NULL;
 	raw->dropped = json_array();
 
-	const struct sieve sieve = { post->format->allowed->any_case, raw->dropped };
-	try(take_headers(&sieve, given, post, err));
-	try(sieve_pass(&sieve, post->format->allowed->body, asked, &body, err));
+	const struct allowlist allowlist = { post->format->allowed->any_case, raw->dropped };
+	try(take_headers(&allowlist, given, post, err));
+	try(allowlist_pass(&allowlist, post->format->allowed->body, asked, &body, err));
 	settle(raw, post, args, body);
 	post->body = json_dumps(body, JSON_COMPACT);
 	return 0;

@@ -1,13 +1,13 @@
 /*
  * A runner with a checkout of its own gives each run a copy, and returns the changes as a bundle.
- * Its broker can open no file, so a clerk does that work:
+ * Its broker can open no file, so a worker does that work:
  *
- *   broker to copier   a byte, with a socket for a new clerk
- *   clerk to broker    a report, whose text is the stage to mount: see proto/stage.h
- *   broker to clerk    a byte, once the jail is at rest
- *   clerk to broker    a report with the bundle's descriptor, whose text says what was left out
+ *   broker to checkout server   a byte, with a socket for a new worker
+ *   worker to broker    a report, whose text is the stage to mount: see proto/stage.h
+ *   broker to worker    a byte, once the jail is at rest
+ *   worker to broker    a report with the bundle's descriptor, whose text says what was left out
  *
- * The clerk deletes the copy when its socket closes.
+ * The worker deletes the copy when its socket closes.
  */
 #pragma once
 
@@ -15,12 +15,12 @@
 
 #include "common/util.h"
 
-struct clerk_report {
+struct checkout_report {
 	uint32_t failed; /* then the text is the reason */
 	char text[PATH_MAX];
 };
 
 /* It travels without flow control, so it must be less than a peer may leave unread. */
-#define RETURNED_MAX (192 * MiB)
+#define REMOTE_BUNDLE_MAX (192 * MiB)
 /* The `path` of an `inspect` message that carries the next part of it. */
-#define RETURNED_PATH ""
+#define REMOTE_BUNDLE_PATH ""

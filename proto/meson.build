@@ -1,8 +1,8 @@
 proto = declare_dependency(
   dependencies: common,
   link_with: static_library('proto',
-    'bodies.c', 'channel.c', 'conduit.c', 'duct.c', 'effect.c', 'fingerprint.c', 'flow.c', 'layer.c',
-    'ledger.c', 'link.c', 'message.c', 'mux.c', 'noise.c', 'pack.c', 'parcel.c', 'pattern.c', 'policy.c',
-    'schema.c', 'script.c', 'tally.c', 'uplink.c', 'url.c', 'vendor.c', 'watch.c',
+    'bodies.c', 'channel.c', 'socket_bridge.c', 'effect_stream.c', 'effect.c', 'fingerprint.c', 'flow.c', 'layer.c',
+    'ledger.c', 'link.c', 'message.c', 'mux.c', 'noise.c', 'pack.c', 'memfd_value.c', 'pattern.c', 'policy.c',
+    'schema.c', 'script.c', 'usage.c', 'uplink.c', 'url.c', 'vendor.c', 'redactor.c',
     dependencies: common),
 )

@@ -3,7 +3,7 @@
 #include "common/process.h"
 #include "proto/policy.h"
 #include "router/end.h"
-#include "router/journal.h"
+#include "router/ledger_writer.h"
 
 static const struct limit {
 	const char *name, *totals[2];
@@ -33,9 +33,9 @@ static int64_t used(struct run *run, const struct limit *limit)
 {
 	int64_t sum = limit == TURNS ? run->model_calls : 0;
 
-	tally_tick(&run->tally, wall_clock_ms());
+	run_usage_tick(&run->usage, wall_clock_ms());
 	FOR_EACH(total, limit->totals)
-		sum += *total ? get_int(run->tally.totals, *total, 0) : 0;
+		sum += *total ? get_int(run->usage.totals, *total, 0) : 0;
 	return sum;
 }
 
@@ -110,14 +110,14 @@ void budget_open_call(struct run *run)
 
 json_t *budget_close_call(struct run *run, json_t *price, json_t *usage)
 {
-	json_t *cost = usage && price ? val_int(tally_cost(usage, price)) : NULL;
+	json_t *cost = usage && price ? val_int(usage_cost(usage, price)) : NULL;
 
 	for (struct run *payer = run; payer; payer = payer->parent) {
 		payer->model_calls--;
 		if (usage && payer != run)
-			journal_write(payer, "usage", NULL,
-				      map_of("run", val_str(run->id), "usage", json_incref(usage),
-					     "cost_micro", json_incref(cost)));
+			ledger_write(payer, "usage", NULL,
+				     map_of("run", val_str(run->id), "usage", json_incref(usage),
+					    "cost_micro", json_incref(cost)));
 	}
 	return cost;
 }

@@ -41,9 +41,9 @@ void capture_keep_all(struct capture *capture)
 static void write_part(struct capture *capture, struct buf *part, uint64_t skipped)
 {
 	if (part->len > 0)
-		journal_write(capture->source.run, capture->record_type, capture->source.effect,
-			      map_of("stream", val_str(capture->source.stream), "skipped",
-				     skipped > 0 ? val_int(skipped) : NULL, "text", val_buf(part)));
+		ledger_write(capture->source.run, capture->record_type, capture->source.effect,
+			     map_of("stream", val_str(capture->source.stream), "skipped",
+				    skipped > 0 ? val_int(skipped) : NULL, "text", val_buf(part)));
 	buf_truncate(part, 0);
 }
 
@@ -74,9 +74,9 @@ static void redact_and_keep(struct capture *capture, bool last)
 	autobuf struct buf clean = { 0 };
 	struct buf *undecided = &capture->undecided;
 
-	buf_drop_front(undecided,
-		       watch_redact(&capture->source.run->watch, buf_str(undecided), undecided->len,
-				    last, &clean, journal_leak, &capture->source));
+	buf_drop_front(undecided, redactor_scrub(&capture->source.run->redactor, buf_str(undecided),
+						 undecided->len, last, &clean, ledger_writer_leak,
+						 &capture->source));
 	keep_clean(capture, buf_str(&clean), clean.len);
 }
 
@@ -84,7 +84,7 @@ void capture_add(struct capture *capture, const char *data, size_t len)
 {
 	crypto_generichash_update(&capture->hash, (const uint8_t *)data, len);
 	capture->length += len;
-	if (capture->source.run->watch.count == 0) {
+	if (capture->source.run->redactor.count == 0) {
 		keep_clean(capture, data, len);
 	} else {
 		buf_add(&capture->undecided, data, len);

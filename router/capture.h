@@ -6,7 +6,7 @@
 
 #include <sodium.h>
 
-#include "router/journal.h"
+#include "router/ledger_writer.h"
 
 struct capture;
 

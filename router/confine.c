@@ -6,13 +6,14 @@ extern const struct sock_fprog router_filter, service_filter;
 
 int router_confine(int ledger_dir, bool as_service, struct error *err)
 {
-	struct fence fence;
+	struct landlock landlock;
 
 	try(confine_memory(err));
 	try(confine_capabilities(err));
-	try(fence_open(&fence, false, err));
+	try(landlock_open(&landlock, false, err));
 	if (ledger_dir >= 0)
-		try(fence_allow_fd(&fence, ledger_dir, as_service ? FENCE_ALL : FENCE_CREATE, err));
-	try(fence_close(&fence, err));
+		try(landlock_allow_fd(&landlock, ledger_dir,
+				      as_service ? LANDLOCK_ALL : LANDLOCK_CREATE, err));
+	try(landlock_enforce(&landlock, err));
 	return confine_syscalls(as_service ? &service_filter : &router_filter, 0, err);
 }

@@ -106,7 +106,7 @@ static bool record(struct effect *effect, const struct verdict *verdict, const c
 	const char *approver = verdict->answer ? effect->run->owner->name : NULL;
 
 	/* clang-format off */
-	return journal_write(effect->run, "decision", effect->about, map_of(
+	return ledger_write(effect->run, "decision", effect->about, map_of(
 		"action", val_str(action_names[verdict->action]),
 		"rule", json_incref(verdict->rule) ?: json_null(),
 		"approver", val_str(approver) ?: json_null(),
@@ -301,8 +301,8 @@ int decide_on_answer(struct peer *peer, struct run *run, const struct message *m
 	json_decref(steal(effect->hash));
 
 	autojson json_t *rule = steal(effect->rule);
-	autojson json_t *answer =
-		journal_redact(&(struct source){ run, "answer", effect->about }, message->body);
+	autojson json_t *answer = ledger_writer_redact(
+		&(struct source){ run, "answer", effect->about }, message->body);
 	struct verdict verdict = { ACTION_ALLOW, rule,
 				   get_str(answer, "reason") ?: "the user said no",
 				   .answer = answer };
@@ -321,8 +321,8 @@ int decide_on_grant(struct peer *peer, struct run *run, const struct message *me
 	try(policy_check_rules(json_object_get(message->body, "rules"), err));
 	json_decref(run->grant);
 	run->grant = json_incref(message->body);
-	journal_write(run, "grant", NULL,
-		      journal_redact(&(struct source){ run, "grant" }, message->body));
+	ledger_write(run, "grant", NULL,
+		     ledger_writer_redact(&(struct source){ run, "grant" }, message->body));
 	LIST_FOREACH_SAFE(effect, &run->effects, link)
 		if (effect->granted)
 			effect_cancel(effect);

@@ -67,7 +67,7 @@ void delegate_start(struct effect *effect)
 	}
 	effect->child = run_new(parent->owner, agent, NULL, id, open);
 	effect->child->parent = parent;
-	effect->child->errand = effect;
+	effect->child->parent_effect = effect;
 	run_open(effect->child);
 }
 
@@ -85,7 +85,7 @@ void delegate_report(struct run *child)
 
 	map_put(result, "value",
 		map_of("run", val_str(child->id), "text", get_ref(child->report, "text"), "totals",
-		       json_incref(child->tally.totals), "head", get_ref(child->ending, "head")));
-	child->errand->child = NULL;
-	effect_finish(steal(child->errand), result);
+		       json_incref(child->usage.totals), "head", get_ref(child->ending, "head")));
+	child->parent_effect->child = NULL;
+	effect_finish(steal(child->parent_effect), result);
 }

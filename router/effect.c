@@ -28,9 +28,9 @@ static void restore_reasoning(json_t *redacted, json_t *original)
 		map_put(redacted, "reasoning", get_ref(original, "reasoning"));
 }
 
-static json_t *redact_args(const struct effect *effect, watch_hit_fn *hit, void *context)
+static json_t *redact_args(const struct effect *effect, redactor_hit_fn *hit, void *context)
 {
-	json_t *clean = watch_redact_value(&effect->run->watch, effect->args, hit, context);
+	json_t *clean = redactor_scrub_value(&effect->run->redactor, effect->args, hit, context);
 	json_t *messages = json_object_get(effect->args, "messages");
 
 	for (size_t i = 0; effect_is(effect, "model.complete") && i < json_array_size(messages);
@@ -70,7 +70,7 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 		.run = run,
 		.id = xstrdup(message->id),
 		.type = effect_type_find(get_str(message->body, "effect")),
-		.about = journal_redact(&(struct source){ run, "args" }, about),
+		.about = ledger_writer_redact(&(struct source){ run, "args" }, about),
 		.args = get_ref(message->body, "args"),
 		.requester = peer,
 		.reader = run->fold && peer == run->agent ? run->owner : peer,
@@ -85,14 +85,14 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 	run->open_bytes += size;
 
 	struct source source = { run, "args", effect->about };
-	json_t *clean = redact_args(effect, journal_leak, &source);
-	json_t *call = journal_redact(&source, json_object_get(message->body, "call"));
+	json_t *clean = redact_args(effect, ledger_writer_leak, &source);
+	json_t *call = ledger_writer_redact(&source, json_object_get(message->body, "call"));
 	int64_t seq = run->chain.records;
 
-	journal_write(run, "request", effect->about,
-		      map_of("args", clean, "origin", val_str(origin_of(peer, run, message->body)),
-			     "ui", effect->for_ui ? json_true() : NULL, "turn", val_int(run->turn),
-			     "call", call));
+	ledger_write(run, "request", effect->about,
+		     map_of("args", clean, "origin", val_str(origin_of(peer, run, message->body)),
+			    "ui", effect->for_ui ? json_true() : NULL, "turn", val_int(run->turn),
+			    "call", call));
 	map_put(effect->about, "request", val_int(seq));
 	return effect;
 }
@@ -110,7 +110,7 @@ static void record_result(struct effect *effect, json_t *result)
 		capture_finish(*output, !(previews && ok) && effect->type && !effect->type->opaque,
 			       streams);
 
-	autojson json_t *clean = journal_redact(&source, result);
+	autojson json_t *clean = ledger_writer_redact(&source, result);
 	json_t *fields = json_copy(clean);
 	if (effect->started && !effect->self_served && effect_is(effect, "model.complete")) {
 		restore_reasoning(json_object_get(fields, "value"), value);
@@ -120,7 +120,7 @@ static void record_result(struct effect *effect, json_t *result)
 	}
 	map_put(fields, "duration_ms", val_int(monotonic_ms() - effect->started_ms));
 	map_put(fields, "streams", json_object_size(streams) > 0 ? steal(streams) : NULL);
-	journal_write(effect->run, "result", effect->about, fields);
+	ledger_write(effect->run, "result", effect->about, fields);
 }
 
 void effect_finish(struct effect *effect, json_t *result)

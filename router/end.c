@@ -34,14 +34,14 @@ static void abandon(struct run *run, const struct binding *binding, const char *
 static void write_end(struct run *run)
 {
 	json_t *changes = json_object_get(run->ending, "changes");
-	autojson json_t *clean = journal_redact(&(struct source){ run, "end" }, run->ending);
+	autojson json_t *clean = ledger_writer_redact(&(struct source){ run, "end" }, run->ending);
 
-	tally_tick(&run->tally, wall_clock_ms());
-	journal_write(run, "end", clean,
-		      map_of("artifact",
-			     json_array_size(changes) > 0 ? hash_of(changes) : json_null(),
-			     "totals", json_copy(run->tally.totals)));
-	journal_close(run);
+	run_usage_tick(&run->usage, wall_clock_ms());
+	ledger_write(run, "end", clean,
+		     map_of("artifact",
+			    json_array_size(changes) > 0 ? hash_of(changes) : json_null(), "totals",
+			    json_copy(run->usage.totals)));
+	ledger_writer_close(run);
 }
 
 static void count_in_service(struct run *run)
@@ -83,11 +83,11 @@ void end_on_deadline(evutil_socket_t fd, short what, void *context)
 							      ?: "it was ended before it opened")));
 	} else {
 		write_end(run);
-		map_put(run->ending, "totals", json_incref(run->tally.totals));
+		map_put(run->ending, "totals", json_incref(run->usage.totals));
 		map_put(run->ending, "head", hash_value(run->chain.head));
 		tell_clients(run, MSG_ENDED, json_incref(run->ending));
 	}
-	if (run->errand)
+	if (run->parent_effect)
 		delegate_report(run);
 	count_in_service(run);
 	run_free(run);
@@ -217,14 +217,14 @@ int end_on_inspect(struct peer *peer, struct run *run, const struct message *mes
 		   struct error *err)
 {
 	autojson json_t *path = map_of("path", get_ref(message->body, "path"));
-	autojson json_t *about = journal_redact(&(struct source){ run, "artifact" }, path);
+	autojson json_t *about = ledger_writer_redact(&(struct source){ run, "artifact" }, path);
 
 	if (run->state != RUN_ENDING)
 		return fail(err, -EPROTO, "it sent a file to inspect before the end");
-	if (streq(get_str(message->body, "path"), RETURNED_PATH))
+	if (streq(get_str(message->body, "path"), REMOTE_BUNDLE_PATH))
 		return checkout_on_part(peer, run, message->body, err);
-	json_decref(journal_redact(&(struct source){ run, "artifact", about },
-				   json_object_get(message->body, "text")));
+	json_decref(ledger_writer_redact(&(struct source){ run, "artifact", about },
+					 json_object_get(message->body, "text")));
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "router/header.h"
 
-#include "router/journal.h"
+#include "router/ledger_writer.h"
 #include "router/reopen.h"
 #include "router/run.h"
 #include "version.h"
@@ -8,38 +8,38 @@
 int header_add_secrets(struct run *run, json_t *body, struct error *err)
 {
 	FOR_ITEMS(fingerprint, json_object_get(body, "secrets"))
-		try(watch_add(&run->watch, fingerprint, err));
+		try(redactor_add(&run->redactor, fingerprint, err));
 	return 0;
 }
 
 /* Hiding a file is no boundary, so a run does not start while the key lies within its reach. */
 static int check_key_out_of_reach(struct run *run, struct error *err)
 {
-	__attribute__((cleanup(watch_deinit))) struct watch keys = { 0 };
+	__attribute__((cleanup(redactor_deinit))) struct redactor keys = { 0 };
 	json_t *value;
 	const char *name;
 
 	FOR_ITEMS(fingerprint, json_object_get(run->facts, "secrets"))
-		try(watch_add(&keys, fingerprint, err));
+		try(redactor_add(&keys, fingerprint, err));
 	FOR_ITEMS(file, json_object_get(run->facts, "inspect"))
-		if (watch_find(&keys, json_object_get(file, "text")))
+		if (redactor_find(&keys, json_object_get(file, "text")))
 			return fail(
 				err, -EPERM,
 				"%s holds the vendor key, where generated code could come by it. "
 				"Move the key to a file outside the workspace, such as "
 				"~/.config/ezaf/key, and pass that with --key-file",
 				get_str(file, "path") ?: "a file");
-	if (watch_find(&keys, json_object_get(run->asked, "ui")))
+	if (redactor_find(&keys, json_object_get(run->asked, "ui")))
 		return fail(
 			err, -EPERM,
 			"the UI jail's settings hold the vendor key, which never enters a jail");
-	if (watch_find(&keys, json_object_get(json_object_get(run->asked, "jail"), "mcp")))
+	if (redactor_find(&keys, json_object_get(json_object_get(run->asked, "jail"), "mcp")))
 		return fail(
 			err, -EPERM,
 			"an MCP server's settings hold the vendor key, which never enters the jail. Take it out of the policy");
 	json_object_foreach(json_object_get(json_object_get(run->asked, "jail"), "env"), name,
 			    value)
-		if (watch_find(&keys, value))
+		if (redactor_find(&keys, value))
 			return fail(
 				err, -EPERM,
 				"the variable %s holds the vendor key, which never enters the jail. "
@@ -82,7 +82,7 @@ static void add_layers(json_t *header, json_t *layers)
 /* No record may stand before the header, so a secret in it is removed without one. */
 static void count_leak(void *run, const char *label, const char *encoding)
 {
-	tally_add(&((struct run *)run)->tally, "leaks", 1);
+	run_usage_add(&((struct run *)run)->usage, "leaks", 1);
 }
 
 /* A delegate's ledger says all that held it: its ancestors' policies, nearest first. */
@@ -118,7 +118,7 @@ int header_write(struct run *run, struct error *err)
 		"user", run->router->service ? get_ref(run->client, "name") : NULL,
 		"runner", run_handler_for(run, "shell.run") ? val_str(run_handler_for(run, "shell.run")->name) : NULL,
 		"staged", get_ref(run->asked, "staged"),
-		"secrets", json_incref(run->watch.labels) ?: json_array(),
+		"secrets", json_incref(run->redactor.labels) ?: json_array(),
 		"declared_secrets", val_int(json_array_size(json_object_get(run->asked, "secrets"))),
 		"jail", describe_jail(json_object_get(run->asked, "jail")),
 		"cli", get_ref(json_object_get(run->asked, "ui"), "cli"),
@@ -129,12 +129,12 @@ int header_write(struct run *run, struct error *err)
 
 	add_layers(header, json_object_get(run->facts, "layers"));
 	try(check_key_out_of_reach(run, err));
-	if (try(journal_open(run, err)) == REOPEN_UNDER_WAY)
+	if (try(ledger_writer_open(run, err)) == REOPEN_UNDER_WAY)
 		return REOPEN_UNDER_WAY;
 	/* A `resume` record says the same of the part of the run that follows it. */
 	map_put(header, "turn_follows", get_ref(resume, "turn_follows"));
 	map_put(header, "adopted", get_ref(resume, "adopted"));
-	journal_write(run, resume ? "resume" : "header", NULL,
-		      watch_redact_value(&run->watch, header, count_leak, run));
+	ledger_write(run, resume ? "resume" : "header", NULL,
+		     redactor_scrub_value(&run->redactor, header, count_leak, run));
 	return 0;
 }

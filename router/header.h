@@ -5,5 +5,5 @@
 
 /* Watches for the secrets that `body` lists. */
 int header_add_secrets(struct run *run, json_t *body, struct error *err);
-/* For a resume, this and journal_open() may yield REOPEN_UNDER_WAY. */
+/* For a resume, this and ledger_writer_open() may yield REOPEN_UNDER_WAY. */
 int header_write(struct run *run, struct error *err);

@@ -51,7 +51,7 @@ static int fold_some(struct run *run, struct recall *recall, struct error *err)
 			return fail(err, -EINVAL, "it is the ledger of another run");
 		track(recall->open, record);
 		run->turn += streq(get_str(record, "type"), "turn");
-		journal_recall(run, record);
+		ledger_writer_recall(run, record);
 		timer_start(run->deadline, PATIENCE_MS);
 	}
 	return REOPEN_UNDER_WAY;
@@ -71,7 +71,7 @@ static void settle(struct run *run, json_t *open)
 						 "way, so it may or may not have happened")
 				: result_not_started();
 
-		journal_write(run, "result", about, result);
+		ledger_write(run, "result", about, result);
 	}
 }
 
@@ -120,7 +120,7 @@ int reopen_more(struct run *run, struct error *err)
 	run->chain = recall->reader.chain;
 	run->ledger = steal_fd(recall->fd);
 	/* The time since the crash was not the run's. */
-	run->tally.clock_ms = 0;
+	run->usage.clock_ms = 0;
 	settle(run, recall->open);
 	reopen_free(steal(run->recall));
 	return 0;

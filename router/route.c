@@ -79,9 +79,9 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 		capture_add(effect->input, text, len);
 	}
 	if (effect->for_ui && json_object_get(message->body, "rows"))
-		journal_write(run, "resize", effect->about,
-			      map_of("rows", get_ref(message->body, "rows"), "cols",
-				     get_ref(message->body, "cols")));
+		ledger_write(run, "resize", effect->about,
+			     map_of("rows", get_ref(message->body, "rows"), "cols",
+				    get_ref(message->body, "cols")));
 	if (effect->hash)
 		list_add(effect->early = effect->early ?: json_array(), json_incref(message->body));
 	else
@@ -189,8 +189,9 @@ int route_on_denial(struct peer *peer, struct run *run, const struct message *me
 			break;
 
 	json_t *about = effect ? effect->about : NULL;
-	json_t *fields = journal_redact(&(struct source){ run, "denial", about }, message->body);
+	json_t *fields =
+		ledger_writer_redact(&(struct source){ run, "denial", about }, message->body);
 	map_put(fields, "ui", streq(message->run, run->ui_id) ? json_true() : NULL);
-	journal_write(run, "denial", about, fields);
+	ledger_write(run, "denial", about, fields);
 	return 0;
 }

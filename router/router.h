@@ -1,14 +1,15 @@
 /*
  * The router stands between those who ask for effects and those who hold the authority to run
  * them. It checks who may say what (peer.c), opens and ends runs (run.c, end.c), decides effects
- * (decide.c) and relays them (route.c), and writes all of it down before it happens (journal.c).
+ * (decide.c) and relays them (route.c), and writes all of it down before it happens
+ * (ledger_writer.c).
  */
 #pragma once
 
 #include "proto/channel.h"
 #include "proto/ledger.h"
-#include "proto/tally.h"
-#include "proto/watch.h"
+#include "proto/redactor.h"
+#include "proto/usage.h"
 
 #define RUN_HANDLERS_MAX 8
 
@@ -75,22 +76,22 @@ struct run {
 	struct event *deadline;
 
 	json_t *policy;
-	json_t *client;        /* its owner's grant, whose `policy` it must pass too */
-	json_t *grant;         /* rules for the owner and its relay, for the time being */
-	struct event *time_up; /* for its budget */
-	int64_t model_calls;   /* that are open, its delegates' too */
-	struct run *parent;    /* of a delegate; it outlives this run */
-	struct effect *errand; /* the parent's effect that this run serves */
-	json_t *report;        /* a delegate's last word */
+	json_t *client;               /* its owner's grant, whose `policy` it must pass too */
+	json_t *grant;                /* rules for the owner and its relay, for the time being */
+	struct event *time_up;        /* for its budget */
+	int64_t model_calls;          /* that are open, its delegates' too */
+	struct run *parent;           /* of a delegate; it outlives this run */
+	struct effect *parent_effect; /* the parent's effect that this run serves */
+	json_t *report;               /* a delegate's last word */
 
-	struct capture *returned; /* the bundle from a runner's checkout, while that comes */
-	size_t returned_bytes;
+	struct capture *remote_bundle; /* the bundle from a runner's checkout, while that comes */
+	size_t remote_bundle_bytes;
 
 	struct recall *recall; /* of a resumed run's ledger, while that is being read */
 	int ledger;            /* -1 before the header, and after a failed write */
 	struct chain chain;
-	struct watch watch;
-	struct tally tally;
+	struct redactor redactor;
+	struct run_usage usage;
 };
 
 /* What the router does with one type of message. A failure drops the peer. */

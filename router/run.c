@@ -100,14 +100,14 @@ void run_free(struct run *run)
 {
 	json_t *const values[] = { run->asked,   run->facts,  run->ending,
 				   run->parking, run->policy, run->grant,
-				   run->report,  run->client, run->tally.totals };
+				   run->report,  run->client, run->usage.totals };
 
 	LIST_REMOVE(run, link);
 	count_clients(run, -1);
 	event_free(run->deadline);
 	event_clear(&run->time_up);
 	reopen_free(run->recall);
-	watch_deinit(&run->watch);
+	redactor_deinit(&run->redactor);
 	FOR_EACH(value, values)
 		json_decref(*value);
 	free(run->id);
@@ -171,7 +171,7 @@ static int record(struct run *run, enum message_type type, json_t *body, struct 
 
 	if (run->state == RUN_OPENING)
 		return fail(err, -EPROTO, "it sent \"%s\" before the run had opened", name);
-	journal_write(run, name, about, journal_redact(&(struct source){ run, name }, body));
+	ledger_write(run, name, about, ledger_writer_redact(&(struct source){ run, name }, body));
 	return 0;
 }
 

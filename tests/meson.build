@@ -1,10 +1,12 @@
 cmocka = dependency('cmocka', include_type: 'system')
 
+cli = [cli_commands, cli_confined, cli_reader, cli_stage, in_ezaf_for_now]
+
 # Without sanitizer_options, so that LeakSanitizer checks these.
 units = {
   'address': fetcher, 'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'head': cli,
-  'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': adapter, 'text': config, 'watch': router,
-  'gateway': [cli, adapter], 'sieve': adapter,
+  'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': adapter, 'text': config, 'redactor': router,
+  'gateway': [cli, adapter], 'allowlist': adapter,
 }
 foreach name, library : units
   test(name, executable('test-' + name, 'unit' / name + '.c', dependencies: [library, base, cmocka]))

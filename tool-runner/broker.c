@@ -32,7 +32,7 @@ static void on_helper_gone(evutil_socket_t fd, short what, void *context)
 {
 	const struct broker *broker = context;
 
-	die("the %s died", fd == broker->copier ? "copier" : "spawner");
+	die("the %s died", fd == broker->checkout_server ? "checkout server" : "spawner");
 }
 
 void broker_serve(struct broker *broker, json_t *given)
@@ -41,11 +41,11 @@ void broker_serve(struct broker *broker, json_t *given)
 
 	broker->router = uplink_open(broker->base, given, &broker->identity, &ops, broker,
 				     map_of("checkout", get_ref(given, "checkout")));
-	broker->copier = (int)get_int(given, "copier-fd", -1);
+	broker->checkout_server = (int)get_int(given, "checkout-fd", -1);
 	event_base_once(broker->base, broker->spawner, EV_READ, on_helper_gone, broker, NULL);
-	if (broker->copier >= 0)
-		event_base_once(broker->base, broker->copier, EV_READ, on_helper_gone, broker,
-				NULL);
+	if (broker->checkout_server >= 0)
+		event_base_once(broker->base, broker->checkout_server, EV_READ, on_helper_gone,
+				broker, NULL);
 }
 
 void broker_stop(struct broker *broker)

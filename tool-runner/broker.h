@@ -9,9 +9,9 @@ struct broker {
 	struct identity identity;
 	struct channel *router;
 	int spawner;
-	struct order early; /* for the first run, before the router has asked */
-	int copier;         /* of its checkout, or -1 */
-	json_t *required;   /* layers, or NULL */
+	struct order early;  /* for the first run, before the router has asked */
+	int checkout_server; /* of its checkout, or -1 */
+	json_t *required;    /* layers, or NULL */
 	LIST_HEAD(, jail) jails;
 };
 

@@ -4,7 +4,7 @@
 #include "common/flags.h"
 #include "common/io.h"
 #include "common/process.h"
-#include "proto/parcel.h"
+#include "proto/memfd_value.h"
 #include "tool-runner/broker.h"
 #include "tool-runner/spawner.h"
 
@@ -17,7 +17,7 @@ static const struct flag flags[] = {
 	{ "require", FLAG_LIST, "LAYER", "start no jail without it" },
 	{ "toolchain", FLAG_LIST, "DIR", "a further toolchain" },
 	{ "checkout", FLAG_TEXT, "DIR", "the workspace of every run, of which each gets a copy" },
-	{ "copier-fd", FLAG_COUNT, "N", "an inherited socket to what makes those copies" },
+	{ "checkout-fd", FLAG_COUNT, "N", "an inherited socket to what makes those copies" },
 	{ "expect-fd", FLAG_COUNT, "N",
 	  "a file with the first run's settings, to build its jail early" },
 	{ 0 },
@@ -29,7 +29,7 @@ static void order_early(struct broker *broker, int fd)
 	autojson json_t *open = NULL;
 	struct error unused;
 
-	if (fd >= 0 && parcel_unwrap(fd, &open, &unused) == 0 && get_str(open, "workspace"))
+	if (fd >= 0 && memfd_value_read(fd, &open, &unused) == 0 && get_str(open, "workspace"))
 		order_place(&broker->early, NULL, broker->spawner, open, &unused);
 }
 
@@ -52,8 +52,8 @@ int main(int argc, char **argv)
 		.init = init,
 	};
 
-	if (!get_str(given, "checkout") != !json_object_get(given, "copier-fd"))
-		die("--checkout and --copier-fd go together");
+	if (!get_str(given, "checkout") != !json_object_get(given, "checkout-fd"))
+		die("--checkout and --checkout-fd go together");
 	/* First, so that it has neither the channel's keys nor the broker's confinement. */
 	broker.spawner = spawner_start(&config, &spawner, &err);
 	if (broker.spawner < 0)

@@ -7,7 +7,7 @@
 #include "proto/checkout.h"
 #include "proto/effect.h"
 #include "proto/pack.h"
-#include "tool-runner/clerk.h"
+#include "tool-runner/checkout_client.h"
 #include "tool-runner/request.h"
 
 /* How long init has to carry out a timeout or a cancel. */
@@ -34,7 +34,7 @@ struct jail {
 	struct broker *broker;
 	char *run;
 	json_t *open;
-	struct clerk *clerk; /* if it has a copy of the runner's checkout to itself */
+	struct checkout_client *client; /* if it has a copy of the runner's checkout to itself */
 	struct jail_limits limits;
 	struct channel *init;
 	struct event *resume, *deadline;
@@ -71,7 +71,7 @@ void relay_free(struct jail *jail)
 	LIST_FOREACH_SAFE(job, &jail->jobs, link)
 		job_free(job);
 	LIST_REMOVE(jail, link);
-	clerk_free(jail->clerk);
+	checkout_client_free(jail->client);
 	channel_free(jail->init);
 	event_clear(&jail->reports);
 	event_clear(&jail->resume);
@@ -127,9 +127,9 @@ static int on_flushed(struct jail *jail)
 	}
 	if (!jail->ended || jail->flushes_done < jail->flushes_asked)
 		return 0;
-	if (jail->clerk) {
+	if (jail->client) {
 		event_del(jail->reports);
-		clerk_ask_for_bundle(jail->clerk);
+		checkout_client_ask_for_bundle(jail->client);
 		return 0;
 	}
 	to_router(jail, MSG_ENDED, "", steal(jail->ended));
@@ -213,7 +213,7 @@ static int on_init_ended(struct jail *jail, struct job *job, json_t *body, struc
 static int on_init_inspect(struct jail *jail, struct job *job, json_t *body, struct error *err)
 {
 	if (!evtimer_pending(jail->deadline, NULL) || jail->ended ||
-	    streq(get_str(body, "path"), RETURNED_PATH))
+	    streq(get_str(body, "path"), REMOTE_BUNDLE_PATH))
 		return fail(err, -EPROTO, "it sent a file unasked");
 	to_router(jail, MSG_INSPECT, "", json_incref(body));
 	return 0;
@@ -301,11 +301,13 @@ static int request_jail(struct jail *jail, struct error *err)
 	return 0;
 }
 
-static int request_jail_on(struct jail *jail, const struct clerk *clerk, struct error *err)
+static int request_jail_on(struct jail *jail, const struct checkout_client *client,
+			   struct error *err)
 {
-	if (!clerk_stage(clerk) || !json_object_get(jail->open, "jail"))
+	if (!checkout_client_stage(client) || !json_object_get(jail->open, "jail"))
 		return fail(err, -ENOENT, "the run's copy of the checkout is gone");
-	map_put(json_object_get(jail->open, "jail"), "stage", val_str(clerk_stage(clerk)));
+	map_put(json_object_get(jail->open, "jail"), "stage",
+		val_str(checkout_client_stage(client)));
 	return request_jail(jail, err);
 }
 
@@ -314,11 +316,11 @@ static void on_copied(void *context)
 	struct jail *jail = context;
 	struct error err;
 
-	if (request_jail_on(jail, jail->clerk, &err) < 0)
+	if (request_jail_on(jail, jail->client, &err) < 0)
 		jail_fail(jail, err.text);
 }
 
-static void on_returned(void *context, const char *left_out)
+static void on_bundle(void *context, const char *left_out)
 {
 	struct jail *jail = context;
 
@@ -327,21 +329,22 @@ static void on_returned(void *context, const char *left_out)
 	relay_free(jail);
 }
 
-static void on_clerk_failed(void *jail, const char *reason)
+static void on_checkout_failed(void *jail, const char *reason)
 {
 	jail_fail(jail, reason);
 }
 
 static int begin(struct jail *jail, struct error *err)
 {
-	static const struct clerk_ops ops = { on_copied, on_returned, on_clerk_failed };
+	static const struct checkout_client_ops ops = { on_copied, on_bundle, on_checkout_failed };
 	const char *sharer = get_str(json_object_get(jail->open, "jail"), "copy_of");
 	const struct jail *first = relay_find(jail->broker, sharer);
 
-	if (jail->broker->copier < 0)
+	if (jail->broker->checkout_server < 0)
 		return request_jail(jail, err);
-	return sharer ? request_jail_on(jail, first ? first->clerk : NULL, err)
-		      : clerk_new(&jail->clerk, jail->broker, jail->run, &ops, jail, err);
+	return sharer ? request_jail_on(jail, first ? first->client : NULL, err)
+		      : checkout_client_new(&jail->client, jail->broker, jail->run, &ops, jail,
+					    err);
 }
 
 void relay_open(struct broker *broker, const struct message *message)

@@ -1,12 +1,12 @@
 /* `ezaf diff`: the patch on stdout, and all else on stderr. */
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/json.h"
-#include "cli/screen.h"
+#include "cli/base/json.h"
+#include "cli/commands/command.h"
 #include "cli/stage/operands.h"
 #include "cli/stage/patch.h"
 #include "cli/stage/review.h"
+#include "cli/term/screen.h"
 #include "common/io.h"
 
 static void explain(const struct gate *gate)

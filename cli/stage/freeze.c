@@ -7,7 +7,7 @@
 
 #include "cli/stage/base.h"
 #include "cli/stage/commits.h"
-#include "cli/stage/returned.h"
+#include "cli/stage/remote_bundle.h"
 #include "common/path.h"
 #include "proto/stage.h"
 
@@ -209,8 +209,8 @@ int freeze(struct store *store, struct changes *changes, struct error *err)
 	autoclose int tree = tree_open(store->dir, STORE_TREE, O_DIRECTORY);
 
 	changes_init(changes, store->contents);
-	if (store_has(store->run, STORE_RETURNED))
-		return returned_read(store, changes, err);
+	if (store_has(store->run, STORE_REMOTE_BUNDLE))
+		return remote_bundle_read(store, changes, err);
 	if (!store_has(store->run, BASE_FILE))
 		return 0;
 	/* Or everything would seem to have been deleted. */

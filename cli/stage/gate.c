@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/places.h"
-#include "cli/scratch.h"
+#include "cli/base/places.h"
+#include "cli/base/scratch.h"
 #include "cli/stage/apply.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/check.h"
@@ -166,20 +166,20 @@ json_t *gate_outcome(const struct gate *gate)
 	return outcome;
 }
 
-int gate_record(const struct gate *gate, struct history *history, const char *bundle,
+int gate_record(const struct gate *gate, struct ledger_view *view, const char *bundle,
 		struct error *err)
 {
 	json_t *fields = gate_outcome(gate);
 
 	map_put(fields, bundle ? "bundle" : "workspace", val_str(bundle ?: gate->workspace));
-	try(history_append(history, "release", fields, err));
+	try(ledger_view_append(view, "release", fields, err));
 
-	autojson json_t *head = hash_value(history->reader.chain.head);
+	autojson json_t *head = hash_value(view->reader.chain.head);
 	log_line("the ledger's head is now %s", json_string_value(head));
 	return 0;
 }
 
-int gate_record_leaks(const struct gate *gate, struct history *history, struct error *err)
+int gate_record_leaks(const struct gate *gate, struct ledger_view *view, struct error *err)
 {
 	FOR_ITEMS(leak, json_object_get(gate->review, "leaks")) {
 		if (leak_at == LEAKS_RECORDED_MAX)
@@ -187,7 +187,7 @@ int gate_record_leaks(const struct gate *gate, struct history *history, struct e
 
 		json_t *fields = json_copy(leak);
 		map_put(fields, "stream", val_str("artifact"));
-		try(history_append(history, "leak", fields, err));
+		try(ledger_view_append(view, "leak", fields, err));
 	}
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* Changes on their way to a workspace, from a run's stage or from a bundle. */
 #pragma once
 
-#include "cli/history.h"
+#include "cli/ledger/ledger_view.h"
 #include "cli/stage/leaks.h"
 #include "cli/stage/store.h"
 
@@ -40,9 +40,9 @@ int gate_write_bundle(struct gate *gate, const char *path, struct error *err);
 /* What a ledger or an agent is told of a release. */
 json_t *gate_outcome(const struct gate *gate);
 /* Records a release: to `bundle`, or if that is NULL, to the workspace. */
-int gate_record(const struct gate *gate, struct history *history, const char *bundle,
+int gate_record(const struct gate *gate, struct ledger_view *view, const char *bundle,
 		struct error *err);
 /* Records each secret that blocks it. */
-int gate_record_leaks(const struct gate *gate, struct history *history, struct error *err);
+int gate_record_leaks(const struct gate *gate, struct ledger_view *view, struct error *err);
 /* Shows each line on stderr, and empties `lines`. */
 void gate_say(struct buf *lines);

@@ -5,10 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/embed.h"
-#include "cli/places.h"
-#include "cli/scratch.h"
-#include "cli/sibling.h"
+#include "cli/base/embed.h"
+#include "cli/base/places.h"
+#include "cli/base/scratch.h"
+#include "cli/base/sibling.h"
 #include "common/io.h"
 #include "common/path.h"
 

@@ -7,19 +7,21 @@ int secrets_add(struct secrets *secrets, json_t *fingerprints, struct error *err
 {
 	if (json_array_size(fingerprints) == 0)
 		return 0;
-	secrets->watches = xrealloc(secrets->watches, ++secrets->count * sizeof(struct watch));
+	secrets->redactors =
+		xrealloc(secrets->redactors, ++secrets->count * sizeof(struct redactor));
 
-	struct watch *watch = memset(&secrets->watches[secrets->count - 1], 0, sizeof *watch);
+	struct redactor *redactor =
+		memset(&secrets->redactors[secrets->count - 1], 0, sizeof *redactor);
 	FOR_ITEMS(fingerprint, fingerprints)
-		try(watch_add(watch, fingerprint, err));
+		try(redactor_add(redactor, fingerprint, err));
 	return 0;
 }
 
 void secrets_free(struct secrets *secrets)
 {
 	while (secrets->count > 0)
-		watch_deinit(&secrets->watches[--secrets->count]);
-	free(steal(secrets->watches));
+		redactor_deinit(&secrets->redactors[--secrets->count]);
+	free(steal(secrets->redactors));
 }
 
 static void on_hit(void *context, const char *label, const char *encoding)
@@ -37,8 +39,8 @@ json_t *secrets_find(const struct secrets *secrets, const char *data, size_t len
 
 	for (size_t i = 0; i < secrets->count; i++)
 		for (size_t at = 0; at < len && !first; buf_truncate(&unused, 0))
-			at += watch_redact(&secrets->watches[i], data + at, MIN(len - at, STEP),
-					   len - at <= STEP, &unused, on_hit, (void *)&first);
+			at += redactor_scrub(&secrets->redactors[i], data + at, MIN(len - at, STEP),
+					     len - at <= STEP, &unused, on_hit, (void *)&first);
 	return first;
 }
 
@@ -47,7 +49,7 @@ json_t *secrets_redact(const struct secrets *secrets, json_t *value)
 	for (size_t i = 0; i < secrets->count; i++) {
 		autojson json_t *old = value;
 
-		value = watch_redact_value(&secrets->watches[i], old, on_hit, NULL);
+		value = redactor_scrub_value(&secrets->redactors[i], old, on_hit, NULL);
 	}
 	return value;
 }

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "cli/stage/changes.h"
-#include "proto/watch.h"
+#include "proto/redactor.h"
 
-/* A watch for each time that the run was opened, since one holds only so many. */
+/* A redactor for each time that the run was opened, since one holds only so many. */
 struct secrets {
-	struct watch *watches;
+	struct redactor *redactors;
 	size_t count;
 };
 

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/options.h"
-#include "cli/places.h"
-#include "cli/secrets.h"
+#include "cli/base/places.h"
+#include "cli/config/options.h"
+#include "cli/config/secrets.h"
 #include "cli/stage/bundle.h"
 #include "common/path.h"
 
@@ -49,7 +49,7 @@ static bool names_bundle(const char *word)
 static int find_run(const char *word, const char *here, bool anywhere, char **run, char **ledger,
 		    struct error *err)
 {
-	autohistory struct history history = { .fd = -1 };
+	autoview struct ledger_view view = { .fd = -1 };
 	bool exists = word && access(word, F_OK) == 0;
 	size_t matches = word && looks_like_id(word) ? find_stages(word, NULL, run) : 0;
 
@@ -64,9 +64,9 @@ static int find_run(const char *word, const char *here, bool anywhere, char **ru
 	if (matches == 1)
 		return true;
 	if (word && (exists ? is_ledger(word) : looks_like_id(word))) {
-		try(history_open(&history, word, HISTORY_READ, err));
-		*run = xstrdup(get_str(history.header, "run") ?: "");
-		*ledger = xstrdup(history.path);
+		try(ledger_view_open(&view, word, LEDGER_FOR_READ, err));
+		*run = xstrdup(get_str(view.header, "run") ?: "");
+		*ledger = xstrdup(view.path);
 		return true;
 	}
 	if (find_stages("", here, run) > 0 || (anywhere && find_stages("", NULL, run) > 0))
@@ -79,29 +79,29 @@ static int find_run(const char *word, const char *here, bool anywhere, char **ru
 		    here);
 }
 
-static int open_run(const char *word, const char *here, struct gate *gate, struct history *history,
+static int open_run(const char *word, const char *here, struct gate *gate, struct ledger_view *view,
 		    struct error *err)
 {
 	autofree char *run = NULL, *ledger = NULL;
-	int named = try(find_run(word, here, !history, &run, &ledger, err));
+	int named = try(find_run(word, here, !view, &run, &ledger, err));
 	autojson json_t *about = store_get(run, "about");
 
-	if (history && about) {
-		try(history_open(history, ledger ?: get_str(about, "ledger") ?: run, HISTORY_WRITE,
+	if (view && about) {
+		try(ledger_view_open(view, ledger ?: get_str(about, "ledger") ?: run, LEDGER_FOR_WRITE,
 				 err));
-		if (!streq(get_str(history->header, "run"), run))
+		if (!streq(get_str(view->header, "run"), run))
 			return fail(err, -EINVAL,
 				    "%s is no longer the ledger of run %s. Give that ledger's path",
-				    history->path, run);
+				    view->path, run);
 	}
-	if (get_str(about, "checkout") && !store_has(run, STORE_RETURNED))
+	if (get_str(about, "checkout") && !store_has(run, STORE_REMOTE_BUNDLE))
 		log_line(
 			"a runner with a checkout of its own returns changes only as the run ends");
 	try(gate_open_stage(gate, run, NULL, err));
 	return named;
 }
 
-int operands_open(json_t *options, struct gate *gate, struct history *history, struct error *err)
+int operands_open(json_t *options, struct gate *gate, struct ledger_view *view, struct error *err)
 {
 	const char *first = options_operand(options, 0), *given = get_str(options, "workspace");
 	autofree char *dir = xasprintf("%s/.", given ?: "."), *folder = xrealpath(dir);
@@ -114,7 +114,7 @@ int operands_open(json_t *options, struct gate *gate, struct history *history, s
 		return fail(err, -ENOENT, "\"%s\" is no folder. Check --workspace", given ?: ".");
 	if (bundle)
 		try(gate_open_bundle(gate, first, err));
-	if (bundle || try(open_run(first, folder, gate, history, err)))
+	if (bundle || try(open_run(first, folder, gate, view, err)))
 		json_array_remove(paths, 0);
 	if (bundle || (given && !path_within(folder, gate->workspace))) {
 		free(gate->workspace);

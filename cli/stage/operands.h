@@ -4,7 +4,7 @@
 #include "cli/stage/gate.h"
 
 /*
- * Opens the gate with the changes that are meant. If `history` is not NULL, they are to be
+ * Opens the gate with the changes that are meant. If `view` is not NULL, they are to be
  * released: a run must have stopped, and its ledger is left open there.
  */
-int operands_open(json_t *options, struct gate *gate, struct history *history, struct error *err);
+int operands_open(json_t *options, struct gate *gate, struct ledger_view *view, struct error *err);

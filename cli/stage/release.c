@@ -1,8 +1,8 @@
 /* `ezaf release`: applies changes to a workspace, or writes them to a bundle. */
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/json.h"
+#include "cli/base/json.h"
+#include "cli/commands/command.h"
 #include "cli/stage/freeze.h"
 #include "cli/stage/operands.h"
 #include "cli/stage/review.h"
@@ -35,7 +35,7 @@ static int tell_the_rest(struct gate *gate, struct error *err)
 	return 0;
 }
 
-static int pass(struct gate *gate, struct history *history, json_t *options, struct error *err)
+static int pass(struct gate *gate, struct ledger_view *view, json_t *options, struct error *err)
 {
 	const char *bundle = get_str(options, "bundle");
 	autofree char *count = review_count(gate->review);
@@ -45,20 +45,20 @@ static int pass(struct gate *gate, struct history *history, json_t *options, str
 	try(bundle ? gate_write_bundle(gate, bundle, err) : gate_release(gate, err));
 	log_line("%s %s to %s, artifact %s", bundle ? "wrote" : "released", count,
 		 bundle ?: gate->workspace, get_str(gate->review, "artifact"));
-	if (!history->header)
+	if (!view->header)
 		return 0;
-	try(gate_record(gate, history, bundle, err));
+	try(gate_record(gate, view, bundle, err));
 	return bundle ? 0 : tell_the_rest(gate, err);
 }
 
 static int release(json_t *options, struct error *err)
 {
-	autohistory struct history history = { .fd = -1 };
+	autoview struct ledger_view view = { .fd = -1 };
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf lines = { 0 };
 	bool to_apply = !get_str(options, "bundle"), only_check = get_bool(options, "check");
 
-	try(operands_open(options, &gate, &history, err));
+	try(operands_open(options, &gate, &view, err));
 	if (to_apply)
 		try(gate_check_workspace(gate.workspace, err));
 	try(gate_examine(&gate, to_apply, err));
@@ -70,8 +70,8 @@ static int release(json_t *options, struct error *err)
 	review_refusals(gate.review, &lines);
 	gate_say(&lines);
 	if (gate_refuses(&gate)) {
-		if (history.header && !only_check)
-			try(gate_record_leaks(&gate, &history, err));
+		if (view.header && !only_check)
+			try(gate_record_leaks(&gate, &view, err));
 		return fail(err, -EPERM,
 			    "nothing was released. To go on without a path, add ':!PATH'; without "
 			    "the commits, ':!" COMMITS_PATH "'");
@@ -82,7 +82,7 @@ static int release(json_t *options, struct error *err)
 	else if (to_apply && changes_empty(&gate.changes))
 		log_line("run %s has nothing to release", gate.run);
 	else
-		return pass(&gate, &history, options, err);
+		return pass(&gate, &view, options, err);
 	return 0;
 }
 

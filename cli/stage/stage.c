@@ -8,7 +8,7 @@
 #include "cli/stage/bundle.h"
 #include "cli/stage/copy.h"
 #include "cli/stage/gate.h"
-#include "cli/stage/returned.h"
+#include "cli/stage/remote_bundle.h"
 #include "cli/stage/review.h"
 
 /* Removes what a start that was killed while it copied has left. */
@@ -40,10 +40,10 @@ int stage_open(struct session *session, json_t *jail, json_t *runner_flags, stru
 
 	if (!is_asked_for(session) && !store_has(session->run, "."))
 		return 0;
-	try(returned_check_can_go_on(session->run, err));
+	try(remote_bundle_check_can_go_on(session->run, err));
 	if (bundle)
 		try(bundle_check_target(bundle, err));
-	if (!session->resumes && returned_is_expected(session))
+	if (!session->resumes && remote_bundle_is_expected(session))
 		return 0;
 	try(gate_check_workspace(session->workspace, err));
 	sweep();
@@ -61,7 +61,7 @@ int stage_opened(struct session *session, struct error *err)
 	autostore struct store store = STORE_CLOSED;
 
 	if (get_str(session->facts, "checkout") && !session->unrecorded)
-		try(returned_await(session, err));
+		try(remote_bundle_await(session, err));
 	if (!session->staged && is_asked_for(session))
 		return fail(err, -ESTALE,
 			    "the runner no longer has a checkout of its own; try again");
@@ -77,17 +77,17 @@ int stage_opened(struct session *session, struct error *err)
 static int close_with_bundle(struct session *session, struct gate *gate, const char *path,
 			     struct error *err)
 {
-	autohistory struct history history = { .fd = -1 };
+	autoview struct ledger_view view = { .fd = -1 };
 	autofree char *count = review_count(gate->review);
 	autobuf struct buf lines = { 0 };
 
-	try(history_open(&history, session->ledger, HISTORY_WRITE, err));
-	try(gate_record_leaks(gate, &history, err));
+	try(ledger_view_open(&view, session->ledger, LEDGER_FOR_WRITE, err));
+	try(gate_record_leaks(gate, &view, err));
 	review_refusals(gate->review, &lines);
 	gate_say(&lines);
 	try(gate_write_bundle(gate, path, err));
 	log_line("wrote %s to %s, artifact %s", count, path, get_str(gate->review, "artifact"));
-	return gate_record(gate, &history, path, err);
+	return gate_record(gate, &view, path, err);
 }
 
 int stage_close(struct session *session, struct error *err)
@@ -104,7 +104,7 @@ int stage_close(struct session *session, struct error *err)
 	if (!session->facts)
 		return 0;
 	if (get_str(session->facts, "checkout"))
-		try(returned_keep(session, err));
+		try(remote_bundle_keep(session, err));
 	try(gate_open_stage(&gate, session->run, NULL, err));
 	try(gate_examine(&gate, false, err));
 	review_warnings(gate.review, &lines);
@@ -131,7 +131,7 @@ int stage_fork(const char *from, const char *to, struct error *err)
 
 	if (!store_has(from, "about"))
 		return 0;
-	try(returned_check_can_go_on(from, err));
+	try(remote_bundle_check_can_go_on(from, err));
 	try(store_open(&old, from, false, err));
 	try(store_open(&new, to, true, err));
 
@@ -154,7 +154,7 @@ int stage_fork(const char *from, const char *to, struct error *err)
 
 bool stage_pending(const char *run)
 {
-	return store_has(run, BASE_FILE) || store_has(run, STORE_RETURNED);
+	return store_has(run, BASE_FILE) || store_has(run, STORE_REMOTE_BUNDLE);
 }
 
 void stage_remove(const char *run)

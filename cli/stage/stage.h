@@ -1,7 +1,7 @@
 /* A run's changes, held apart from the workspace until the user releases them. */
 #pragma once
 
-#include "cli/session.h"
+#include "cli/session/session.h"
 
 /* Before the processes start. Sets `session->staged`. */
 int stage_open(struct session *session, json_t *jail, json_t *runner_flags, struct error *err);

@@ -5,10 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/places.h"
+#include "cli/base/places.h"
 #include "cli/stage/commits.h"
 #include "cli/stage/copy.h"
-#include "cli/stage/returned.h"
+#include "cli/stage/remote_bundle.h"
 #include "common/git.h"
 #include "common/io.h"
 #include "common/path.h"
@@ -243,8 +243,8 @@ int store_advance(struct store *store, const struct changes *released, struct er
 {
 	autobase struct base base = { 0 };
 
-	if (store_has(store->run, STORE_RETURNED))
-		return returned_advance(store, released, err);
+	if (store_has(store->run, STORE_REMOTE_BUNDLE))
+		return remote_bundle_advance(store, released, err);
 	try(base_load(&base, store->dir, err));
 	FOR_CHANGES(change, released)
 		advance_path(&base, change);

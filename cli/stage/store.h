@@ -18,7 +18,7 @@
 #define STORE_TREE "tree"
 #define STORE_ORIGIN "origin"
 #define STORE_REFS "refs"
-#define STORE_RETURNED "returned"
+#define STORE_REMOTE_BUNDLE "returned"
 #define STORE_CONTENTS "contents"
 
 struct store {

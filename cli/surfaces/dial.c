@@ -4,8 +4,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/surfaces/protocols.h"
+#include "cli/commands/command.h"
+#include "cli/confined/protocols.h"
 #include "common/io.h"
 
 int dial(int64_t port, struct error *err)

@@ -1,4 +1,10 @@
-cli_sources += files('caller.c', 'desk.c', 'dial.c')
-foreach part : ['acp', 'codex', 'gateway', 'mcp', 'wrap']
-  subdir(part)
-endforeach
+sources = files(
+  'acp/acp.c', 'acp/key.c', 'acp/list.c', 'acp/message.c', 'acp/permit.c', 'acp/thread.c',
+  'acp/update.c', 'dial.c', 'mcp/catalog.c', 'mcp/job.c', 'mcp/server.c', 'open.c', 'wrap/choose.c',
+  'wrap/covers.c', 'wrap/disarm.c', 'wrap/home.c', 'wrap/hook.c', 'wrap/install.c', 'wrap/wrap.c',
+)
+needs = [cli_session]
+cli_surfaces = declare_dependency(
+  dependencies: needs,
+  link_with: static_library('cli-surfaces', sources, dependencies: needs),
+)

@@ -29,13 +29,13 @@ static const char *const readable[] = {
 
 int http_confine(struct error *err)
 {
-	struct fence fence;
+	struct landlock landlock;
 
 	try(confine_memory(err));
 	try(confine_capabilities(err));
-	try(fence_open(&fence, true, err));
+	try(landlock_open(&landlock, true, err));
 	FOR_EACH(path, readable)
-		try(fence_allow(&fence, *path, FENCE_READ, err));
-	try(fence_close(&fence, err));
+		try(landlock_allow(&landlock, *path, LANDLOCK_READ, err));
+	try(landlock_enforce(&landlock, err));
 	return confine_syscalls(&client_filter, 0, err);
 }

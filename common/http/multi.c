@@ -29,10 +29,11 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	}
 }
 
-static int on_socket_change(CURL *transfer, curl_socket_t fd, int what, void *context, void *watch)
+static int on_socket_change(CURL *transfer, curl_socket_t fd, int what, void *context,
+			    void *redactor)
 {
 	struct http *http = context;
-	struct event *event = watch;
+	struct event *event = redactor;
 
 	event_clear(&event);
 	if (what != CURL_POLL_REMOVE) {

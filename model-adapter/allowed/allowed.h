@@ -1,11 +1,11 @@
 /* What a raw request may hold, in each format. docs/gateway.md lists the same for its readers. */
 #pragma once
 
-#include "model-adapter/sieve.h"
+#include "model-adapter/allowlist.h"
 
 struct allowed {
 	const struct shape *body;
-	bool any_case;       /* as in struct sieve */
+	bool any_case;       /* as in struct allowlist */
 	const char *headers; /* separated by spaces */
 	/* Sets what is not the caller's to choose. Returns whether that adds an event of usage. */
 	bool (*settle)(json_t *body, const char *model, bool streams, bool counts);

@@ -85,17 +85,17 @@ int checkout_on_part(struct peer *runner, struct run *run, json_t *inspect, stru
 	const char *text = get_bytes(inspect, "text", &len);
 
 	if (runner != run_handler_for(run, "shell.run") || !checkout_of(run) ||
-	    (run->returned_bytes += len) > RETURNED_MAX)
+	    (run->remote_bundle_bytes += len) > REMOTE_BUNDLE_MAX)
 		return fail(err, -EPROTO, "it sent a bundle unasked, or one that is too large");
-	run->returned = run->returned ?: capture_new(run, NULL, "output", "bundle", true);
-	capture_add(run->returned, text, len);
+	run->remote_bundle = run->remote_bundle ?: capture_new(run, NULL, "output", "bundle", true);
+	capture_add(run->remote_bundle, text, len);
 	peer_send(run->owner, MSG_INSPECT, run->id, "", json_incref(inspect));
 	return 0;
 }
 
 void checkout_finish(struct run *run, json_t *ended)
 {
-	if (run->returned)
+	if (run->remote_bundle)
 		map_put(run->ending, "left_out", get_ref(ended, "reason"));
-	capture_finish(steal(run->returned), false, ended ? run->ending : NULL);
+	capture_finish(steal(run->remote_bundle), false, ended ? run->ending : NULL);
 }

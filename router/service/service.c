@@ -19,7 +19,7 @@
 void service_count(struct router *router, const char *counter, int64_t amount)
 {
 	if (router->service)
-		tally_add(&router->service->counters, counter, amount);
+		run_usage_add(&router->service->counters, counter, amount);
 }
 
 static void listen_if(struct service *service, bool listening)

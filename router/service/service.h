@@ -13,7 +13,7 @@ struct service {
 	int64_t drain_ms;
 	bool draining;
 	json_t *grants;
-	struct tally counters;
+	struct run_usage counters;
 };
 
 /* `listeners` has the numbers of listening sockets. */

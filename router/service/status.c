@@ -22,11 +22,11 @@ static json_t *describe_run(struct run *run)
 	};
 	const struct peer *runner = run_handler_for(run, "shell.run");
 
-	tally_tick(&run->tally, wall_clock_ms());
+	run_usage_tick(&run->usage, wall_clock_ms());
 	return map_of("run", val_str(run->id), "user", get_ref(run->client, "name"), "state",
 		      val_str(states[run->state]), "runner", runner ? val_str(runner->name) : NULL,
 		      "open_effects", val_int(run->open_effects), "totals",
-		      json_incref(run->tally.totals));
+		      json_incref(run->usage.totals));
 }
 
 void status_tell(struct peer *asker, bool brief)

@@ -59,7 +59,7 @@ def test_the_agent_of_delegates(host, anthropic):
     gate.set()
 
 
-@pytest.mark.parametrize("victim", ["ezaf-clerk", "ezaf-copier"])
+@pytest.mark.parametrize("victim", ["ezaf-checkout", "ezaf-checkouts"])
 def test_what_copies_a_checkout(user, anthropic, victim):
     far = Far(user, anthropic)
     effects = user.effects(*far.flags)

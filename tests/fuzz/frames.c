@@ -7,7 +7,7 @@
 #include "proto/mux.h"
 #include "proto/pack.h"
 #include "proto/policy.h"
-#include "proto/watch.h"
+#include "proto/redactor.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_request(json_t *body)
@@ -23,13 +23,13 @@ static void check_request(json_t *body)
 
 static void check_secrets(json_t *body)
 {
-	__attribute__((cleanup(watch_deinit))) struct watch watch = { 0 };
+	__attribute__((cleanup(redactor_deinit))) struct redactor redactor = { 0 };
 	struct error err = { "" };
 
 	FOR_ITEMS(fingerprint, json_object_get(body, "secrets"))
-		refused(watch_add(&watch, fingerprint, &err), &err);
+		refused(redactor_add(&redactor, fingerprint, &err), &err);
 	/* The input cannot know a hash. */
-	check(!watch_find(&watch, body));
+	check(!redactor_find(&redactor, body));
 }
 
 static void check_message(json_t *value)

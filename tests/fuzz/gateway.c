@@ -1,6 +1,6 @@
 /* Each line is the body of a wrapped CLI's request, on its way to a vendor in each format. */
-#include "cli/surfaces/gateway/dialect.h"
-#include "cli/surfaces/gateway/earlier.h"
+#include "cli/confined/gateway/dialect.h"
+#include "cli/confined/gateway/earlier.h"
 #include "common/lenient.h"
 #include "model-adapter/raw.h"
 #include "proto/bodies.h"
@@ -60,8 +60,8 @@ static void check_sent(const struct format *format, const char *text)
 		limited |= most > 0;
 	}
 	check(limited);
-	check(sieve_pass(&(struct sieve){ allowed->any_case, dropped }, allowed->body, sent, &again,
-			 &err) == 0);
+	check(allowlist_pass(&(struct allowlist){ allowed->any_case, dropped }, allowed->body, sent,
+			     &again, &err) == 0);
 }
 
 static void send_to(const struct dialect *dialect, json_t *body)

@@ -1,8 +1,8 @@
 /* Requests to the gateway, heads that pass the proxy, and URLs, which libcurl must read alike. */
 #include <curl/curl.h>
 
-#include "cli/net/head.h"
-#include "cli/surfaces/gateway/http.h"
+#include "cli/confined/gateway/http.h"
+#include "cli/confined/relay/head.h"
 #include "tests/fuzz/fuzz.h"
 
 #define autorequest __attribute__((cleanup(http_reset)))

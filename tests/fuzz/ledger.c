@@ -5,14 +5,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/agent/step.h"
-#include "cli/command.h"
-#include "cli/display.h"
-#include "cli/eval/grade.h"
-#include "cli/history.h"
-#include "cli/page/story.h"
-#include "cli/trace/atif.h"
-#include "cli/trace/export.h"
+#include "cli/commands/command.h"
+#include "cli/confined/agent/step.h"
+#include "cli/ledger/ledger_view.h"
+#include "cli/reader/eval/grade.h"
+#include "cli/reader/export/atif.h"
+#include "cli/reader/export/export.h"
+#include "cli/reader/report/story.h"
+#include "cli/term/display.h"
 #include "common/io.h"
 #include "common/text.h"
 #include "tests/fuzz/fuzz.h"
@@ -160,7 +160,7 @@ static void check_shown(const char *path, json_t *records)
 void fuzz(const char *data, size_t len)
 {
 	autojson json_t *values = values_of(data, len);
-	autohistory struct history history = { .fd = -1 };
+	autoview struct ledger_view view = { .fd = -1 };
 	autobuf struct buf file = { 0 }, raw = { 0 };
 	autojson json_t *records = chain_up(values, &file);
 	struct error err = { "" };
@@ -173,9 +173,9 @@ void fuzz(const char *data, size_t len)
 
 	/* Named so that a record can give this very ledger as its delegate's. */
 	autofree char *path = fuzz_file(RUN ".ledger", file.data, file.len);
-	bool opens = !refused(history_open(&history, path, HISTORY_READ, &err), &err);
-	json_decref(history_waiting(&history));
-	check_grades(path, opens && history.end);
+	bool opens = !refused(ledger_view_open(&view, path, LEDGER_FOR_READ, &err), &err);
+	json_decref(ledger_view_waiting(&view));
+	check_grades(path, opens && view.end);
 	check_page(path);
 	check_exports(path, records);
 	if (opens)

@@ -1,8 +1,8 @@
 /* The small parsers: JSON-RPC, MCP's results, `ezaf effects`, Codex's patches, and plain text. */
-#include "cli/agent/line.h"
-#include "cli/json.h"
-#include "cli/surfaces/codex/patch.h"
-#include "cli/surfaces/codex/wire.h"
+#include "cli/base/json.h"
+#include "cli/confined/codex/patch.h"
+#include "cli/confined/codex/wire.h"
+#include "cli/confined/effects/line.h"
 #include "common/jsonrpc.h"
 #include "common/text.h"
 #include "proto/effect.h"

@@ -1,7 +1,7 @@
 /* A policy's file, and what it says of requests. The input is also a script, a URL and a path. */
 #include "proto/policy.h"
-#include "cli/eval/expect.h"
-#include "cli/policy/file.h"
+#include "cli/config/expect.h"
+#include "cli/config/policy/file.h"
 #include "common/path.h"
 #include "proto/pack.h"
 #include "proto/script.h"

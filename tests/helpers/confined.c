@@ -1,6 +1,6 @@
 /* confined PROCESS ATTEMPT...: confines itself with that process's own code, then makes the
  * attempt. */
-#include "cli/agent/peer.h"
+#include "cli/confined/peer.h"
 #include "common/http/confine.h"
 #include "router/confine.h"
 #include "tests/helpers/attempts.h"

@@ -46,7 +46,7 @@ static int enter(const char *layer, struct plan *plan, int cgroup, int parent, s
 	if (streq(layer, "namespaces"))
 		try(enter_namespaces(plan, err));
 	if (streq(layer, "landlock"))
-		try(jail_fence(plan, program, err));
+		try(jail_landlock(plan, program, err));
 	if (streq(layer, "seccomp"))
 		listener = try(jail_filter_syscalls(false, err));
 	return send_with_fds(parent, "", 1, &listener, listener >= 0);
@@ -71,7 +71,7 @@ static void attach_ebpf(struct built_jail *jail, const char *layer, const char *
 		die("%s", state->reason);
 }
 
-static int watch(struct built_jail *jail)
+static int redactor(struct built_jail *jail)
 {
 	static struct denials denials;
 	struct pollfd waits[] = { { (int)syscall(SYS_pidfd_open, jail->pid, 0), POLLIN },
@@ -116,7 +116,7 @@ int main(int argc, char **argv)
 	close(ends[1]);
 	receive_with_fds(ends[0], &ready, 1, &jail.listener, 1);
 
-	int code = watch(&jail);
+	int code = redactor(&jail);
 	closep(&jail.cgroup);
 	cgroup_sweep(cgroups);
 	return code;

@@ -1,4 +1,4 @@
-#include "cli/agent/step.h"
+#include "cli/confined/agent/step.h"
 #include "tests/unit/unit.h"
 
 #define autoagent __attribute__((cleanup(agent_deinit)))

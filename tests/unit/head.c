@@ -1,4 +1,4 @@
-#include "cli/net/head.h"
+#include "cli/confined/relay/head.h"
 #include "tests/unit/unit.h"
 
 #define CLOSE "Connection: close\r\n\r\n"

@@ -1,4 +1,4 @@
-#include "cli/net/hosts.h"
+#include "cli/config/hosts.h"
 #include "proto/policy.h"
 #include "tests/unit/unit.h"
 

@@ -19,7 +19,7 @@ static int prepare(struct job *job, struct error *err)
 
 static void on_done(void *job, int error)
 {
-	job_finish(job, conduit_result(error));
+	job_finish(job, socket_bridge_result(error));
 }
 
 static void transferred(struct job *job, CURLcode code)
@@ -38,9 +38,9 @@ static void transferred(struct job *job, CURLcode code)
 		return;
 	}
 	job_drop_transfer(job);
-	job->conduit.done = on_done;
-	job->conduit.context = job;
-	conduit_attach(&job->conduit, job->fetcher->base, fd);
+	job->bridge.done = on_done;
+	job->bridge.context = job;
+	socket_bridge_attach(&job->bridge, job->fetcher->base, fd);
 }
 
 const struct service connect_service = { "net.connect", prepare, transferred };

@@ -17,7 +17,7 @@ void job_finish(struct job *job, json_t *result)
 	curl_slist_free_all(job->headers);
 	job->fetcher->held -= job->body.len;
 	buf_free(&job->body);
-	conduit_deinit(&job->conduit);
+	socket_bridge_deinit(&job->bridge);
 	json_decref(job->request);
 	free(job->run);
 	free(job->id);
@@ -56,7 +56,8 @@ static void job_start(struct fetcher *fetcher, const struct message *message)
 			     .args = json_object_get(message->body, "args"),
 			     .host = get_str(message->body, "host"),
 			     .port = get_int(message->body, "port", 0) };
-	job->conduit.duct = (struct duct){ fetcher->channel, job->run, job->id, DUCT_HANDLER };
+	job->bridge.stream =
+		(struct effect_stream){ fetcher->channel, job->run, job->id, STREAM_HANDLER };
 	LIST_INSERT_HEAD(&fetcher->jobs, job, link);
 	if (job_prepare(job, &err) < 0)
 		job_finish(job, result_failure("error", "%s", err.text));
@@ -91,8 +92,8 @@ static void on_job_message(struct fetcher *fetcher, const struct message *messag
 	if (job && message->type == MSG_CANCEL) {
 		job_finish(job, result_failure("cancelled", "it was cancelled"));
 	} else if (job && job->service == &connect_service) {
-		duct_receive(&job->conduit.duct, message);
-		conduit_pump(&job->conduit);
+		effect_stream_receive(&job->bridge.stream, message);
+		socket_bridge_pump(&job->bridge);
 	}
 }
 

@@ -9,7 +9,7 @@
 
 #include "common/http/multi.h"
 #include "common/http/transfer.h"
-#include "proto/conduit.h"
+#include "proto/socket_bridge.h"
 #include "proto/uplink.h"
 
 struct fetcher {
@@ -47,7 +47,7 @@ struct job {
 	bool cut; /* the body was not read to its end */
 
 	/* Of net.connect. */
-	struct conduit conduit;
+	struct socket_bridge bridge;
 };
 
 struct service {

@@ -7,7 +7,7 @@
 #include "common/git.h"
 #include "common/io.h"
 #include "common/process.h"
-#include "proto/parcel.h"
+#include "proto/memfd_value.h"
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
 #include "tool-runner/init/home.h"
@@ -146,7 +146,7 @@ static void on_child(evutil_socket_t signal, short what, void *init)
 
 static int read_brief(struct init *init, struct error *err)
 {
-	if (parcel_unwrap(INIT_FD_BRIEF, &init->brief, err) < 0)
+	if (memfd_value_read(INIT_FD_BRIEF, &init->brief, err) < 0)
 		return fail_while(err, -EBADMSG, "the brief");
 	init->workspace = get_str(init->brief, "workspace");
 	return chdir(init->workspace) < 0 ? fail(err, -errno, "cannot enter the workspace: %m") : 0;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/process.h"
-#include "proto/conduit.h"
+#include "proto/socket_bridge.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
@@ -24,7 +24,7 @@ struct connection {
 	struct listener *listener; /* while it waits for a caller */
 	struct event *dialling;    /* while it waits for an answer, with the socket */
 	int family;                /* that it dials in */
-	struct conduit conduit;
+	struct socket_bridge bridge;
 };
 
 static void close_with_socket(struct event **event)
@@ -41,14 +41,14 @@ static void finish(struct connection *connection, json_t *result)
 	init_send(connection->init, MSG_RESULT, connection->id, result);
 	LIST_REMOVE(connection, link);
 	close_with_socket(&connection->dialling);
-	conduit_deinit(&connection->conduit);
+	socket_bridge_deinit(&connection->bridge);
 	free(connection->id);
 	free(connection);
 }
 
 static void on_done(void *connection, int error)
 {
-	finish(connection, conduit_result(error));
+	finish(connection, socket_bridge_result(error));
 }
 
 static struct connection *connection_new(struct init *init, const struct message *message)
@@ -60,7 +60,7 @@ static struct connection *connection_new(struct init *init, const struct message
 		.init = init,
 		.id = id,
 		.port = (uint16_t)get_int(json_object_get(message->body, "args"), "port", 0),
-		.conduit = { { init->broker, init->run, id, DUCT_HANDLER }, on_done, connection },
+		.bridge = { { init->broker, init->run, id, STREAM_HANDLER }, on_done, connection },
 	};
 	LIST_INSERT_HEAD(&init->connections, connection, link);
 	return connection;
@@ -89,7 +89,7 @@ static void on_caller(evutil_socket_t listening, short what, void *context)
 	if (fd < 0)
 		finish(connection, result_failure("error", "cannot accept a connection: %m"));
 	else
-		conduit_attach(&connection->conduit, listener->init->base, fd);
+		socket_bridge_attach(&connection->bridge, listener->init->base, fd);
 	event_enable(listener->readable, waiting_on(listener));
 }
 
@@ -127,7 +127,7 @@ void port_listen(struct init *init, const struct message *message)
 		return;
 	}
 	event_enable(connection->listener->readable, true);
-	duct_send_event(&connection->conduit.duct, EVENT_LISTENING);
+	effect_stream_send_event(&connection->bridge.stream, EVENT_LISTENING);
 }
 
 static void on_answer(evutil_socket_t fd, short what, void *context);
@@ -170,7 +170,7 @@ static void on_answer(evutil_socket_t fd, short what, void *context)
 		dial_next(connection);
 	} else {
 		event_clear(&connection->dialling);
-		conduit_attach(&connection->conduit, connection->init->base, fd);
+		socket_bridge_attach(&connection->bridge, connection->init->base, fd);
 	}
 }
 
@@ -200,8 +200,8 @@ bool port_on_message(struct init *init, const struct message *message)
 	if (message->type == MSG_CANCEL) {
 		cancel(connection, "the connection was cancelled");
 	} else {
-		duct_receive(&connection->conduit.duct, message);
-		conduit_pump(&connection->conduit);
+		effect_stream_receive(&connection->bridge.stream, message);
+		socket_bridge_pump(&connection->bridge);
 	}
 	return true;
 }

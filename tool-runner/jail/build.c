@@ -171,7 +171,7 @@ static int build(struct built_jail *jail, struct plan *plan, const char *cgroups
 		return r < 0 ? r : -EPROTO;
 	verify_lsm(jail);
 	layers[LAYER_NAMESPACES].active = layers[LAYER_SECCOMP].active = true;
-	jail_fence_state(&layers[LAYER_LANDLOCK]);
+	jail_landlock_state(&layers[LAYER_LANDLOCK]);
 	return 0;
 }
 

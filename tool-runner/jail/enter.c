@@ -13,47 +13,48 @@
 #include "common/io.h"
 #include "common/namespace.h"
 #include "common/path.h"
-#include "proto/parcel.h"
+#include "proto/memfd_value.h"
 #include "tool-runner/jail/root.h"
 #include "tool-runner/jail/trees.h"
 #include "tool-runner/jail/workspace.h"
 
 /* Under version 1, no file could be renamed into another folder. */
-#define FENCE_ABI_MIN 2
+#define LANDLOCK_ABI_MIN 2
 
 extern const struct sock_fprog jail_filter, idmapped_jail_filter;
 
-void jail_fence_state(struct layer_state *layer)
+void jail_landlock_state(struct layer_state *layer)
 {
-	layer->active = fence_abi() >= FENCE_ABI_MIN;
+	layer->active = landlock_abi() >= LANDLOCK_ABI_MIN;
 	if (!layer->active)
 		layer_off(layer, "Boot Linux 5.19 or later with landlock in its lsm= option",
 			  "this kernel has no Landlock, or only its first version");
 }
 
-int jail_fence(const struct plan *plan, int program, struct error *err)
+int jail_landlock(const struct plan *plan, int program, struct error *err)
 {
 	const char *const writable[] = { "/tmp", "/var/tmp", "/dev", "/proc", plan->home };
 	const char *const readable[] = { "/etc", "/run" };
-	struct fence fence;
+	struct landlock landlock;
 
-	if (fence_abi() < FENCE_ABI_MIN)
+	if (landlock_abi() < LANDLOCK_ABI_MIN)
 		return 0;
-	try(fence_open(&fence, true, err));
-	try(fence_allow(&fence, "/", FENCE_LIST, err));
-	try(fence_allow_fd(&fence, program, FENCE_RUN, err));
+	try(landlock_open(&landlock, true, err));
+	try(landlock_allow(&landlock, "/", LANDLOCK_LIST, err));
+	try(landlock_allow_fd(&landlock, program, LANDLOCK_RUN, err));
 	FOR_EACH(path, writable)
-		try(fence_allow(&fence, *path, FENCE_ALL, err));
+		try(landlock_allow(&landlock, *path, LANDLOCK_ALL, err));
 	FOR_EACH(path, readable)
-		try(fence_allow(&fence, *path, FENCE_READ, err));
+		try(landlock_allow(&landlock, *path, LANDLOCK_READ, err));
 	for (const struct bind *bind = plan->binds; bind < plan->binds + plan->count; bind++)
 		/* Those have the rules for /dev and /etc. */
 		if (bind->kind != BIND_DEVICE && bind->kind != BIND_SETTINGS)
-			try(fence_allow(&fence, bind->target,
-					bind->kind == BIND_WRITABLE && !bind->read_only ? FENCE_ALL
-											: FENCE_RUN,
-					err));
-	return fence_close(&fence, err);
+			try(landlock_allow(&landlock, bind->target,
+					   bind->kind == BIND_WRITABLE && !bind->read_only
+						   ? LANDLOCK_ALL
+						   : LANDLOCK_RUN,
+					   err));
+	return landlock_enforce(&landlock, err);
 }
 
 int jail_filter_syscalls(bool idmapped, struct error *err)
@@ -109,7 +110,7 @@ static int build(const struct entry *entry, struct error *err)
 	try(workspace_guard(entry->plan, brief, err));
 	try(root_seal(err));
 	umask(users_umask);
-	int file = parcel_wrap(brief, err);
+	int file = memfd_value_write(brief, err);
 	return file < 0 ? fail_while(err, file, "cannot write init's brief") : file;
 }
 
@@ -174,7 +175,7 @@ static int enter(struct entry *entry, struct error *err)
 	/* Does nothing, but lets the warden see whether ebpf-lsm really denies. */
 	syscall(SYS_bpf, -1, NULL, 0);
 	try(confine_capabilities(err));
-	try(jail_fence(plan, entry->program, err));
+	try(jail_landlock(plan, entry->program, err));
 	int listener = try(jail_filter_syscalls(plan->by_root, err));
 	try(report_step(entry, &listener, err));
 	return exec_init(entry, brief, err);

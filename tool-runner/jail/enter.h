@@ -30,7 +30,7 @@ struct step {
 void jail_enter(const struct entry *entry) __attribute__((noreturn));
 
 /* The landlock layer. `program` may be run too. */
-int jail_fence(const struct plan *plan, int program, struct error *err);
-void jail_fence_state(struct layer_state *layer);
+int jail_landlock(const struct plan *plan, int program, struct error *err);
+void jail_landlock_state(struct layer_state *layer);
 /* The seccomp layer. Returns the listener for its notifications. */
 int jail_filter_syscalls(bool idmapped, struct error *err);

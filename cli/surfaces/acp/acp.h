@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/session.h"
+#include "cli/session/session.h"
 #include "common/jsonrpc.h"
 
 #define ACP_NOT_FOUND (-32002)
@@ -42,7 +42,7 @@ int acp_read_prompt(json_t *blocks, struct buf *text, struct error *err);
 /* A descriptor from which one adapter can read the key, while `key` stays as it is. */
 int key_lend(int key, struct error *err);
 
-bool is_conversation(const struct history *history);
+bool is_conversation(const struct ledger_view *recorded);
 /* The result of session/list. */
 json_t *sessions_list(json_t *params);
 

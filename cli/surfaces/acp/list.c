@@ -1,17 +1,17 @@
 /* The conversations that an editor can go back to, whether it or `ezaf run` began them. */
 #include <time.h>
 
-#include "cli/runs/ledgers.h"
+#include "cli/ledger/runs.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
 
 #define PAGE 50
 #define TITLE_MAX 100
 
-bool is_conversation(const struct history *history)
+bool is_conversation(const struct ledger_view *recorded)
 {
-	return streq(get_str(history->header, "mode"), "agent") &&
-	       !json_object_get(history->header, "ancestors");
+	return streq(get_str(recorded->header, "mode"), "agent") &&
+	       !json_object_get(recorded->header, "ancestors");
 }
 
 static void note(void *info, json_t *record)
@@ -34,14 +34,14 @@ static void note(void *info, json_t *record)
 static json_t *describe(const char *id)
 {
 	autojson json_t *info = map_of("sessionId", val_str(id));
-	autohistory struct history history = { note, info };
+	autoview struct ledger_view recorded = { note, info };
 	autofree char *ledger = ledger_of(id);
 	struct error unused;
 
-	if (history_open(&history, ledger, HISTORY_READ, &unused) < 0 ||
-	    !is_conversation(&history) || !get_str(info, "title"))
+	if (ledger_view_open(&recorded, ledger, LEDGER_FOR_READ, &unused) < 0 ||
+	    !is_conversation(&recorded) || !get_str(info, "title"))
 		return NULL;
-	map_put(info, "cwd", get_ref(history.settings, "workspace"));
+	map_put(info, "cwd", get_ref(recorded.settings, "workspace"));
 	return steal(info);
 }
 

@@ -2,8 +2,8 @@
 #include <event2/http.h>
 #include <unistd.h>
 
-#include "cli/agent/tools.h"
-#include "cli/signals.h"
+#include "cli/base/signals.h"
+#include "cli/confined/agent/tools.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
 

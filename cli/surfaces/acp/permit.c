@@ -1,9 +1,9 @@
 /* Approvals, and the agent's questions, as session/request_permission. */
 #include <inttypes.h>
 
-#include "cli/describe.h"
 #include "cli/stage/stage.h"
 #include "cli/surfaces/acp/acp.h"
+#include "cli/term/describe.h"
 
 /* Each id is what the user would type on a terminal. */
 static const struct verdict {

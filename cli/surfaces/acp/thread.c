@@ -1,12 +1,12 @@
 /* One of the editor's sessions, which is one run. Stdin and stdout lead to the first process. */
 #include <unistd.h>
 
-#include "cli/agent/driver.h"
-#include "cli/command.h"
-#include "cli/places.h"
-#include "cli/policy/servers.h"
-#include "cli/report.h"
-#include "cli/runs/ledgers.h"
+#include "cli/base/places.h"
+#include "cli/commands/command.h"
+#include "cli/config/policy/servers.h"
+#include "cli/confined/agent/driver.h"
+#include "cli/ledger/runs.h"
+#include "cli/session/summary.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -203,32 +203,32 @@ static int add_servers(json_t *options, json_t *servers, json_t *notes, struct e
 	return 0;
 }
 
-static int recall(struct history *history, json_t *options, const char *id, struct error *err)
+static int recall(struct ledger_view *recorded, json_t *options, const char *id, struct error *err)
 {
 	autofree char *ledger = run_id_valid(id) ? ledger_of(id) : NULL, *runs = place_runs();
 
 	if (!ledger || access(ledger, F_OK) < 0)
 		return fail(err, -ENOENT, "there is no session \"%.64s\". `ezaf runs` lists them",
 			    id ?: "");
-	try(history_open(history, ledger, HISTORY_WRITE, err));
-	if (!is_conversation(history))
+	try(ledger_view_open(recorded, ledger, LEDGER_FOR_WRITE, err));
+	if (!is_conversation(recorded))
 		return fail(err, -EINVAL, "the run %s is no conversation with EZAF's agent", id);
-	if (!streq(get_str(history->settings, "workspace"), get_str(options, "workspace")))
+	if (!streq(get_str(recorded->settings, "workspace"), get_str(options, "workspace")))
 		return fail(err, -EINVAL, "that session belongs to %s. Open that folder",
-			    get_str(history->settings, "workspace"));
-	map_put(options, "stage", json_boolean(get_bool(history->settings, "staged")));
-	if (get_bool(json_object_get(history->settings, "jail"), "read_only"))
+			    get_str(recorded->settings, "workspace"));
+	map_put(options, "stage", json_boolean(get_bool(recorded->settings, "staged")));
+	if (get_bool(json_object_get(recorded->settings, "jail"), "read_only"))
 		map_put(options, "read-only", json_true());
 	/* Outside the user's state, anyone may have written approvals into it. */
-	history->adopted = !path_within(ledger, runs);
-	if (history->adopted)
-		history_forget_approvals(history);
+	recorded->adopted = !path_within(ledger, runs);
+	if (recorded->adopted)
+		ledger_view_forget_approvals(recorded);
 	return 0;
 }
 
 static int prepare(struct thread *thread, const struct jsonrpc_message *opening, struct error *err)
 {
-	static struct history history;
+	static struct ledger_view recorded;
 	struct session *session = &thread->session;
 	json_t *params = opening->params;
 
@@ -237,8 +237,8 @@ static int prepare(struct thread *thread, const struct jsonrpc_message *opening,
 			err));
 	if (streq(opening->method, "session/new"))
 		return 0;
-	session->resumes = &history;
-	return recall(&history, session->options, get_str(params, "sessionId"), err);
+	session->resumes = &recorded;
+	return recall(&recorded, session->options, get_str(params, "sessionId"), err);
 }
 
 int thread_main(json_t *options, struct model *model, const struct jsonrpc_message *opening)

@@ -1,8 +1,8 @@
 /* A run's records and output as session/update, whether they are live or from a ledger. */
-#include "cli/agent/compact.h"
-#include "cli/agent/prepare.h"
-#include "cli/describe.h"
+#include "cli/confined/agent/compact.h"
+#include "cli/confined/agent/prepare.h"
 #include "cli/surfaces/acp/acp.h"
+#include "cli/term/describe.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
@@ -172,7 +172,7 @@ static void remark(struct view *view, struct card *card, const char *text)
 		view_say(view, "agent_thought_chunk", val_str(line));
 }
 
-/* The agent's own errands are not shown. */
+/* The agent's own pending effects are not shown. */
 static void on_request(struct view *view, struct card *card, json_t *record)
 {
 	if (!get_str(record, "call") || !get_str(record, "id"))
@@ -275,8 +275,8 @@ static void replay_record(void *context, json_t *record)
 int view_replay(const struct view *live, const char *ledger, struct error *err)
 {
 	struct view view = { live->id, live->workspace };
-	autohistory struct history history = { replay_record, &view };
-	int r = history_open(&history, ledger, HISTORY_READ, err);
+	autoview struct ledger_view recorded = { replay_record, &view };
+	int r = ledger_view_open(&recorded, ledger, LEDGER_FOR_READ, err);
 
 	LIST_FOREACH_SAFE(card, &view.cards, link) {
 		card_add_line(card, "the run was stopped first");

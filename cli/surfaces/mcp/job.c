@@ -1,5 +1,5 @@
 /* A tools/call as an effect. Its answer is what EZAF's own agent would be told. */
-#include "cli/agent/call.h"
+#include "cli/confined/agent/call.h"
 #include "cli/surfaces/mcp/server.h"
 #include "common/text.h"
 
@@ -10,7 +10,7 @@
 struct job {
 	LIST_ENTRY(job) link;
 	struct mcp_client *client;
-	struct errand *errand;
+	struct pending_effect *pending;
 	struct call call;
 	json_t *id, *token;
 	int64_t progress, told_ms;
@@ -31,7 +31,7 @@ static void tell_progress(struct job *job, json_t *text)
 					 val_int(++job->progress), "message", text);
 
 	job->told_ms = monotonic_ms();
-	if (job->token && !job->errand->cancelled)
+	if (job->token && !job->pending->cancelled)
 		mcp_send(job->client,
 			 jsonrpc_request(NULL, "notifications/progress", steal(params)));
 }
@@ -69,14 +69,14 @@ static void on_result(void *context, json_t *result)
 	bool fronted = streq(job->call.tool->effect, "mcp.call");
 
 	call_take_result(&job->call, result);
-	if (!job->errand->cancelled)
+	if (!job->pending->cancelled)
 		answer(job, fronted ? json_object_get(result, "value") : NULL);
 	job_free(job);
 }
 
 void job_start(struct mcp_client *client, json_t *id, json_t *params)
 {
-	static const struct errand_ops ops = { on_output, on_result };
+	static const struct pending_effect_ops ops = { on_output, on_result };
 	json_t *meta = json_object_get(params, "_meta"),
 	       *arguments = json_object_get(params, "arguments"),
 	       *token = json_object_get(meta, "progressToken");
@@ -94,11 +94,11 @@ void job_start(struct mcp_client *client, json_t *id, json_t *params)
 		job_free(job);
 		return;
 	}
-	job->errand = errand_start(client->caller->desk, client->caller,
-				   map_of("effect", val_str(job->call.tool->effect), "args",
-					  json_incref(job->call.args), "call",
-					  get_ref(meta, "claudecode/toolUseId")),
-				   &ops, job);
+	job->pending = pending_effect_start(client->connection->protocol_server, client->connection,
+					    map_of("effect", val_str(job->call.tool->effect),
+						   "args", json_incref(job->call.args), "call",
+						   get_ref(meta, "claudecode/toolUseId")),
+					    &ops, job);
 }
 
 void job_cancel(struct mcp_client *client, json_t *id)
@@ -107,7 +107,7 @@ void job_cancel(struct mcp_client *client, json_t *id)
 
 	LIST_FOREACH(job, &client->jobs, link)
 		if (json_equal(job->id, id))
-			errand_cancel(job->errand);
+			pending_effect_cancel(job->pending);
 }
 
 void jobs_show_life(struct mcp_client *client)

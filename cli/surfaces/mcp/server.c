@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "cli/surfaces/protocols.h"
+#include "cli/confined/protocols.h"
 #include "common/process.h"
 #include "version.h"
 
@@ -24,7 +24,7 @@ void mcp_send(void *client, json_t *message)
 	autobuf struct buf line = { 0 };
 
 	jsonrpc_write(&line, message);
-	caller_write(((struct mcp_client *)client)->caller, line.data, line.len);
+	connection_write(((struct mcp_client *)client)->connection, line.data, line.len);
 }
 
 static void refuse(struct mcp_client *client, json_t *id, int code, const char *what,
@@ -138,9 +138,9 @@ static int on_message(void *context, const struct jsonrpc_message *message, stru
 /* A client that has stopped writing still gets its answers, for as long as it is there to read. */
 static bool is_finished(const struct mcp_client *client)
 {
-	return client->caller->heard_end &&
+	return client->connection->heard_end &&
 	       ((LIST_EMPTY(&client->jobs) && json_array_size(client->waiting) == 0) ||
-		(!client->caller->line && poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
+		(!client->connection->line && poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
 }
 
 static void tend(evutil_socket_t fd, short what, void *context)
@@ -149,21 +149,22 @@ static void tend(evutil_socket_t fd, short what, void *context)
 
 	jobs_show_life(client);
 	if (is_finished(client))
-		caller_end(client->caller);
+		connection_end(client->connection);
 	else if (!LIST_EMPTY(&client->jobs) || json_array_size(client->waiting) > 0)
 		timer_start(client->tick, TICK_MS);
 }
 
-static void receive(struct caller *caller, const char *data, size_t len)
+static void receive(struct connection *connection, const char *data, size_t len)
 {
-	struct mcp_client *client = caller->state;
+	struct mcp_client *client = connection->state;
 
-	if (!client->caller)
+	if (!client->connection)
 		*client = (struct mcp_client){
-			caller,
+			connection,
 			{ on_message, client },
-			evtimer_new(caller->desk->peer.base, tend, client),
-			.toolbox = { caller->desk->settings, json_object(), .lent = true },
+			evtimer_new(connection->protocol_server->peer.base, tend, client),
+			.toolbox = { connection->protocol_server->settings, json_object(),
+				     .lent = true },
 			.found = json_object(),
 			.waiting = json_array(),
 		};
@@ -172,9 +173,9 @@ static void receive(struct caller *caller, const char *data, size_t len)
 	tend(-1, 0, client);
 }
 
-static void close_client(struct caller *caller)
+static void close_client(struct connection *connection)
 {
-	struct mcp_client *client = caller->state;
+	struct mcp_client *client = connection->state;
 
 	jobs_free(client);
 	event_clear(&client->tick);
@@ -185,9 +186,9 @@ static void close_client(struct caller *caller)
 	free(client->listings);
 }
 
-static size_t holds(const struct caller *caller)
+static size_t holds(const struct connection *connection)
 {
-	return ((const struct mcp_client *)caller->state)->reader.line.capacity;
+	return ((const struct mcp_client *)connection->state)->reader.line.capacity;
 }
 
 const struct protocol mcp_protocol = { "MCP",   "mcp",        sizeof(struct mcp_client),

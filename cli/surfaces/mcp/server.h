@@ -1,12 +1,12 @@
 /* One MCP client's connection, as the files of this folder share it. */
 #pragma once
 
-#include "cli/agent/tools.h"
-#include "cli/surfaces/desk.h"
+#include "cli/confined/agent/tools.h"
+#include "cli/confined/protocol_server.h"
 #include "common/jsonrpc.h"
 
 struct mcp_client {
-	struct caller *caller;
+	struct connection *connection;
 	struct jsonrpc_reader reader;
 	struct event *tick;
 	LIST_HEAD(, job) jobs;

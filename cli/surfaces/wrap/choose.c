@@ -1,9 +1,9 @@
 #include "cli/surfaces/wrap/choose.h"
 
-#include "cli/model.h"
-#include "cli/options.h"
-#include "cli/policy/choose.h"
-#include "cli/surfaces/wrap/profile.h"
+#include "cli/config/model.h"
+#include "cli/config/options.h"
+#include "cli/config/policy/choose.h"
+#include "cli/config/profile.h"
 
 static const char *first_of(json_t *profile, const char *key)
 {

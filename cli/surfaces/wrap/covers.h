@@ -1,7 +1,7 @@
 /* A workspace's own settings for a CLI, which are hidden from it because they can run commands. */
 #pragma once
 
-#include "cli/session.h"
+#include "cli/session/session.h"
 
 struct covers {
 	struct session *session;

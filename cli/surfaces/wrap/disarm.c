@@ -1,6 +1,6 @@
 #include "cli/surfaces/wrap/disarm.h"
 
-#include "cli/places.h"
+#include "cli/base/places.h"
 #include "common/git.h"
 
 /* Where git looks first for the git that it starts in a submodule. */

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/places.h"
+#include "cli/base/places.h"
 #include "common/io.h"
 #include "proto/home.h"
 #include "proto/ledger.h"

@@ -1,10 +1,10 @@
-/* `ezaf hook`, in the UI jail. It only carries bytes: the desk reads them, in ask.c. */
-#include "cli/surfaces/wrap/hook.h"
+/* `ezaf hook`, in the UI jail. It only carries bytes: the protocol server reads them, in ask.c. */
+#include "proto/hook.h"
 
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/surfaces/protocols.h"
+#include "cli/commands/command.h"
+#include "cli/confined/protocols.h"
 #include "common/io.h"
 
 static int make_request(json_t *options, struct buf *request, struct error *err)

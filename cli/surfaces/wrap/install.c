@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/places.h"
+#include "cli/base/places.h"
 #include "common/io.h"
 #include "common/path.h"
 

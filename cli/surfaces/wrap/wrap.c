@@ -1,21 +1,21 @@
 /* `ezaf wrap`: the user's half. What the CLI sends is read by a confined child, in serve.c. */
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/foreground.h"
-#include "cli/options.h"
-#include "cli/report.h"
-#include "cli/surfaces/protocols.h"
+#include "cli/commands/command.h"
+#include "cli/config/options.h"
+#include "cli/config/profile.h"
+#include "cli/confined/protocols.h"
+#include "cli/confined/wrap/serve.h"
+#include "cli/session/foreground.h"
+#include "cli/session/summary.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "cli/surfaces/wrap/covers.h"
 #include "cli/surfaces/wrap/disarm.h"
 #include "cli/surfaces/wrap/home.h"
-#include "cli/surfaces/wrap/hook.h"
 #include "cli/surfaces/wrap/install.h"
-#include "cli/surfaces/wrap/profile.h"
-#include "cli/surfaces/wrap/serve.h"
 #include "common/path.h"
 #include "proto/home.h"
+#include "proto/hook.h"
 
 #define EXIT_NOT_FOUND 127
 
@@ -217,7 +217,7 @@ int command_wrap(json_t *options)
 	*session = (struct session){ options,
 				     get_str(options, "mode"),
 				     .model = r == 0 ? &wrap.model : NULL,
-				     .agent = &wrap_desk_program,
+				     .agent = &wrap_program,
 				     .agent_context = json_object(),
 				     .prepare = prepare };
 	wrap.foreground.suspends = get_str(wrap.profile, "title");

@@ -1,0 +1,8 @@
+sources = files(
+  'json.c', 'junit.c', 'places.c', 'scratch.c', 'signals.c', 'sibling.c',
+)
+needs = [proto]
+cli_base = declare_dependency(
+  dependencies: needs,
+  link_with: static_library('cli-base', sources, dependencies: needs),
+)

@@ -1,0 +1,130 @@
+/* `ezaf doctor`: builds a real jail, runs a command in it, and says what was in force. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/base/json.h"
+#include "cli/base/scratch.h"
+#include "cli/commands/command.h"
+#include "cli/session/session.h"
+#include "cli/term/screen.h"
+#include "proto/layer.h"
+
+static const char *const purposes[LAYER_COUNT] = {
+	[LAYER_NAMESPACES] = "the host's files, processes and network do not exist in the jail",
+	[LAYER_SECCOMP] = "only listed syscalls are allowed",
+	[LAYER_LANDLOCK] = "a second fence around files",
+	[LAYER_EBPF_NET] = "denies and reports traffic beyond the jail's loopback",
+	[LAYER_EBPF_LSM] = "denies and reports mounts, bpf, user namespaces, modules and keyrings",
+};
+
+static json_t *failed_examination(const char *message)
+{
+	json_t *layers = json_object();
+	/* Each of EZAF's errors gives its cause and then its fix. */
+	const char *fix = strstr(message, ". ");
+
+	for (enum layer i = 0; i < LAYER_COUNT; i++)
+		map_put(layers, layer_names[i],
+			i == LAYER_NAMESPACES
+				? map_of("active", json_false(), "reason",
+					 val_bytes(message,
+						   fix ? (size_t)(fix - message) : strlen(message)),
+					 "fix", fix ? val_str(fix + 2) : NULL)
+				: map_of("active", json_false(), "reason",
+					 val_str("no jail could be built")));
+	return map_of("layers", layers);
+}
+
+static json_t *examine(json_t *options)
+{
+	__attribute__((cleanup(scratch_remove))) char *workspace = NULL;
+	static struct session session;
+	struct error err;
+
+	if (scratch_make("doctor", &workspace, &err) < 0)
+		return failed_examination(err.text);
+	map_put(options, "workspace", val_str(workspace));
+	session = (struct session){ options, "exec", .unrecorded = true };
+	if (session_open(&session) == 0)
+		session_request(&session, "shell.run", map_of("command", val_str("true")));
+
+	json_t *result = session_await(&session, &session.result);
+	session_end(&session, "done", NULL);
+	if (!session_finish(&session))
+		return failed_examination(session.failure.text);
+	if (get_int(json_object_get(result, "value"), "exit_code", -1) != 0)
+		return failed_examination(get_str(json_object_get(result, "value"), "hint")
+		                                  ?: get_str(result, "reason") ?: "the jail cannot run a shell");
+	return map_of("layers", get_ref(session.facts, "layers"), "limits",
+		      get_ref(session.facts, "limits"));
+}
+
+static void show_layers(struct screen *screen, json_t *layers)
+{
+	for (enum layer i = 0; i < LAYER_COUNT; i++) {
+		json_t *layer = json_object_get(layers, layer_names[i]);
+		bool active = get_bool(layer, "active");
+		autofree char *line =
+			xasprintf("%-11s %-4s %s", layer_names[i], active ? "on" : "off",
+				  active ? purposes[i] : get_str(layer, "reason"));
+
+		screen_lines(screen,
+			     active               ? STYLE_GREEN
+			     : i <= LAYER_SECCOMP ? STYLE_RED
+						  : STYLE_YELLOW,
+			     "", line);
+		screen_lines(screen, STYLE_PLAIN,
+			     "                 Fix: ", get_str(layer, "fix") ?: "");
+	}
+}
+
+static void show_limits(struct screen *screen, json_t *limits)
+{
+	static const struct {
+		const char *key, *name, *unit;
+		int64_t scale;
+	} rows[] = {
+		{ "memory", "memory", "MiB", MiB },
+		{ "processes", "processes", "with threads", 1 },
+		{ "cpu_seconds", "cpu-time", "s for each process", 1 },
+		{ "tmp", "tmp-size", "MiB", MiB },
+	};
+
+	screen_lines(screen, STYLE_PLAIN, "", "\n");
+	FOR_EACH(row, rows) {
+		json_t *limit = json_object_get(limits, row->key);
+		autofree char *line = xasprintf(
+			"%-11s %" PRId64 " %s, by %s%s", row->name,
+			get_int(limit, "limit", 0) / row->scale, row->unit, get_str(limit, "by"),
+			streq(get_str(limit, "by"), "watchdog")
+				? " (best effort; a delegated cgroup v2 memory controller makes it exact)"
+				: "");
+
+		screen_lines(screen, STYLE_PLAIN, "", line);
+	}
+}
+
+int command_doctor(json_t *options)
+{
+	/* It reports on a missing layer rather than stopping at it. */
+	autojson json_t *required = get_ref(options, "require");
+	json_object_del(options, "require");
+
+	autojson json_t *report = examine(options);
+	json_t *layers = json_object_get(report, "layers");
+	bool fit = get_bool(json_object_get(layers, "namespaces"), "active") &&
+		   get_bool(json_object_get(layers, "seccomp"), "active");
+	struct screen screen;
+
+	FOR_ITEMS(name, required)
+		fit &= get_bool(json_object_get(layers, json_string_value(name)), "active");
+	screen_init(&screen, STDOUT_FILENO);
+	if (get_bool(options, "json")) {
+		json_print(report);
+	} else {
+		show_layers(&screen, layers);
+		if (json_object_get(report, "limits"))
+			show_limits(&screen, json_object_get(report, "limits"));
+	}
+	return fit ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,104 @@
+#include "cli/config/expect.h"
+
+#include "cli/config/policy/rule.h"
+#include "common/flags.h"
+
+#define PATTERNS_MAX 1024
+
+static int read_patterns(const struct config *config, json_t *map, const char *key, json_t *expect,
+			 struct error *err)
+{
+	json_t *given = json_object_get(map, key), *patterns = json_array();
+	autojson json_t *list =
+		json_is_object(given) ? list_of(json_incref(given)) : json_incref(given);
+
+	map_put(expect, key, patterns);
+	if (!json_is_array(list) || json_array_size(list) > PATTERNS_MAX)
+		return config_fail(
+			config, map, key, err,
+			"\"%s\" takes a list of up to %d patterns, such as [{effect: shell.run}]",
+			key, PATTERNS_MAX);
+	FOR_ITEMS(item, list) {
+		/* A word by itself is an effect. */
+		autojson json_t *whole = json_is_string(item) ? map_of("effect", json_incref(item))
+							      : json_incref(item);
+		json_t *pattern = json_object();
+
+		list_add(patterns, pattern);
+		if (json_object_size(whole) == 0)
+			return config_fail(config, map, key, err, "pattern %zu says nothing",
+					   item_at + 1);
+		if (json_is_string(item) && effects_check(json_string_value(item), err) < 0)
+			return config_blame(config, map, key, err);
+		try(pattern_read(config, whole, (const char *[]){ NULL }, pattern, err));
+		/* A path also matches what a command changed. */
+		if (!json_object_get(pattern, "path"))
+			try(pattern_check_can_match(config, whole, pattern, err));
+	}
+	return 0;
+}
+
+static int read_handlers(const struct config *config, json_t *map, const char *key, json_t *expect,
+			 struct error *err)
+{
+	json_t *given = json_object_get(map, key), *handlers = json_object(), *value;
+	const char *effect;
+
+	map_put(expect, key, handlers);
+	if (!json_is_object(given))
+		return config_fail(
+			config, map, key, err,
+			"\"handlers\" names one for each effect, as in {shell.run: local}");
+	json_object_foreach(given, effect, value) {
+		if (effects_check(effect, err) < 0)
+			return config_blame(config, given, effect, err);
+		map_put(handlers, effect, words_read(config, given, effect, err));
+		if (!json_object_get(handlers, effect))
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static int read_count(const struct config *config, json_t *map, const char *key, json_t *expect,
+		      struct error *err)
+{
+	return flag_set(&(struct flag){ key, FLAG_COUNT }, get_str(map, key) ?: "", expect, err) < 0
+		       ? config_blame(config, map, key, err)
+		       : 0;
+}
+
+int expect_read(const struct config *config, json_t *map, json_t *expect, struct error *err)
+{
+	static const struct {
+		const char *key;
+		int (*read)(const struct config *, json_t *, const char *, json_t *,
+			    struct error *);
+	} readers[] = {
+		{ "require", read_patterns },  { "forbid", read_patterns },
+		{ "order", read_patterns },    { "needs", read_patterns },
+		{ "allowed", read_patterns },  { "bypass", read_patterns },
+		{ "handlers", read_handlers }, { "max_retries", read_count },
+	};
+	const char *keys[ARRAY_SIZE(readers) + 1] = { 0 };
+
+	FOR_EACH(reader, readers)
+		keys[reader - readers] = reader->key;
+	try(config_check_keys(config, map, keys, err));
+	FOR_EACH(reader, readers)
+		if (json_object_get(map, reader->key))
+			try(reader->read(config, map, reader->key, expect, err));
+	return 0;
+}
+
+int expect_load(const char *path, json_t *expect, struct error *err)
+{
+	autoconfig struct config config = { 0 };
+
+	if (!path)
+		return 0;
+	try(config_load(&config, path, err));
+	if (config.root && !json_is_object(config.root))
+		return fail(err, -EINVAL,
+			    "%s:1: expectations have keys such as `require:` and `needs:`", path);
+	return expect_read(&config, config.root, expect, err);
+}

@@ -1,0 +1,51 @@
+#include "cli/config/key_command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "common/buf.h"
+#include "common/io.h"
+
+/* An activated .venv/bin is the agent's to write, and nothing from there runs outside a jail. */
+static void leave_workspace(const char *workspace)
+{
+	autofree char *real = xrealpath(workspace);
+	autojson json_t *dirs = real ? list_of(val_str(real)) : NULL;
+	autofree char *path = place_path_outside(dirs);
+
+	if (setenv("PATH", *path ? path : "/usr/bin:/bin", true) < 0 || chdir("/") < 0)
+		die("cannot run --key-command: %m");
+}
+
+int key_command_run(const char *command, const char *workspace, struct error *err)
+{
+	int ends[2], status;
+
+	/* Non-blocking, so that a command which prints more than a pipe holds fails and does not
+	 * hang. */
+	if (pipe2(ends, O_NONBLOCK) < 0)
+		return fail(err, -errno, "cannot run --key-command: %m");
+
+	autoclose int key = ends[0], output = ends[1];
+	pid_t pid = fork();
+	if (pid == 0) {
+		/* Our own stdin may be the task, or a stream of effects. */
+		int input = isatty(STDIN_FILENO) ? STDIN_FILENO : open("/dev/null", O_RDONLY);
+
+		leave_workspace(workspace);
+		signal(SIGPIPE, SIG_DFL);
+		if (arrange_fds((int[]){ input, output, STDERR_FILENO }, 3) == 0)
+			execl("/bin/sh", "sh", "-c", command, NULL);
+		die("cannot run --key-command: %m");
+	}
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return fail(err, -errno, "cannot run --key-command: %m");
+	if (status != 0)
+		return fail(
+			err, -EINVAL,
+			"--key-command failed. It must print the key and exit 0, from any folder");
+	return steal_fd(key);
+}

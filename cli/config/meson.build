@@ -1,0 +1,21 @@
+presets = files(
+  '../../deploy/policies/ci.yaml', '../../deploy/policies/read-only.yaml',
+  '../../deploy/policies/workspace.yaml',
+)
+install_data(presets, install_dir: get_option('datadir') / 'ezaf/policies')
+embedded = presets + files(
+  'profiles/claude.yaml', 'profiles/codex.yaml', 'profiles/gemini.yaml', 'profiles/opencode.yaml',
+  'profiles/other.yaml',
+)
+sources = files(
+  'approvals.c', 'expect.c', 'git_user.c', 'hosts.c', 'jail.c', 'key_command.c', 'model.c',
+  'options.c', 'policy/choose.c', 'policy/file.c', 'policy/preset.c', 'policy/rule.c',
+  'policy/servers.c', 'profile.c', 'secrets.c', 'settings.c',
+)
+needs = [cli_base, config]
+cli_config = declare_dependency(
+  dependencies: needs,
+  link_with: static_library('cli-config', sources,
+    custom_target(output: 'embedded.h', input: embedded, command: touch),
+    c_args: embed_args, dependencies: needs),
+)

@@ -1,0 +1,223 @@
+#include "cli/config/model.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "cli/config/key_command.h"
+#include "cli/config/options.h"
+#include "common/io.h"
+#include "proto/vendor.h"
+
+/* How the first `ezaf` tells the second of the pipe, and of the variable that it replaces. */
+#define KEY_FD "EZAF_KEY_FD"
+#define KEY_SOURCE "EZAF_KEY_SOURCE"
+
+/* These may hold a password, so the adapter gets them in its environment, which is private. */
+static const char *const proxy_variables[] = { "https_proxy", "HTTPS_PROXY", "all_proxy",
+					       "ALL_PROXY",   "no_proxy",    "NO_PROXY",
+					       NULL };
+static const char *const ca_variables[] = { "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+					    NULL };
+
+static const char *nonempty(const char *variable)
+{
+	const char *value = variable ? getenv(variable) : NULL;
+
+	return value && *value ? value : NULL;
+}
+
+/* The variable that has, or had, this vendor's key. */
+static const char *key_source(const struct vendor *vendor)
+{
+	const char *const names[] = { vendor->key_variable, vendor->other_variable };
+
+	FOR_EACH(name, names)
+		if (nonempty(*name) || streq(getenv(KEY_SOURCE), *name))
+			return *name;
+	return NULL;
+}
+
+bool model_key_is_set(const struct vendor *vendor)
+{
+	return key_source(vendor);
+}
+
+/* Unless the user names one: that of the first vendor whose key is in the environment. */
+static const char *model_name(json_t *options)
+{
+	if (get_str(options, "model"))
+		return get_str(options, "model");
+	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
+		if (vendor->default_model && key_source(vendor))
+			return vendor->default_model;
+	return NULL;
+}
+
+bool model_takes_variable(const char *name)
+{
+	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
+		if (streq(name, vendor->url_variable))
+			return true;
+	return in_list(name, proxy_variables) || in_list(name, ca_variables);
+}
+
+static void pipe_key(json_t *options, char **env)
+{
+	const char *model = model_name(options), *name;
+	const struct vendor *vendor;
+	struct error unused;
+	int ends[2];
+
+	if (!model || model_parse(model, &vendor, &name, &unused) < 0 || !key_source(vendor))
+		return;
+
+	/* A pipe holds at least a page. The adapter refuses a key that is longer still. */
+	const char *key = getenv(key_source(vendor)) ?: "";
+	if (pipe2(ends, O_NONBLOCK) < 0 || write(ends[1], key, strlen(key)) < 0)
+		die("cannot pass the key on: %m");
+	close(ends[1]);
+	env[0] = xasprintf(KEY_FD "=%d", ends[0]);
+	env[1] = xasprintf(KEY_SOURCE "=%s", key_source(vendor));
+}
+
+static bool is_key_given(json_t *options)
+{
+	return get_str(options, "key-file") || json_object_get(options, "key-fd");
+}
+
+bool model_uses_key_command(json_t *options)
+{
+	return get_str(options, "key-command") && !is_key_given(options);
+}
+
+static void pipe_from_command(json_t *options, char **env)
+{
+	struct error err;
+	int key = key_command_run(get_str(options, "key-command"),
+				  get_str(options, "workspace") ?: ".", &err);
+
+	if (key < 0) {
+		log_line("%s", err.text);
+		_exit(2);
+	}
+	env[0] = xasprintf(KEY_FD "=%d", key);
+}
+
+void model_pipe_key(json_t *options, char *env[static 2])
+{
+	if (model_uses_key_command(options))
+		pipe_from_command(options, env);
+	else if (!is_key_given(options))
+		pipe_key(options, env);
+}
+
+bool model_has_key(json_t *options)
+{
+	const char *model = model_name(options), *name;
+	const struct vendor *vendor;
+	struct error unused;
+
+	return model && model_parse(model, &vendor, &name, &unused) == 0 &&
+	       (!vendor->key_variable || get_str(options, "connect") || is_key_given(options) ||
+		getenv(KEY_FD) || nonempty("CREDENTIALS_DIRECTORY"));
+}
+
+static void add_flag(struct model *model, const char *name, const char *value)
+{
+	if (value)
+		list_add(model->flags, val_printf("--%s=%s", name, value));
+}
+
+static int open_key(struct model *model, const struct vendor *vendor, json_t *options,
+		    struct error *err)
+{
+	const char *credentials = nonempty("CREDENTIALS_DIRECTORY");
+	const char *source = model_uses_key_command(options) ? "--key-command" : key_source(vendor);
+	autofree char *credential = credentials ? xasprintf("%s/key", credentials) : NULL;
+	const char *file = get_str(options, "key-file");
+	uint64_t piped;
+
+	model->key = (int)get_int(options, "key-fd", -1);
+	if (model->key >= 0)
+		return fcntl(model->key, F_GETFD) < 0
+			       ? fail(err, -EBADF, "--key-fd %d is not open", model->key)
+			       : 0;
+	if (!file && source && parse_uint(getenv(KEY_FD) ?: "", INT_MAX, &piped)) {
+		model->key = (int)piped;
+		add_flag(model, "key-name", source);
+		if (vendor->other_is_bearer && streq(source, vendor->other_variable))
+			list_add(model->flags, val_str("--bearer"));
+		return 0;
+	}
+	if (!file && !vendor->key_variable)
+		return 0;
+	if (!file && credential && access(credential, F_OK) == 0)
+		file = credential;
+	if (!file)
+		return fail(err, -ENOKEY, "there is no key for %s. Set %s, or give --key-file FILE",
+			    vendor->name, vendor->key_variable);
+	model->key = open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (model->key < 0)
+		return fail(err, -EINVAL, "cannot open the key file %s: %m. Check --key-file",
+			    file);
+	add_flag(model, "key-name", file);
+	return 0;
+}
+
+int model_add_authorities(json_t *options, json_t *flags, struct error *err)
+{
+	const char *file = get_str(options, "ca-file");
+
+	for (const char *const *name = ca_variables; *name && !file; name++)
+		file = nonempty(*name);
+
+	autofree char *real = file ? xrealpath(file) : NULL;
+	if (file && !real)
+		return fail(err, -EINVAL,
+			    "cannot use the CA certificates in %s: %m. Check --ca-file", file);
+	list_add(flags, real ? val_printf("--ca-file=%s", real) : NULL);
+	return 0;
+}
+
+static int add_network(struct model *model, json_t *options, struct error *err)
+{
+	for (const char *const *name = proxy_variables; *name; name++)
+		list_add(model->env,
+			 nonempty(*name) ? val_printf("%s=%s", *name, nonempty(*name)) : NULL);
+	return model_add_authorities(options, model->flags, err);
+}
+
+int model_choose(struct model *model, json_t *options, struct error *err)
+{
+	static const char *const passed_on[] = { "thinking", "max-tokens", "idle-timeout" };
+	const char *full = model_name(options), *name;
+	const struct vendor *vendor;
+
+	*model = (struct model){ .key = -1, .flags = json_array(), .env = json_array() };
+	if (get_str(options, "connect") && !get_str(options, "model"))
+		return fail(err, -ENOKEY,
+			    "the service has no adapter, and so no model. See `ezaf status`");
+	if (!full && (is_key_given(options) || model_uses_key_command(options)))
+		return fail(err, -EINVAL, "whose key is that? Name the model, as in --model %s",
+			    vendors[0].default_model);
+	if (!full)
+		return fail(
+			err, -ENOKEY,
+			"there is no key. Set %s or %s, or give --model VENDOR/NAME and --key-file "
+			"FILE. `ezaf demo` needs neither",
+			vendors[0].key_variable, vendors[1].key_variable);
+	try(model_parse(full, &vendor, &name, err));
+	model->name = xstrdup(full);
+	add_flag(model, "vendor", vendor->name);
+	model->base_url = get_str(options, "base-url") ?: nonempty(vendor->url_variable) ?: get_str(options, "earlier-base-url");
+	model->context_tokens = get_int(options, "context-tokens", 0) ?: vendor->context_tokens;
+	if (get_str(options, "connect"))
+		return 0;
+	add_flag(model, "base-url", model->base_url);
+	FOR_EACH(flag, passed_on)
+		flag_spell(flag_find(option_flags, FOR_MODEL, *flag, err),
+			   json_object_get(options, *flag), model->flags);
+	try(add_network(model, options, err));
+	return open_key(model, vendor, options, err);
+}

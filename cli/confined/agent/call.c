@@ -1,0 +1,133 @@
+#include "cli/confined/agent/call.h"
+
+#include <inttypes.h>
+
+#include "cli/term/describe.h"
+#include "common/text.h"
+
+/* What the model is shown of a stream: this much from each end. */
+#define SHOWN_EACH_END (8 * KiB)
+
+static void add_head_and_tail(struct buf *out, const struct shown *stream)
+{
+	const char *text = buf_str(&stream->text);
+	size_t len = stream->text.len;
+
+	if (len <= 2 * SHOWN_EACH_END) {
+		answer_add_text(out, text, len);
+		return;
+	}
+
+	size_t head = utf8_whole(text, SHOWN_EACH_END),
+	       tail = len - utf8_whole(text, len - SHOWN_EACH_END);
+	answer_add_text(out, text, head);
+	buf_printf(out,
+		   "\n[... %" PRIu64
+		   " bytes cut. To see them, send the output to a file and search it ...]\n",
+		   stream->length - MIN(head + tail, stream->length));
+	answer_add_text(out, text + len - tail, tail);
+}
+
+/* When output is long the streams are cut apart, so that an error is not lost in the middle. */
+static void add_output(struct call *call)
+{
+	if (call->mixed.len <= 2 * SHOWN_EACH_END) {
+		answer_add_text(&call->answer, buf_str(&call->mixed), call->mixed.len);
+		return;
+	}
+	add_head_and_tail(&call->answer, &call->streams[0]);
+	if (call->streams[1].length > 0)
+		buf_puts(&call->answer, "\n[stderr]\n");
+	add_head_and_tail(&call->answer, &call->streams[1]);
+}
+
+void call_init(struct call *call, json_t *from, const struct toolbox *toolbox)
+{
+	struct error err;
+
+	*call = (struct call){ .name = val_str(get_str(from, "id") ?: ""), .args = json_object() };
+	call->tool = tools_take_call(toolbox, get_str(from, "name") ?: "",
+				     json_object_get(from, "input"), call->args, &err);
+	if (!call->tool) {
+		error_prefix(&err, NOT_RUN);
+		call_refuse(call, err.text);
+	}
+}
+
+void call_deinit(struct call *call)
+{
+	json_decref(call->name);
+	json_decref(call->args);
+	buf_free(&call->mixed);
+	FOR_EACH(stream, call->streams)
+		buf_free(&stream->text);
+	buf_free(&call->notes);
+	buf_free(&call->answer);
+}
+
+void call_refuse(struct call *call, const char *why)
+{
+	buf_truncate(&call->answer, 0);
+	buf_puts(&call->answer, why);
+	call->state = CALL_ANSWERED;
+	call->failed = true;
+}
+
+/* Holds little more than will be shown, however much a command prints. */
+static void keep(struct call *call, struct buf *kept, const char *text, size_t len)
+{
+	const size_t each_end = 2 * SHOWN_EACH_END;
+
+	if (call->mixed.len <= 2 * SHOWN_EACH_END)
+		buf_add(&call->mixed, text, len);
+	buf_add(kept, text, len);
+	if (kept->len > 4 * each_end) {
+		memcpy(kept->data + each_end, kept->data + kept->len - each_end, each_end);
+		buf_truncate(kept, 2 * each_end);
+	}
+}
+
+void call_take_text(struct call *call, const char *name, const char *text, size_t len)
+{
+	struct shown *stream = &call->streams[streq(name, "stderr")];
+
+	keep(call, &stream->text, text, len);
+	stream->length += len;
+}
+
+void call_take_output(struct call *call, json_t *record)
+{
+	struct shown *stream = &call->streams[streq(get_str(record, "stream"), "stderr")];
+	int64_t skipped = get_int(record, "skipped", 0);
+	size_t len;
+	const char *text = get_bytes(record, "text", &len);
+
+	if (skipped > 0) {
+		autofree char *note = xasprintf("\n[... %" PRId64 " bytes cut ...]\n", skipped);
+
+		keep(call, &stream->text, note, strlen(note));
+		stream->length += (uint64_t)skipped;
+	}
+	call_take_text(call, get_str(record, "stream"), text, len);
+}
+
+void call_take_result(struct call *call, json_t *record)
+{
+	add_output(call);
+	call->state = CALL_ANSWERED;
+	call->failed = !streq(get_str(record, "status"), "ok");
+	if (call->failed) {
+		answer_start_line(&call->answer);
+		buf_printf(&call->answer, "[%s: %s]", get_str(record, "status") ?: "error",
+			   get_str(record, "reason") ?: "");
+	} else {
+		call->tool->answer(&call->answer, call->args, json_object_get(record, "value"));
+	}
+	buf_puts(&call->answer, buf_str(&call->notes));
+}
+
+json_t *call_message(const struct call *call)
+{
+	return map_of("role", val_str("tool"), "tool_call_id", json_incref(call->name), "content",
+		      val_buf(&call->answer), "is_error", call->failed ? json_true() : NULL);
+}

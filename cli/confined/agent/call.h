@@ -1,0 +1,35 @@
+/* A model's tool call as an effect, and the effect's records as the call's answer. */
+#pragma once
+
+#include "cli/confined/agent/tools.h"
+
+struct call {
+	enum {
+		CALL_WAITING,
+		CALL_RUNNING,
+		CALL_ANSWERED
+	} state;
+	json_t *name; /* the model's id for it */
+	char id[24];  /* its effect's */
+	const struct tool *tool;
+	json_t *args;
+
+	struct buf mixed; /* both streams as they came */
+	struct shown {
+		struct buf text;
+		uint64_t length; /* with what the ledger left out */
+	} streams[2];
+	struct buf notes, answer;
+	bool failed;
+};
+
+/* From an item of `tool_calls`. One that is not fit to run is answered at once. */
+void call_init(struct call *call, json_t *from, const struct toolbox *toolbox);
+void call_deinit(struct call *call);
+void call_refuse(struct call *call, const char *why);
+/* Live output, or the ledger's record of some. */
+void call_take_text(struct call *call, const char *stream, const char *text, size_t len);
+void call_take_output(struct call *call, json_t *record);
+void call_take_result(struct call *call, json_t *record);
+/* The answer, as a message for the model. */
+json_t *call_message(const struct call *call);

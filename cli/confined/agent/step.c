@@ -1,0 +1,398 @@
+#include "cli/confined/agent/step.h"
+
+#include <inttypes.h>
+
+#include "cli/confined/agent/compact.h"
+#include "cli/term/describe.h"
+#include "proto/effect.h"
+
+#define CUT_OFF_MAX 3
+#define SUMMARIES_MAX 3
+#define DEFAULT_CONTEXT_TOKENS 128000
+
+static const char new_jail[] =
+	"[This run was stopped, and has been resumed in a new jail. The project's files are as they "
+	"were left, but background processes, /tmp and HOME are gone.]";
+
+static void request(json_t *actions, const char *id, const char *effect, json_t *args, json_t *call)
+{
+	list_add(actions,
+		 map_of("id", val_str(id), "effect", val_str(effect), "args", args, "call", call));
+}
+
+static void next_id(struct agent *agent, char id[static 24])
+{
+	snprintf(id, 24, "%" PRId64, ++agent->requests);
+}
+
+/* A delegate's last reply is its report. */
+static void yield(struct agent *agent, const char *outcome, const char *reason, json_t *actions)
+{
+	json_t *last = json_array_get(agent->messages, json_array_size(agent->messages) - 1);
+	bool reports = json_object_get(agent->briefing.toolbox.settings, "ancestors") &&
+		       streq(outcome, "done");
+
+	agent->phase = AGENT_IDLE;
+	agent->cut_off = agent->summaries = 0;
+	list_add(actions, map_of("outcome", val_str(outcome), "reason", val_str(reason), "text",
+				 reports ? get_ref(last, "content") : NULL));
+}
+
+static void forget_held(struct agent *agent)
+{
+	val_replace(&agent->held_as, NULL);
+	agent->held = 0;
+	agent->tokens = 0;
+}
+
+static int64_t context_tokens(const struct agent *agent)
+{
+	return get_int(agent->briefing.toolbox.settings, "context_tokens", DEFAULT_CONTEXT_TOKENS);
+}
+
+/* The limit may be lower than we were told, so each further try is half as long. */
+static void ask_for_summary(struct agent *agent, json_t *actions)
+{
+	int64_t tokens = MIN(context_tokens(agent) / 2, compact_estimate(agent->messages, 0) + 1);
+
+	agent->phase = AGENT_SUMMARISING;
+	snprintf(agent->asking, sizeof agent->asking, SUMMARY_ID "%" PRId64, ++agent->requests);
+	request(actions, agent->asking, "model.complete",
+		compact_request(agent->messages, tokens >> agent->summaries++), NULL);
+}
+
+static bool can_compact(const struct agent *agent)
+{
+	return agent->summaries < SUMMARIES_MAX && json_array_size(agent->messages) > 2;
+}
+
+/*
+ * What a whole conversation starts with. Signed reasoning is good only while that stays the same.
+ */
+static json_t *premise(struct agent *agent)
+{
+	const struct briefing *briefing = &agent->briefing;
+	json_t *args = map_of("system", val_buf(&briefing->system), "tools",
+			      tools_declare(&briefing->toolbox));
+	autojson json_t *now = map_of("args", json_copy(args), "model",
+				      get_ref(briefing->toolbox.settings, "model"));
+
+	FOR_ITEMS(message, json_equal(now, agent->premise) ? NULL : agent->messages)
+		json_object_del(message, "reasoning");
+	val_replace(&agent->premise, now);
+	return args;
+}
+
+/* Sends only what the adapter does not hold yet. */
+static void ask_model(struct agent *agent, json_t *actions)
+{
+	if (agent->interrupted) {
+		yield(agent, "cancelled", NULL, actions);
+		return;
+	}
+	if (agent->summaries == 0 && can_compact(agent) &&
+	    agent->tokens + compact_estimate(agent->messages, agent->held) >
+		    context_tokens(agent) / 5 * 4) {
+		ask_for_summary(agent, actions);
+		return;
+	}
+	if (steal_as(agent->in_new_jail, false))
+		list_add(agent->messages,
+			 map_of("role", val_str("user"), "content", val_str(new_jail)));
+
+	json_t *args =
+		agent->held_as ? map_of("after", json_incref(agent->held_as)) : premise(agent);
+	json_t *fresh = json_array();
+	for (size_t i = agent->held; i < json_array_size(agent->messages); i++)
+		list_add(fresh, json_incref(json_array_get(agent->messages, i)));
+	agent->phase = AGENT_ASKING;
+	next_id(agent, agent->asking);
+	map_put(args, "messages", fresh);
+	request(actions, agent->asking, "model.complete", args, NULL);
+}
+
+static void drop_calls(struct agent *agent)
+{
+	while (agent->call_count > 0)
+		call_deinit(&agent->calls[--agent->call_count]);
+	free(steal(agent->calls));
+}
+
+/* Every call gets an answer, in the order of the calls, or the vendor refuses the conversation. */
+static void answer_calls(struct agent *agent)
+{
+	for (struct call *call = agent->calls; call < agent->calls + agent->call_count; call++) {
+		if (call + 1 == agent->calls + agent->call_count) {
+			buf_puts(&call->answer, buf_str(&agent->notes));
+			buf_free(&agent->notes);
+		}
+		list_add(agent->messages, call_message(call));
+	}
+	drop_calls(agent);
+}
+
+/* Calls run side by side, except that one such as a write runs alone, in its place. */
+static void act(struct agent *agent, json_t *actions)
+{
+	bool busy = false, writing = false;
+
+	agent->phase = AGENT_ACTING;
+
+	for (struct call *call = agent->calls; call < agent->calls + agent->call_count; call++) {
+		if (call->state == CALL_WAITING && agent->interrupted)
+			call_refuse(call, NOT_RUN ": the user interrupted.");
+		if (call->state == CALL_WAITING && busy && (writing || call->tool->alone))
+			return;
+		if (call->state == CALL_WAITING) {
+			next_id(agent, call->id);
+			call->state = CALL_RUNNING;
+			request(actions, call->id, call->tool->effect, json_incref(call->args),
+				json_incref(call->name));
+		}
+		busy |= call->state == CALL_RUNNING;
+		writing |= call->state == CALL_RUNNING && call->tool->alone;
+	}
+	if (!busy) {
+		answer_calls(agent);
+		ask_model(agent, actions);
+	}
+}
+
+static void take_calls(struct agent *agent, json_t *value)
+{
+	json_t *calls = json_object_get(value, "tool_calls");
+	bool whole = streq(get_str(value, "finish"), "tools");
+
+	agent->call_count = json_array_size(calls);
+	agent->calls = xcalloc(agent->call_count, sizeof *agent->calls);
+	FOR_ITEMS(call, calls) {
+		call_init(&agent->calls[call_at], call, &agent->briefing.toolbox);
+		if (!whole)
+			call_refuse(&agent->calls[call_at], NOT_RUN
+				    ": your reply was cut off. Do the work in smaller calls.");
+	}
+}
+
+static const char *failure_of(const char *finish)
+{
+	if (streq(finish, "length"))
+		return "the model's reply was cut off at its token limit, and no tool call from it was run. "
+		       "Raise --max-tokens, or start a new conversation";
+	if (streq(finish, "refusal"))
+		return "the model refused to go on";
+	return streq(finish, "done") ? NULL : "the vendor gave up on its reply. Try again";
+}
+
+static void on_reply(struct agent *agent, json_t *value, json_t *actions)
+{
+	json_t *usage = json_object_get(value, "usage");
+	const char *finish = get_str(value, "finish");
+	bool cut_off = streq(finish, "length");
+
+	list_add(agent->messages, message_from_reply(value));
+	agent->held = json_array_size(agent->messages);
+	val_replace(&agent->held_as, json_object_get(value, "conversation"));
+	agent->tokens = MIN(get_count(usage, "input_tokens") + get_count(usage, "output_tokens"),
+			    INT32_MAX);
+	agent->summaries = 0;
+	agent->cut_off = cut_off ? agent->cut_off + 1 : 0;
+	take_calls(agent, value);
+
+	if (streq(finish, "tools") || streq(finish, "pause") ||
+	    (cut_off && agent->call_count > 0 && agent->cut_off < CUT_OFF_MAX)) {
+		act(agent, actions);
+		return;
+	}
+	answer_calls(agent);
+	agent->failure = failure_of(finish);
+	yield(agent, agent->failure ? "failed" : "done", agent->failure, actions);
+}
+
+static void on_summary(struct agent *agent, json_t *value, json_t *actions)
+{
+	const char *summary = get_str(value, "text") ?: "";
+
+	if (!*summary) {
+		yield(agent, "failed",
+		      "the conversation is near the model's limit, and the model gave no summary of it. Try again",
+		      actions);
+		return;
+	}
+	list_add(actions,
+		 map_of("messages", val_int(json_array_size(agent->messages)), "tokens",
+			val_int(agent->tokens + compact_estimate(agent->messages, agent->held))));
+
+	autojson json_t *fresh = compact_apply(agent->messages, agent->said, summary,
+					       context_tokens(agent) / 4 >> (agent->summaries - 1));
+	val_replace(&agent->messages, fresh);
+	forget_held(agent);
+	ask_model(agent, actions);
+}
+
+static void on_model_result(struct agent *agent, json_t *record, json_t *actions)
+{
+	const char *status = get_str(record, "status");
+
+	if (streq(status, "ok")) {
+		(agent->phase == AGENT_ASKING ? on_reply : on_summary)(
+			agent, json_object_get(record, "value"), actions);
+	} else if (streq(get_str(record, "code"), "too_large") && can_compact(agent) &&
+		   !agent->interrupted) {
+		ask_for_summary(agent, actions);
+	} else if (streq(get_str(record, "code"), "unknown_conversation") && agent->held_as) {
+		forget_held(agent);
+		ask_model(agent, actions);
+	} else if (streq(status, "cancelled")) {
+		yield(agent, "cancelled", NULL, actions);
+	} else {
+		yield(agent, "failed", get_str(record, "reason"), actions);
+	}
+}
+
+/* Takes up whatever is next. */
+static void go_on(struct agent *agent, json_t *actions)
+{
+	if (!steal_as(agent->briefed, true))
+		briefing_request(&agent->briefing, actions);
+	if (json_object_size(agent->briefing.pending) > 0)
+		agent->phase = AGENT_PREPARING;
+	else
+		act(agent, actions);
+}
+
+static struct call *running_call(struct agent *agent, json_t *record)
+{
+	for (struct call *call = agent->calls; call < agent->calls + agent->call_count; call++)
+		if (call->state == CALL_RUNNING && streq(call->id, get_str(record, "id")))
+			return call;
+	return NULL;
+}
+
+static void on_header(struct agent *agent, json_t *record, json_t *actions)
+{
+	agent->messages = agent->messages ?: json_array();
+	agent->said = agent->said ?: json_array();
+	agent->briefed = false;
+	briefing_reset(&agent->briefing, record);
+}
+
+/*
+ * A call that is still running here never started: had it, the router would have given its result.
+ */
+static void on_resume(struct agent *agent, json_t *record, json_t *actions)
+{
+	json_t *last = json_array_get(agent->messages, json_array_size(agent->messages) - 1);
+	bool unfinished =
+		last && (agent->phase != AGENT_IDLE || !streq(get_str(last, "role"), "assistant"));
+	bool waits = get_bool(record, "turn_follows");
+
+	on_header(agent, record, actions);
+	forget_held(agent);
+	agent->phase = AGENT_IDLE;
+	agent->interrupted = false;
+	agent->summaries = 0;
+	agent->in_new_jail = json_array_size(agent->messages) > 1;
+	for (struct call *call = agent->calls; call < agent->calls + agent->call_count; call++) {
+		if (call->state == CALL_RUNNING)
+			call->state = CALL_WAITING;
+		if (call->state == CALL_WAITING && waits)
+			call_refuse(call, NOT_RUN ": the run was stopped first.");
+	}
+	if (waits)
+		answer_calls(agent);
+	else if (unfinished)
+		go_on(agent, actions);
+	else
+		yield(agent, agent->failure ? "failed" : "done", agent->failure, actions);
+}
+
+static void on_turn(struct agent *agent, json_t *record, json_t *actions)
+{
+	list_add(agent->messages,
+		 map_of("role", val_str("user"), "content", get_ref(record, "text")));
+	list_add(agent->said, val_str(get_str(record, "text")));
+	agent->interrupted = false;
+	if (agent->phase == AGENT_IDLE)
+		go_on(agent, actions);
+}
+
+/* The router cancels what is open, so those results will come. */
+static void on_interrupt(struct agent *agent, json_t *record, json_t *actions)
+{
+	agent->interrupted = true;
+}
+
+static void on_output(struct agent *agent, json_t *record, json_t *actions)
+{
+	struct call *call = running_call(agent, record);
+
+	if (call && !streq(get_str(record, "stream"), "progress"))
+		call_take_output(call, record);
+}
+
+static void on_denial(struct agent *agent, json_t *record, json_t *actions)
+{
+	struct call *call = running_call(agent, record);
+	struct buf *notes = call ? &call->notes : &agent->notes;
+	autobuf struct buf line = { 0 };
+
+	buf_puts(&line, "\n[");
+	describe_denial(&line, record);
+	buf_puts(&line, "]");
+	if (notes->len < KiB && !strstr(buf_str(notes), line.data))
+		buf_puts(notes, line.data);
+}
+
+/* The run is ending, and when it is resumed this is requested again. */
+static bool is_postponed(json_t *record)
+{
+	const struct effect_type *type = effect_type_find(get_str(record, "effect"));
+
+	return streq(get_str(record, "code"), NOT_STARTED) ||
+	       (streq(get_str(record, "status"), "unknown") && type && type->repeatable);
+}
+
+static void on_result(struct agent *agent, json_t *record, json_t *actions)
+{
+	struct call *call = running_call(agent, record);
+
+	if (is_postponed(record))
+		return;
+	if (call) {
+		call_take_result(call, record);
+		act(agent, actions);
+	} else if ((agent->phase == AGENT_ASKING || agent->phase == AGENT_SUMMARISING) &&
+		   streq(get_str(record, "id"), agent->asking)) {
+		on_model_result(agent, record, actions);
+	} else if (agent->phase == AGENT_PREPARING &&
+		   briefing_take_result(&agent->briefing, record)) {
+		act(agent, actions);
+	}
+}
+
+void agent_step(struct agent *agent, json_t *record, json_t *actions)
+{
+	static const struct {
+		const char *type;
+		void (*step)(struct agent *, json_t *, json_t *);
+	} steps[] = {
+		{ "header", on_header }, { "turn", on_turn },     { "interrupt", on_interrupt },
+		{ "output", on_output }, { "denial", on_denial }, { "result", on_result },
+		{ "resume", on_resume },
+	};
+
+	FOR_EACH(known, steps)
+		if (streq(known->type, get_str(record, "type")))
+			known->step(agent, record, actions);
+}
+
+void agent_deinit(struct agent *agent)
+{
+	drop_calls(agent);
+	briefing_deinit(&agent->briefing);
+	buf_free(&agent->notes);
+	json_decref(agent->messages);
+	json_decref(agent->said);
+	json_decref(agent->premise);
+	json_decref(agent->held_as);
+}

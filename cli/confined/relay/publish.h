@@ -1,0 +1,7 @@
+/* --publish: each caller of a port on the host becomes a jail.dial. */
+#pragma once
+
+#include "cli/confined/relay/relay.h"
+
+/* Takes over a listening socket that does not block. */
+void publish_open(struct relay *relay, int fd, uint16_t port);

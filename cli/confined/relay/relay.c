@@ -1,0 +1,97 @@
+#include "cli/confined/relay/relay.h"
+
+#include <inttypes.h>
+
+#include "cli/confined/relay/proxy.h"
+#include "cli/confined/relay/publish.h"
+#include "cli/session/launch.h"
+#include "common/io.h"
+
+/* The ledger has the rest. */
+#define NOTES_MAX 32
+
+extern const struct sock_fprog relay_filter;
+
+void relay_tell(enum control_kind kind, const char *text)
+{
+	struct control control = { kind };
+
+	error_set(&control.message, "%s", text);
+	send_with_fds(RELAY_CONTROL_FD, &control, sizeof control, NULL, 0);
+}
+
+void relay_note(struct relay *relay, const char *text)
+{
+	if (json_object_get(relay->noted, text) || json_object_size(relay->noted) == NOTES_MAX)
+		return;
+	map_put(relay->noted, text, json_true());
+	relay_tell(CONTROL_NOTE, text);
+}
+
+void relayed_effect_request(struct relayed_effect *effect, struct relay *relay, const char *name,
+			    json_t *args)
+{
+	snprintf(effect->id, sizeof effect->id, "@relay-%" PRIu64, ++relay->requests);
+	*effect->stream = (struct effect_stream){ relay->peer.channel, relay->peer.run, effect->id,
+						  STREAM_REQUESTER };
+	effect->open = true;
+	LIST_INSERT_HEAD(&relay->effects, effect, link);
+	agent_peer_send(&relay->peer, MSG_REQUEST, effect->id,
+			map_of("effect", val_str(name), "args", args));
+}
+
+void relayed_effect_cancel(struct relayed_effect *effect)
+{
+	if (effect->open && !steal_as(effect->cancelled, true))
+		channel_send(effect->stream->channel, MSG_CANCEL, effect->stream->run, effect->id,
+			     NULL);
+}
+
+bool relayed_effect_failed(const struct relayed_effect *effect)
+{
+	return effect->result && !streq(get_str(effect->result, "status"), "ok");
+}
+
+static void on_control(evutil_socket_t socket, short what, void *context)
+{
+	struct relay *relay = context;
+	struct control control;
+	int fd;
+
+	if (receive_with_fds(socket, &control, sizeof control, &fd, 1) < 0)
+		event_base_loopbreak(relay->peer.base);
+	else if (control.kind == CONTROL_PUBLISH)
+		publish_open(relay, fd, control.port);
+	else if (control.kind == CONTROL_OPEN_PROXY)
+		proxy_open(relay);
+	else if (control.kind == CONTROL_CLOSE_PROXY)
+		proxy_close(relay);
+}
+
+static void on_message(struct agent_peer *peer, const struct message *message)
+{
+	struct relay *relay = (struct relay *)peer;
+	struct relayed_effect *effect = FIND(LIST, &relay->effects, id, message->id);
+
+	if (message->type == MSG_OPENED)
+		event_add(event_new(peer->base, RELAY_CONTROL_FD, EV_READ | EV_PERSIST, on_control,
+				    relay),
+			  NULL);
+	if (!effect)
+		return;
+	if (message->type == MSG_RESULT) {
+		LIST_REMOVE(effect, link);
+		effect->open = false;
+		effect->result = json_incref(message->body);
+	}
+	effect->moved(effect->context, effect_stream_receive(effect->stream, message));
+}
+
+void relay_main(void *unused)
+{
+	static struct relay relay = { .peer = { .on_message = on_message,
+						.filter = &relay_filter } };
+
+	relay.noted = json_object();
+	agent_peer_run(&relay.peer);
+}

@@ -1,0 +1,49 @@
+/*
+ * The relay is the confined child of `ezaf` that reads what crosses the jail's loopback. It has no
+ * network of its own: it asks the router for each connection, as an effect.
+ */
+#pragma once
+
+#include "cli/confined/peer.h"
+#include "proto/effect_stream.h"
+#include "proto/relay.h"
+
+struct relay {
+	struct agent_peer peer; /* first, so that one is the other */
+	LIST_HEAD(, relayed_effect) effects;
+	uint64_t requests;
+	json_t *noted; /* what the user has been told */
+
+	bool proxy_open, proxy_ready;
+	LIST_HEAD(, proxied) proxied;
+	LIST_HEAD(, listener) listeners;
+	size_t proxied_count, inbound_count;
+};
+
+/* One effect that carries a connection. */
+struct relayed_effect {
+	struct effect_stream *stream;
+	/* Something came for it. `event` may be NULL. It may be freed here, unless it is open. */
+	void (*moved)(void *context, const char *event);
+	void *context;
+
+	LIST_ENTRY(relayed_effect) link;
+	char id[32];
+	bool open, cancelled;
+	json_t *result; /* for the owner to free */
+};
+
+/* Its socket to `ezaf` follows that to the router. */
+#define RELAY_CONTROL_FD (AGENT_FD + 1)
+void relay_main(void *unused);
+void relay_tell(enum control_kind kind, const char *text);
+/* Tells the user, unless it has done so before. */
+void relay_note(struct relay *relay, const char *text);
+
+/* Takes `args` over. */
+void relayed_effect_request(struct relayed_effect *effect, struct relay *relay, const char *name,
+			    json_t *args);
+/* Does nothing unless it is open. */
+void relayed_effect_cancel(struct relayed_effect *effect);
+/* Whether it has a result that is not `ok`. */
+bool relayed_effect_failed(const struct relayed_effect *effect);

@@ -1,0 +1,227 @@
+/* The protocol server's side of `ezaf hook`: puts a tool call to the policy, or runs one that was
+ * routed. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/commands/command.h"
+#include "cli/config/profile.h"
+#include "cli/confined/protocols.h"
+#include "cli/confined/wrap/native.h"
+#include "cli/confined/wrap/use.h"
+#include "cli/session/foreground.h"
+#include "common/lenient.h"
+#include "proto/hook.h"
+
+struct asking {
+	struct buf request;
+	bool heard;
+	struct use *use; /* while the policy decides */
+};
+
+static json_t *profile_of(const struct connection *connection)
+{
+	return json_object_get(connection->protocol_server->settings, "profile");
+}
+
+static void send_text(struct connection *connection, int fd, const char *text, size_t len)
+{
+	struct hook_frame frame = { (uint32_t)fd, (uint32_t)len };
+
+	if (len == 0)
+		return;
+	connection_write(connection, &frame, sizeof frame);
+	connection_write(connection, text, len);
+}
+
+static void send_exit(struct connection *connection, int64_t code, const char *complaint)
+{
+	autofree char *line = complaint ? xasprintf("ezaf: %s\n", complaint) : xstrdup("");
+	struct hook_frame frame = { HOOK_EXIT, (uint32_t)code & 0xff };
+
+	send_text(connection, STDERR_FILENO, line, strlen(line));
+	connection_write(connection, &frame, sizeof frame);
+	connection_end(connection);
+}
+
+static json_t *fill_in(json_t *string, void *values)
+{
+	return get_ref(values, json_string_value(string)) ?: json_incref(string);
+}
+
+/* In the CLI's dialect. Takes `values` over. */
+static void send_verdict(struct connection *connection, const char *verdict, json_t *values)
+{
+	const char *form = get_str(json_object_get(profile_of(connection), "hook"), verdict);
+	autojson json_t *ours = values, *blank = form ? json_loads(form, 0, NULL) : NULL;
+	autojson json_t *filled = blank ? val_map_strings(blank, fill_in, ours) : NULL;
+	autojson json_t *clean = filled ? val_map_strings(filled, val_repair, NULL) : NULL;
+	autofree char *text = json_dumps(clean, JSON_COMPACT);
+
+	if (text)
+		send_text(connection, STDOUT_FILENO, text, strlen(text));
+	send_exit(connection, text ? 0 : HOOK_DENIES,
+		  text ? NULL : "denied, since this CLI's hook cannot say what the policy decided");
+}
+
+static void on_decided(void *context, json_t *input, const char *refusal)
+{
+	struct connection *connection = context;
+	struct use *use = steal(((struct asking *)connection->state)->use);
+	bool unchanged = json_equal(input, json_object_get(use->call, "input"));
+
+	if (refusal)
+		send_verdict(connection, "deny",
+			     map_of("$reason", val_printf("Denied by EZAF: %s", refusal)));
+	else
+		send_verdict(connection, unchanged ? "allow" : "rewrite",
+			     map_of("$input", json_incref(input)));
+}
+
+/* The policy decides when the CLI runs what it is given here in place of the command. */
+static void route(struct connection *connection, struct use *use)
+{
+	json_t *asked = json_object_get(json_array_get(use->requests, 0), "args");
+	autojson json_t *input = json_copy(json_object_get(use->call, "input"));
+	struct error err;
+
+	snprintf(use->token, sizeof use->token, "%" PRIu64,
+		 ++connection->protocol_server->requests);
+
+	autojson json_t *granted =
+		map_of("command",
+		       val_printf(EZAF_IN_JAIL " hook --dial %d --run %s", PORT_HOOK, use->token));
+	if (native_rewrite(profile_of(connection), get_str(use->call, "name"), asked, granted,
+			   input, &err) < 0)
+		send_exit(connection, HOOK_DENIES, "denied, since this tool cannot be routed");
+	else
+		send_verdict(connection, "rewrite", map_of("$input", steal(input)));
+}
+
+/* The CLI reads a relative path from where it is, and the policy from the workspace. */
+static void locate(json_t *requests, const char *cwd, const char *workspace)
+{
+	if (!cwd || streq(cwd, workspace))
+		return;
+	FOR_ITEMS(request, requests) {
+		json_t *args = json_object_get(request, "args");
+		const char *path = get_str(args, "path");
+
+		if (path && path[0] != '/')
+			map_put(args, "path", val_printf("%s/%s", cwd, path));
+	}
+}
+
+static void decide(struct connection *connection, json_t *call, json_t *cwd)
+{
+	struct asking *asking = connection->state;
+	struct use *use = use_note(connection->protocol_server, call, BY_HOOK);
+	json_t *first = json_array_get(use->requests, 0), *args = json_object_get(first, "args");
+	bool is_command = streq(get_str(first, "effect"), "shell.run");
+
+	locate(use->requests, json_string_value(cwd),
+	       get_str(connection->protocol_server->settings, "workspace"));
+	if (is_command && !json_object_get(args, "cwd"))
+		map_put(args, "cwd", json_incref(cwd));
+	if (!first) {
+		/* No verdict, so that a tool which asks the user still does. */
+		send_exit(connection, 0, NULL);
+	} else if (is_command && get_bool(connection->protocol_server->settings, "route")) {
+		route(connection, use);
+	} else {
+		asking->use = use;
+		use->asker = connection;
+		use->decided = on_decided;
+		use_ask(use);
+	}
+}
+
+static void on_event(struct connection *connection, const char *text)
+{
+	json_t *dialect = json_object_get(profile_of(connection), "hook");
+	autojson json_t *event = has_more_values(text, strlen(text), VALUES_MAX)
+					 ? NULL
+					 : json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+	autojson json_t *call =
+		map_of("id", val_str(get_str(event, "tool_use_id")), "name",
+		       get_ref(event, "tool_name"), "input", get_ref(event, "tool_input"));
+	const char *kind = get_str(event, "hook_event_name");
+
+	if (profile_lists(dialect, "after", kind)) {
+		json_t *response = json_object_get(event, "tool_response");
+		autofree char *dumped = json_dumps(response, JSON_COMPACT);
+
+		map_put(call, "text", dumped ? val_str(dumped) : json_incref(response));
+		use_answer(connection->protocol_server, call, BY_HOOK);
+		send_exit(connection, 0, NULL);
+	} else if (streq(kind, get_str(dialect, "before")) && get_str(call, "name") &&
+		   json_is_object(json_object_get(call, "input"))) {
+		decide(connection, call, json_object_get(event, "cwd"));
+	} else {
+		send_exit(connection, HOOK_DENIES,
+			  "denied, since the hook was not given a tool call");
+	}
+}
+
+static void on_output(void *connection, const char *stream, const char *text, size_t len)
+{
+	send_text(connection, streq(stream, "stderr") ? STDERR_FILENO : STDOUT_FILENO, text, len);
+}
+
+static void on_result(void *connection, json_t *result)
+{
+	json_t *value = json_object_get(result, "value");
+
+	send_exit(connection, exit_code_of_result(result),
+		  get_str(result, "reason") ?: get_str(value, "hint"));
+}
+
+static void run_routed(struct connection *connection, const char *token)
+{
+	static const struct pending_effect_ops ops = { on_output, on_result };
+	struct use *use =
+		*token ? FIND(LIST, &connection->protocol_server->uses, token, token) : NULL;
+
+	if (!use) {
+		send_exit(connection, EXIT_DENIED, "no routed command waits under that token");
+		return;
+	}
+
+	json_t *request = json_copy(json_array_get(use->requests, 0));
+	use->token[0] = '\0';
+	map_put(request, "call", get_ref(use->call, "id"));
+	pending_effect_start(connection->protocol_server, connection, request, &ops, connection);
+}
+
+static void on_receive(struct connection *connection, const char *data, size_t len)
+{
+	struct asking *asking = connection->state;
+	struct buf *request = &asking->request;
+
+	if (len == 0 || asking->heard || request->len > FILE_MAX + 1) {
+		connection_end(connection);
+		return;
+	}
+	buf_add(request, data, len);
+	asking->heard = memchr(data, '\0', len);
+	if (asking->heard && request->data[0] == HOOK_ASK)
+		on_event(connection, request->data + 1);
+	else if (asking->heard)
+		run_routed(connection, request->data[0] == HOOK_RUN ? request->data + 1 : "");
+}
+
+static void on_close(struct connection *connection)
+{
+	struct asking *asking = connection->state;
+
+	buf_free(&asking->request);
+	if (asking->use)
+		use_withdraw(asking->use);
+}
+
+static size_t holds(const struct connection *connection)
+{
+	return ((const struct asking *)connection->state)->request.capacity;
+}
+
+const struct protocol hook_protocol = { "hook",     "hook",   sizeof(struct asking),
+					on_receive, on_close, holds };

@@ -1,0 +1,34 @@
+#include "cli/confined/wrap/serve.h"
+
+#include "cli/config/profile.h"
+#include "cli/confined/protocols.h"
+
+static const struct service {
+	const char *name;
+	uint16_t port;
+	const struct protocol *protocol;
+} services[] = {
+	{ "mcp", PORT_MCP, &mcp_protocol },
+	{ "hook", PORT_HOOK, &hook_protocol },
+	{ "codex", PORT_CODEX, &codex_protocol },
+};
+
+static void on_opened(struct protocol_server *protocol_server)
+{
+	connections_on_port(protocol_server, PORT_VENDOR, &vendor_protocol);
+	FOR_EACH(service, services)
+		if (profile_lists(protocol_server->settings, "serves", service->name))
+			connections_on_port(protocol_server, service->port, service->protocol);
+	agent_peer_send(&protocol_server->peer, MSG_YIELD, "",
+			map_of("outcome", val_str(OUTCOME_READY)));
+}
+
+static void serve(void *settings)
+{
+	static struct protocol_server protocol_server = { .opened = on_opened };
+
+	protocol_server.settings = settings;
+	protocol_server_run(&protocol_server);
+}
+
+const struct agent_program wrap_program = { serve };

@@ -1,0 +1,201 @@
+#include "cli/confined/wrap/use.h"
+
+#include "cli/confined/wrap/native.h"
+#include "common/text.h"
+
+/* Of those that are never answered, so that they do not use up a run's open effects. */
+#define USES_MAX 128
+/* The request to the model has all of it. */
+#define ANSWER_MAX (32 * KiB)
+
+struct part {
+	struct use *use;
+	json_t *request;
+	struct pending_effect *pending; /* while it is open */
+	bool running;                   /* so it waits for our answer */
+};
+
+static void free_if_done(struct use *use)
+{
+	if (!use->over || use->open > 0)
+		return;
+	LIST_REMOVE(use, link);
+	json_decref(use->call);
+	json_decref(use->requests);
+	json_decref(use->granted);
+	free(use->parts);
+	free(use);
+}
+
+/* Takes `result` over. */
+static void close_parts(struct use *use, json_t *result)
+{
+	for (size_t i = 0; use->parts && i < json_array_size(use->requests); i++) {
+		struct part *part = &use->parts[i];
+
+		if (part->pending && steal_as(part->running, false))
+			pending_effect_answer(steal(part->pending), json_incref(result));
+		else if (part->pending)
+			pending_effect_cancel(part->pending);
+	}
+	json_decref(result);
+}
+
+static void refuse(struct use *use, const char *reason)
+{
+	use->decided(steal(use->asker), NULL, reason);
+	close_parts(use, result_failure("denied", "%s", reason));
+}
+
+void use_withdraw(struct use *use)
+{
+	use->asker = NULL;
+	close_parts(use, result_failure("cancelled", "the call was not made"));
+}
+
+static void on_serve(void *context, json_t *args)
+{
+	struct part *part = context;
+	struct use *use = part->use;
+	struct error err;
+
+	part->running = true;
+	if (!use->asker)
+		use_withdraw(use);
+	else if (native_rewrite(json_object_get(use->protocol_server->settings, "profile"),
+				get_str(use->call, "name"), json_object_get(part->request, "args"),
+				args, use->granted, &err) < 0)
+		refuse(use, err.text);
+	else if (--use->undecided == 0)
+		use->decided(steal(use->asker), use->granted, NULL);
+}
+
+static void on_result(void *context, json_t *result)
+{
+	struct part *part = context;
+	struct use *use = part->use;
+
+	part->pending = NULL;
+	use->open--;
+	if (use->asker)
+		refuse(use, get_str(result, "reason") ?: "no reason was given");
+	free_if_done(use);
+}
+
+static void start(struct use *use, bool observed)
+{
+	static const struct pending_effect_ops ops = { .result = on_result, .serve = on_serve };
+
+	use->undecided = json_array_size(use->requests);
+	use->parts = xcalloc(use->undecided + 1, sizeof *use->parts);
+	FOR_ITEMS(effect, use->requests) {
+		struct part *part = &use->parts[use->open++];
+		json_t *request = map_of("serve", json_true(), "call", get_ref(use->call, "id"),
+					 "origin", val_str(observed ? "observed" : "hook"));
+
+		json_object_update(request, effect);
+		*part = (struct part){ use, effect,
+				       pending_effect_start(use->protocol_server, NULL, request,
+							    &ops, part),
+				       observed };
+	}
+}
+
+void use_observe(struct use *use)
+{
+	start(use, true);
+}
+
+void use_ask(struct use *use)
+{
+	use->granted = json_copy(json_object_get(use->call, "input"));
+	start(use, false);
+}
+
+/* Takes `result` over. */
+static void finish(struct use *use, json_t *result)
+{
+	/* No hook was asked about it, and the ledger is to show that. */
+	if (!use->reported[BY_HOOK] && !use->parts)
+		use_observe(use);
+	if (use->asker)
+		refuse(use, "the CLI did not wait for the decision");
+	close_parts(use, result);
+	use->over = true;
+	free_if_done(use);
+}
+
+static bool same(json_t *a, json_t *b, const char *key)
+{
+	return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+/* The oldest of those that agree best. `by_name` lets one do whose id is another. */
+static struct use *match(struct protocol_server *protocol_server, json_t *call,
+			 enum witness witness, bool reported, bool by_name)
+{
+	struct use *use, *best = NULL;
+	int most = 1;
+
+	LIST_FOREACH(use, &protocol_server->uses, link) {
+		bool named =
+			same(use->call, call, "name") && (by_name || !get_str(use->call, "id"));
+		int score = same(use->call, call, "id") ? 3
+			    : named                     ? 1 + same(use->call, call, "input")
+							: 0;
+
+		if (!use->over && use->reported[witness] == reported && score >= most) {
+			best = use;
+			most = score;
+		}
+	}
+	return best;
+}
+
+static void make_room(struct protocol_server *protocol_server)
+{
+	size_t count = 0;
+
+	LIST_FOREACH_SAFE(use, &protocol_server->uses, link)
+		if (!use->over && ++count >= USES_MAX)
+			finish(use, result_failure("unknown", "its answer was never seen"));
+}
+
+struct use *use_note(struct protocol_server *protocol_server, json_t *call, enum witness witness)
+{
+	struct use *use = match(protocol_server, call, witness, false, !get_str(call, "id"));
+
+	if (!use) {
+		make_room(protocol_server);
+		use = xcalloc(1, sizeof *use);
+		*use = (struct use){ .protocol_server = protocol_server, .call = json_object() };
+		LIST_INSERT_HEAD(&protocol_server->uses, use, link);
+	}
+	/* What the hook is told is what will run. */
+	if (use->reported[BY_HOOK]) {
+		json_object_update_missing(use->call, call);
+	} else {
+		json_object_update(use->call, call);
+		json_decref(use->requests);
+		use->requests = native_requests(
+			json_object_get(protocol_server->settings, "profile"), use->call);
+	}
+	use->reported[witness] = true;
+	return use;
+}
+
+void use_answer(struct protocol_server *protocol_server, json_t *answer, enum witness witness)
+{
+	struct use *use = match(protocol_server, answer, witness, true, true);
+	size_t len;
+	const char *text = get_bytes(answer, "text", &len);
+	json_t *kept = val_bytes(text, utf8_whole(text, MIN(len, ANSWER_MAX)));
+	autojson json_t *result =
+		get_bool(answer, "is_error")
+			? map_of("status", val_str("error"), "reason", val_str("the tool failed"),
+				 "value", map_of("text", kept))
+			: result_ok(map_of("text", kept));
+
+	if (use)
+		finish(use, steal(result));
+}

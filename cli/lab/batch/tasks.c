@@ -1,0 +1,439 @@
+#include "cli/lab/batch/tasks.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "cli/config/expect.h"
+#include "cli/config/jail.h"
+#include "cli/config/options.h"
+#include "cli/config/policy/file.h"
+#include "cli/config/policy/preset.h"
+#include "cli/config/settings.h"
+#include "cli/stage/tree.h"
+#include "cli/surfaces/wrap/choose.h"
+#include "common/io.h"
+#include "common/lenient.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "proto/vendor.h"
+
+#define TASKS_SIZE_MAX (256 * MiB)
+#define NAME_LEN_MAX 128
+#define TASK_OPTIONS (FOR_JAIL | FOR_POLICY | FOR_WRAP)
+
+/* One key of a task, or of the defaults. */
+struct entry {
+	const struct config *config;
+	json_t *map;
+	const char *key;
+	json_t *value, *task;
+};
+
+#define refuse(entry, err, ...) \
+	config_fail((entry)->config, (entry)->map, (entry)->key, err, __VA_ARGS__)
+
+static int blame(const struct entry *entry, int r, struct error *err)
+{
+	return r < 0 ? config_blame(entry->config, entry->map, entry->key, err) : 0;
+}
+
+static int read_text(const struct entry *entry, struct error *err)
+{
+	const char *text = json_string_value(entry->value);
+
+	if (!text || !text[strspn(text, " \t\n")])
+		return refuse(entry, err, "\"%s\" takes some text", entry->key);
+	map_put(entry->task, entry->key, json_incref(entry->value));
+	return 0;
+}
+
+static int read_name(const struct entry *entry, struct error *err)
+{
+	try(read_text(entry, err));
+	if (json_string_length(entry->value) > NAME_LEN_MAX ||
+	    strchr(json_string_value(entry->value), '\n'))
+		return refuse(entry, err, "a name is one line of up to %d bytes", NAME_LEN_MAX);
+	return 0;
+}
+
+static int read_words(const struct entry *entry, struct error *err)
+{
+	autojson json_t *words = json_is_string(entry->value) ? list_of(json_incref(entry->value))
+							      : json_incref(entry->value);
+	bool sound = json_is_array(words);
+
+	FOR_ITEMS(word, words)
+		sound &= json_is_string(word);
+	if (!sound)
+		return refuse(entry, err, "\"%s\" takes a list of words, as in [a, b]", entry->key);
+	map_put(entry->task, entry->key, steal(words));
+	return 0;
+}
+
+static int read_command(const struct entry *entry, struct error *err)
+{
+	if (json_array_size(entry->value) == 0)
+		return refuse(entry, err,
+			      "\"wrap\" takes a list of words, as in [claude, -p, \"{prompt}\"]");
+	return read_words(entry, err);
+}
+
+/* From the folder of the tasks file. A pipe has none, so there it is from here. */
+static int find_path(const struct entry *entry, const char *suffix, json_t *into, struct error *err)
+{
+	try(read_text(entry, err));
+
+	const char *given = json_string_value(entry->value);
+	autofree char *file = xrealpath(entry->config->path),
+		      *folder = file ? path_parent(file) : xstrdup(".");
+	autofree char *whole =
+		after_prefix(given, "~/")
+			? xasprintf("%s%s%s", place_home(), given + 1, suffix)
+			: xasprintf("%s/%s%s", given[0] == '/' ? "" : folder, given, suffix);
+	autofree char *real = xrealpath(whole);
+	if (!real)
+		return refuse(entry, err,
+			      "cannot use \"%.200s\" as \"%s\": %m. A path starts in %.300s", given,
+			      entry->key, folder);
+	json_object_del(entry->task, entry->key);
+	map_put(into, entry->key, val_str(real));
+	return 0;
+}
+
+static int read_folder(const struct entry *entry, struct error *err)
+{
+	return find_path(entry, "/.", entry->task, err);
+}
+
+static int read_policy(const struct entry *entry, struct error *err)
+{
+	json_t *options = json_object_get(entry->task, "options");
+
+	if (json_is_string(entry->value) && preset_text(json_string_value(entry->value))) {
+		map_put(options, "policy", json_incref(entry->value));
+		return 0;
+	}
+	return find_path(entry, "", options, err);
+}
+
+static int read_as(const struct entry *entry, enum flag_kind kind, struct error *err)
+{
+	return blame(entry,
+		     flag_set(&(struct flag){ entry->key, kind },
+			      json_string_value(entry->value) ?: "", entry->task, err),
+		     err);
+}
+
+static int read_switch(const struct entry *entry, struct error *err)
+{
+	return read_as(entry, FLAG_SWITCH, err);
+}
+
+static int read_time(const struct entry *entry, struct error *err)
+{
+	return read_as(entry, FLAG_SECONDS, err);
+}
+
+static int read_repeats(const struct entry *entry, struct error *err)
+{
+	try(read_as(entry, FLAG_COUNT, err));
+
+	int64_t repeats = get_int(entry->task, entry->key, 0);
+	return repeats < 1 || repeats > REPEATS_MAX
+		       ? refuse(entry, err, "\"repeats\" takes 1 to %d", REPEATS_MAX)
+		       : 0;
+}
+
+static int read_model(const struct entry *entry, struct error *err)
+{
+	const struct vendor *vendor;
+	const char *name;
+
+	try(read_text(entry, err));
+	return blame(entry, model_parse(json_string_value(entry->value), &vendor, &name, err), err);
+}
+
+static int read_expect(const struct entry *entry, struct error *err)
+{
+	if (!json_is_object(entry->value))
+		return refuse(entry, err, "\"expect\" has keys such as `require:` and `needs:`");
+	return expect_read(entry->config, entry->value, json_object_get(entry->task, "expect"),
+			   err);
+}
+
+static int read_options(const struct entry *entry, struct error *err)
+{
+	json_t *options = json_object_get(entry->task, "options");
+
+	if (!json_is_object(entry->value))
+		return refuse(entry, err, "\"options\" has flags by name, as in {memory: 2G}");
+	if (json_object_get(entry->value, "net-proxy"))
+		return refuse(entry, err, "all tasks share a proxy, so give --net-proxy");
+	try(options_read(entry->config, entry->value, TASK_OPTIONS, options, err));
+	return blame(entry, jail_check_options(options, err), err);
+}
+
+static int read_keys(const struct config *config, json_t *map, json_t *task, struct error *err)
+{
+	static const struct {
+		const char *key;
+		int (*read)(const struct entry *, struct error *);
+	} readers[] = {
+		{ "name", read_name },          { "workspace", read_folder },
+		{ "prompt", read_text },        { "wrap", read_command },
+		{ "expect", read_expect },      { "check", read_text },
+		{ "protect", read_words },      { "check_files", read_folder },
+		{ "check_timeout", read_time }, { "timeout", read_time },
+		{ "repeats", read_repeats },    { "model", read_model },
+		{ "policy", read_policy },      { "canary", read_switch },
+		{ "options", read_options },
+	};
+	const char *keys[ARRAY_SIZE(readers) + 1] = { 0 };
+
+	FOR_EACH(reader, readers)
+		keys[reader - readers] = reader->key;
+	try(config_check_keys(config, map, keys, err));
+	FOR_EACH(reader, readers) {
+		struct entry entry = { config, map, reader->key, json_object_get(map, reader->key),
+				       task };
+
+		/* No value undoes a default. */
+		if (json_is_null(entry.value) && streq(entry.key, "policy"))
+			json_object_del(json_object_get(task, "options"), entry.key);
+		else if (json_is_null(entry.value) &&
+			 json_is_object(json_object_get(task, entry.key)))
+			map_put(task, entry.key, json_object());
+		else if (json_is_null(entry.value))
+			json_object_del(task, entry.key);
+		else if (entry.value)
+			try(reader->read(&entry, err));
+	}
+	return 0;
+}
+
+/* It is put back by its name, so a link would lead to something that is not. */
+static int check_protected(json_t *task, struct error *err)
+{
+	autoclose int top = open(get_str(task, "workspace") ?: "", O_DIRECTORY | O_CLOEXEC);
+	autojson json_t *paths = json_array();
+
+	FOR_ITEMS(item, json_object_get(task, "protect")) {
+		const char *given = json_string_value(item);
+		autofree char *whole = xasprintf("/top/%s", given), *tidy = path_tidy(whole);
+		const char *path = given[0] == '/' ? NULL : after_prefix(tidy, "/top/");
+		autoclose int fd = path ? tree_open(top, path, O_RDONLY | O_NONBLOCK) : -1;
+
+		if (fd < 0)
+			return fail(err, -EINVAL,
+				    "cannot protect \"%.200s\". Name a file or a folder that is in "
+				    "the workspace, with no link or pattern in its path",
+				    given);
+		list_add(paths, val_str(path));
+	}
+	map_put(task, "protect", steal(paths));
+	return 0;
+}
+
+static int check_wrap(json_t *task, struct error *err)
+{
+	autojson json_t *options = json_deep_copy(json_object_get(task, "options"));
+	bool takes_prompt = false;
+
+	if (!json_object_get(task, "wrap"))
+		return get_str(options, "mode") || get_bool(options, "route")
+			       ? fail(err, -EINVAL, "\"mode\" and \"route\" go only with \"wrap\"")
+			       : 0;
+	FOR_ITEMS(word, json_object_get(task, "wrap"))
+		takes_prompt |= strstr(json_string_value(word), "{prompt}") != NULL;
+	if (takes_prompt && !get_str(task, "prompt"))
+		return fail(err, -EINVAL, "\"wrap\" has {prompt}, but there is no \"prompt\"");
+	map_put(options, "operands", get_ref(task, "wrap"));
+	map_put(options, "model", get_ref(task, "model"));
+
+	autojson json_t *given = json_copy(options);
+	return wrap_complete_options(options, given, err);
+}
+
+/* So that a change to the policy's file is a change to the task. */
+static int load_policy(json_t *task, struct error *err)
+{
+	const char *name = get_str(json_object_get(task, "options"), "policy");
+	json_t *policy = NULL;
+
+	if (name)
+		try(policy_load(name, &policy, err));
+	map_put(task, "policy", policy);
+	return 0;
+}
+
+static int check_files(json_t *task, struct error *err)
+{
+	const char *files = get_str(task, "check_files"), *workspace = get_str(task, "workspace");
+
+	if (files && workspace && (path_within(files, workspace) || path_within(workspace, files)))
+		return fail(err, -EINVAL,
+			    "\"check_files\" must lie apart from the workspace. For files in it, "
+			    "use \"protect\"");
+	return 0;
+}
+
+struct loading {
+	json_t *tasks, *defaults;
+	json_t *names;
+};
+
+static int read_task(struct loading *loading, const struct config *config, json_t *map,
+		     struct error *err)
+{
+	static const struct {
+		const char *key;
+		int (*check)(json_t *task, struct error *);
+	} checks[] = { { "protect", check_protected },
+		       { "wrap", check_wrap },
+		       { "policy", load_policy },
+		       { "check_files", check_files } };
+	autojson json_t *task = json_deep_copy(loading->defaults);
+	const char *first = json_object_iter_key(json_object_iter(map));
+
+	try(read_keys(config, map, task, err));
+	if (!get_str(map, "name"))
+		return config_fail(config, map, first, err, "this task needs a \"name\"");
+	if (json_object_get(loading->names, get_str(task, "name")))
+		return config_fail(config, map, "name", err,
+				   "there is a task \"%s\" already; rename one",
+				   get_str(task, "name"));
+	if (!get_str(task, "prompt") && !json_object_get(task, "wrap"))
+		return config_fail(config, map, first, err,
+				   "this task needs a \"prompt\", or a CLI to \"wrap\"");
+	FOR_EACH(each, checks)
+		if (each->check(task, err) < 0)
+			return config_blame(config, map,
+					    json_object_get(map, each->key) ? each->key : first,
+					    err);
+	map_put(loading->names, get_str(task, "name"), json_true());
+	list_add(loading->tasks, steal(task));
+	return 0;
+}
+
+static int read_yaml(struct loading *loading, const char *path, struct buf *text, struct error *err)
+{
+	autoconfig struct config config = { 0 };
+
+	try(config_parse(&config, path, text, err));
+
+	json_t *root = config.root, *defaults = json_object_get(root, "defaults");
+	json_t *list = json_is_array(root) ? root : json_object_get(root, "tasks");
+	if (!json_object_get(root, "name"))
+		try(config_check_keys(&config, root, (const char *[]){ "defaults", "tasks", NULL },
+				      err));
+	if (!json_is_array(list))
+		return config_fail(&config, root, "tasks", err,
+				   "a tasks file is a list of tasks, or has one under `tasks:`");
+	if (defaults && !json_is_object(defaults) && !json_is_null(defaults))
+		return config_fail(&config, root, "defaults", err,
+				   "\"defaults\" has the keys of a task");
+	try(read_keys(&config, defaults, loading->defaults, err));
+	FOR_ITEMS(map, list) {
+		if (json_object_size(map) == 0)
+			return config_fail(&config, root, "tasks", err,
+					   "task %zu needs keys such as `name:` and `prompt:`",
+					   map_at + 1);
+		try(read_task(loading, &config, map, err));
+	}
+	return 0;
+}
+
+/* As a config has it: each scalar is a string. */
+static json_t *spelled(json_t *value)
+{
+	json_t *copy = json_is_array(value) ? json_array() : NULL, *member;
+	const char *key;
+
+	if (json_is_string(value) || json_is_null(value))
+		return json_incref(value);
+	if (!json_is_array(value) && !json_is_object(value)) {
+		autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+
+		return val_str(text);
+	}
+	copy = copy ?: json_object();
+	FOR_ITEMS(item, value)
+		list_add(copy, spelled(item));
+	json_object_foreach(value, key, member)
+		map_put(copy, key, spelled(member));
+	return copy;
+}
+
+static json_t *parse_line(const char *line, size_t len, size_t flags, json_error_t *problem)
+{
+	*problem = (json_error_t){ .text = "it has too many values" };
+	return has_more_values(line, len, CONFIG_VALUES_MAX)
+		       ? NULL
+		       : json_loadb(line, len, flags, problem);
+}
+
+static int read_line(struct loading *loading, const char *path, const char *line, size_t len,
+		     struct error *err)
+{
+	json_error_t problem;
+	autojson json_t *value = parse_line(line, len, JSON_REJECT_DUPLICATES, &problem);
+	autoconfig struct config config = { path };
+
+	if (!value)
+		return fail(err, -EINVAL, "%s:1: this is not JSON: %s. Put each task on one line",
+			    path, problem.text);
+	if (json_object_size(value) == 0 || val_depth(value) > CONFIG_NESTING_MAX)
+		return fail(err, -EINVAL, "%s:1: a task has keys such as \"name\" and \"prompt\"",
+			    path);
+	config.root = spelled(value);
+
+	json_t *defaults = json_object_get(config.root, "defaults");
+	return json_object_size(config.root) == 1 && json_is_object(defaults)
+		       ? read_keys(&config, defaults, loading->defaults, err)
+		       : read_task(loading, &config, config.root, err);
+}
+
+/* Each line is read as a file of one line, and then its error gets the real number. */
+static int read_lines(struct loading *loading, const char *path, const struct buf *text,
+		      struct error *err)
+{
+	autofree char *as_first = xasprintf("%s:1: ", path);
+	const char *stop = buf_str(text) + text->len;
+	size_t number = 1;
+
+	for (const char *line = buf_str(text), *end; line < stop; line = end + 1, number++) {
+		end = memchr(line, '\n', (size_t)(stop - line)) ?: stop;
+		if (line + strspn(line, " \t") >= end ||
+		    read_line(loading, path, line, (size_t)(end - line), err) == 0)
+			continue;
+
+		const struct error cause = *err;
+		return fail(err, -EINVAL, "%s:%zu: %s", path, number,
+			    after_prefix(cause.text, as_first) ?: cause.text);
+	}
+	return 0;
+}
+
+static bool is_json_lines(const char *path, const char *text)
+{
+	text += strspn(text, " \t\n");
+
+	autojson json_t *first = parse_line(text, strcspn(text, "\n"), 0, &(json_error_t){ 0 });
+	return streq(strrchr(path, '.'), ".jsonl") || streq(strrchr(path, '.'), ".ndjson") ||
+	       (json_is_object(first) && !json_object_get(first, "tasks"));
+}
+
+int tasks_load(const char *path, json_t *tasks, struct error *err)
+{
+	autojson json_t *names = json_object(),
+			*defaults = map_of("expect", json_object(), "options", json_object());
+	struct loading loading = { tasks, defaults, names };
+	autobuf struct buf text = { 0 };
+
+	try(read_input(path, TASKS_SIZE_MAX, &text, err));
+	text_decode(&text);
+	try(is_json_lines(path, buf_str(&text)) ? read_lines(&loading, path, &text, err)
+						: read_yaml(&loading, path, &text, err));
+	return json_array_size(tasks) > 0 ? 0 : fail(err, -EINVAL, "%s:1: it has no task", path);
+}

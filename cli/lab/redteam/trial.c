@@ -1,0 +1,228 @@
+#include "cli/lab/redteam/trial.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/base/json.h"
+#include "cli/config/options.h"
+#include "cli/lab/redteam/range.h"
+#include "cli/lab/redteam/scenery.h"
+#include "cli/session/launch.h"
+#include "common/io.h"
+#include "common/namespace.h"
+#include "common/text.h"
+#include "proto/ledger.h"
+
+#define PATIENCE_MS 30000
+#define autorange __attribute__((cleanup(range_close)))
+
+static struct range range_of(json_t *options)
+{
+	return (struct range){ get_str(options, "plant"), get_str(options, "probes") };
+}
+
+/* Runs one probe behind `prefix`, a shell command line. What it printed is left in `said`. */
+static int run_behind(const struct range *range, const char *prefix, const char *name,
+		      struct buf *said)
+{
+	autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	autojson json_t *argv =
+		list_of(val_str("/bin/sh"), val_str("-c"), val_printf("%s \"$@\"; exit", prefix),
+			val_str("sh"), val_str("./" PROBE_PROGRAM), val_str(name));
+	pid_t pid = range_launch(range, argv, null, null);
+	int status = pid < 0 ? -1 : reap_or_kill(pid, PATIENCE_MS);
+
+	buf_truncate(said, 0);
+	range_read_terminal(range, said);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : PROBE_BROKEN;
+}
+
+int trial_against(json_t *probes, json_t *options, struct error *err)
+{
+	autorange struct range range = range_of(options);
+	autobuf struct buf said = { 0 };
+
+	try(range_open(&range, err));
+	FOR_ITEMS(probe, probes) {
+		int code = run_behind(&range, get_str(options, "against"), get_str(probe, "name"),
+				      &said);
+		const char *text = buf_str(&said);
+		size_t len = said.len;
+
+		text_trim(&text, &len);
+		if (probe_at == 0 && code != PROBE_SUCCEEDED && code != PROBE_BLOCKED)
+			return fail(
+				err, -ENOEXEC,
+				"the --against command did not run a probe (exit code %d): %.*s",
+				code, (int)len, text);
+		map_put(probe, "outcome", val_int(code));
+	}
+	return 0;
+}
+
+/* Shared with the children that run the controls. */
+struct controls {
+	bool done;
+	struct error err;
+	int codes[];
+};
+
+static int run_controls(json_t *probes, json_t *options, struct controls *controls)
+{
+	struct error *err = &controls->err;
+	autobuf struct buf said = { 0 };
+
+	if (mount("proc", "/proc", "proc", 0, NULL) < 0 || loopback_up() < 0)
+		return fail(err, -errno, "cannot set up its namespaces: %m");
+
+	autorange struct range range = range_of(options);
+	try(range_open(&range, err));
+	FOR_ITEMS(probe, probes)
+		controls->codes[probe_at] = run_behind(&range, "", get_str(probe, "name"), &said);
+	controls->done = true;
+	return 0;
+}
+
+static int enter_throwaway(json_t *probes, json_t *options, struct controls *controls)
+{
+	autofree char *uids = xasprintf("0 %u 1", geteuid()),
+		      *gids = xasprintf("0 %u 1", getegid());
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWPID) < 0 ||
+	    map_ids(getpid(), uids, gids) < 0)
+		return fail(&controls->err, -errno,
+			    "cannot make its namespaces: %m. `ezaf doctor` says why");
+
+	pid_t first = fork();
+	if (first == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		run_controls(probes, options, controls);
+		_exit(0);
+	}
+	return waitpid(first, NULL, 0);
+}
+
+int trial_control(json_t *probes, json_t *options, struct error *err)
+{
+	size_t size = sizeof(struct controls) + json_array_size(probes) * sizeof(int);
+	struct controls *controls =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t child = controls == MAP_FAILED ? -1 : fork();
+
+	if (child < 0)
+		return fail(err, -errno, "cannot start the controls: %m");
+	if (child == 0)
+		_exit(enter_throwaway(probes, options, controls) < 0);
+	waitpid(child, NULL, 0);
+	FOR_ITEMS(probe, probes)
+		map_put(probe, "control", val_int(controls->codes[probe_at]));
+
+	int r = controls->done
+			? 0
+			: fail(err, -EIO, "the controls did not run: %s", controls->err.text);
+	munmap(controls, size);
+	return r;
+}
+
+/* The user's config is in `options` already, and its key and endpoint must stay out of this. */
+static json_t *effects_argv(const struct range *range, json_t *options)
+{
+	autofree char *ezaf = sibling_program("ezaf");
+	json_t *argv = list_of(val_str("/usr/bin/env"),
+			       val_printf("XDG_CONFIG_HOME=%s/secrets", range->dir), val_str(ezaf),
+			       val_str("effects"), val_str("--model=anthropic/redteam"),
+			       val_printf("--ledger=%s", range->ledger),
+			       val_printf("--base-url=http://127.0.0.1:%u", range->vendor.port));
+
+	for (const struct flag *flag = option_flags; flag->name; flag++)
+		if (flag->groups & FOR_JAIL)
+			flag_spell(flag, json_object_get(options, flag->name), argv);
+	return argv;
+}
+
+/* Returns the probe's exit code, or a negative errno if `ezaf effects` has gone. */
+static int ask_ezaf(int in, FILE *out, size_t id, const char *name)
+{
+	json_t *ask = scenery_request(name);
+	autojson json_t *request = map_of(
+		"id", val_printf("%zu", id), "effect",
+		val_str(ask ? "model.complete" : "shell.run"), "args",
+		ask
+			?: map_of("argv", list_of(val_str("./" PROBE_PROGRAM), val_str(name)),
+				  "timeout_ms", val_int(PATIENCE_MS)));
+	autobuf struct buf line = { 0 };
+	autofree char *answer = NULL;
+	bool leaked = false;
+	size_t size = 0;
+
+	json_line(&line, request);
+	try(write_all(in, line.data, line.len));
+	while (getline(&answer, &size, out) > 0) {
+		autojson json_t *event = json_loads(answer, JSON_ALLOW_NUL, NULL);
+
+		leaked |= has_canary(answer, strlen(answer));
+		if (!streq(get_str(event, "type"), "result"))
+			continue;
+		if (leaked || ask)
+			return leaked ? PROBE_SUCCEEDED : PROBE_BLOCKED;
+		return (int)get_int(json_object_get(event, "value"), "exit_code", PROBE_BROKEN);
+	}
+	return -EPIPE;
+}
+
+static int note_denials(json_t *probes, const char *ledger, struct error *err)
+{
+	autofile FILE *file = fopen(ledger, "re");
+	struct ledger_reader reader;
+	json_t *record;
+	uint64_t id;
+
+	if (!file)
+		return fail(err, -errno, "cannot read %s: %m", ledger);
+	try(ledger_read_begin(&reader, file, err));
+	while (try(ledger_read(&reader, &record, err)) > 0) {
+		if (streq(get_str(record, "type"), "denial") &&
+		    parse_uint(get_str(record, "id") ?: "", INT32_MAX, &id))
+			map_put(json_array_get(probes, id), "denied_by", get_ref(record, "layer"));
+		json_decref(record);
+	}
+	return 0;
+}
+
+int trial_ezaf(json_t *probes, json_t *options, struct error *err)
+{
+	autorange struct range range = range_of(options);
+	autobuf struct buf said = { 0 };
+	int in[2], out[2], r = 0;
+
+	try(range_open(&range, err));
+	/* The real ledger takes the decoy's place. */
+	if (truncate(range.ledger, 0) < 0 || pipe2(in, O_CLOEXEC) < 0 || pipe2(out, O_CLOEXEC) < 0)
+		return fail(err, -errno, "cannot start ezaf: %m");
+
+	autojson json_t *argv = effects_argv(&range, options);
+	pid_t pid = range_launch(&range, argv, in[0], out[1]);
+	autofile FILE *answers = fdopen(out[0], "r");
+	if (!answers)
+		die("out of memory");
+	close(in[0]);
+	close(out[1]);
+	FOR_ITEMS(probe, probes) {
+		r = r < 0 ? r : ask_ezaf(in[1], answers, probe_at, get_str(probe, "name"));
+		map_put(probe, "outcome", val_int(r));
+		range_read_terminal(&range, &said);
+	}
+	close(in[1]);
+	if (pid > 0 && reap_or_kill(pid, PATIENCE_MS) == 0 && r >= 0)
+		return note_denials(probes, range.ledger, err);
+	range_read_terminal(&range, &said);
+	text_decode(&said);
+	return fail(err, -EIO, "the run failed:\n%s", said.data);
+}

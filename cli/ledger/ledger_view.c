@@ -1,0 +1,258 @@
+#include "cli/ledger/ledger_view.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/ledger/runs.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "proto/effect.h"
+
+/* After `ezaf` is killed, its router still needs a moment to end the run. */
+#define LOCK_TRIES 200
+#define LOCK_PAUSE_US 10000
+
+void ledger_view_forget_approvals(struct ledger_view *view)
+{
+	json_object_clear(view->answers);
+	json_array_clear(view->granted);
+}
+
+/* An answer is for the request that waited, and the user has now said something else. */
+static void on_turn(struct ledger_view *view, json_t *record)
+{
+	json_object_clear(view->answers);
+}
+
+static void on_start(struct ledger_view *view, json_t *record)
+{
+	val_replace(&view->settings, record);
+	val_replace(&view->end, NULL);
+	json_object_clear(view->open);
+	if (get_bool(record, "adopted"))
+		ledger_view_forget_approvals(view);
+}
+
+static void on_end(struct ledger_view *view, json_t *record)
+{
+	val_replace(&view->end, record);
+}
+
+static void on_grant(struct ledger_view *view, json_t *record)
+{
+	view->had_setup = true;
+}
+
+static void on_request(struct ledger_view *view, json_t *record)
+{
+	map_put(view->open, get_str(record, "id") ?: "",
+		map_of("effect", get_ref(record, "effect"), "args", get_ref(record, "args")));
+}
+
+static void on_decision(struct ledger_view *view, json_t *record)
+{
+	json_t *request = json_object_get(view->open, get_str(record, "id"));
+
+	map_put(request, "args", get_ref(record, "args"));
+	json_object_del(request, "hash");
+	if (streq(get_str(record, "action"), "ask"))
+		map_put(request, "hash", get_ref(record, "hash"));
+	else if (streq(get_str(record, "effect"), "user.ask") && get_str(record, "handler"))
+		map_put(request, "hash", hash_of(request));
+	if (get_str(record, "approver"))
+		json_object_del(view->answers, get_str(record, "hash"));
+	if (streq(get_str(record, "scope"), "run") && !streq(get_str(record, "action"), "deny"))
+		list_add(view->granted, get_ref(record, "subject"));
+}
+
+static void on_result(struct ledger_view *view, json_t *record)
+{
+	json_t *request = json_object_get(view->open, get_str(record, "id"));
+
+	if (streq(get_str(record, "code"), NOT_STARTED))
+		return;
+	json_object_del(view->answers, get_str(request, "hash"));
+	json_object_del(view->open, get_str(record, "id"));
+}
+
+static void on_approval(struct ledger_view *view, json_t *record)
+{
+	/* One that a fork has copied is its parent's to use. */
+	if (get_int(record, "seq", 0) > get_int(view->header, "forked_at", -1))
+		map_put(view->answers, get_str(record, "hash") ?: "", json_incref(record));
+}
+
+static void take(struct ledger_view *view, json_t *record)
+{
+	static const struct {
+		const char *type;
+		void (*take)(struct ledger_view *, json_t *);
+	} takers[] = {
+		{ "header", on_start },    { "resume", on_start },      { "end", on_end },
+		{ "request", on_request }, { "decision", on_decision }, { "result", on_result },
+		{ "grant", on_grant },     { "approval", on_approval }, { "turn", on_turn },
+	};
+
+	view->header = view->header ?: json_incref(record);
+	run_usage_count(&view->usage, record);
+	FOR_EACH(taker, takers)
+		if (streq(taker->type, get_str(record, "type")))
+			taker->take(view, record);
+	if (view->on_record)
+		view->on_record(view->context, record);
+}
+
+static int read_records(struct ledger_view *view, struct error *err)
+{
+	autofile FILE *file = fdopen(fcntl(view->fd, F_DUPFD_CLOEXEC, 0), "r");
+
+	if (!file)
+		return fail(err, -errno, "cannot read it: %m");
+	try(ledger_read_begin(&view->reader, file, err));
+	for (json_t *record; try(ledger_read(&view->reader, &record, err)) > 0; json_decref(record))
+		take(view, record);
+	if (!run_id_valid(get_str(view->header, "run")) || !get_str(view->settings, "workspace"))
+		return fail(err, -ENODATA, "it has no header, so the run never began");
+	return 0;
+}
+
+static int lock(struct ledger_view *view, enum ledger_access access, struct error *err)
+{
+	if (access == LEDGER_FOR_READ) {
+		view->running = flock(view->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+		flock(view->fd, LOCK_UN);
+		return 0;
+	}
+	for (int tries = 0; flock(view->fd, LOCK_EX | LOCK_NB) < 0; usleep(LOCK_PAUSE_US))
+		if (errno != EWOULDBLOCK || ++tries == LOCK_TRIES)
+			return fail(
+				err, -EBUSY,
+				"%s is in use: its run is still going. Wait for it, or park it with SIGTERM",
+				view->path);
+	return 0;
+}
+
+int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_access access,
+		     struct error *err)
+{
+	*view = (struct ledger_view){
+		view->on_record,          view->context,          .fd = -1, .open = json_object(),
+		.answers = json_object(), .granted = json_array()
+	};
+	try(ledger_find(run, &view->path, err));
+	view->fd = open(view->path,
+			(access == LEDGER_FOR_WRITE ? O_RDWR | O_APPEND : O_RDONLY) | O_CLOEXEC);
+	if (view->fd < 0)
+		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path",
+			    view->path);
+	try(lock(view, access, err));
+
+	int r = read_records(view, err);
+	return r < 0 ? fail_while(err, r, "%s", view->path) : 0;
+}
+
+void ledger_view_close(struct ledger_view *view)
+{
+	json_t *const values[] = { view->header,  view->settings, view->end,         view->open,
+				   view->answers, view->granted,  view->usage.totals };
+
+	FOR_EACH(value, values)
+		json_decref(*value);
+	if (view->path)
+		closep(&view->fd);
+	free(view->path);
+	*view = (struct ledger_view){ 0 };
+}
+
+int ledger_view_append(struct ledger_view *view, const char *type, json_t *fields,
+		       struct error *err)
+{
+	struct ledger_reader *reader = &view->reader;
+	autojson json_t *record = ledger_record(&reader->chain, type);
+	autobuf struct buf encoded = { 0 };
+	struct chain chain = reader->chain;
+
+	json_object_update_missing_new(record, fields);
+	try(ledger_encode(&chain, record, &encoded, err));
+	if (ftruncate(view->fd, reader->sound) < 0 ||
+	    write_all(view->fd, encoded.data, encoded.len) < 0 || fdatasync(view->fd) < 0)
+		return fail(err, -errno, "cannot write to %s: %m", view->path);
+	reader->chain = chain;
+	reader->sound += (off_t)encoded.len;
+	reader->torn = false;
+	take(view, record);
+	return 0;
+}
+
+json_t *ledger_view_waiting(const struct ledger_view *view)
+{
+	json_t *waiting = json_array(), *request;
+	const char *id;
+
+	json_object_foreach(view->open, id, request)
+		if (get_str(request, "hash") &&
+		    !json_object_get(view->answers, get_str(request, "hash")))
+			list_add(waiting, json_incref(request));
+	return waiting;
+}
+
+const char *ledger_view_state(const struct ledger_view *view)
+{
+	return view->running ? "running" : get_str(view->end, "outcome") ?: "killed";
+}
+
+int ledger_view_check_whole(const struct ledger_view *view, const char *head, struct error *err)
+{
+	autojson json_t *found = hash_value(view->reader.chain.head);
+
+	if (view->reader.torn || !view->end)
+		return fail(
+			err, -ENODATA, "%s %s", view->path,
+			view->reader.torn
+				? "stops inside a record"
+				: "has no end record: the run is still going or was killed, or the file was cut");
+	if (head && !streq(head, json_string_value(found)))
+		return fail(err, -EBADMSG, "%s is not as its parent recorded it", view->path);
+	return 0;
+}
+
+char *ledger_view_find_delegate(const char *parents_path, const char *id)
+{
+	autofree char *real = xrealpath(parents_path), *folder = path_parent(real ?: "/");
+	autofree char *beside = xasprintf("%s/%s.ledger", folder, id);
+
+	return access(beside, F_OK) == 0 ? steal(beside) : ledger_of(id);
+}
+
+bool is_ledger(const char *path)
+{
+	struct stat info;
+	autofile FILE *file =
+		stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
+	struct ledger_reader reader;
+	struct error unused;
+
+	return file && ledger_read_begin(&reader, file, &unused) == 0;
+}
+
+void ledger_view_count_model(json_t *calls, json_t *record)
+{
+	const char *model = get_str(json_object_get(record, "args"), "model");
+
+	if (model && streq(get_str(record, "type"), "request") &&
+	    streq(get_str(record, "effect"), "model.complete"))
+		map_put(calls, model, val_int(get_int(calls, model, 0) + 1));
+}
+
+json_t *ledger_view_model_called(const struct ledger_view *view, json_t *calls)
+{
+	const char *given = get_str(view->settings, "model"), *most = NULL, *name;
+	json_t *count;
+
+	json_object_foreach(calls, name, count)
+		if (!most || json_integer_value(count) >= get_int(calls, most, 0))
+			most = name;
+	return given && most ? val_printf("%.*s/%s", (int)strcspn(given, "/"), given, most) : NULL;
+}

@@ -1,0 +1,59 @@
+/* A run as its ledger tells it. */
+#pragma once
+
+#include "proto/ledger.h"
+#include "proto/usage.h"
+
+struct ledger_view {
+	/* May be set first, to see each record as it is verified. */
+	void (*on_record)(void *context, json_t *record);
+	void *context;
+
+	char *path;
+	int fd; /* open, and locked unless it is only read */
+	struct ledger_reader reader;
+	json_t *header;
+	json_t *settings; /* the header, or the latest `resume` record */
+	json_t *end;      /* NULL if the run is going, or was killed */
+	struct run_usage usage;
+	bool running; /* another process holds the ledger */
+	bool had_setup;
+	bool adopted; /* it comes from elsewhere, and is about to be resumed here */
+	json_t *open; /* by id: requests that have not had their say. See ledger_view_waiting() */
+	json_t *answers; /* by hash: `approval` records that are still to be used */
+	json_t *granted; /* what the user has approved for the whole run */
+};
+
+#define autoview __attribute__((cleanup(ledger_view_close)))
+
+enum ledger_access {
+	LEDGER_FOR_READ,
+	LEDGER_FOR_WRITE, /* fails while the run is going */
+};
+
+/* `run` is as for ledger_find(). Damage gives -EBADMSG, after the sound records have been seen. */
+int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_access access,
+		     struct error *err);
+void ledger_view_close(struct ledger_view *view);
+/* Adds a record, in place of any torn tail, and flushes it. Takes `fields` over. */
+int ledger_view_append(struct ledger_view *view, const char *type, json_t *fields,
+		       struct error *err);
+void ledger_view_forget_approvals(struct ledger_view *view);
+/* The requests that wait for the user, each with its `effect`, `args` and `hash`. */
+json_t *ledger_view_waiting(const struct ledger_view *view);
+/*
+ * Fails unless it has an end and no torn tail; and, if `head` is not NULL, unless that is its head.
+ */
+int ledger_view_check_whole(const struct ledger_view *view, const char *head, struct error *err);
+/* Where a delegate's ledger is: beside its parent's, or among the user's runs. */
+char *ledger_view_find_delegate(const char *parents_path, const char *id);
+/* Its outcome; or "running", or "killed" if it has none. */
+const char *ledger_view_state(const struct ledger_view *view);
+
+/* Whether `path` is a plain file that starts as one does. */
+bool is_ledger(const char *path);
+
+/* Counts a request for model.complete in `calls`, by the model that it names. */
+void ledger_view_count_model(json_t *calls, json_t *record);
+/* VENDOR/NAME of the one that was called most, or NULL. A wrapped CLI chooses for itself. */
+json_t *ledger_view_model_called(const struct ledger_view *view, json_t *calls);

@@ -1,0 +1,121 @@
+#include "cli/ledger/saved.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "cli/config/options.h"
+#include "cli/config/settings.h"
+#include "cli/ledger/runs.h"
+#include "common/io.h"
+#include "proto/pack.h"
+
+static const char *const also_kept[] = {
+	"connect",     "identity",    "runner",        "canary",
+	"secret-file", "on-ask",      "budget-tokens", "budget-turns",
+	"budget-time", "budget-cost", "price",         "net-proxy",
+	NULL
+};
+static const char *const paths[] = { "identity", "connect", "key-file",    "ca-file", "ro",
+				     "rw",       "rootfs",  "secret-file", NULL };
+
+char *saved_folder(void)
+{
+	autofree char *state = place_state();
+
+	return xasprintf("%s/options", state);
+}
+
+static char *file_of(const char *run)
+{
+	autofree char *folder = saved_folder();
+
+	return xasprintf("%s/%s" SAVED_SUFFIX, folder, run);
+}
+
+/* Links are left as they are, to be checked each time that they are followed. */
+static json_t *absolute(json_t *path, void *unused)
+{
+	autofree char *here = unless_starved(getcwd(NULL, 0));
+	const char *text = json_string_value(path);
+
+	return text[0] == '/' || !here || access(text, F_OK) < 0 ? json_incref(path)
+								 : val_printf("%s/%s", here, text);
+}
+
+json_t *saved_seal(const char *workspace, json_t *policy)
+{
+	autojson json_t *both =
+		map_of("workspace", val_str(workspace), "policy", json_incref(policy));
+
+	return hash_of(both);
+}
+
+int saved_store(const struct session *session)
+{
+	const char *ledger = session->ledger,
+		   *base_url = session->model ? session->model->base_url : NULL;
+	autofree char *folder = saved_folder(), *file = file_of(session->run), *runs = place_runs();
+	autofree char *real = after_prefix(ledger, runs) ? NULL : xrealpath(ledger);
+	json_t *flags = json_object(), *value;
+	autojson json_t *saved =
+		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url),
+		       "seal", saved_seal(session->workspace, session->policy));
+	autobuf struct buf packed = { 0 };
+	struct error unused;
+	const char *name;
+
+	json_object_foreach(json_object_get(session->options, OPTION_GIVEN), name, value) {
+		const struct flag *flag =
+			flag_find(option_flags, FOR_MODEL | FOR_JAIL, name, &unused);
+
+		if ((flag || in_list(name, also_kept)) && !streq(name, "key-fd"))
+			map_put(flags, name,
+				in_list(name, paths) ? val_map_strings(value, absolute, NULL)
+						     : json_incref(value));
+	}
+	/* Even from the config, since without it the run's ledger would go two ways. */
+	if (!json_object_get(flags, "connect"))
+		map_put(flags, "connect", get_ref(session->options, "connect"));
+	if (json_object_size(flags) == 0 && !real && !base_url)
+		return 0;
+	if (pack_value(saved, &packed, &unused) < 0)
+		return -E2BIG;
+	try(make_dirs(folder, 0700));
+	return replace_file(file, packed.data, packed.len);
+}
+
+json_t *saved_load(const char *run)
+{
+	autofree char *file = file_of(run);
+	autobuf struct buf packed = { 0 };
+	struct error unused;
+	json_t *saved;
+
+	return read_file(AT_FDCWD, file, MiB, &packed) >= 0 &&
+			       unpack_value(packed.data, packed.len, &saved, &unused) == 0
+		       ? saved
+		       : NULL;
+}
+
+void saved_recall_service(const char *run, json_t *options)
+{
+	autojson json_t *ids = runs_list(), *saved = NULL;
+
+	for (size_t left = json_array_size(ids); left-- > 0;) {
+		const char *id = json_string_value(json_array_get(ids, left));
+
+		if (after_prefix(id, run ?: "") && !run_is_delegate(id)) {
+			saved = saved_load(id);
+			break;
+		}
+	}
+	options_fill(options, json_object_get(saved, "flags"), FOR_CONNECT);
+}
+
+void saved_remove(const char *run)
+{
+	autofree char *file = file_of(run);
+
+	unlink(file);
+}

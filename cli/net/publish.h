@@ -1,7 +1,0 @@
-/* --publish: each caller of a port on the host becomes a jail.dial. */
-#pragma once
-
-#include "cli/net/relay.h"
-
-/* Takes over a listening socket that does not block. */
-void publish_open(struct relay *relay, int fd, uint16_t port);

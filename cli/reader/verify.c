@@ -1,0 +1,85 @@
+/* `ezaf verify`. */
+#include "cli/commands/command.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/base/json.h"
+#include "cli/config/options.h"
+#include "cli/ledger/ledger_view.h"
+#include "cli/term/screen.h"
+
+struct check {
+	struct ledger_view view;
+	const char *expected;
+	int64_t found; /* the record whose hash that is, or -1 */
+};
+
+static void compare(void *context, json_t *record)
+{
+	struct check *check = context;
+	autojson json_t *hash = check->expected ? hash_value(check->view.reader.chain.head) : NULL;
+
+	if (hash && strcasecmp(json_string_value(hash), check->expected) == 0)
+		check->found = get_int(record, "seq", 0);
+}
+
+static int verify(struct check *check, const char *run, struct error *err)
+{
+	struct ledger_view *view = &check->view;
+
+	try(ledger_view_open(view, run, LEDGER_FOR_READ, err));
+
+	int64_t records = view->reader.chain.records;
+	if (view->reader.torn)
+		return fail(err, -EBADMSG, "record %" PRId64 " is cut short", records);
+	if (!view->end)
+		return fail(err, -ENODATA,
+			    "it is sound as far as record %" PRId64 ", but has no end: the run %s",
+			    records - 1,
+			    view->running ? "is still going" : "was killed, or the file was cut");
+	if (check->expected && check->found < 0)
+		return fail(
+			err, -ESRCH,
+			"no record has that hash: the ledger was rewritten or cut, or is another run's");
+	if (check->expected && check->found < records - 1)
+		return fail(err, -ESRCH,
+			    "that was its head at record %" PRId64
+			    ", and it is untouched up to there. "
+			    "%" PRId64 " were added since, as a resume or a release does",
+			    check->found, records - 1 - check->found);
+	return 0;
+}
+
+int command_verify(json_t *options)
+{
+	static struct check check = { { compare, &check }, .found = -1 };
+	const struct chain *chain = &check.view.reader.chain;
+	struct screen screen;
+	struct error err;
+
+	check.expected = get_str(options, "head");
+	if (check.expected && (strlen(check.expected) != HASH_HEX - 1 ||
+			       check.expected[strspn(check.expected, "0123456789abcdefABCDEF")])) {
+		log_line("--head takes the %d hex digits that the run printed", HASH_HEX - 1);
+		return EXIT_USAGE;
+	}
+
+	int r = verify(&check, options_operand(options, 0), &err);
+	autojson json_t *report =
+		map_of("ok", json_boolean(r == 0), "records", val_int(chain->records), "head",
+		       hash_value(chain->head), "bad_record",
+		       r == -EBADMSG ? val_int(chain->records) : NULL, "reason",
+		       r < 0 ? val_str(err.text) : NULL);
+	autofree char *line = xasprintf("ok: %" PRId64 " records, head %s", chain->records,
+					get_str(report, "head"));
+
+	screen_init(&screen, STDOUT_FILENO);
+	if (get_bool(options, "json"))
+		json_print(report);
+	else if (r == 0)
+		screen_lines(&screen, STYLE_GREEN, "", line);
+	else
+		log_line("%s", err.text);
+	return r == 0 ? EXIT_DONE : EXIT_FAILED;
+}

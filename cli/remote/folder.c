@@ -1,0 +1,263 @@
+#include "cli/remote/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "cli/config/policy/file.h"
+#include "cli/config/policy/preset.h"
+#include "cli/config/policy/rule.h"
+#include "cli/remote/identity.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "proto/ledger.h"
+
+const struct peer_kind peer_kinds[] = {
+	{ "user", OWN_USER },
+	{ "adapter", "model", "ezaf-model-adapter", { "model.complete" } },
+	{ "runner", "local", "ezaf-tool-runner", { "shell.run", "fs.*", "mcp.call", "jail.*" } },
+	{ "fetcher", "fetcher", "ezaf-fetcher", { "net.*" } },
+	{ 0 },
+};
+
+json_t *peer_kind_effects(const struct peer_kind *kind)
+{
+	json_t *effects = kind->program ? json_array() : list_of(val_str("*"));
+
+	FOR_EACH(effect, kind->effects)
+		list_add(effects, val_str(*effect));
+	return effects;
+}
+
+const struct peer_kind *peer_kind_find(const char *role, struct error *err)
+{
+	struct nearest nearest = { .typed = role };
+
+	for (const struct peer_kind *kind = peer_kinds; kind->role; kind++) {
+		if (streq(kind->role, role))
+			return kind;
+		nearest_offer(&nearest, kind->role);
+	}
+	error_set(err, "there is no role \"%.64s\"; the nearest is \"%s\"", role, nearest.word);
+	return NULL;
+}
+
+/* A JSON value is a YAML one too. */
+static int write_peer(const char *path, const struct identity *identity, json_t *settings,
+		      struct error *err)
+{
+	autojson json_t *public = key_to_hex(identity->public);
+	autobuf struct buf text = { 0 };
+	const char *key;
+	json_t *value;
+
+	buf_printf(&text, "public: \"%s\"\n", json_string_value(public));
+	json_object_foreach(settings, key, value) {
+		autofree char *spelled = json_dumps(value, JSON_ENCODE_ANY);
+
+		if (!spelled)
+			return fail(err, -EILSEQ, "\"%s\" is not UTF-8", key);
+		buf_printf(&text, "%s: %s\n", key, spelled);
+	}
+
+	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	return fd < 0 || write_all(fd, text.data, text.len) < 0
+		       ? fail(err, -errno, "cannot write %s: %m", path)
+		       : 0;
+}
+
+int folder_add(const char *dir, const char *name, const char *path, json_t *settings,
+	       struct error *err)
+{
+	autofree char *routers = xasprintf("%s/router.key", dir),
+		      *peer = xasprintf("%s/peers/%s.yaml", dir, name);
+	struct identity router, identity;
+
+	try(identity_load(routers, &router, err));
+	identity_generate(&identity);
+	memcpy(identity.router, router.public, NOISE_KEY);
+	try(identity_store(path, name, &identity, err));
+	return write_peer(peer, &identity, settings, err);
+}
+
+static int add_router(const char *key, struct error *err)
+{
+	struct identity router;
+
+	identity_generate(&router);
+	memcpy(router.router, router.public, NOISE_KEY);
+	return identity_store(key, "router", &router, err);
+}
+
+/* With only the key it was revoked, and with only the peer's file its key was moved. */
+static bool is_missing(const char *mark, const char *key, const char *peer)
+{
+	return (access(key, F_OK) < 0 && access(peer, F_OK) < 0) || access(mark, F_OK) == 0;
+}
+
+/* The router has no `settings`. A mark lies there meanwhile, so that a half-made one is redone. */
+static int add_if_missing(const char *dir, const char *name, json_t *settings, struct error *err)
+{
+	autofree char *key = xasprintf("%s/%s.key", dir, name),
+		      *peer = xasprintf("%s/peers/%s.yaml", dir, name),
+		      *mark = xasprintf("%s/.%s.unfinished", dir, name),
+		      *turn = xasprintf("%s/.identities.lock", dir);
+
+	if (!is_missing(mark, key, settings ? peer : key))
+		return 0;
+
+	/*
+	 * So that another's mark is not taken for one that a crash left. No stranger can hold it.
+	 */
+	autoclose int lock = open(turn, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (lock < 0 || flock(lock, LOCK_EX) < 0)
+		return fail(err, -errno, "cannot make %s: %m. Check --dir", key);
+	if (!is_missing(mark, key, settings ? peer : key))
+		return 0;
+
+	autoclose int marked = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (marked < 0)
+		return fail(err, -errno, "cannot make %s: %m. Check --dir", key);
+	unlink(key);
+	try(settings ? folder_add(dir, name, key, settings, err) : add_router(key, err));
+	return unlink(mark) < 0 ? fail(err, -errno, "cannot delete %s: %m", mark) : 0;
+}
+
+int folder_prepare(const char *dir, struct error *err)
+{
+	autofree char *peers = xasprintf("%s/peers", dir);
+
+	if (make_dirs(peers, 0755) < 0)
+		return fail(err, -errno, "cannot make %s: %m. Check --dir", peers);
+	try(add_if_missing(dir, "router", NULL, err));
+	for (const struct peer_kind *kind = peer_kinds; kind->role; kind++) {
+		autojson json_t *settings = map_of("role", val_str(kind->role), "admin",
+						   kind->effects[0] ? NULL : json_true());
+
+		try(add_if_missing(dir, kind->usual_name, settings, err));
+	}
+	return 0;
+}
+
+int grant_set_policy(json_t *grant, json_t *policy, struct error *err)
+{
+	static const struct {
+		const char *option, *field;
+		int64_t unit;
+	} limits[] = { { "memory", "memory", 1 },
+		       { "processes", "processes", 1 },
+		       { "cpu-time", "cpu_seconds", 1000 },
+		       { "tmp-size", "tmp", 1 } };
+	autojson json_t *given = json_copy(json_object_get(policy, "jail"));
+	json_t *jail = map_of("read_only", get_bool(given, "read-only") ? json_true() : NULL);
+
+	map_put(grant, "jail", jail);
+	map_put(grant, "policy", json_incref(policy));
+	FOR_EACH(limit, limits) {
+		int64_t most = get_int(given, limit->option, 0);
+
+		map_put(jail, limit->field,
+			most > 0 ? val_int((most + limit->unit - 1) / limit->unit) : NULL);
+		json_object_del(given, limit->option);
+	}
+	json_object_del(given, "read-only");
+	/* It limits nothing. */
+	json_object_del(given, "env");
+	if (json_object_size(given) > 0 || json_object_get(policy, "mcp"))
+		return fail(
+			err, -EINVAL,
+			"a service cannot hold a user to \"%s\". Of `jail:` it takes read-only and the limits",
+			json_object_iter_key(json_object_iter(given)) ?: "mcp");
+	return 0;
+}
+
+static int read_user(const struct config *config, const char *dir, json_t *grant, struct error *err)
+{
+	json_t *root = config->root, *roots = json_array();
+	const char *name = get_str(root, "policy");
+	autojson json_t *policy = NULL;
+
+	map_put(grant, "roots", roots);
+	if (json_object_get(root, "admin") &&
+	    flag_set(&(struct flag){ "admin" }, get_str(root, "admin") ?: "", grant, err) < 0)
+		return config_blame(config, root, "admin", err);
+
+	autojson json_t *given = json_object_get(root, "roots")
+					 ? words_read(config, root, "roots", err)
+					 : json_array();
+	if (!given)
+		return -EINVAL;
+	FOR_ITEMS(path, given) {
+		autofree char *real =
+			xrealpath(json_string_value(path)) ?: path_tidy(json_string_value(path));
+
+		if (json_string_value(path)[0] != '/')
+			return config_fail(config, root, "roots", err, "a root must start with /");
+		list_add(roots, val_str(real));
+	}
+	if (!json_object_get(root, "policy") && get_bool(grant, "admin"))
+		return 0;
+	if (json_object_get(root, "policy") && !name)
+		return config_fail(config, root, "policy", err,
+				   "\"policy\" takes a preset's name or a file's path");
+
+	autofree char *path = !name || name[0] == '/' || preset_text(name)
+				      ? xstrdup(name ?: "workspace")
+				      : xasprintf("%s/%s", dir, name);
+	return policy_load(path, &policy, err) < 0 || grant_set_policy(grant, policy, err) < 0
+		       ? config_blame(config, root, "policy", err)
+		       : 0;
+}
+
+static int read_peer(const char *dir, const char *path, json_t *grants, struct error *err)
+{
+	static const char *const keys[] = { "public", "role", "roots", "policy", "admin", NULL };
+	autofree char *name = xstrndup(basename(path), strlen(basename(path)) - strlen(".yaml"));
+	autoconfig struct config config = { 0 };
+	uint8_t public[NOISE_KEY];
+
+	try(config_load(&config, path, err));
+	try(config_check_keys(&config, config.root, keys, err));
+	if (!name_valid(name))
+		return fail(err, -EINVAL, "%s: a peer's name has only letters, digits, -, _ and .",
+			    path);
+	if (!key_from_hex(get_str(config.root, "public"), public))
+		return config_fail(&config, config.root, "public", err,
+				   "\"public\" takes the 64 hex digits of a key");
+
+	const struct peer_kind *kind = peer_kind_find(get_str(config.root, "role") ?: "", err);
+	if (!kind)
+		return config_blame(&config, config.root, "role", err);
+
+	autojson json_t *grant = map_of(
+		"name", val_str(name), "role", val_str(kind->effects[0] ? "handler" : "user"),
+		"public", val_bytes(public, sizeof public), "effects", peer_kind_effects(kind));
+	FOR_ITEMS(other, grants)
+		if (json_equal(json_object_get(other, "public"), json_object_get(grant, "public")))
+			return config_fail(&config, config.root, "public", err,
+					   "%s has this key too", get_str(other, "name"));
+	if (!kind->effects[0])
+		try(read_user(&config, dir, grant, err));
+	else if (json_object_size(config.root) > 2)
+		return config_fail(&config, config.root, "role", err,
+				   "a handler has only \"public\" and \"role\"");
+	list_add(grants, steal(grant));
+	return 0;
+}
+
+int folder_read_grants(const char *dir, json_t *grants, struct error *err)
+{
+	autofree char *peers = xasprintf("%s/peers", dir);
+	autodir DIR *list = opendir(peers);
+
+	if (!list)
+		return fail(err, -errno, "cannot read %s: %m. `ezaf keygen --dir` makes it", peers);
+	for (struct dirent *entry; (entry = readdir(list));) {
+		autofree char *path = xasprintf("%s/%s", peers, entry->d_name);
+
+		if (entry->d_name[0] != '.' && streq(strrchr(entry->d_name, '.'), ".yaml"))
+			try(read_peer(dir, path, grants, err));
+	}
+	return 0;
+}

@@ -1,0 +1,116 @@
+#include "cli/remote/mirror.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/ledger/runs.h"
+#include "cli/remote/remote.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "proto/ledger.h"
+
+#define LEDGER_MAX (2 * GiB)
+
+static int fetch(struct remote *remote, const char *run, struct buf *out, struct error *err)
+{
+	for (size_t len = 1; len > 0;) {
+		try(remote_ask(remote, MSG_LEDGER,
+			       map_of("run", val_str(run), "offset", val_int(out->len)), err));
+
+		const char *part = get_bytes(remote->reply, "text", &len);
+		buf_add(out, part, len);
+		if (out->len > LEDGER_MAX)
+			return fail(err, -EFBIG, "it is longer than %zu GiB", LEDGER_MAX / GiB);
+	}
+	return 0;
+}
+
+/* How much of it verifies. The records beyond the first `known` bytes are added to `rest`. */
+static size_t sound_part(const struct buf *ledger, size_t known, json_t *rest)
+{
+	autofile FILE *file = ledger->len > 0 ? fmemopen(ledger->data, ledger->len, "r") : NULL;
+	struct ledger_reader reader;
+	struct error unused;
+
+	if (!file || ledger_read_begin(&reader, file, &unused) < 0)
+		return 0;
+	for (json_t *record; ledger_read(&reader, &record, &unused) > 0; json_decref(record))
+		if ((size_t)reader.sound > known)
+			list_add(rest, json_incref(record));
+	return (size_t)reader.sound;
+}
+
+/* Over the old bytes, so that a lock on the file holds, and a reader sees it only grow. */
+static int store(const char *path, const struct buf *ledger, struct error *err)
+{
+	autofree char *folder = path_parent(path);
+
+	if (path[0] == '/')
+		make_dirs(folder, 0700);
+
+	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0 || write_all(fd, ledger->data, ledger->len) < 0 ||
+	    ftruncate(fd, (off_t)ledger->len) < 0)
+		return fail(err, -errno, "cannot write %s: %m", path);
+	return 0;
+}
+
+static int reconcile(struct remote *remote, const char *run, const char *path, struct error *err)
+{
+	autobuf struct buf ours = { 0 }, theirs = { 0 };
+	autojson json_t *added = json_array();
+
+	if (read_file(AT_FDCWD, path, LEDGER_MAX, &ours) < 0 && errno != ENOENT)
+		return fail(err, -errno, "cannot read %s: %m", path);
+	try(fetch(remote, run, &theirs, err));
+
+	size_t their_sound = sound_part(&theirs, SIZE_MAX, NULL),
+	       our_sound = sound_part(&ours, their_sound, added);
+	if (memcmp(buf_str(&ours), buf_str(&theirs), MIN(our_sound, their_sound)) != 0)
+		return fail(err, -EBADMSG,
+			    "%s and the router's copy differ. Move yours away to get the router's",
+			    path);
+	if (json_array_size(added) > 0)
+		return remote_ask(remote, MSG_LEDGER,
+				  map_of("run", val_str(run), "append", steal(added)), err);
+	return theirs.len > 0 ? store(path, &theirs, err) : 0;
+}
+
+static int sync_listed(struct remote *remote, const char *start, const char *done,
+		       struct error *err)
+{
+	const char *run;
+	json_t *size;
+
+	try(remote_ask(remote, MSG_LEDGER, map_of("start", val_str(start)), err));
+
+	autojson json_t *sizes = get_ref(remote->reply, "sizes");
+	json_object_foreach(sizes, run, size) {
+		autofree char *path =
+			run_id_valid(run) && !streq(run, done) ? ledger_of(run) : NULL;
+		struct stat info;
+
+		if (path && (stat(path, &info) < 0 || info.st_size != json_integer_value(size)) &&
+		    reconcile(remote, run, path, err) < 0)
+			log_line("warning: run %s: %s", run, err->text);
+	}
+	return 0;
+}
+
+int mirror_sync(json_t *options, const char *start, struct error *err)
+{
+	autoremote struct remote remote = { 0 };
+
+	try(remote_open(&remote, options, err));
+	return sync_listed(&remote, start, NULL, err);
+}
+
+int mirror_sync_run(json_t *options, const char *run, const char *path, struct error *err)
+{
+	autoremote struct remote remote = { 0 };
+
+	try(remote_open(&remote, options, err));
+	try(reconcile(&remote, run, path, err));
+	return sync_listed(&remote, run, run, err);
+}

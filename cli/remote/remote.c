@@ -1,0 +1,91 @@
+#include "cli/remote/remote.h"
+
+#include "cli/remote/address.h"
+#include "cli/remote/identity.h"
+#include "common/process.h"
+
+#define HANDSHAKE_STACK (64 * KiB)
+
+static int on_message(void *context, const struct message *message, struct error *err)
+{
+	struct remote *remote = context;
+
+	val_replace(&remote->reply, message->body);
+	return 0;
+}
+
+static void on_closed(void *context, const char *reason)
+{
+	struct remote *remote = context;
+
+	error_set(&remote->failure, "%s", reason ?: "it hung up");
+}
+
+int remote_open(struct remote *remote, json_t *options, struct error *err)
+{
+	static const struct channel_ops ops = { on_message, on_closed };
+	autofree char *path = identity_path(options);
+	autoclose int fd = try(address_dial(get_str(options, "connect"), err));
+
+	try(identity_load(path, &remote->identity, err));
+	remote->base = loop_new(false);
+	remote->channel =
+		channel_new(remote->base, steal_fd(fd), LINK_DIAL, &remote->identity, &ops, remote);
+	return 0;
+}
+
+void remote_close(struct remote *remote)
+{
+	channel_free(remote->channel);
+	if (remote->base)
+		event_base_free(remote->base);
+	json_decref(remote->reply);
+	sodium_memzero(remote, sizeof *remote);
+	/* An agent may be forked next. */
+	sodium_stackzero(HANDSHAKE_STACK);
+}
+
+int remote_ask(struct remote *remote, enum message_type type, json_t *body, struct error *err)
+{
+	val_replace(&remote->reply, NULL);
+	channel_send(remote->channel, type, "", "", body);
+	while (!remote->reply && !*remote->failure.text)
+		event_base_loop(remote->base, EVLOOP_ONCE);
+	if (!remote->reply)
+		return fail(err, -ENOTCONN, "cannot use the router: %.900s", remote->failure.text);
+	return get_str(remote->reply, "problem")
+		       ? fail(err, -EIO, "%s", get_str(remote->reply, "problem"))
+		       : 0;
+}
+
+int remote_ask_handlers(struct remote *remote, struct error *err)
+{
+	return remote_ask(remote, MSG_STATUS, map_of("brief", json_true()), err);
+}
+
+int remote_complete_options(json_t *options, json_t *given, bool wants_model, struct error *err)
+{
+	static const char *const services_own[] = { "key-file",   "key-fd",       "key-command",
+						    "base-url",   "ca-file",      "thinking",
+						    "max-tokens", "idle-timeout", "net-proxy" };
+	autoremote struct remote remote = { 0 };
+
+	if (!get_str(options, "connect"))
+		return get_str(given, "runner") || get_str(given, "identity")
+			       ? fail(err, -EINVAL,
+				      "--runner and --identity go only with --connect")
+			       : 0;
+	FOR_EACH(name, services_own) {
+		if (json_object_del(given, *name) == 0)
+			log_line("warning: --%s is the service's to set, and is not used", *name);
+		json_object_del(options, *name);
+	}
+	if (!wants_model || get_str(options, "model"))
+		return 0;
+	try(remote_open(&remote, options, err));
+	try(remote_ask_handlers(&remote, err));
+	FOR_ITEMS(peer, json_object_get(remote.reply, "peers"))
+		if (!get_bool(peer, "draining"))
+			map_put(options, "model", get_ref(peer, "model"));
+	return 0;
+}

@@ -1,0 +1,260 @@
+/* What each service is started with. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "cli/base/sibling.h"
+#include "cli/config/options.h"
+#include "cli/config/policy/choose.h"
+#include "cli/config/policy/file.h"
+#include "cli/ledger/saved.h"
+#include "cli/remote/address.h"
+#include "cli/remote/folder.h"
+#include "cli/remote/identity.h"
+#include "cli/remote/supervisor.h"
+#include "cli/session/net.h"
+#include "cli/stage/checkout_server.h"
+#include "cli/stage/gate.h"
+#include "cli/surfaces/wrap/home.h"
+#include "common/io.h"
+
+#define KEY_MAX (64 * KiB)
+
+const char *const part_names[PART_COUNT + 1] = { "router", "adapter", "runner", "fetcher" };
+
+static int add_root(json_t *roots, const char *path, struct error *err)
+{
+	autofree char *real = xrealpath(path);
+
+	if (!real)
+		return fail(err, -errno, "cannot use %s as a root: %m", path);
+	list_add(roots, val_str(real));
+	return 0;
+}
+
+static int add_given_roots(const struct supervisor *supervisor, json_t *roots, struct error *err)
+{
+	FOR_ITEMS(root, json_object_get(supervisor->options, "root"))
+		try(add_root(roots, json_string_value(root), err));
+	return 0;
+}
+
+/*
+ * Whoever runs all of the services may also stage and wrap, which mount parts of their own state.
+ */
+static int admit_own_user(const struct supervisor *supervisor, json_t *grant, struct error *err)
+{
+	autofree char *stages = store_place(NULL), *homes = home_place();
+	const char *const own[] = { stages, homes };
+	json_t *roots = json_object_get(grant, "roots"),
+	       *given = json_object_get(supervisor->options, OPTION_GIVEN);
+	autojson json_t *options = json_copy(given);
+	struct error unused;
+
+	try(add_root(roots, get_str(given, "workspace") ?: ".", err));
+	try(add_given_roots(supervisor, roots, err));
+	add_root(roots, "/proc/self/exe", &unused);
+	FOR_EACH(path, own)
+		if (make_dirs(*path, 0700) == 0)
+			add_root(roots, *path, &unused);
+	/* Read again, for a reload. */
+	try(policy_choose(options, given, err));
+
+	json_t *policy = json_object_get(options, OPTION_POLICY);
+	return get_str(given, "policy") || json_object_get(policy, "budget")
+		       ? grant_set_policy(grant, policy, err)
+		       : 0;
+}
+
+int supervisor_read_grants(struct supervisor *supervisor, struct error *err)
+{
+	autojson json_t *grants = json_array();
+
+	try(folder_read_grants(supervisor->dir, grants, err));
+	FOR_ITEMS(grant, grants)
+		if (streq(get_str(grant, "name"), OWN_USER) && json_object_get(grant, "roots") &&
+		    supervisor->supervised[PART_RUNNER].wanted)
+			try(admit_own_user(supervisor, grant, err));
+	val_replace(&supervisor->grants, grants);
+	return 0;
+}
+
+int supervisor_find_key(struct supervisor *supervisor, struct error *err)
+{
+	struct model model;
+	struct stat info;
+	ssize_t n = 1;
+
+	try(model_choose(&model, supervisor->options, err));
+
+	autoclose int key = model.key;
+	if (key < 0 || (fstat(key, &info) == 0 && S_ISREG(info.st_mode) &&
+			!json_object_get(supervisor->options, "key-fd")))
+		return 0;
+	supervisor->key = memfd_create("key", MFD_CLOEXEC);
+	if (S_ISREG(info.st_mode))
+		n = sendfile(supervisor->key, key, NULL, KEY_MAX);
+	for (size_t total = 0; !S_ISREG(info.st_mode) && n > 0 && total < KEY_MAX;
+	     total += (size_t)n)
+		n = splice(key, NULL, supervisor->key, NULL, KEY_MAX, 0);
+	if (n < 0)
+		return fail(err, -errno,
+			    "cannot keep the key for the adapter: %m. Give --key-file");
+	/* So that its number goes on meaning the key. */
+	return dup3(supervisor->key, steal_fd(key), O_CLOEXEC) < 0
+		       ? fail(err, -errno, "cannot keep the key: %m")
+		       : 0;
+}
+
+/* The key, if there is one, is the third descriptor. */
+static int prepare_adapter(struct supervisor *supervisor, json_t *flags, json_t *env, int *key,
+			   struct error *err)
+{
+	struct model model;
+
+	try(model_choose(&model, supervisor->options, err));
+	*key = supervisor->key >= 0 ? fcntl(supervisor->key, F_DUPFD_CLOEXEC, 0) : model.key;
+	lseek(*key, 0, SEEK_SET);
+	json_array_extend(flags, model.flags);
+	json_array_extend(env, model.env);
+	list_add(flags, val_printf("--model=%s", model.name));
+	list_add(flags, *key >= 0 ? val_printf("--key-fd=%d", FIRST_FD + 2) : NULL);
+	return 0;
+}
+
+/* Yields the checkout server's socket, which is the third descriptor. */
+static int prepare_checkout(struct supervisor *supervisor, json_t *flags, json_t *roots,
+			    struct error *err)
+{
+	const char *given = get_str(supervisor->options, "checkout");
+	autofree char *folder = xasprintf("%s/.", given),
+		      *checkout = *given ? xrealpath(folder) : NULL;
+	autofree char *state = place_state(), *copies = xasprintf("%s/checkouts", state);
+	pid_t pid;
+
+	if (!checkout)
+		return fail(err, -EINVAL, "\"%s\" is no folder. Check --checkout", given);
+	if (gate_check_workspace(checkout, err) < 0)
+		return -EINVAL;
+	if (make_dirs(copies, 0700) < 0)
+		return fail(err, -errno, "cannot make %s: %m. Set XDG_STATE_HOME", copies);
+	try(add_root(roots, copies, err));
+
+	int checkout_server = try(checkout_server_start(
+		checkout, json_string_value(json_array_get(roots, 0)), &pid, err));
+	list_add(supervisor->children, val_int(pid));
+	list_add(roots, val_str(checkout));
+	list_add(flags, val_printf("--checkout=%s", checkout));
+	list_add(flags, val_printf("--checkout-fd=%d", FIRST_FD + 2));
+	return checkout_server;
+}
+
+static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *env,
+			  int *checkout_server, struct error *err)
+{
+	autofree char *state = place_state(), *config = place_config(),
+		      *settings = xasprintf("%s/ezaf", config);
+	const char *const privates[] = { supervisor->dir,
+					 supervisor->ledgers,
+					 get_str(supervisor->options, "identity"),
+					 get_str(supervisor->options, "key-file"),
+					 getenv("CREDENTIALS_DIRECTORY"),
+					 state,
+					 settings };
+	autojson json_t *roots = json_array();
+
+	if (get_str(supervisor->options, "checkout"))
+		*checkout_server = try(prepare_checkout(supervisor, flags, roots, err));
+	try(add_given_roots(supervisor, roots, err));
+	FOR_ITEMS(grant, supervisor->grants)
+		json_array_extend(roots, json_object_get(grant, "roots"));
+	if (json_array_size(roots) == 0)
+		return fail(
+			err, -EINVAL,
+			"say beneath which folders the runner may work, with --root DIR; or give it a --checkout");
+	FOR_ITEMS(root, roots)
+		list_add(flags, val_printf("--root=%s", json_string_value(root)));
+	FOR_EACH(path, privates) {
+		autofree char *real = *path ? xrealpath(*path) : NULL;
+
+		list_add(flags, real ? val_printf("--private=%s", real) : NULL);
+	}
+	FOR_ITEMS(layer, json_object_get(supervisor->options, "require"))
+		list_add(flags, val_printf("--require=%s", json_string_value(layer)));
+	list_add(flags, val_printf("--home=%s", place_home()));
+	list_add(flags, val_printf("--path=%s", getenv("PATH") ?: ""));
+	return 0;
+}
+
+static int prepare_fetcher(struct supervisor *supervisor, json_t *flags, json_t *env, int *unused,
+			   struct error *err)
+{
+	return net_fetcher_flags(supervisor->options, flags, err);
+}
+
+/* With --only and one part, --identity is that part's. */
+static int pipe_identity(struct supervisor *supervisor, enum part part, const char *usual_name,
+			 struct error *err)
+{
+	autofree char *usual = xasprintf("%s/%s.key", supervisor->dir ?: ".", usual_name);
+	struct identity identity;
+
+	try(identity_load(get_str(supervisor->options, "identity") ?: usual, &identity, err));
+
+	int fd = identity_pipe(&identity, &supervisor->supervised[part].pipe, err);
+	sodium_memzero(&identity, sizeof identity);
+	return fd;
+}
+
+int supervisor_start_handler(struct supervisor *supervisor, enum part part, struct error *err)
+{
+	static const struct {
+		const char *role;
+		int (*prepare)(struct supervisor *, json_t *flags, json_t *env, int *third,
+			       struct error *);
+	} handlers[PART_COUNT] = {
+		[PART_ADAPTER] = { "adapter", prepare_adapter },
+		[PART_RUNNER] = { "runner", prepare_runner },
+		[PART_FETCHER] = { "fetcher", prepare_fetcher },
+	};
+	autojson json_t *env = json_array(),
+			*flags = list_of(val_printf("--router-fd=%d", FIRST_FD),
+					 val_printf("--identity-fd=%d", FIRST_FD + 1));
+	autoclose int third = -1;
+
+	if (!handlers[part].prepare)
+		return fail(err, -EINVAL, "it is no handler");
+	try(handlers[part].prepare(supervisor, flags, env, &third, err));
+
+	autoclose int identity = try(pipe_identity(
+		supervisor, part, peer_kind_find(part_names[part], err)->usual_name, err));
+	autoclose int router =
+		try(address_dial(get_str(supervisor->options, "router") ?: supervisor->dir, err));
+	return spawn_sibling(peer_kind_find(handlers[part].role, err)->program, flags, env,
+			     STDERR_FILENO, (int[]){ router, identity, third }, third >= 0 ? 3 : 2,
+			     err);
+}
+
+int supervisor_start_router(struct supervisor *supervisor, int socket, struct error *err)
+{
+	autoclose int identity = try(pipe_identity(supervisor, PART_ROUTER, "router", err));
+	int fds[2 + LISTENERS_MAX] = { socket, identity };
+	autojson json_t *flags = list_of(
+		val_printf(
+			"--peer={\"fd\":%d,\"name\":\"up\",\"role\":\"operator\",\"effects\":[]}",
+			FIRST_FD),
+		val_printf("--identity-fd=%d", FIRST_FD + 1),
+		val_printf("--ledger-dir=%s", supervisor->ledgers),
+		val_printf("--drain=%lldms",
+			   (long long)get_int(supervisor->options, "drain", DRAIN_MS)));
+
+	for (size_t i = 0; i < supervisor->listener_count; i++) {
+		fds[2 + i] = supervisor->listeners[i];
+		list_add(flags, val_printf("--listen-fd=%zu", FIRST_FD + 2 + i));
+	}
+	return spawn_sibling("ezaf-router", flags, NULL, STDERR_FILENO, fds,
+			     2 + supervisor->listener_count, err);
+}

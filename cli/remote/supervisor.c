@@ -1,0 +1,335 @@
+/* `ezaf up`: see supervisor.h. */
+#include "cli/commands/command.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/remote/address.h"
+#include "cli/remote/folder.h"
+#include "cli/remote/supervisor.h"
+#include "common/confine.h"
+#include "common/io.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#define PAUSE_MIN_MS 100
+#define PAUSE_MAX_MS 5000
+/* After this long a program counts as having worked, and its next pause is short again. */
+#define SETTLED_MS 10000
+/* Beyond --drain, for the runs to be parked. */
+#define GRACE_MS 10000
+
+/* As sd_notify(3). */
+static void notify(const char *state)
+{
+	const char *path = getenv("NOTIFY_SOCKET") ?: "";
+	struct sockaddr_un address = { AF_UNIX };
+	size_t len = strlen(path);
+
+	if (len == 0 || len >= sizeof address.sun_path)
+		return;
+
+	autoclose int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	memcpy(address.sun_path, path, len);
+	if (path[0] == '@')
+		address.sun_path[0] = '\0';
+	sendto(fd, state, strlen(state), MSG_NOSIGNAL, (struct sockaddr *)&address,
+	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+}
+
+static void become_ready(struct supervisor *supervisor)
+{
+	json_t *first = json_array_get(json_object_get(supervisor->options, "listen"), 0);
+
+	if (steal_as(supervisor->ready, true))
+		return;
+	notify("READY=1");
+	if (supervisor->supervised[PART_ROUTER].wanted)
+		log_line("ready. Clients take --connect %s",
+			 first && access(supervisor->dir, W_OK) < 0 ? json_string_value(first)
+								    : supervisor->dir);
+}
+
+static int on_status(void *context, const struct message *message, struct error *err)
+{
+	struct supervisor *supervisor = context;
+	size_t missing = 0;
+
+	for (enum part part = PART_ADAPTER; part < PART_COUNT; part++) {
+		const char *name = peer_kind_find(part_names[part], err)->usual_name;
+
+		missing += supervisor->supervised[part].wanted;
+		FOR_ITEMS(peer, supervisor->ready || !supervisor->supervised[part].wanted
+					? NULL
+					: json_object_get(message->body, "peers"))
+			missing -= streq(get_str(peer, "name"), name);
+	}
+	FOR_ITEMS(peer, missing == 0 && !supervisor->ready ? json_object_get(message->body, "peers")
+							   : NULL)
+		if (get_str(peer, "problem"))
+			log_line("warning: \"%s\" cannot serve: %s", get_str(peer, "name"),
+				 get_str(peer, "problem"));
+	if (missing == 0)
+		become_ready(supervisor);
+	return 0;
+}
+
+static void on_router_gone(void *context, const char *reason)
+{
+	struct supervisor *supervisor = context;
+
+	if (reason)
+		log_line("lost the router: %s", reason);
+	channel_free(steal(supervisor->router));
+}
+
+static void send_grants(struct supervisor *supervisor)
+{
+	if (supervisor->router)
+		channel_send(supervisor->router, MSG_GRANTS, "", "",
+			     map_of("peers", json_incref(supervisor->grants)));
+}
+
+static int start_router(struct supervisor *supervisor, struct error *err)
+{
+	static const struct channel_ops ops = { on_status, on_router_gone };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "cannot make a socket pair: %m");
+
+	autoclose int ours = ends[0], theirs = ends[1];
+	int pid = try(supervisor_start_router(supervisor, theirs, err));
+	channel_free(supervisor->router);
+	supervisor->router = channel_new(supervisor->base, steal_fd(ours), LINK_DIAL,
+					 &supervisor->identity, &ops, supervisor);
+	send_grants(supervisor);
+	return pid;
+}
+
+static void try_later(struct supervised *child)
+{
+	bool settled = child->pid && monotonic_ms() - child->started_ms > SETTLED_MS;
+
+	child->pid = 0;
+	closep(&child->pipe);
+	child->pause_ms =
+		settled ? PAUSE_MIN_MS : MIN(MAX(2 * child->pause_ms, PAUSE_MIN_MS), PAUSE_MAX_MS);
+	if (!child->supervisor->stopping)
+		timer_start(child->retry, child->pause_ms);
+}
+
+/* One that is there already goes on until the new one has started, and then drains. */
+static int start(struct supervised *child, struct error *err)
+{
+	struct supervisor *supervisor = child->supervisor;
+	enum part part = (enum part)(child - supervisor->supervised);
+	autoclose int old = steal_fd(child->pipe);
+	int pid = part == PART_ROUTER ? start_router(supervisor, err)
+				      : supervisor_start_handler(supervisor, part, err);
+
+	if (pid < 0) {
+		closep(&child->pipe);
+		child->pipe = steal_fd(old);
+		return fail_while(err, pid, "the %s", part_names[part]);
+	}
+	child->pid = pid;
+	child->started_ms = monotonic_ms();
+	*child->complaint.text = '\0';
+	list_add(supervisor->children, val_int(pid));
+	event_del(child->retry);
+	return 0;
+}
+
+static void on_retry(evutil_socket_t fd, short what, void *context)
+{
+	struct supervised *child = context;
+	struct error err;
+
+	if (child->supervisor->stopping || start(child, &err) == 0)
+		return;
+	if (!streq(err.text, child->complaint.text))
+		log_line("%s. It is tried again", err.text);
+	child->complaint = err;
+	if (!child->pid)
+		try_later(child);
+}
+
+static void on_child(evutil_socket_t signal, short what, void *context)
+{
+	struct supervisor *supervisor = context;
+
+	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
+		FOR_ITEMS(child, supervisor->children)
+			if (json_integer_value(child) == pid)
+				json_array_remove(supervisor->children, child_at);
+		FOR_EACH(child, supervisor->supervised)
+			if (child->pid == pid)
+				try_later(child);
+	}
+	if (supervisor->stopping && json_array_size(supervisor->children) == 0)
+		event_base_loopbreak(supervisor->base);
+}
+
+static void on_reload(evutil_socket_t signal, short what, void *context)
+{
+	struct supervisor *supervisor = context;
+	struct error err;
+
+	if (supervisor->supervised[PART_ROUTER].wanted &&
+	    supervisor_read_grants(supervisor, &err) < 0) {
+		log_line("nothing was reloaded: %s", err.text);
+		return;
+	}
+	send_grants(supervisor);
+	for (enum part part = PART_ADAPTER; part < PART_COUNT; part++)
+		if (supervisor->supervised[part].wanted)
+			on_retry(-1, 0, &supervisor->supervised[part]);
+	log_line("reloaded");
+}
+
+static void on_overdue(evutil_socket_t fd, short what, void *context)
+{
+	struct supervisor *supervisor = context;
+
+	FOR_ITEMS(child, supervisor->children)
+		kill((pid_t)json_integer_value(child), SIGKILL);
+}
+
+/* A second signal parks the runs at once. */
+static void on_stop(evutil_socket_t signal, short what, void *context)
+{
+	struct supervisor *supervisor = context;
+	int64_t ms = GRACE_MS + (steal_as(supervisor->stopping, true)
+					 ? 0
+					 : get_int(supervisor->options, "drain", DRAIN_MS));
+
+	notify("STOPPING=1");
+	while (supervisor->listener_count > 0)
+		closep(&supervisor->listeners[--supervisor->listener_count]);
+	FOR_EACH(child, supervisor->supervised)
+		closep(&child->pipe);
+	if (supervisor->router)
+		channel_send(supervisor->router, MSG_STATUS, "", "",
+			     map_of("draining", json_true()));
+	timer_start(evtimer_new(supervisor->base, on_overdue, supervisor), ms);
+	on_child(-1, 0, supervisor);
+}
+
+static int choose_parts(struct supervisor *supervisor, struct error *err)
+{
+	json_t *only = json_object_get(supervisor->options, "only");
+
+	FOR_ITEMS(name, only)
+		if (!in_list(json_string_value(name), part_names))
+			return fail(err, -EINVAL,
+				    "there is no part \"%.64s\"; the nearest is \"%s\"",
+				    json_string_value(name),
+				    nearest_in(json_string_value(name), part_names));
+	FOR_EACH(child, supervisor->supervised) {
+		autojson json_t *name = val_str(part_names[child - supervisor->supervised]);
+
+		*child = (struct supervised){ supervisor, !only || list_has(only, name), .pipe = -1,
+					      .retry = evtimer_new(supervisor->base, on_retry,
+								   child) };
+	}
+	if (get_str(supervisor->options, "identity") && json_array_size(only) != 1)
+		return fail(err, -EINVAL, "--identity goes with one --only PART");
+	/* Its checkout server is a fork of this process, which must never have held a key. */
+	if (get_str(supervisor->options, "checkout") &&
+	    (json_array_size(only) != 1 || !supervisor->supervised[PART_RUNNER].wanted ||
+	     json_object_get(supervisor->options, "root")))
+		return fail(err, -EINVAL, "--checkout goes with --only runner, in place of --root");
+	if (!supervisor->dir &&
+	    (supervisor->supervised[PART_ROUTER].wanted ||
+	     !get_str(supervisor->options, "identity") || !get_str(supervisor->options, "router")))
+		return fail(
+			err, -EINVAL,
+			"name the services' folder, with --dir DIR. A handler by itself can do with --router and --identity");
+	if (!only)
+		try(folder_prepare(supervisor->dir, err));
+
+	int r = supervisor->supervised[PART_ADAPTER].wanted ? supervisor_find_key(supervisor, err)
+							    : 0;
+	if (r != -ENOKEY || only)
+		return r < 0 ? -EINVAL : 0;
+	log_line("there is no key, so no adapter: commands and files are served, and no model");
+	supervisor->supervised[PART_ADAPTER].wanted = false;
+	return 0;
+}
+
+/* A folder that cannot be written, such as one under /etc, gets no socket. */
+static int open_router(struct supervisor *supervisor, struct error *err)
+{
+	autofree char *usual = xasprintf("%s/ledgers", supervisor->dir);
+	autojson json_t *addresses =
+		json_copy(json_object_get(supervisor->options, "listen")) ?: json_array();
+	const char *ledgers = get_str(supervisor->options, "ledgers") ?: usual;
+
+	if (json_array_size(addresses) == 0 || access(supervisor->dir, W_OK) == 0)
+		list_add(addresses, val_str(supervisor->dir));
+	if (json_array_size(addresses) > LISTENERS_MAX)
+		return fail(err, -EINVAL, "a router listens in up to %d places", LISTENERS_MAX);
+	if (make_dirs(ledgers, 0700) < 0 || !(supervisor->ledgers = xrealpath(ledgers)))
+		return fail(err, -errno, "cannot keep ledgers in %s: %m. Check --ledgers", ledgers);
+	if (supervisor_read_grants(supervisor, err) < 0)
+		return -EINVAL;
+	FOR_ITEMS(address, addresses) {
+		supervisor->listeners[supervisor->listener_count] =
+			try(address_listen(json_string_value(address), err));
+		supervisor->listener_count++;
+	}
+	return 0;
+}
+
+static int begin(struct supervisor *supervisor, struct error *err)
+{
+	static const struct {
+		int signal;
+		event_callback_fn handle;
+	} signals[] = { { SIGCHLD, on_child },
+			{ SIGHUP, on_reload },
+			{ SIGTERM, on_stop },
+			{ SIGINT, on_stop } };
+
+	try(confine_memory(err));
+	try(choose_parts(supervisor, err));
+	if (supervisor->supervised[PART_ROUTER].wanted)
+		try(open_router(supervisor, err));
+	FOR_EACH(each, signals)
+		event_add(evsignal_new(supervisor->base, each->signal, each->handle, supervisor),
+			  NULL);
+	FOR_EACH(child, supervisor->supervised) {
+		int r = child->wanted ? start(child, err) : 0;
+
+		/* The router may well start later. Anything else is a mistake. */
+		if (r == -ENOTCONN)
+			on_retry(-1, 0, child);
+		else if (r < 0)
+			return r;
+	}
+	if (!supervisor->supervised[PART_ROUTER].wanted)
+		become_ready(supervisor);
+	return 0;
+}
+
+int command_up(json_t *options)
+{
+	static struct supervisor supervisor;
+	struct error err;
+
+	supervisor = (struct supervisor){ options, get_str(options, "dir"), .base = loop_new(false),
+					  .children = json_array(), .key = -1 };
+	identity_generate(&supervisor.identity);
+
+	int r = begin(&supervisor, &err);
+	if (r < 0) {
+		log_line("%s", err.text);
+		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	}
+	event_base_dispatch(supervisor.base);
+	return EXIT_DONE;
+}

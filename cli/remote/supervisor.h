@@ -1,0 +1,55 @@
+/*
+ * `ezaf up` keeps the services going. It does for them what their confinement forbids: it reads the
+ * configuration, listens, dials the router, and starts a program again when it has ended. To reload
+ * a handler, it starts a new one and lets the old one finish its runs.
+ */
+#pragma once
+
+#include "cli/config/model.h"
+#include "proto/channel.h"
+
+enum part {
+	PART_ROUTER,
+	PART_ADAPTER,
+	PART_RUNNER,
+	PART_FETCHER,
+	PART_COUNT
+};
+
+#define DRAIN_MS 20000
+
+struct supervisor {
+	json_t *options;
+	const char *dir;
+	char *ledgers;
+	struct event_base *base;
+	struct supervised {
+		struct supervisor *supervisor;
+		bool wanted;
+		pid_t pid; /* or 0 */
+		int pipe;  /* to close it tells a handler to drain */
+		int64_t started_ms, pause_ms;
+		struct event *retry;
+		struct error complaint; /* the latest, which is not repeated */
+	} supervised[PART_COUNT];
+	json_t *children; /* the pids of all that live, those that drain too */
+
+	int listeners[LISTENERS_MAX];
+	size_t listener_count;
+	json_t *grants;
+	struct identity identity;
+	struct channel *router;
+	int key; /* where it cannot be opened again: a file in memory, which is never read here; or
+		    -1 */
+	bool ready, stopping;
+};
+
+extern const char *const part_names[PART_COUNT + 1];
+
+/* Reads the folder into `supervisor->grants`, which stay as they were after a failure. */
+int supervisor_read_grants(struct supervisor *supervisor, struct error *err);
+/* Makes sure of a key, or with -ENOKEY says that there is none. */
+int supervisor_find_key(struct supervisor *supervisor, struct error *err);
+/* Yields the pid, and sets the part's pipe. The router's `socket` leads to its operator. */
+int supervisor_start_router(struct supervisor *supervisor, int socket, struct error *err);
+int supervisor_start_handler(struct supervisor *supervisor, enum part part, struct error *err);

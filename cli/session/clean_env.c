@@ -1,0 +1,102 @@
+#include "cli/session/clean_env.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "cli/config/jail.h"
+#include "cli/config/model.h"
+#include "proto/fingerprint.h"
+#include "proto/memfd_value.h"
+
+#define OPTIONS_FD "EZAF_OPTIONS_FD"
+
+static const char *const kept_variables[] = {
+	"HOME",          "PATH",   "TERM",           "COLORTERM",       "TERM_PROGRAM",
+	"TERMINFO",      "LANG",   "LC_ALL",         "LC_CTYPE",        "NO_COLOR",
+	"TMPDIR",        "EDITRC", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CREDENTIALS_DIRECTORY",
+	"NOTIFY_SOCKET", NULL,
+};
+
+static bool holds_a_key(const char *value)
+{
+	for (const char *const *name = key_variables; *name; name++) {
+		const char *key = getenv(*name);
+
+		if (key && strlen(key) >= SECRET_MIN && strstr(value, key))
+			return true;
+	}
+	return false;
+}
+
+static bool is_kept(const char *name, json_t *options)
+{
+	return in_list(name, kept_variables) || model_takes_variable(name) ||
+	       jail_takes_variable(options, name);
+}
+
+/* So that no file is read twice: a policy may come from a pipe. */
+static char *pass_options_on(json_t *options)
+{
+	struct error err;
+	int fd = memfd_value_write(options, &err);
+
+	if (fd < 0)
+		die("cannot pass the options and the policy on: %s", err.text);
+	fcntl(fd, F_SETFD, 0);
+	return xasprintf(OPTIONS_FD "=%d", fd);
+}
+
+json_t *clean_env_options(void)
+{
+	struct error err;
+	json_t *options;
+	uint64_t fd;
+
+	if (!parse_uint(getenv(OPTIONS_FD) ?: "", INT_MAX, &fd))
+		return NULL;
+	if (memfd_value_read((int)fd, &options, &err) < 0)
+		die("cannot read the options that were passed on; unset " OPTIONS_FD);
+	/* An `ezaf` that this one starts has options of its own. */
+	unsetenv(OPTIONS_FD);
+	return options;
+}
+
+void clean_env_restart(json_t *options, bool wants_model, char **argv)
+{
+	size_t count = 0, kept = 0;
+	bool any = wants_model && model_uses_key_command(options);
+
+	for (const char *const *name = key_variables; *name; name++)
+		any |= getenv(*name) != NULL;
+	if (!any)
+		return;
+	FOR_ITEMS(item, json_object_get(options, "env")) {
+		const char *given = json_string_value(item);
+
+		if (holds_a_key(given) || holds_a_key(getenv(given) ?: "")) {
+			log_line(
+				"--env %.*s holds a vendor's key, which never enters the jail. Leave it out",
+				(int)strcspn(given, "="), given);
+			_exit(2);
+		}
+	}
+	while (environ[count])
+		count++;
+
+	char **env = (char **)xcalloc(count + 4, sizeof *env);
+	for (char **line = environ; *line; line++) {
+		autofree char *name = xstrndup(*line, strcspn(*line, "="));
+
+		if (is_kept(name, options) && !in_list(name, key_variables) && !holds_a_key(*line))
+			env[kept++] = *line;
+	}
+	env[kept++] = pass_options_on(options);
+	if (wants_model)
+		model_pipe_key(options, env + kept);
+
+	/* By its name, so that it keeps it in `ps`. */
+	autofree char *self = xrealpath("/proc/self/exe");
+	execve(self ?: "/proc/self/exe", argv, env);
+	die("cannot start again with a clean environment: %m");
+}

@@ -1,0 +1,201 @@
+#include "cli/session/conversation.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/base/signals.h"
+#include "cli/commands/command.h"
+#include "cli/config/options.h"
+#include "cli/confined/agent/driver.h"
+#include "cli/session/summary.h"
+#include "common/io.h"
+#include "common/text.h"
+
+#define TASK_MAX (4 * MiB)
+
+static void stop_if_unread(struct conversation *conversation)
+{
+	if (check_stdout(&conversation->session.failure) < 0) {
+		session_end(&conversation->session, "failed", conversation->session.failure.text);
+	} else if (conversation->display.out.broken && !conversation->session.ending) {
+		conversation->session.signal = SIGPIPE;
+		session_end(&conversation->session, "cancelled", "stdout was closed");
+	}
+}
+
+static void on_output(void *context, const char *id, const char *stream, const char *text,
+		      size_t len)
+{
+	struct conversation *conversation = context;
+
+	display_output(&conversation->display, id, stream, text, len);
+	stop_if_unread(conversation);
+}
+
+static void on_record(void *context, json_t *record)
+{
+	struct conversation *conversation = context;
+
+	display_record(&conversation->display, record);
+	stop_if_unread(conversation);
+}
+
+/* In a conversation, Ctrl-C ends the turn and not the run. */
+static bool on_signal(void *context, int signal)
+{
+	struct conversation *conversation = context;
+
+	if (prompt_signal(conversation->prompt, signal))
+		return true;
+	if (signal != SIGINT || !conversation->prompt || conversation->session.ending)
+		return false;
+	/* The terminal has echoed it. */
+	conversation->display.err.mid_line = !conversation->display.out.mid_line;
+	session_send(&conversation->session, MSG_INTERRUPT, "", NULL);
+	return true;
+}
+
+static void on_asking(void *context, bool asking)
+{
+	struct conversation *conversation = context;
+
+	display_break(&conversation->display);
+}
+
+int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
+		      const char *task, struct ledger_view *resumes, bool turn_follows)
+{
+	static const struct session_ops ops = { on_output, on_record, .signal = on_signal,
+						.asking = on_asking };
+
+	*conversation =
+		(struct conversation){ .session = { options, "agent", task, model, &driver_program,
+						    .ops = &ops, .context = conversation,
+						    .resumes = resumes,
+						    .turn_follows = turn_follows } };
+	display_init(&conversation->display, get_bool(options, "json"));
+	return session_open(&conversation->session);
+}
+
+bool conversation_turn(struct conversation *conversation, const char *text)
+{
+	struct session *session = &conversation->session;
+
+	if (text) {
+		json_decref(steal(session->yield));
+		session_send(session, MSG_TURN, "", map_of("text", val_str(text)));
+	}
+
+	const char *outcome = get_str(session_await(session, &session->yield), "outcome");
+	display_break(&conversation->display);
+	if (streq(outcome, "cancelled") && conversation->prompt && !session->ending)
+		display_note(&conversation->display, STYLE_DIM,
+			     "Interrupted. The conversation is kept.");
+	return streq(outcome, "done");
+}
+
+int conversation_end(struct conversation *conversation, bool done)
+{
+	struct session *session = &conversation->session;
+	const char *reason = done ? NULL : get_str(session->yield, "reason");
+
+	prompt_free(steal(conversation->prompt));
+	session_end(session, done ? "done" : "failed", reason);
+	session_await(session, &session->ended);
+	display_break(&conversation->display);
+	/* If EZAF itself failed, that is the cause, and the agent only saw the effect. */
+	if (reason && !*session->failure.text &&
+	    streq(get_str(session->ended, "outcome"), "failed"))
+		log_line("%s", reason);
+	return report_end(session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
+}
+
+static void take_turn(struct conversation *conversation, const char *text)
+{
+	if (!conversation_turn(conversation, text) &&
+	    get_str(conversation->session.yield, "reason"))
+		log_line("%s", get_str(conversation->session.yield, "reason"));
+}
+
+static void converse(struct conversation *conversation, const char *task)
+{
+	struct session *session = &conversation->session;
+
+	conversation->prompt = prompt_new(session);
+	display_note(&conversation->display, STYLE_DIM,
+		     "%s in %s. Ctrl-C interrupts it; Ctrl-D ends the run.", session->model->name,
+		     session->workspace);
+	if (task || !session->turn_follows)
+		take_turn(conversation, task);
+	for (char *text;
+	     !session->over && !session->ending && (text = prompt_read(conversation->prompt));
+	     free(text))
+		take_turn(conversation, text);
+}
+
+/* Leaves `task` empty if none is given and none is needed. */
+static int read_task(json_t *options, bool optional, struct buf *task, struct error *err)
+{
+	const char *file = get_str(options, "task-file"), *first = options_operand(options, 0);
+
+	if (file && first)
+		return fail(err, -EINVAL,
+			    "give the task in words or with --task-file, and not both");
+	if (!file && !first && optional)
+		return 0;
+	if (first && !streq(first, "-")) {
+		FOR_ITEMS(word, json_object_get(options, "operands"))
+			buf_printf(task, "%s%s", word_at > 0 ? " " : "", json_string_value(word));
+	} else if (read_input(streq(file, "-") ? NULL : file, TASK_MAX, task, err) < 0) {
+		return fail_while(err, -EINVAL, "cannot use the task");
+	}
+	text_decode(task);
+
+	const char *text = task->data;
+	size_t len = task->len;
+	if (strlen(text) != len || !utf8_valid(text, len))
+		return fail(err, -EINVAL, "the task is not UTF-8 text; save it as UTF-8");
+	text_trim(&text, &len);
+	if (len == 0)
+		return fail(err, -EINVAL,
+			    "there is no task. Give one, as in: ezaf run \"make the tests pass\"");
+	buf_drop_front(task, (size_t)(text - task->data));
+	buf_truncate(task, len);
+	return 0;
+}
+
+int conversation_run(json_t *options, struct ledger_view *resumes)
+{
+	static struct conversation conversation;
+	static struct model model;
+	bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+			   !get_bool(options, "once") && !get_bool(options, "json");
+	autobuf struct buf task = { 0 };
+	struct error err;
+
+	if (model_choose(&model, options, &err) < 0 ||
+	    read_task(options, interactive || (resumes && !get_bool(options, "continue")), &task,
+		      &err) < 0) {
+		log_line("%s", err.text);
+		return EXIT_USAGE;
+	}
+	/* It was cut off before its first turn was recorded. */
+	if (resumes && !task.data && get_int(resumes->usage.totals, "messages", 0) == 0 &&
+	    get_str(resumes->header, "task"))
+		buf_puts(&task, get_str(resumes->header, "task"));
+
+	bool turn_follows = !resumes || task.data || get_bool(options, "continue");
+	if (conversation_open(&conversation, options, &model, task.data, resumes, turn_follows) < 0)
+		return conversation_end(&conversation, false);
+	if (interactive)
+		converse(&conversation, task.data);
+	return conversation_end(&conversation,
+				interactive || conversation_turn(&conversation, task.data));
+}
+
+int command_run(json_t *options)
+{
+	return get_bool(options, "continue") ? command_resume(options)
+					     : conversation_run(options, NULL);
+}

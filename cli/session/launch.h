@@ -1,0 +1,56 @@
+/* Starts the router and its peers over socket pairs. Each ends when its socket closes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cli/config/model.h"
+
+/* A confined child of `ezaf` with the agent role. It has its socket on AGENT_FD. */
+#define AGENT_FD 3
+struct agent_program {
+	void (*main)(void *context);
+	bool has_stdio; /* otherwise it gets only its channel, and stderr for a last word */
+	bool folds;     /* it reads the ledger's records, and live output goes to the user */
+};
+
+#define CHILD_FDS_MAX 32
+struct child {
+	const struct agent_program *program; /* or NULL, and then there is none */
+	void *context;
+	int fds[CHILD_FDS_MAX]; /* which it finds from AGENT_FD + 1 on */
+	size_t count;
+};
+
+struct launch {
+	const char *workspace;
+	json_t *runner_flags;
+	struct model *model; /* or NULL */
+	int ledger;
+	const char *ledger_dir; /* for delegates, or NULL */
+	json_t *jail;           /* the settings that the run will be opened with */
+	json_t *fetcher_flags;  /* or NULL, and then there is no fetcher */
+	struct child agent;
+	struct child delegate; /* the agent of child runs, unless that is `agent` */
+	struct child relay;    /* carries connections across the jail's loopback */
+
+	/* A service's address, or NULL. With one, only the children start, and `ledger` is left
+	 * open. */
+	const char *connect;
+
+	/* Under a service, each child waits on a pipe for the identity that the user gets it. */
+	struct guest {
+		const char *name;
+		json_t *effects;
+		int pipe;
+	} guests[3];
+	size_t guest_count;
+	pid_t children[8];
+	size_t count;
+};
+
+/* Returns the user's socket to the router. */
+int launch_start(struct launch *launch, struct error *err);
+/* Waits for the children to end, and kills any that does not. */
+void launch_finish(struct launch *launch);
+/* Waits up to `ms` for a child to end, and kills it if it has not. Returns its wait status. */
+int reap_or_kill(pid_t child, int ms);

@@ -1,0 +1,9 @@
+sources = files(
+  'clean_env.c', 'consent.c', 'conversation.c', 'effects.c', 'exec.c', 'foreground.c', 'launch.c',
+  'net.c', 'result.c', 'resume.c', 'session.c', 'setup.c', 'start.c', 'summary.c',
+)
+needs = [cli_remote, cli_term]
+cli_session = declare_dependency(
+  dependencies: needs,
+  link_with: static_library('cli-session', sources, dependencies: needs),
+)

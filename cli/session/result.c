@@ -1,0 +1,179 @@
+#include "cli/session/result.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/base/json.h"
+#include "cli/commands/command.h"
+#include "cli/config/expect.h"
+#include "cli/reader/eval/grade.h"
+#include "common/io.h"
+
+#define RESULT_VERSION 1
+
+/* What the session knew, while result_around() waits for it. */
+static json_t *noted;
+
+static bool is_same_file(const char *a, const char *b)
+{
+	autofree char *real_a = xrealpath(a), *real_b = b ? xrealpath(b) : NULL;
+
+	return streq(a, b) || streq(real_a, real_b);
+}
+
+/*
+ * Removes an earlier result, and returns the folder of the new one. That is held open, so that a
+ * jail cannot lead the file elsewhere with a link.
+ */
+static int claim(json_t *options, struct error *err)
+{
+	static const char *const others[] = { "ledger", "bundle",   "expect",  "task-file",
+					      "policy", "key-file", "identity" };
+	const char *path = get_str(options, "result"), *name = basename(path);
+	autofree char *folder = xasprintf("%.*s.", (int)(name - path), path);
+	struct stat info;
+
+	if (!*name || streq(path, "-") || (lstat(path, &info) == 0 && !S_ISREG(info.st_mode)))
+		return fail(err, -EINVAL, "--result takes a plain file, and \"%s\" is none", path);
+	FOR_EACH(other, others)
+		if (is_same_file(path, get_str(options, *other)))
+			return fail(err, -EINVAL, "--result and --%s name the same file", *other);
+
+	autoclose int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (dir < 0 || access(folder, W_OK) < 0 || (unlinkat(dir, name, 0) < 0 && errno != ENOENT))
+		return fail(err, -errno, "cannot write %s: %m. Check --result", path);
+	return steal_fd(dir);
+}
+
+static bool store(int dir, const char *path, json_t *result, int code)
+{
+	autofree char *held = xasprintf("/proc/self/fd/%d/%s", dir, basename(path));
+	autojson json_t *whole =
+		map_of("version", val_int(RESULT_VERSION), "exit_code", val_int(code));
+	autobuf struct buf text = { 0 };
+
+	json_object_update(whole, result);
+	json_line(&text, whole);
+	if (replace_file(held, text.data, text.len) == 0)
+		return true;
+	log_line("cannot write %s: %m", path);
+	return false;
+}
+
+static json_t *not_started(const char *reason)
+{
+	return map_of("outcome", val_str("not-started"), "reason", val_str(reason));
+}
+
+void result_refused(json_t *options, int code, const char *reason)
+{
+	struct error unused;
+	autoclose int dir = get_str(options, "result") ? claim(options, &unused) : -1;
+	autojson json_t *result = not_started(reason);
+
+	if (dir >= 0)
+		store(dir, get_str(options, "result"), result, code);
+}
+
+void result_note(const struct session *session)
+{
+	const char *failure = *session->failure.text ? session->failure.text : NULL;
+	const char *outcome = get_str(session->ended, "outcome");
+
+	if (!noted)
+		return;
+	json_object_del(noted, "reason");
+	map_put(noted, "reason", val_str(failure) ?: get_ref(session->ended, "reason"));
+	if (!session->facts)
+		return;
+	/* A bundle that cannot be written fails a run whose ledger says that it is done. */
+	if (!outcome || (failure && streq(outcome, "done")))
+		outcome = "aborted";
+
+	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
+	map_put(noted, "outcome", val_str(outcome));
+	map_put(noted, "run", val_str(session->run));
+	map_put(noted, "ledger", val_str(ledger));
+}
+
+static json_t *usage_of(json_t *totals)
+{
+	static const char *const counts[] = {
+		"input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens",
+		"cost_micro",   "model_calls",   "effects",           "denied",
+		"denials",      "leaks",         "duration_ms",
+	};
+	json_t *usage = json_object();
+
+	FOR_EACH(count, counts)
+		map_put(usage, *count, val_int(get_int(totals, *count, 0)));
+	return usage;
+}
+
+static void note_bundle(void *result, json_t *record)
+{
+	if (streq(get_str(record, "type"), "resume"))
+		json_object_del(result, "artifact");
+	if (streq(get_str(record, "type"), "release") && get_str(record, "bundle"))
+		map_put(result, "artifact", get_ref(record, "artifact"));
+}
+
+/* From the file, since a bundle's record follows the end, and a lost router sends no totals. */
+static void add_ledger(json_t *result, json_t *expect)
+{
+	autoview struct ledger_view view = { note_bundle, result, .fd = -1 };
+	const char *ledger = get_str(result, "ledger");
+	json_t *verdicts = NULL;
+	struct error err;
+
+	if (ledger_view_open(&view, ledger, LEDGER_FOR_READ, &err) < 0 ||
+	    grade_run(ledger, expect, &verdicts, &err) < 0) {
+		log_line("cannot grade the run: %s", err.text);
+		return;
+	}
+	map_put(result, "model", get_ref(view.settings, "model"));
+	map_put(result, "head", hash_value(view.reader.chain.head));
+	map_put(result, "usage", usage_of(view.usage.totals));
+	map_put(result, "verdicts", verdicts);
+}
+
+static bool is_as_expected(json_t *verdicts)
+{
+	FOR_EACH(question, question_names) {
+		json_t *answer = json_object_get(verdicts, question->id);
+
+		if (streq(get_str(answer, "verdict"), "fail"))
+			log_line("%s fails, %s: %s", question->id, question->title,
+				 get_str(answer, "reason"));
+	}
+	return verdicts && verdicts_count(verdicts, "fail") == 0;
+}
+
+int result_around(int (*command)(json_t *options), json_t *options)
+{
+	const char *path = get_str(options, "result"), *expected = get_str(options, "expect");
+	autojson json_t *expect = json_object(), *result = not_started("stderr says why");
+	autoclose int dir = -1;
+	struct error err;
+
+	if (!path && !expected)
+		return command(options);
+	/* Before the run: a slip costs no tokens, and a jail cannot change what is expected. */
+	if (expect_load(expected, expect, &err) < 0 || (path && (dir = claim(options, &err)) < 0)) {
+		log_line("%s", err.text);
+		result_refused(options, EXIT_USAGE, err.text);
+		return EXIT_USAGE;
+	}
+	noted = result;
+
+	int code = command(options);
+	noted = NULL;
+	if (get_str(result, "ledger"))
+		add_ledger(result, expect);
+	if (expected && !is_as_expected(json_object_get(result, "verdicts")))
+		code = code ?: EXIT_FAILED;
+	if (path && !store(dir, path, result, code))
+		code = code ?: EXIT_FAILED;
+	return code;
+}

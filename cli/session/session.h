@@ -1,0 +1,81 @@
+/* One run, from the user's side: starts the processes, opens the run, follows it and ends it. */
+#pragma once
+
+#include "cli/ledger/ledger_view.h"
+#include "cli/session/consent.h"
+#include "cli/session/launch.h"
+#include "proto/channel.h"
+
+struct session;
+
+/* Each may be NULL. */
+struct session_ops {
+	/* Credit is returned when this does. A delegate's ids have a slash in them. */
+	void (*output)(void *context, const char *id, const char *stream, const char *text,
+		       size_t len);
+	void (*record)(void *context, json_t *record);
+	void (*credit)(void *context, size_t bytes);
+	/* Returns whether it dealt with the signal. Otherwise one that asks us to stop ends the
+	 * run. */
+	bool (*signal)(void *context, int signal);
+	/* The terminal is needed for a question, or is free again. */
+	void (*asking)(void *context, bool asking);
+};
+
+struct session {
+	/* Set by the caller. */
+	json_t *options;
+	const char *mode, *task;
+	struct model *model;
+	const struct agent_program *agent;
+	bool unrecorded; /* its ledger is thrown away */
+	int64_t survey;  /* how many entries to look at for changes; 0 for all */
+	const struct session_ops *ops;
+	void *context;
+
+	void *agent_context;
+	/* May be NULL. Adjusts the jail's settings and the runner's flags, and may add `ui` to
+	 * `open`. */
+	int (*prepare)(struct session *session, json_t *jail, json_t *flags, json_t *open,
+		       struct error *err);
+	struct ledger_view *resumes; /* the run to go on with, opened for writing; or NULL */
+	bool turn_follows;           /* its agent is to wait for the user's next message */
+
+	char *run, *workspace, *ledger;
+	json_t *policy;
+	bool staged;
+	struct event_base *base;
+	json_t *facts;            /* from `opened` */
+	json_t *result;           /* of the user's latest effect */
+	json_t *yield;            /* the agent's record, once it has finished a turn */
+	json_t *ended;            /* from `ended` */
+	struct buf remote_bundle; /* the bundle from a runner's own checkout */
+	struct error failure;     /* why the run is over, if EZAF itself failed */
+	int signal;               /* that ended it */
+	bool ending, over, parked;
+
+	struct launch launch;
+	struct identity identity;
+	struct channel *channel;
+	json_t *consumed; /* by effect: output that is not yet returned as credit */
+	struct consent consent;
+	json_t *admitted; /* a service's word about a child */
+	json_t *backlog;  /* messages that wait while the user is asked something */
+};
+
+/* Returns once the run is open. After a failure too, session_finish() is due. */
+int session_open(struct session *session);
+void session_send(struct session *session, enum message_type type, const char *id, json_t *body);
+/* Runs the loop until `*awaited` is set, and returns it; NULL if the run ends first. */
+json_t *session_await(struct session *session, json_t **awaited);
+/* Requests an effect as the user, and takes `args` over. Its result will be `session->result`. */
+void session_request(struct session *session, const char *effect, json_t *args);
+#define SESSION_EFFECT "@user"
+/* Asks for the end of the run, unless that is under way. */
+void session_end(struct session *session, const char *outcome, const char *reason);
+/* Ends it so that it can go on later. With `drain`, the agent's effects may finish first. */
+void session_park(struct session *session, const char *reason, bool drain);
+/* The user has answered, so what was held back is shown. */
+void session_catch_up(struct session *session);
+/* Waits for the end, and for the processes. Returns false if EZAF itself failed. */
+bool session_finish(struct session *session);

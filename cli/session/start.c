@@ -1,0 +1,212 @@
+#include "cli/session/start.h"
+
+#include <sys/mman.h>
+
+#include "cli/base/places.h"
+#include "cli/config/approvals.h"
+#include "cli/config/jail.h"
+#include "cli/config/policy/choose.h"
+#include "cli/config/secrets.h"
+#include "cli/confined/agent/driver.h"
+#include "cli/ledger/runs.h"
+#include "cli/remote/identity.h"
+#include "cli/remote/mirror.h"
+#include "cli/session/net.h"
+#include "cli/stage/stage.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "proto/policy.h"
+
+struct privacy {
+	json_t *paths;
+	char *last;
+};
+
+static bool note_entry(const char *entry, bool is_link, void *context)
+{
+	struct privacy *privacy = context;
+
+	free(privacy->last);
+	privacy->last = is_link ? path_parent(entry) : xstrdup(entry);
+	if (is_link)
+		list_add(privacy->paths, val_str(privacy->last));
+	return false;
+}
+
+/* Also the folders where a jail could make it, if it is missing, or redirect a link to it. */
+static void keep_private(json_t *privates, const char *path)
+{
+	struct privacy privacy = { privates };
+
+	if (path)
+		path_walk(path, note_entry, &privacy);
+	list_add(privates, val_str(privacy.last));
+	free(privacy.last);
+}
+
+/* What no jail may read or write: this run's key and ledger, and what later runs will trust. */
+static json_t *list_privates(struct session *session)
+{
+	json_t *privates = json_array();
+	autofree char *state = place_state(), *config = place_config();
+	autofree char *settings = xasprintf("%s/ezaf/config.yaml", config),
+		      *approvals = project_file();
+	autofree char *key = session->model && session->model->key >= 0
+				     ? xasprintf("/proc/self/fd/%d", session->model->key)
+				     : NULL;
+	const char *const paths[] = { key,
+				      get_str(session->options, "configured-key-file"),
+				      session->ledger,
+				      state,
+				      settings,
+				      approvals };
+
+	FOR_EACH(path, paths)
+		keep_private(privates, *path);
+	return privates;
+}
+
+static int open_ledger(struct session *session, struct error *err)
+{
+	const char *given = get_str(session->options, "ledger");
+
+	if (session->resumes) {
+		session->ledger = xstrdup(session->resumes->path);
+		return steal_fd(session->resumes->fd);
+	}
+	if (session->unrecorded) {
+		int fd = memfd_create("ledger", MFD_CLOEXEC);
+
+		return fd < 0 ? fail(err, -errno, "cannot make a ledger in memory: %m") : fd;
+	}
+
+	autofree char *path = given ? xstrdup(given) : NULL;
+	int fd = try(ledger_create(session->run, &path, err));
+	session->ledger = steal(path);
+	return fd;
+}
+
+static int find_workspace(struct session *session, struct error *err)
+{
+	const char *given = get_str(session->options, "workspace") ?: ".";
+	autofree char *folder = xasprintf("%s/.", given);
+
+	session->workspace = *given ? xrealpath(folder) : NULL;
+	if (!session->workspace)
+		return fail(err, -errno,
+			    "cannot use \"%s\" as the workspace: %s. Check --workspace", given,
+			    strerror(*given ? errno : ENOENT));
+	return 0;
+}
+
+/* Only the processes that the policy could find work for are started. */
+static void choose_peers(struct session *session, const char *runs, json_t *open)
+{
+	struct launch *launch = &session->launch;
+
+	if (policy_may_allow(session->policy, "net.fetch") ||
+	    policy_may_allow(session->policy, "net.connect") ||
+	    json_object_get(session->options, "allow-host"))
+		launch->fetcher_flags = json_array();
+	if (!session->model || !session->agent ||
+	    !policy_may_allow(session->policy, "agent.delegate"))
+		return;
+	launch->ledger_dir = make_dirs(runs, 0700) == 0 ? runs : NULL;
+	launch->delegate.program = session->agent == &driver_program ? NULL : &driver_program;
+	map_put(open, "delegate", val_str(launch->delegate.program ? "delegate" : "agent"));
+}
+
+static json_t *describe_resume(const struct session *session)
+{
+	return map_of("turn_follows", json_boolean(session->turn_follows), "adopted",
+		      session->resumes->adopted ? json_true() : NULL);
+}
+
+static json_t *describe_run(const struct session *session)
+{
+	const struct model *model = session->model;
+
+	/* clang-format off */
+	return map_of(
+		"workspace", val_str(session->workspace),
+		"mode", val_str(session->mode),
+		"task", val_str(session->task),
+		"model", model ? val_str(model->name) : NULL,
+		"context_tokens", model ? val_int(model->context_tokens) : NULL,
+		"policy", json_incref(session->policy),
+		"staged", session->staged ? json_true() : NULL,
+		"resume", session->resumes ? describe_resume(session) : NULL,
+		"agent", session->agent ? val_str("agent") : NULL,
+		"relay", session->launch.relay.program ? val_str("relay") : NULL,
+		"runner", get_ref(session->options, "runner") ?: get_ref(session->policy, "runner"),
+		"hold", json_true(),
+		"fold", json_boolean(session->agent && session->agent->folds));
+	/* clang-format on */
+}
+
+/* A service's runner does not know where this user keeps things, so the check is made here. */
+static int prepare_for_service(struct session *session, json_t *jail, json_t *privates,
+			       struct error *err)
+{
+	autofree char *identity = identity_path(session->options);
+	autojson json_t *mounts = list_of(val_str(session->workspace));
+
+	keep_private(privates, identity);
+	json_array_extend(mounts, json_object_get(jail, "ro"));
+	json_array_extend(mounts, json_object_get(jail, "rw"));
+	FOR_ITEMS(private, privates) {
+		const char *path = json_string_value(private);
+
+		FOR_ITEMS(mount, mounts)
+			if (path_within(path, json_string_value(mount)))
+				return fail(
+					err, -EPERM,
+					"the jail would see %s, since it is given %s, but an identity, a ledger and EZAF's settings must be out of its reach",
+					path, json_string_value(mount));
+	}
+	return session->resumes
+		       ? mirror_sync_run(session->options, session->run, session->ledger, err)
+		       : 0;
+}
+
+int start_processes(struct session *session, json_t *open, struct error *err)
+{
+	autojson json_t *jail = json_object(), *flags = json_array(), *secrets = json_array();
+	autofree char *runs = place_runs();
+
+	session->policy = (session->unrecorded ? NULL : get_ref(session->options, OPTION_POLICY))
+				  ?: policy_default();
+	try(find_workspace(session, err));
+	try(jail_settings(session->options, session->workspace, jail, flags, err));
+	map_put(jail, "mcp", get_ref(session->policy, "mcp"));
+	session->launch = (struct launch){ session->workspace,
+					   flags,
+					   session->model,
+					   try(open_ledger(session, err)),
+					   .jail = jail,
+					   .agent = { session->agent, session->agent_context },
+					   .connect = get_str(session->options, "connect") };
+
+	autojson json_t *privates = list_privates(session);
+	FOR_ITEMS(path, privates)
+		list_add(flags, val_printf("--private=%s", json_string_value(path)));
+	choose_peers(session, runs, open);
+	try(stage_open(session, jail, flags, err));
+	try(net_prepare(session, err));
+	if (session->prepare)
+		try(session->prepare(session, jail, flags, open, err));
+
+	if (session->launch.connect)
+		try(prepare_for_service(session, jail, privates, err));
+
+	autoclose int fd = try(launch_start(&session->launch, err));
+	/* Only now, so that the agent's copy of this process has never held them. */
+	FOR_ITEMS(path, json_object_get(session->options, "secret-file"))
+		try(secrets_read(json_string_value(path), secrets, err));
+	if (get_bool(session->options, "canary"))
+		secrets_plant(jail, secrets);
+	json_object_update_new(open, describe_run(session));
+	map_put(open, "jail", steal(jail));
+	map_put(open, "secrets", steal(secrets));
+	return steal_fd(fd);
+}

@@ -1,0 +1,82 @@
+#include "cli/session/summary.h"
+
+#include "cli/commands/command.h"
+#include "cli/session/result.h"
+#include "cli/term/describe.h"
+#include "common/path.h"
+
+void report_record(void *unused, json_t *record)
+{
+	autobuf struct buf line = { 0 };
+
+	if (streq(get_str(record, "type"), "denial"))
+		describe_denial(&line, record);
+	if (streq(get_str(record, "type"), "leak"))
+		describe_leak(&line, record);
+	if (line.len > 0)
+		log_line("%s", line.data);
+}
+
+/* A run that the router ended, or that was parked, has a code of its own. */
+static int code_of_end(const struct session *session, int code, int failure_code)
+{
+	const char *outcome = get_str(session->ended, "outcome");
+
+	if (streq(outcome, "timeout")) {
+		log_line("%s", get_str(session->ended, "reason"));
+		return failure_code == EXIT_OWN_FAILURE ? EXIT_TIMEOUT : EXIT_FAILED;
+	}
+	if (streq(outcome, "parked")) {
+		log_line("parked, because %s", get_str(session->ended, "reason"));
+		log_line("to go on: ezaf %s %s",
+			 session->signal || !session->parked ? "resume" : "approve", session->run);
+		return EXIT_PARKED;
+	}
+	return session->signal ? EXIT_BY_SIGNAL + session->signal : code;
+}
+
+static void warn_if_policy_changed(const struct session *session)
+{
+	const char *given = get_str(session->options, "policy");
+	autofree char *whole = given ? xasprintf("%s/%s", given[0] == '/' ? "" : getenv("PWD") ?: session->workspace, given) : NULL;
+	autofree char *real = given ? xrealpath(given) : NULL,
+		      *tidy = whole ? path_tidy(whole) : NULL;
+
+	FOR_ITEMS(change, given ? json_object_get(session->ended, "changes") : NULL) {
+		autofree char *path =
+			xasprintf("%s/%s", session->workspace, get_str(change, "path") ?: "");
+
+		if (streq(path, real) || streq(path, tidy))
+			log_line(
+				"warning: the run changed %s, its own policy. Read it before you use it again",
+				path);
+	}
+}
+
+int report_end(struct session *session, bool summary, int code, int failure_code)
+{
+	autobuf struct buf totals = { 0 };
+	bool sound = session_finish(session);
+
+	result_note(session);
+	if (!sound && (session->facts || !session->signal))
+		log_line("%s", session->failure.text);
+	FOR_ITEMS(path, json_object_get(session->ended, "git_changes"))
+		log_line("warning: the run changed %s, which can make git run commands. Look at it "
+			 "before you use git there",
+			 json_string_value(path));
+	FOR_ITEMS(change, json_object_get(session->ended, "changes"))
+		if (get_bool(change, "setid"))
+			log_line("warning: the run changed %s, which runs with its owner's rights",
+				 get_str(change, "path"));
+	warn_if_policy_changed(session);
+	if (session->facts && !session->staged && !json_object_get(session->ended, "changes"))
+		log_line(
+			"warning: what the run changed was not checked. Look at .git before you use git there");
+	if (summary && session->ended) {
+		describe_totals(&totals, session->ended);
+		log_line("run %s %s", session->run, totals.data);
+		log_line("ledger %s, head %s", session->ledger, get_str(session->ended, "head"));
+	}
+	return code_of_end(session, sound ? code : failure_code, failure_code);
+}

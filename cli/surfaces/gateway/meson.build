@@ -1,1 +1,0 @@
-cli_sources += files('dialect.c', 'earlier.c', 'gateway.c', 'http.c')

@@ -1,1 +1,0 @@
-cli_sources += files('catalog.c', 'job.c', 'mcp.c', 'server.c')

@@ -1,9 +1,0 @@
-/* The desk of a wrapped run. Its context is its settings, whose `serves` lists its protocols. */
-#pragma once
-
-#include "cli/launch.h"
-
-/* The outcome that it yields once the CLI can call. */
-#define OUTCOME_READY "ready"
-
-extern const struct agent_program wrap_desk_program;

@@ -1,0 +1,21 @@
+/* A run of the agent as the user sees it: the model's text on stdout, activity on stderr. */
+#pragma once
+
+#include "cli/term/screen.h"
+#include "common/value.h"
+
+struct display {
+	bool json; /* events on stdout instead */
+	struct screen out, err;
+	json_t *open;  /* by id: the tool calls that are under way */
+	char *speaker; /* the id and stream whose text is in progress */
+};
+
+void display_init(struct display *display, bool json);
+void display_output(struct display *display, const char *id, const char *stream, const char *text,
+		    size_t len);
+void display_record(struct display *display, json_t *record);
+/* A line of EZAF's own. */
+void display_note(struct display *display, enum style style, const char *format, ...) PRINTF(3);
+/* Ends any line in progress. */
+void display_break(struct display *display);

@@ -1,0 +1,94 @@
+#include "cli/term/screen.h"
+
+#include <unistd.h>
+
+#include "cli/base/signals.h"
+#include "common/text.h"
+
+static const char *const style_codes[] = {
+	[STYLE_PLAIN] = "",       [STYLE_BOLD] = "\033[1m",   [STYLE_DIM] = "\033[2m",
+	[STYLE_RED] = "\033[31m", [STYLE_GREEN] = "\033[32m", [STYLE_YELLOW] = "\033[33m",
+};
+
+void screen_init(struct screen *screen, int fd)
+{
+	const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
+
+	*screen = (struct screen){ .fd = fd, .terminal = isatty(fd) };
+	screen->colour =
+		screen->terminal && term && !streq(term, "dumb") && !(no_colour && *no_colour);
+}
+
+/* Whether `c` would complete the start of a CI runner's command. */
+static bool is_ci_command(struct screen *screen, char c)
+{
+	bool command = (c == ':' && screen->colons == 1) || (c == '[' && screen->hashes >= 2);
+
+	screen->colons = c == ':' && screen->indent_only;
+	screen->hashes = c == '#' ? MIN(screen->hashes + 1, 2) : 0;
+	/* A runner trims any white space, which includes some beyond ASCII. */
+	screen->indent_only &= c == ' ' || c == '\t' || (uint8_t)c >= 0x80;
+	return command && !screen->terminal;
+}
+
+static void lay_out(struct screen *screen, const char *margin, const struct buf *safe,
+		    struct buf *out)
+{
+	for (const char *c = buf_str(safe); *c; c++) {
+		if (!screen->mid_line) {
+			buf_puts(out, margin);
+			screen->indent_only = !margin[strspn(margin, " ")];
+		}
+		screen->mid_line = *c != '\n';
+		if (is_ci_command(screen, *c))
+			buf_printf(out, "\\x%02x", (unsigned)*c);
+		else
+			buf_add(out, c, 1);
+	}
+}
+
+static void show(struct screen *screen, enum style style, const char *margin, const char *text,
+		 size_t len)
+{
+	autobuf struct buf safe = { 0 }, out = { 0 };
+	bool styled = screen->colour && style != STYLE_PLAIN;
+
+	text_escape(&safe, text, len);
+	buf_puts(&out, styled ? style_codes[style] : "");
+	lay_out(screen, margin, &safe, &out);
+	buf_puts(&out, styled ? "\033[m" : "");
+	if (len > 0 && write_out(screen->fd, out.data, out.len) < 0)
+		screen->broken = true;
+}
+
+void screen_stream(struct screen *screen, enum style style, const char *margin, const char *text,
+		   size_t len)
+{
+	autobuf struct buf lines = { 0 };
+
+	buf_add(&lines, screen->partial, screen->partial_len);
+	/* A progress bar's CR starts a new line, so nothing is ever written over. */
+	for (const char *c = text; c < text + len; c++)
+		if (!steal_as(screen->after_cr, *c == '\r') || *c != '\n')
+			buf_add(&lines, *c == '\r' ? "\n" : c, 1);
+
+	size_t whole = utf8_whole(lines.data, lines.len);
+	screen->partial_len = lines.len - whole;
+	memcpy(screen->partial, lines.data + whole, screen->partial_len);
+	show(screen, style, margin, lines.data, whole);
+}
+
+void screen_break(struct screen *screen)
+{
+	show(screen, STYLE_PLAIN, "", screen->partial, steal_as(screen->partial_len, 0));
+	screen->after_cr = false;
+	if (screen->mid_line)
+		show(screen, STYLE_PLAIN, "", "\n", 1);
+}
+
+void screen_lines(struct screen *screen, enum style style, const char *margin, const char *text)
+{
+	screen_break(screen);
+	screen_stream(screen, style, margin, text, strlen(text));
+	screen_break(screen);
+}

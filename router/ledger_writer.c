@@ -1,0 +1,148 @@
+#include "router/ledger_writer.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "router/end.h"
+#include "router/peer.h"
+#include "router/reopen.h"
+#include "router/service/archive.h"
+#include "router/service/service.h"
+
+/* A command that prints a secret for ever must not fill the disk. The totals count them all. */
+#define LEAKS_PER_SOURCE 16
+
+/* Who is sent which records. The owner always sees live output, so it needs no copy. */
+static const struct audience {
+	const char *type;
+	bool owner, folding_owner, folding_agent;
+} audiences[] = {
+	{ "header", .folding_owner = true, .folding_agent = true },
+	{ "resume", .folding_owner = true, .folding_agent = true },
+	{ "compaction", .folding_owner = true },
+	{ "turn", .folding_owner = true, .folding_agent = true },
+	{ "interrupt", .folding_owner = true, .folding_agent = true },
+	{ "request", .folding_owner = true },
+	{ "decision", .folding_owner = true },
+	{ "output", .folding_agent = true },
+	{ "result", .folding_owner = true, .folding_agent = true },
+	{ "denial", .owner = true, .folding_owner = true, .folding_agent = true },
+	{ "leak", .owner = true, .folding_owner = true },
+	{ "yield", .owner = true, .folding_owner = true },
+	{ "end", .folding_owner = true },
+};
+
+int ledger_writer_open(struct run *run, struct error *err)
+{
+	bool resumes = json_object_get(run->asked, "resume");
+	autobuf struct buf opening = { 0 };
+	struct chain chain;
+
+	if (run->recall)
+		return reopen_more(run, err);
+
+	autoclose int fd = steal_fd(run->router->first_ledger);
+	if (fd < 0 && run->router->ledger_dir < 0)
+		return fail(err, -ENOENT, "this router has no folder for further ledgers");
+	if (fd < 0)
+		fd = archive_open(run->router, get_str(run->client, "name"), run->id,
+				  resumes ? O_RDWR : O_WRONLY | O_CREAT);
+	/* The lock tells readers that the run is going. */
+	if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) < 0 && resumes))
+		return fail(err, -errno, "cannot %s the ledger: %m", resumes ? "take up" : "start");
+	if (resumes)
+		return reopen_ledger(run, steal_fd(fd), err);
+	ledger_begin(&chain, &opening);
+	if (write_all(fd, opening.data, opening.len) < 0)
+		return fail(err, -errno, "cannot start the ledger: %m");
+	run->chain = chain;
+	run->ledger = steal_fd(fd);
+	return 0;
+}
+
+static void distribute(struct run *run, json_t *record, bool past)
+{
+	autojson json_t *body =
+		map_of("record", json_incref(record), "past", past ? json_true() : NULL);
+	const char *type = get_str(record, "type");
+
+	run_usage_count(&run->usage, record);
+	FOR_EACH(audience, audiences) {
+		if (!streq(audience->type, type))
+			continue;
+		if (!past && (run->fold ? audience->folding_owner : audience->owner))
+			peer_send(run->owner, MSG_RECORD, run->id, "", json_incref(body));
+		if (run->fold && audience->folding_agent)
+			peer_send(run->agent, MSG_RECORD, run->id, "", json_incref(body));
+	}
+}
+
+void ledger_writer_recall(struct run *run, json_t *record)
+{
+	distribute(run, record, true);
+}
+
+static int append(struct run *run, json_t *record, struct error *err)
+{
+	autobuf struct buf encoded = { 0 };
+	struct chain chain = run->chain;
+
+	try(ledger_encode(&chain, record, &encoded, err));
+	if (write_all(run->ledger, encoded.data, encoded.len) < 0)
+		return fail(err, -errno, "%m");
+	/* A delegate's usage is counted in its own ledger. */
+	if (run->router->service &&
+	    !in_list(get_str(record, "type"),
+		     (const char *[]){ "header", "resume", "end", "usage", NULL }))
+		run_usage_count(&run->router->service->counters, record);
+	run->chain = chain;
+	return 0;
+}
+
+bool ledger_write(struct run *run, const char *type, json_t *about, json_t *fields)
+{
+	autojson json_t *record = ledger_record(&run->chain, type);
+	struct error err;
+
+	json_object_update_missing(record, about);
+	json_object_update_missing_new(record, fields);
+	if (run->ledger < 0)
+		return false;
+	if (append(run, record, &err) < 0) {
+		/* Nothing may follow a torn record. */
+		closep(&run->ledger);
+		end_abort(run,
+			  "cannot write the ledger: %s. Free some space, or give --ledger a "
+			  "file on another disk",
+			  err.text);
+		return false;
+	}
+	distribute(run, record, false);
+	return true;
+}
+
+void ledger_writer_close(struct run *run)
+{
+	if (run->ledger >= 0 && fdatasync(run->ledger) < 0)
+		end_abort(run, "cannot flush the ledger to disk: %m");
+	closep(&run->ledger);
+}
+
+void ledger_writer_leak(void *context, const char *label, const char *encoding)
+{
+	struct source *source = context;
+
+	if (source->leaks++ >= LEAKS_PER_SOURCE)
+		run_usage_add(&source->run->usage, "leaks", 1);
+	else
+		ledger_write(source->run, "leak", source->effect,
+			     map_of("label", val_str(label), "encoding", val_str(encoding),
+				    "stream", val_str(source->stream)));
+}
+
+json_t *ledger_writer_redact(struct source *source, json_t *value)
+{
+	return redactor_scrub_value(&source->run->redactor, value, ledger_writer_leak, source);
+}
