@@ -90,30 +90,33 @@ static const struct {
 	const char *description;
 } kinds[] = {
 	[FLAG_SWITCH] = { to_switch, "true or false" },
+	[FLAG_MAYBE_SWITCH] = { to_switch, "true or false" },
 	[FLAG_TEXT] = { val_str },
+	[FLAG_PATH] = { val_str },
 	[FLAG_LIST] = { val_str },
+	[FLAG_PATHS] = { val_str },
 	[FLAG_COUNT] = { to_count, "a whole number" },
 	[FLAG_SECONDS] = { to_milliseconds, "a time above zero, such as 30, 1.5s or 10m" },
 	[FLAG_SIZE] = { to_bytes, "a size above zero, such as 512M or 4G" },
 	[FLAG_MONEY] = { to_millionths, "a sum such as 5 or 0.25" },
 };
 
-static bool applies(const struct flag *flag, unsigned groups)
+bool flag_sets_have(const struct flag *const *sets, const struct flag *table)
 {
-	return flag->groups == 0 || (flag->groups & groups);
+	while (*sets && *sets != table)
+		sets++;
+	return *sets;
 }
 
-const struct flag *flag_find(const struct flag *flags, unsigned groups, const char *name,
-			     struct error *err)
+const struct flag *flag_find(const struct flag *const *sets, const char *name, struct error *err)
 {
 	struct nearest nearest = { .typed = name };
 
-	for (const struct flag *flag = flags; flag->name; flag++)
-		if (applies(flag, groups) && streq(flag->name, name))
+	FOR_FLAGS(flag, sets)
+		if (streq(flag->name, name))
 			return flag;
-	for (const struct flag *flag = flags; flag->name; flag++)
-		if (applies(flag, groups))
-			nearest_offer(&nearest, flag->name);
+	FOR_FLAGS(flag, sets)
+		nearest_offer(&nearest, flag->name);
 	error_set(err, "there is no option \"%.64s\"; the nearest is \"%s\"", name,
 		  nearest.word ?: "help");
 	return NULL;
@@ -126,7 +129,7 @@ int flag_set(const struct flag *flag, const char *text, json_t *given, struct er
 	if (!value)
 		return fail(err, -EINVAL, "\"%s\" takes %s, not \"%.64s\"", flag->name,
 			    kinds[flag->kind].description, text);
-	if (flag->kind != FLAG_LIST) {
+	if (!flag_repeats(flag)) {
 		map_put(given, flag->name, value);
 		return 0;
 	}
@@ -149,17 +152,22 @@ void flag_spell(const struct flag *flag, json_t *value, json_t *words)
 		list_add(words, val_printf("--%s", flag->name));
 }
 
+void flags_spell(const struct flag *const *sets, json_t *given, json_t *words)
+{
+	FOR_FLAGS(flag, sets)
+		flag_spell(flag, json_object_get(given, flag->name), words);
+}
+
 /* Returns how many words the flag at `words` took. */
-static int take_flag(const struct flag *flags, unsigned groups, char **words, json_t *given,
-		     struct error *err)
+static int take_flag(const struct flag *const *sets, char **words, json_t *given, struct error *err)
 {
 	const char *start = words[0] + strspn(words[0], "-"), *equals = strchrnul(start, '=');
 	autofree char *name = xstrndup(start, (size_t)(equals - start));
-	const struct flag *flag = flag_find(flags, groups, name, err);
+	const struct flag *flag = flag_find(sets, name, err);
 
 	if (!flag)
 		return -EINVAL;
-	if (*equals || flag->kind == FLAG_SWITCH) {
+	if (*equals || flag_is_switch(flag)) {
 		try(flag_set(flag, *equals ? equals + 1 : "true", given, err));
 		return 1;
 	}
@@ -169,8 +177,8 @@ static int take_flag(const struct flag *flags, unsigned groups, char **words, js
 	return 2;
 }
 
-int flags_parse(const struct flag *flags, unsigned groups, char **words, bool in_order,
-		json_t *given, struct error *err)
+int flags_parse(const struct flag *const *sets, char **words, bool in_order, json_t *given,
+		struct error *err)
 {
 	json_t *operands = json_array();
 
@@ -186,20 +194,19 @@ int flags_parse(const struct flag *flags, unsigned groups, char **words, bool in
 		} else if (streq(word, "--help") || streq(word, "-h")) {
 			map_put(given, "help", json_true());
 		} else {
-			words += try(take_flag(flags, groups, words, given, err)) - 1;
+			words += try(take_flag(sets, words, given, err)) - 1;
 		}
 		words++;
 	}
 	return 0;
 }
 
-void flags_describe(const struct flag *flags, unsigned groups, struct buf *out)
+void flags_describe(const struct flag *const *sets, struct buf *out)
 {
-	for (const struct flag *flag = flags; flag->name; flag++) {
+	FOR_FLAGS(flag, sets) {
 		autofree char *form = xasprintf("--%s %s", flag->name, flag->operand ?: "");
 
-		if (applies(flag, groups))
-			buf_printf(out, "  %-*s %s\n", HELP_COLUMN - 3, form, flag->help);
+		buf_printf(out, "  %-*s %s\n", HELP_COLUMN - 3, form, flag->help);
 	}
 }
 
@@ -209,7 +216,7 @@ json_t *flags_of_program(const struct flag *flags, int argc, char **argv, const 
 	json_t *given = json_object();
 	struct error err;
 
-	if (argc > 0 && flags_parse(flags, 0, argv + 1, false, given, &err) < 0) {
+	if (argc > 0 && flags_parse(FLAG_SETS(flags), argv + 1, false, given, &err) < 0) {
 		log_line("%s", err.text);
 		_exit(2);
 	}
@@ -219,7 +226,7 @@ json_t *flags_of_program(const struct flag *flags, int argc, char **argv, const 
 
 	buf_printf(&help, "Usage: %s OPTION...\n%s `ezaf` starts it.\n\n",
 		   program_invocation_short_name, summary);
-	flags_describe(flags, 0, &help);
+	flags_describe(FLAG_SETS(flags), &help);
 	write_all(asked ? STDOUT_FILENO : STDERR_FILENO, help.data, help.len);
 	_exit(asked ? 0 : 2);
 }

@@ -91,6 +91,11 @@ void val_replace(json_t **slot, json_t *value)
 	*slot = value;
 }
 
+const char *list_str(const json_t *list, size_t index)
+{
+	return json_string_value(json_array_get(list, index));
+}
+
 bool list_has(json_t *list, json_t *wanted)
 {
 	FOR_ITEMS(item, list)

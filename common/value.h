@@ -8,6 +8,14 @@
 
 #include "common/buf.h"
 
+/* A count that is absent, where 0 would mean something else. */
+#define NO_COUNT (-1)
+
+static inline int64_t count_or(int64_t count, int64_t otherwise)
+{
+	return count == NO_COUNT ? otherwise : count;
+}
+
 #define autojson __attribute__((cleanup(json_decrefp)))
 
 #define FOR_ITEMS(item, array) \
@@ -38,6 +46,8 @@ json_t *map_member(json_t *map, const char *key, json_t *(*make)(void));
 
 /* Makes `*slot` a new reference to `value`, which may be NULL, and lets go of what it was. */
 void val_replace(json_t **slot, json_t *value);
+/* The string at `index`, or NULL. */
+const char *list_str(const json_t *list, size_t index);
 bool list_has(json_t *list, json_t *wanted);
 
 const char *get_str(const json_t *map, const char *key);

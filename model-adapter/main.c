@@ -8,8 +8,7 @@
 #include "model-adapter/adapter.h"
 
 static const struct flag flags[] = {
-	UPLINK_FLAGS,
-	{ "vendor", FLAG_TEXT, "NAME", "the vendor, as in VENDOR/NAME" },
+	UPLINK_FLAGS(FLAG_ROW){ "vendor", FLAG_TEXT, "NAME", "the vendor, as in VENDOR/NAME" },
 	{ "model", FLAG_TEXT, "VENDOR/NAME",
 	  "as a service: the model for a client that names none" },
 	{ "base-url", FLAG_TEXT, "URL", "the endpoint (default: the vendor's own)" },

@@ -9,20 +9,23 @@
  */
 #define WORD_MAX (128 * KiB - 1)
 
-static int check_model(json_t *args, struct error *err)
+static int check_model(json_t *map, struct error *err)
 {
-	return !json_object_get(args, "messages") == !json_object_get(args, "raw")
+	struct model_args args = model_args_read(map);
+
+	return !args.messages == !args.raw
 		       ? fail(err, -EINVAL, "\"messages\" is missing, or is given with \"raw\"")
 		       : 0;
 }
 
-static int check_shell(json_t *args, struct error *err)
+static int check_shell(json_t *map, struct error *err)
 {
-	json_t *argv = json_object_get(args, "argv"), *value;
-	size_t longest = json_string_length(json_object_get(args, "command"));
+	struct shell_args args = shell_args_read(map);
+	json_t *argv = args.argv, *value;
+	size_t longest = strlen(args.command ?: "");
 	const char *name;
 
-	if (!argv == !json_object_get(args, "command"))
+	if (!argv == !args.command)
 		return fail(err, -EINVAL, "give either \"command\" or \"argv\"");
 	if (argv && json_array_size(argv) == 0)
 		return fail(err, -EINVAL, "\"argv\" is empty");
@@ -32,7 +35,7 @@ static int check_shell(json_t *args, struct error *err)
 		return fail(
 			err, -E2BIG,
 			"the command is too long, at 128 KiB or more. Write it to a file, and run that");
-	json_object_foreach(json_object_get(args, "env"), name, value)
+	json_object_foreach(args.env, name, value)
 		if (*name == '\0' || strchr(name, '='))
 			return fail(err, -EINVAL, "\"%.64s\" is not a variable's name", name);
 	return 0;
@@ -42,19 +45,19 @@ static int check_fetch(json_t *args, struct error *err)
 {
 	struct url url;
 
-	return url_split(get_str(args, "url"), &url, err);
+	return url_split(fetch_args_read(args).url, &url, err);
 }
 
 static int check_port(json_t *args, struct error *err)
 {
-	int64_t port = get_int(args, "port", 0);
+	int64_t port = port_args_read(args).port;
 
 	return port > UINT16_MAX ? fail(err, -EINVAL, "\"port\" must be at most 65535") : 0;
 }
 
 static int check_connect(json_t *args, struct error *err)
 {
-	const char *name = get_str(args, "host");
+	const char *name = connect_args_read(args).host;
 	char host[URL_HOST_MAX];
 
 	try(url_host(name, strlen(name), host, err));
@@ -63,86 +66,37 @@ static int check_connect(json_t *args, struct error *err)
 
 static int check_delegate(json_t *args, struct error *err)
 {
-	if (json_string_length(json_object_get(args, "task")) == 0)
+	if (delegate_args_read(args).task.len == 0)
 		return fail(err, -EINVAL, "\"task\" is empty");
-	return policy_check_budget(json_object_get(args, "budget"), err);
+	return policy_check_budget(delegate_args_read(args).budget, err);
 }
 
-/* clang-format off */
-#define PORT { "port", FIELD_COUNT, REQUIRED }
-#define PATH { "path", FIELD_STRING, REQUIRED }
-/* clang-format on */
 #define STREAMS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* clang-format off */
 const struct effect_type effect_types[] = {
-	{ "model.complete", FIELDS(
-		{ "messages", FIELD_LIST },
-		{ "raw", FIELD_MAP },
-		{ "model", FIELD_STRING },
-		{ "after", FIELD_STRING },
-		{ "system", FIELD_BYTES },
-		{ "tools", FIELD_LIST },
-		{ "max_tokens", FIELD_COUNT }),
-	  STREAMS("text", "thinking", "notice", "raw"), .previews = true, .egress = true,
-	  .repeatable = true, .check = check_model },
-	{ "shell.run", FIELDS(
-		{ "command", FIELD_STRING },
-		{ "argv", FIELD_STRINGS },
-		{ "cwd", FIELD_STRING },
-		{ "env", FIELD_STRING_MAP },
-		{ "timeout_ms", FIELD_COUNT },
-		{ "max_output", FIELD_COUNT },
-		{ "stdin", FIELD_BOOL },
-		{ "pty", FIELD_BOOL },
-		{ "rows", FIELD_COUNT },
-		{ "cols", FIELD_COUNT }),
-	  STREAMS("stdout", "stderr"), .check = check_shell },
-	{ "fs.read", FIELDS(PATH,
-		{ "offset", FIELD_COUNT },
-		{ "length", FIELD_COUNT },
-		{ "line", FIELD_COUNT },
-		{ "lines", FIELD_COUNT }), .repeatable = true },
-	{ "fs.write", FIELDS(PATH,
-		{ "text", FIELD_BYTES, REQUIRED }) },
-	{ "fs.edit", FIELDS(PATH,
-		{ "old", FIELD_BYTES, REQUIRED },
-		{ "new", FIELD_BYTES, REQUIRED },
-		{ "all", FIELD_BOOL }) },
-	{ "fs.list", FIELDS(PATH), .repeatable = true },
-	{ "fs.stat", FIELDS(PATH), .repeatable = true },
-	{ "fs.mkdir", FIELDS(PATH) },
-	{ "fs.remove", FIELDS(PATH,
-		{ "recursive", FIELD_BOOL }) },
-	{ "net.fetch", FIELDS(
-		{ "url", FIELD_STRING, REQUIRED },
-		{ "method", FIELD_STRING },
-		{ "headers", FIELD_STRING_MAP },
-		{ "body", FIELD_BYTES },
-		{ "max_bytes", FIELD_COUNT },
-		{ "timeout_ms", FIELD_COUNT }), .egress = true, .check = check_fetch },
-	{ "net.connect", FIELDS(
-		{ "host", FIELD_STRING, REQUIRED }, PORT),
-	  STREAMS("data", "event"), .opaque = true, .check = check_connect },
-	{ "mcp.call", FIELDS(
-		{ "server", FIELD_STRING, REQUIRED },
-		{ "tool", FIELD_STRING },
-		{ "arguments", FIELD_MAP },
-		{ "timeout_ms", FIELD_COUNT }),
-	  STREAMS("progress") },
-	{ "agent.delegate", FIELDS(
-		{ "task", FIELD_BYTES, REQUIRED },
-		{ "capabilities", FIELD_STRINGS },
-		{ "budget", FIELD_MAP }), .served = BY_CHILD_RUN, .check = check_delegate },
-	{ "user.ask", FIELDS(
-		{ "question", FIELD_STRING, REQUIRED },
-		{ "choices", FIELD_STRINGS }), .served = BY_USER, .repeatable = true },
-	{ "artifact.release", FIELDS(
-		{ "paths", FIELD_STRINGS }), .served = BY_USER },
-	{ "jail.listen", FIELDS(PORT),
-	  STREAMS("data", "event"), .opaque = true, .users_only = true, .check = check_port },
-	{ "jail.dial", FIELDS(PORT),
-	  STREAMS("data", "event"), .opaque = true, .users_only = true, .check = check_port },
+	{ "model.complete", SCHEMA_FIELDS(MODEL_ARGS), STREAMS("text", "thinking", "notice", "raw"),
+	  .previews = true, .egress = true, .repeatable = true, .check = check_model },
+	{ "shell.run", SCHEMA_FIELDS(SHELL_ARGS), STREAMS("stdout", "stderr"), .check = check_shell },
+	{ "fs.read", SCHEMA_FIELDS(READ_ARGS), .repeatable = true },
+	{ "fs.write", SCHEMA_FIELDS(WRITE_ARGS) },
+	{ "fs.edit", SCHEMA_FIELDS(EDIT_ARGS) },
+	{ "fs.list", SCHEMA_FIELDS(PATH_ARGS), .repeatable = true },
+	{ "fs.stat", SCHEMA_FIELDS(PATH_ARGS), .repeatable = true },
+	{ "fs.mkdir", SCHEMA_FIELDS(PATH_ARGS) },
+	{ "fs.remove", SCHEMA_FIELDS(REMOVE_ARGS) },
+	{ "net.fetch", SCHEMA_FIELDS(FETCH_ARGS), .egress = true, .check = check_fetch },
+	{ "net.connect", SCHEMA_FIELDS(CONNECT_ARGS), STREAMS("data", "event"),
+	  .opaque = true, .check = check_connect },
+	{ "mcp.call", SCHEMA_FIELDS(MCP_ARGS), STREAMS("progress") },
+	{ "agent.delegate", SCHEMA_FIELDS(DELEGATE_ARGS), .served = BY_CHILD_RUN,
+	  .check = check_delegate },
+	{ "user.ask", SCHEMA_FIELDS(ASK_ARGS), .served = BY_USER, .repeatable = true },
+	{ "artifact.release", SCHEMA_FIELDS(RELEASE_ARGS), .served = BY_USER },
+	{ "jail.listen", SCHEMA_FIELDS(PORT_ARGS), STREAMS("data", "event"),
+	  .opaque = true, .users_only = true, .check = check_port },
+	{ "jail.dial", SCHEMA_FIELDS(PORT_ARGS), STREAMS("data", "event"),
+	  .opaque = true, .users_only = true, .check = check_port },
 	{ 0 },
 };
 /* clang-format on */
@@ -182,16 +136,16 @@ int effect_stream_index(const struct effect_type *type, const char *stream)
 
 json_t *message_from_reply(json_t *value)
 {
+	struct model_value reply = model_value_read(value);
 	json_t *calls = json_array();
 
 	/* A call that was cut off stays, so that the model can be told; vendors want an object. */
-	FOR_ITEMS(call, json_object_get(value, "tool_calls")) {
-		json_t *input = json_object_get(call, "input");
+	FOR_ITEMS(item, reply.tool_calls) {
+		struct model_call call = model_call_read(item);
 
-		list_add(calls,
-			 map_of("id", get_ref(call, "id"), "name", get_ref(call, "name"), "input",
-				json_is_object(input) ? json_incref(input) : json_object()));
+		list_add(calls, map_of("id", val_str(call.id), "name", val_str(call.name), "input",
+				       json_incref(call.input) ?: json_object()));
 	}
-	return map_of("role", val_str("assistant"), "content", get_ref(value, "text"), "tool_calls",
-		      calls, "reasoning", get_ref(value, "reasoning"));
+	return map_of("role", val_str("assistant"), "content", json_incref(reply.text.value),
+		      "tool_calls", calls, "reasoning", json_incref(reply.reasoning));
 }

@@ -1,7 +1,8 @@
-/* Every effect, and its arguments. docs/effects.md says what they do. */
+/* Every effect. docs/reference/effects.md says what they do. */
 #pragma once
 
-#include "proto/schema.h"
+#include "proto/effect_args.h"
+#include "proto/effect_values.h"
 
 struct effect_type {
 	const char *name;

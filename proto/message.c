@@ -12,163 +12,37 @@ static const char *const statuses[] = {
 	"ok", "denied", "error", "timeout", "cancelled", "unknown", NULL,
 };
 
-static int check_chunk(json_t *body, struct error *err)
-{
-	if (json_string_length(json_object_get(body, "text")) > CHUNK_MAX)
-		return fail(err, -EMSGSIZE, "its data is longer than %zu bytes", CHUNK_MAX);
-	return 0;
-}
-
-static int check_result(json_t *body, struct error *err)
-{
-	const char *status = get_str(body, "status");
-
-	if (!in_list(status, statuses))
-		return fail(err, -EBADMSG, "\"%.32s\" is not a status", status);
-	if (!streq(status, "ok") && !get_str(body, "reason"))
-		return fail(err, -EBADMSG, "\"reason\" is missing");
-	return 0;
-}
-
-/* clang-format off */
 static const struct {
 	const char *name;
 	enum scope scope;
 	const struct field *fields;
-	int (*check)(json_t *body, struct error *err);
 } types[MSG_COUNT] = {
-	[MSG_BYE] = { "bye", ABOUT_CHANNEL, FIELDS(
-		{ "reason", FIELD_STRING, REQUIRED }) },
-	[MSG_STATUS] = { "status", ABOUT_CHANNEL, FIELDS(
-		{ "brief", FIELD_BOOL },
-		{ "draining", FIELD_BOOL },
-		{ "model", FIELD_STRING },
-		{ "checkout", FIELD_STRING },
-		{ "problem", FIELD_STRING },
-		{ "peers", FIELD_LIST },
-		{ "runs", FIELD_LIST },
-		{ "counters", FIELD_MAP }) },
-	[MSG_GRANTS] = { "grants", ABOUT_CHANNEL, FIELDS(
-		{ "peers", FIELD_LIST, REQUIRED }) },
-	[MSG_ADMIT] = { "admit", ABOUT_CHANNEL, FIELDS(
-		{ "name", FIELD_STRING, REQUIRED },
-		{ "public", FIELD_BYTES },
-		{ "effects", FIELD_STRINGS }) },
-	[MSG_LEDGER] = { "ledger", ABOUT_CHANNEL, FIELDS(
-		{ "run", FIELD_STRING },
-		{ "start", FIELD_STRING },
-		{ "offset", FIELD_COUNT },
-		{ "append", FIELD_LIST },
-		{ "text", FIELD_BYTES },
-		{ "sizes", FIELD_MAP },
-		{ "problem", FIELD_STRING }) },
-	[MSG_OPEN] = { "open", ABOUT_RUN, FIELDS(
-		{ "workspace", FIELD_STRING, REQUIRED },
-		{ "mode", FIELD_STRING, REQUIRED },
-		{ "task", FIELD_BYTES },
-		{ "model", FIELD_STRING },
-		{ "agent", FIELD_STRING },
-		{ "fold", FIELD_BOOL },
-		{ "hold", FIELD_BOOL },
-		{ "relay", FIELD_STRING },
-		{ "delegate", FIELD_STRING },
-		{ "resume", FIELD_MAP },
-		{ "policy", FIELD_MAP },
-		{ "context_tokens", FIELD_COUNT },
-		{ "staged", FIELD_BOOL },
-		{ "ui", FIELD_MAP },
-		{ "runner", FIELD_STRING },
-		{ "jail", FIELD_MAP },
-		{ "secrets", FIELD_LIST }) },
-	[MSG_OPENED] = { "opened", ABOUT_RUN, FIELDS(
-		{ "layers", FIELD_MAP },
-		{ "limits", FIELD_MAP },
-		{ "git_commit", FIELD_STRING },
-		{ "hidden", FIELD_STRINGS },
-		{ "secrets", FIELD_LIST },
-		{ "inspect", FIELD_LIST }) },
-	[MSG_FAILED] = { "failed", ABOUT_RUN, FIELDS(
-		{ "reason", FIELD_STRING, REQUIRED }) },
-	[MSG_END] = { "end", ABOUT_RUN, FIELDS(
-		{ "outcome", FIELD_STRING, REQUIRED },
-		{ "reason", FIELD_STRING },
-		{ "drain", FIELD_BOOL },
-		{ "search", FIELD_BOOL },
-		{ "survey", FIELD_COUNT }) },
-	[MSG_ENDED] = { "ended", ABOUT_RUN, FIELDS(
-		{ "changes", FIELD_LIST },
-		{ "changes_complete", FIELD_BOOL },
-		{ "git_changes", FIELD_STRINGS },
-		{ "searched", FIELD_BOOL },
-		{ "outcome", FIELD_STRING },
-		{ "reason", FIELD_STRING },
-		{ "totals", FIELD_MAP },
-		{ "head", FIELD_STRING }) },
-	[MSG_START] = { "start", ABOUT_RUN, NO_FIELDS },
-	[MSG_GRANT] = { "grant", ABOUT_RUN, FIELDS(
-		{ "rules", FIELD_LIST, REQUIRED }) },
-	[MSG_TURN] = { "turn", ABOUT_RUN, FIELDS(
-		{ "text", FIELD_BYTES, REQUIRED }) },
-	[MSG_INTERRUPT] = { "interrupt", ABOUT_RUN, NO_FIELDS },
-	[MSG_YIELD] = { "yield", ABOUT_RUN, FIELDS(
-		{ "outcome", FIELD_STRING, REQUIRED },
-		{ "reason", FIELD_STRING },
-		{ "text", FIELD_BYTES }) },
-	[MSG_COMPACTION] = { "compaction", ABOUT_RUN, FIELDS(
-		{ "messages", FIELD_COUNT, REQUIRED },
-		{ "tokens", FIELD_COUNT, REQUIRED }) },
-	[MSG_RECORD] = { "record", ABOUT_RUN, FIELDS(
-		{ "record", FIELD_MAP, REQUIRED },
-		{ "past", FIELD_BOOL }) },
-	[MSG_DENIAL] = { "denial", ABOUT_RUN, FIELDS(
-		{ "layer", FIELD_STRING, REQUIRED },
-		{ "syscall", FIELD_STRING },
-		{ "destination", FIELD_STRING },
-		{ "request", FIELD_COUNT },
-		{ "dropped", FIELD_COUNT }) },
-	[MSG_INSPECT] = { "inspect", ABOUT_RUN, FIELDS(
-		{ "path", FIELD_STRING, REQUIRED },
-		{ "text", FIELD_BYTES, REQUIRED }) },
-	[MSG_REQUEST] = { "request", ABOUT_EFFECT, FIELDS(
-		{ "effect", FIELD_STRING, REQUIRED },
-		{ "args", FIELD_MAP, REQUIRED },
-		{ "call", FIELD_STRING },
-		{ "origin", FIELD_STRING },
-		{ "ui", FIELD_BOOL },
-		{ "serve", FIELD_BOOL },
-		{ "seq", FIELD_COUNT },
-		{ "host", FIELD_STRING },
-		{ "port", FIELD_COUNT },
-		{ "named", FIELD_STRINGS }) },
-	[MSG_ASK] = { "ask", ABOUT_EFFECT, FIELDS(
-		{ "effect", FIELD_STRING, REQUIRED },
-		{ "args", FIELD_MAP, REQUIRED },
-		{ "hash", FIELD_STRING, REQUIRED },
-		{ "reason", FIELD_STRING }) },
-	[MSG_ANSWER] = { "answer", ABOUT_EFFECT, FIELDS(
-		{ "hash", FIELD_STRING, REQUIRED },
-		{ "allow", FIELD_BOOL, REQUIRED },
-		{ "scope", FIELD_STRING },
-		{ "subject", FIELD_STRING_MAP },
-		{ "reason", FIELD_STRING }) },
-	[MSG_INPUT] = { "input", ABOUT_EFFECT, FIELDS(
-		{ "text", FIELD_BYTES },
-		{ "eof", FIELD_BOOL },
-		{ "rows", FIELD_COUNT },
-		{ "cols", FIELD_COUNT }), check_chunk },
-	[MSG_CANCEL] = { "cancel", ABOUT_EFFECT, NO_FIELDS },
-	[MSG_CREDIT] = { "credit", ABOUT_EFFECT, FIELDS(
-		{ "bytes", FIELD_COUNT, REQUIRED }) },
-	[MSG_OUTPUT] = { "output", ABOUT_EFFECT, FIELDS(
-		{ "stream", FIELD_STRING, REQUIRED },
-		{ "text", FIELD_BYTES, REQUIRED }), check_chunk },
-	[MSG_RESULT] = { "result", ABOUT_EFFECT, FIELDS(
-		{ "status", FIELD_STRING, REQUIRED },
-		{ "reason", FIELD_STRING },
-		{ "code", FIELD_STRING },
-		{ "value", FIELD_MAP }), check_result },
+#define M(NAME, name, scope, LIST) [MSG_##NAME] = { #name, scope, SCHEMA_FIELDS(LIST) },
+	MESSAGES(M)
+#undef M
 };
-/* clang-format on */
+
+static void read_body(struct message *message)
+{
+#define M(NAME, name, ...) \
+	if (message->type == MSG_##NAME) \
+		message->name = name##_message_read(message->body);
+	MESSAGES(M)
+#undef M
+}
+
+static int check_body(const struct message *message, struct error *err)
+{
+	const struct result_message *result = &message->result;
+
+	if (message->input.text.len > CHUNK_MAX || message->output.text.len > CHUNK_MAX)
+		return fail(err, -EMSGSIZE, "its data is longer than %zu bytes", CHUNK_MAX);
+	if (result->status && !in_list(result->status, statuses))
+		return fail(err, -EBADMSG, "\"%.32s\" is not a status", result->status);
+	if (result->status && !streq(result->status, "ok") && !result->reason)
+		return fail(err, -EBADMSG, "\"reason\" is missing");
+	return 0;
+}
 
 const char *message_name(enum message_type type)
 {
@@ -211,8 +85,9 @@ int message_decode(json_t *value, bool strict, struct message *message, struct e
 	if ((*message->run != '\0') != (type->scope >= ABOUT_RUN) ||
 	    (*message->id != '\0') != (type->scope == ABOUT_EFFECT))
 		return fail(err, -EBADMSG, "bad \"%s\" message: wrong use of run and id", name);
+	read_body(message);
 	if (schema_check(type->fields, message->body, strict, err) < 0 ||
-	    (type->check && type->check(message->body, err) < 0))
+	    check_body(message, err) < 0)
 		return fail_while(err, -EBADMSG, "bad \"%s\" message", name);
 	return 0;
 }

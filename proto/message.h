@@ -1,39 +1,226 @@
-/* Every message of the protocol, and its fields. docs/protocol.md says what they mean. */
+/* Every message of the protocol, and its fields. docs/internals/protocol.md says what they mean. */
 #pragma once
 
 #include "proto/bounds.h"
 #include "proto/schema.h"
 
+/* clang-format off */
+#define MESSAGES(M) \
+	M(BYE, bye, ABOUT_CHANNEL, BYE_MESSAGE) \
+	M(STATUS, status, ABOUT_CHANNEL, STATUS_MESSAGE) \
+	M(GRANTS, grants, ABOUT_CHANNEL, GRANTS_MESSAGE) \
+	M(ADMIT, admit, ABOUT_CHANNEL, ADMIT_MESSAGE) \
+	M(LEDGER, ledger, ABOUT_CHANNEL, LEDGER_MESSAGE) \
+	M(OPEN, open, ABOUT_RUN, OPEN_MESSAGE) \
+	M(OPENED, opened, ABOUT_RUN, OPENED_MESSAGE) \
+	M(FAILED, failed, ABOUT_RUN, FAILED_MESSAGE) \
+	M(END, end, ABOUT_RUN, END_MESSAGE) \
+	M(ENDED, ended, ABOUT_RUN, ENDED_MESSAGE) \
+	M(START, start, ABOUT_RUN, NO_FIELDS) \
+	M(GRANT, grant, ABOUT_RUN, GRANT_MESSAGE) \
+	M(TURN, turn, ABOUT_RUN, TURN_MESSAGE) \
+	M(INTERRUPT, interrupt, ABOUT_RUN, NO_FIELDS) \
+	M(YIELD, yield, ABOUT_RUN, YIELD_MESSAGE) \
+	M(COMPACTION, compaction, ABOUT_RUN, COMPACTION_MESSAGE) \
+	M(RECORD, record, ABOUT_RUN, RECORD_MESSAGE) \
+	M(DENIAL, denial, ABOUT_RUN, DENIAL_MESSAGE) \
+	M(INSPECT, inspect, ABOUT_RUN, INSPECT_MESSAGE) \
+	M(REQUEST, request, ABOUT_EFFECT, REQUEST_MESSAGE) \
+	M(ASK, ask, ABOUT_EFFECT, ASK_MESSAGE) \
+	M(ANSWER, answer, ABOUT_EFFECT, ANSWER_MESSAGE) \
+	M(INPUT, input, ABOUT_EFFECT, INPUT_MESSAGE) \
+	M(CANCEL, cancel, ABOUT_EFFECT, NO_FIELDS) \
+	M(CREDIT, credit, ABOUT_EFFECT, CREDIT_MESSAGE) \
+	M(OUTPUT, output, ABOUT_EFFECT, OUTPUT_MESSAGE) \
+	M(RESULT, result, ABOUT_EFFECT, RESULT_MESSAGE)
+
+#define BYE_MESSAGE(F) F(STRING, reason, REQUIRED)
+SCHEMA(bye_message, BYE_MESSAGE);
+
+#define STATUS_MESSAGE(F) \
+	F(BOOL, brief) \
+	F(BOOL, draining) \
+	F(STRING, model) \
+	F(STRING, checkout) \
+	F(STRING, problem) \
+	F(LIST, peers) \
+	F(LIST, runs) \
+	F(MAP, counters)
+SCHEMA(status_message, STATUS_MESSAGE);
+
+#define GRANTS_MESSAGE(F) F(LIST, peers, REQUIRED)
+SCHEMA(grants_message, GRANTS_MESSAGE);
+
+#define ADMIT_MESSAGE(F) \
+	F(STRING, name, REQUIRED) \
+	F(BYTES, public) \
+	F(STRINGS, effects)
+SCHEMA(admit_message, ADMIT_MESSAGE);
+
+#define LEDGER_MESSAGE(F) \
+	F(STRING, run) \
+	F(STRING, start) \
+	F(MAYBE_COUNT, offset) \
+	F(LIST, append) \
+	F(BYTES, text) \
+	F(MAP, sizes) \
+	F(STRING, problem)
+SCHEMA(ledger_message, LEDGER_MESSAGE);
+
+#define OPEN_MESSAGE(F) \
+	F(STRING, workspace, REQUIRED) \
+	F(STRING, mode, REQUIRED) \
+	F(BYTES, task) \
+	F(STRING, model) \
+	F(STRING, agent) \
+	F(BOOL, fold) \
+	F(BOOL, hold) \
+	F(STRING, relay) \
+	F(STRING, delegate) \
+	F(MAP, resume) \
+	F(MAP, policy) \
+	F(MAYBE_COUNT, context_tokens) \
+	F(BOOL, staged) \
+	F(MAP, ui) \
+	F(STRING, runner) \
+	F(MAP, jail) \
+	F(LIST, secrets) \
+	F(MAP, jails) \
+	F(STRINGS, handlers)
+SCHEMA(open_message, OPEN_MESSAGE);
+
+#define OPENED_MESSAGE(F) \
+	F(MAP, layers) \
+	F(MAP, limits) \
+	F(STRING, git_commit) \
+	F(STRINGS, hidden) \
+	F(LIST, secrets) \
+	F(LIST, inspect) \
+	F(STRING, checkout)
+SCHEMA(opened_message, OPENED_MESSAGE);
+
+#define FAILED_MESSAGE(F) F(STRING, reason, REQUIRED)
+SCHEMA(failed_message, FAILED_MESSAGE);
+
+#define END_MESSAGE(F) \
+	F(STRING, outcome, REQUIRED) \
+	F(STRING, reason) \
+	F(BOOL, drain) \
+	F(BOOL, search) \
+	F(MAYBE_COUNT, survey)
+SCHEMA(end_message, END_MESSAGE);
+
+#define ENDED_MESSAGE(F) \
+	F(LIST, changes) \
+	F(BOOL, changes_complete) \
+	F(STRINGS, git_changes) \
+	F(BOOL, searched) \
+	F(STRING, outcome) \
+	F(STRING, reason) \
+	F(MAP, totals) \
+	F(STRING, head) \
+	F(MAP, bundle) \
+	F(STRING, left_out)
+SCHEMA(ended_message, ENDED_MESSAGE);
+
+SCHEMA(start_message, NO_FIELDS);
+
+#define GRANT_MESSAGE(F) F(LIST, rules, REQUIRED)
+SCHEMA(grant_message, GRANT_MESSAGE);
+
+#define TURN_MESSAGE(F) F(BYTES, text, REQUIRED)
+SCHEMA(turn_message, TURN_MESSAGE);
+
+SCHEMA(interrupt_message, NO_FIELDS);
+
+#define YIELD_MESSAGE(F) \
+	F(STRING, outcome, REQUIRED) \
+	F(STRING, reason) \
+	F(BYTES, text)
+SCHEMA(yield_message, YIELD_MESSAGE);
+
+#define COMPACTION_MESSAGE(F) \
+	F(COUNT, messages, REQUIRED) \
+	F(COUNT, tokens, REQUIRED)
+SCHEMA(compaction_message, COMPACTION_MESSAGE);
+
+#define RECORD_MESSAGE(F) \
+	F(MAP, record, REQUIRED) \
+	F(BOOL, past)
+SCHEMA(record_message, RECORD_MESSAGE);
+
+#define DENIAL_MESSAGE(F) \
+	F(STRING, layer, REQUIRED) \
+	F(STRING, syscall) \
+	F(STRING, destination) \
+	F(MAYBE_COUNT, request) \
+	F(COUNT, dropped)
+SCHEMA(denial_message, DENIAL_MESSAGE);
+
+#define INSPECT_MESSAGE(F) \
+	F(STRING, path, REQUIRED) \
+	F(BYTES, text, REQUIRED)
+SCHEMA(inspect_message, INSPECT_MESSAGE);
+
+#define REQUEST_MESSAGE(F) \
+	F(STRING, effect, REQUIRED) \
+	F(MAP, args, REQUIRED) \
+	F(STRING, call) \
+	F(STRING, origin) \
+	F(BOOL, ui) \
+	F(BOOL, serve) \
+	F(MAYBE_COUNT, seq) \
+	F(STRING, host) \
+	F(MAYBE_COUNT, port) \
+	F(STRINGS, named) \
+	F(STRING, jail) \
+	F(STRING, handler)
+SCHEMA(request_message, REQUEST_MESSAGE);
+
+#define ASK_MESSAGE(F) \
+	F(STRING, effect, REQUIRED) \
+	F(MAP, args, REQUIRED) \
+	F(STRING, hash, REQUIRED) \
+	F(STRING, reason)
+SCHEMA(ask_message, ASK_MESSAGE);
+
+#define ANSWER_MESSAGE(F) \
+	F(STRING, hash, REQUIRED) \
+	F(BOOL, allow, REQUIRED) \
+	F(STRING, scope) \
+	F(STRING_MAP, subject) \
+	F(STRING, reason)
+SCHEMA(answer_message, ANSWER_MESSAGE);
+
+#define INPUT_MESSAGE(F) \
+	F(BYTES, text) \
+	F(BOOL, eof) \
+	F(MAYBE_COUNT, rows) \
+	F(MAYBE_COUNT, cols)
+SCHEMA(input_message, INPUT_MESSAGE);
+
+SCHEMA(cancel_message, NO_FIELDS);
+
+#define CREDIT_MESSAGE(F) F(COUNT, bytes, REQUIRED)
+SCHEMA(credit_message, CREDIT_MESSAGE);
+
+#define OUTPUT_MESSAGE(F) \
+	F(STRING, stream, REQUIRED) \
+	F(BYTES, text, REQUIRED)
+SCHEMA(output_message, OUTPUT_MESSAGE);
+
+#define RESULT_MESSAGE(F) \
+	F(STRING, status, REQUIRED) \
+	F(STRING, reason) \
+	F(STRING, code) \
+	F(MAP, value)
+SCHEMA(result_message, RESULT_MESSAGE);
+/* clang-format on */
+
 enum message_type {
-	MSG_BYE,
-	MSG_STATUS,
-	MSG_GRANTS,
-	MSG_ADMIT,
-	MSG_LEDGER,
-	/* About a run. */
-	MSG_OPEN,
-	MSG_OPENED,
-	MSG_FAILED,
-	MSG_END,
-	MSG_ENDED,
-	MSG_START,
-	MSG_GRANT,
-	MSG_TURN,
-	MSG_INTERRUPT,
-	MSG_YIELD,
-	MSG_COMPACTION,
-	MSG_RECORD,
-	MSG_DENIAL,
-	MSG_INSPECT,
-	/* About one effect of a run. */
-	MSG_REQUEST,
-	MSG_ASK,
-	MSG_ANSWER,
-	MSG_INPUT,
-	MSG_CANCEL,
-	MSG_CREDIT,
-	MSG_OUTPUT,
-	MSG_RESULT,
+#define M(NAME, ...) MSG_##NAME,
+	MESSAGES(M)
+#undef M
 	MSG_COUNT,
 };
 
@@ -42,6 +229,10 @@ struct message {
 	enum message_type type;
 	const char *run, *id;
 	json_t *body;
+	/* The member of its type has the body's fields. The others are zeroes. */
+#define M(NAME, name, ...) struct name##_message name;
+	MESSAGES(M)
+#undef M
 };
 
 const char *message_name(enum message_type type);

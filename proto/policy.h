@@ -5,6 +5,7 @@
 
 #include "proto/effect.h"
 #include "proto/pattern.h"
+#include "proto/schema.h"
 
 /* From the most lenient to the strictest. */
 enum action {
@@ -17,6 +18,11 @@ enum action {
 
 /* Ends with NULL. */
 extern const char *const action_names[ACTION_COUNT + 1];
+
+/* In millionths, for a million tokens. */
+#define PRICE_FIELDS(F) \
+	F(COUNT, input) F(COUNT, output) F(MAYBE_COUNT, cache_read) F(MAYBE_COUNT, cache_write)
+SCHEMA(price, PRICE_FIELDS);
 
 struct ruling {
 	enum action action;

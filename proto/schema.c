@@ -60,6 +60,7 @@ static const struct {
 	[FIELD_BYTES] = { is_bytes, "a string" },
 	[FIELD_STRING] = { is_string, "a string without a NUL" },
 	[FIELD_COUNT] = { is_count, "a whole number that is not negative" },
+	[FIELD_MAYBE_COUNT] = { is_count, "a whole number that is not negative" },
 	[FIELD_BOOL] = { is_bool, "true or false" },
 	[FIELD_MAP] = { is_map, "an object" },
 	[FIELD_LIST] = { is_list, "a list" },
@@ -101,4 +102,42 @@ int schema_check(const struct field *fields, json_t *map, bool strict, struct er
 				    kinds[field->kind].description);
 	}
 	return 0;
+}
+
+struct bytes field_BYTES(json_t *value)
+{
+	return json_is_string(value) ? (struct bytes){ json_string_value(value),
+						       json_string_length(value), value }
+				     : (struct bytes){ "" };
+}
+
+const char *field_STRING(json_t *value)
+{
+	return json_string_value(value);
+}
+
+int64_t field_COUNT(json_t *value)
+{
+	return MIN(MAX(json_integer_value(value), 0), 1LL << 53);
+}
+
+int64_t field_MAYBE_COUNT(json_t *value)
+{
+	return json_is_integer(value) && json_integer_value(value) >= 0 ? field_COUNT(value)
+									: NO_COUNT;
+}
+
+bool field_BOOL(json_t *value)
+{
+	return json_is_true(value);
+}
+
+json_t *field_MAP(json_t *value)
+{
+	return json_is_object(value) ? value : NULL;
+}
+
+json_t *field_LIST(json_t *value)
+{
+	return json_is_array(value) ? value : NULL;
 }

@@ -18,13 +18,14 @@ static void on_dismissed(evutil_socket_t fd, short what, void *channel)
 struct channel *uplink_open(struct event_base *base, json_t *given, struct identity *identity,
 			    const struct channel_ops *ops, void *context, json_t *status)
 {
-	int pipe = (int)get_int(given, "identity-fd", -1);
+	struct uplink_flags flags = uplink_flags_read(given);
+	int pipe = (int)flags.identity_fd;
 	autojson json_t *said = status ?: json_object();
 
 	identity_obtain(identity, pipe);
 
-	struct channel *channel = channel_new(base, (int)get_int(given, "router-fd", -1), LINK_DIAL,
-					      identity, ops, context);
+	struct channel *channel =
+		channel_new(base, (int)flags.router_fd, LINK_DIAL, identity, ops, context);
 	if (pipe >= 0) {
 		channel_send(channel, MSG_STATUS, "", "", steal(said));
 		event_base_once(base, pipe, EV_READ, on_dismissed, channel, NULL);

@@ -5,10 +5,12 @@
 #include "proto/channel.h"
 
 /* clang-format off */
-#define UPLINK_FLAGS \
-	{ "router-fd", FLAG_COUNT, "N", "an inherited socket to the router" }, \
-	{ "identity-fd", FLAG_COUNT, "N", "a pipe that gives its identity; at its end, take no new run" }
+#define UPLINK_FLAGS(F) \
+	F(COUNT, router_fd, "router-fd", "N", "an inherited socket to the router") \
+	F(COUNT, identity_fd, "identity-fd", "N", \
+	  "a pipe that gives its identity; at its end, take no new run")
 /* clang-format on */
+FLAGS(uplink_flags, UPLINK_FLAGS);
 
 /* Reads an identity from `fd`, or with -1 makes one up. */
 void identity_obtain(struct identity *identity, int fd);

@@ -1,78 +1,102 @@
 #include "proto/usage.h"
 
+#include "proto/policy.h"
+
 #define COUNT_MAX (1LL << 53)
 
-static int64_t bounded(int64_t amount)
+static void add(int64_t *total, int64_t amount)
 {
-	return MIN(MAX(amount, 0), COUNT_MAX);
+	*total = MIN(*total + MAX(amount, 0), COUNT_MAX);
 }
 
-void run_usage_add(struct run_usage *used, const char *total, int64_t amount)
+void run_usage_tick(struct run_usage *usage, int64_t now_ms)
 {
-	used->totals = used->totals ?: json_object();
-	map_put(used->totals, total,
-		val_int(bounded(bounded(get_int(used->totals, total, 0)) + bounded(amount))));
-}
-
-void run_usage_tick(struct run_usage *used, int64_t now_ms)
-{
-	run_usage_add(used, "duration_ms", used->clock_ms ? bounded(now_ms) - used->clock_ms : 0);
-	used->clock_ms = used->clock_ms ? bounded(now_ms) : 0;
-}
-
-static void add_usage(struct run_usage *used, json_t *usage, json_t *record)
-{
-	static const char *const names[] = { "input_tokens", "output_tokens", "cache_read_tokens",
-					     "cache_write_tokens" };
-
-	if (!usage)
+	if (usage->clock_ms == 0)
 		return;
-	run_usage_add(used, "model_calls", 1);
-	FOR_EACH(name, names)
-		run_usage_add(used, *name, get_int(usage, *name, 0));
-	if (json_object_get(record, "cost_micro"))
-		run_usage_add(used, "cost_micro", get_int(record, "cost_micro", 0));
+	add(&usage->totals.duration_ms, now_ms - usage->clock_ms);
+	usage->clock_ms = now_ms;
 }
 
-void run_usage_count(struct run_usage *used, json_t *record)
+static void add_call(struct run_usage *usage, json_t *counts, int64_t cost)
 {
-	const char *type = get_str(record, "type");
+	struct model_usage call = model_usage_read(counts);
+	struct totals *totals = &usage->totals;
 
-	run_usage_tick(used, get_int(record, "time_ms", 0));
-	if (streq(type, "header") || streq(type, "resume"))
-		used->clock_ms = bounded(get_int(record, "time_ms", 0));
-	else if (streq(type, "request"))
-		run_usage_add(used, "effects", 1);
-	else if (streq(type, "turn"))
-		run_usage_add(used, "messages", 1);
-	else if (streq(type, "decision") && streq(get_str(record, "action"), "deny"))
-		run_usage_add(used, "denied", 1);
-	else if (streq(type, "denial"))
-		run_usage_add(used, "denials", get_int(record, "dropped", 1));
-	else if (streq(type, "leak"))
-		run_usage_add(used, "leaks", 1);
-	else if (streq(type, "usage"))
-		add_usage(used, json_object_get(record, "usage"), record);
-	else if (streq(type, "result") && streq(get_str(record, "effect"), "model.complete"))
-		add_usage(used, json_object_get(json_object_get(record, "value"), "usage"), record);
-	if (!streq(type, "end"))
+	if (!call.map)
 		return;
-	/* It also counts the leaks that had no record. */
-	json_object_update(used->totals, json_object_get(record, "totals"));
-	used->clock_ms = 0;
+	add(&totals->model_calls, 1);
+	add(&totals->input_tokens, call.input_tokens);
+	add(&totals->output_tokens, call.output_tokens);
+	add(&totals->cache_read_tokens, call.cache_read_tokens);
+	add(&totals->cache_write_tokens, call.cache_write_tokens);
+	add(&totals->cost_micro, cost);
+	usage->priced |= cost != NO_COUNT;
+}
+
+/* It also counts the leaks that had no record. */
+static void take_end(struct run_usage *usage, json_t *totals)
+{
+	struct totals last = totals_read(totals);
+
+#define TAKE(kind, name) usage->totals.name = last.name > 0 ? last.name : usage->totals.name;
+	TOTALS_FIELDS(TAKE)
+	usage->priced |= last.cost_micro != NO_COUNT;
+	usage->clock_ms = 0;
+}
+
+void run_usage_count(struct run_usage *usage, const struct record *record)
+{
+	struct totals *totals = &usage->totals;
+
+	run_usage_tick(usage, record->time_ms);
+	add(&totals->effects, record->type == RECORD_REQUEST);
+	add(&totals->messages, record->type == RECORD_TURN);
+	add(&totals->denied, streq(record->decision.action, "deny"));
+	add(&totals->denials, record->type == RECORD_DENIAL ? record->denial.dropped ?: 1 : 0);
+	add(&totals->leaks, record->type == RECORD_LEAK);
+	add_call(usage, record->usage.usage, record->usage.cost_micro);
+	if (record->type == RECORD_RESULT && streq(record->effect, "model.complete"))
+		add_call(usage, model_value_read(record->result.value).usage,
+			 record->result.cost_micro);
+	if (record->header.map)
+		usage->clock_ms = record->time_ms;
+	if (record->type == RECORD_END)
+		take_end(usage, record->end.totals);
+}
+
+json_t *run_usage_totals(const struct run_usage *usage)
+{
+	const struct totals *totals = &usage->totals;
+	json_t *map = json_object();
+
+#define PUT(name, even_zero) \
+	map_put(map, #name, totals->name || (even_zero) ? val_int(totals->name) : NULL)
+	PUT(duration_ms, true);
+	PUT(messages, false);
+	PUT(effects, false);
+	PUT(denied, false);
+	PUT(denials, false);
+	PUT(leaks, false);
+	PUT(model_calls, false);
+	PUT(input_tokens, totals->model_calls);
+	PUT(output_tokens, totals->model_calls);
+	PUT(cache_read_tokens, totals->model_calls);
+	PUT(cache_write_tokens, totals->model_calls);
+	PUT(cost_micro, usage->priced);
+	return map;
 }
 
 int64_t usage_cost(json_t *usage, json_t *price)
 {
-	int64_t input = get_int(price, "input", 0);
-	double read = (double)bounded(get_int(usage, "cache_read_tokens", 0));
-	double written = (double)bounded(get_int(usage, "cache_write_tokens", 0));
-	double fresh = (double)bounded(get_int(usage, "input_tokens", 0)) - read - written;
-	double cost = MAX(fresh, 0) * (double)input +
-		      read * (double)get_int(price, "cache_read", input) +
-		      written * (double)get_int(price, "cache_write", input) +
-		      (double)bounded(get_int(usage, "output_tokens", 0)) *
-			      (double)get_int(price, "output", 0);
+	struct model_usage used = model_usage_read(usage);
+	struct price each = price_read(price);
+	int64_t fresh =
+		MAX(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0);
+	double cost =
+		(double)fresh * (double)each.input +
+		(double)used.cache_read_tokens * (double)count_or(each.cache_read, each.input) +
+		(double)used.cache_write_tokens * (double)count_or(each.cache_write, each.input) +
+		(double)used.output_tokens * (double)each.output;
 
-	return (int64_t)MIN(MAX((cost + 999999) / 1e6, 0), (double)COUNT_MAX);
+	return (int64_t)MIN((cost + 999999) / 1e6, (double)COUNT_MAX);
 }

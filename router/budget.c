@@ -6,14 +6,13 @@
 #include "router/ledger_writer.h"
 
 static const struct limit {
-	const char *name, *totals[2];
-	const char *noun, *flag;
+	const char *name, *noun, *flag;
 	double unit;
 } limits[] = {
-	{ "time_ms", { "duration_ms" }, " s", "time", 1e3 },
-	{ "turns", { "model_calls" }, " turns", "turns", 1 },
-	{ "tokens", { "input_tokens", "output_tokens" }, " tokens", "tokens", 1 },
-	{ "cost_micro", { "cost_micro" }, " in money", "cost", 1e6 },
+	{ "time_ms", " s", "time", 1e3 },
+	{ "turns", " turns", "turns", 1 },
+	{ "tokens", " tokens", "tokens", 1 },
+	{ "cost_micro", " in money", "cost", 1e6 },
 };
 #define TIME (&limits[0])
 #define TURNS (&limits[1])
@@ -31,12 +30,13 @@ static int64_t allowed(const struct run *run, const struct limit *limit)
 
 static int64_t used(struct run *run, const struct limit *limit)
 {
-	int64_t sum = limit == TURNS ? run->model_calls : 0;
+	const struct totals *totals = &run->usage.totals;
 
 	run_usage_tick(&run->usage, wall_clock_ms());
-	FOR_EACH(total, limit->totals)
-		sum += *total ? get_int(run->usage.totals, *total, 0) : 0;
-	return sum;
+	return limit == TIME    ? totals->duration_ms
+	       : limit == TURNS ? totals->model_calls + run->model_calls
+	       : limit == COST  ? totals->cost_micro
+				: totals->input_tokens + totals->output_tokens;
 }
 
 static int spent(const struct run *run, const struct limit *limit, struct error *err)

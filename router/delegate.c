@@ -85,7 +85,7 @@ void delegate_report(struct run *child)
 
 	map_put(result, "value",
 		map_of("run", val_str(child->id), "text", get_ref(child->report, "text"), "totals",
-		       json_incref(child->usage.totals), "head", get_ref(child->ending, "head")));
+		       run_usage_totals(&child->usage), "head", get_ref(child->ending, "head")));
 	child->parent_effect->child = NULL;
 	effect_finish(steal(child->parent_effect), result);
 }

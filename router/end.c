@@ -40,7 +40,7 @@ static void write_end(struct run *run)
 	ledger_write(run, "end", clean,
 		     map_of("artifact",
 			    json_array_size(changes) > 0 ? hash_of(changes) : json_null(), "totals",
-			    json_copy(run->usage.totals)));
+			    run_usage_totals(&run->usage)));
 	ledger_writer_close(run);
 }
 
@@ -83,7 +83,7 @@ void end_on_deadline(evutil_socket_t fd, short what, void *context)
 							      ?: "it was ended before it opened")));
 	} else {
 		write_end(run);
-		map_put(run->ending, "totals", json_incref(run->usage.totals));
+		map_put(run->ending, "totals", run_usage_totals(&run->usage));
 		map_put(run->ending, "head", hash_value(run->chain.head));
 		tell_clients(run, MSG_ENDED, json_incref(run->ending));
 	}

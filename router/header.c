@@ -82,7 +82,7 @@ static void add_layers(json_t *header, json_t *layers)
 /* No record may stand before the header, so a secret in it is removed without one. */
 static void count_leak(void *run, const char *label, const char *encoding)
 {
-	run_usage_add(&((struct run *)run)->usage, "leaks", 1);
+	((struct run *)run)->usage.totals.leaks++;
 }
 
 /* A delegate's ledger says all that held it: its ancestors' policies, nearest first. */

@@ -68,7 +68,7 @@ static void distribute(struct run *run, json_t *record, bool past)
 		map_of("record", json_incref(record), "past", past ? json_true() : NULL);
 	const char *type = get_str(record, "type");
 
-	run_usage_count(&run->usage, record);
+	run_usage_count(&run->usage, (struct record[]){ record_read(record) });
 	FOR_EACH(audience, audiences) {
 		if (!streq(audience->type, type))
 			continue;
@@ -96,7 +96,8 @@ static int append(struct run *run, json_t *record, struct error *err)
 	if (run->router->service &&
 	    !in_list(get_str(record, "type"),
 		     (const char *[]){ "header", "resume", "end", "usage", NULL }))
-		run_usage_count(&run->router->service->counters, record);
+		run_usage_count(&run->router->service->counters,
+				(struct record[]){ record_read(record) });
 	run->chain = chain;
 	return 0;
 }
@@ -135,7 +136,7 @@ void ledger_writer_leak(void *context, const char *label, const char *encoding)
 	struct source *source = context;
 
 	if (source->leaks++ >= LEAKS_PER_SOURCE)
-		run_usage_add(&source->run->usage, "leaks", 1);
+		source->run->usage.totals.leaks++;
 	else
 		ledger_write(source->run, "leak", source->effect,
 			     map_of("label", val_str(label), "encoding", val_str(encoding),

@@ -98,9 +98,8 @@ struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, 
 
 void run_free(struct run *run)
 {
-	json_t *const values[] = { run->asked,   run->facts,  run->ending,
-				   run->parking, run->policy, run->grant,
-				   run->report,  run->client, run->usage.totals };
+	json_t *const values[] = { run->asked,  run->facts, run->ending, run->parking,
+				   run->policy, run->grant, run->report, run->client };
 
 	LIST_REMOVE(run, link);
 	count_clients(run, -1);

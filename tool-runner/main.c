@@ -9,8 +9,8 @@
 #include "tool-runner/spawner.h"
 
 static const struct flag flags[] = {
-	UPLINK_FLAGS,
-	{ "root", FLAG_LIST, "PATH", "workspaces and mounts must lie beneath one of these" },
+	UPLINK_FLAGS(FLAG_ROW){ "root", FLAG_LIST, "PATH",
+				"workspaces and mounts must lie beneath one of these" },
 	{ "private", FLAG_LIST, "PATH", "refuse a jail that would see this" },
 	{ "home", FLAG_TEXT, "DIR", "the user's home, which jails get an empty copy of" },
 	{ "path", FLAG_TEXT, "DIR:...", "the PATH whose toolchains jails get" },

@@ -9,39 +9,6 @@
 #define PROCESSES_MIN 8
 #define MEMORY_MIN (16 * MiB)
 
-/* clang-format off */
-static const struct field jail_fields[] = {
-	{ "ro", FIELD_STRINGS },
-	{ "rw", FIELD_STRINGS },
-	{ "hide", FIELD_STRINGS },
-	{ "roots", FIELD_STRINGS },
-	{ "home", FIELD_STRING },
-	{ "placed", FIELD_STRING_MAP },
-	{ "mcp", FIELD_MAP },
-	{ "rootfs", FIELD_STRING },
-	{ "stage", FIELD_STRING },
-	{ "copy_of", FIELD_STRING },
-	{ "read_only", FIELD_BOOL },
-	{ "env", FIELD_STRING_MAP },
-	{ "git_user", FIELD_STRING_MAP },
-	{ "git_ignore", FIELD_STRING },
-	{ "files", FIELD_STRING_MAP },
-	{ "require", FIELD_STRINGS },
-	{ "memory", FIELD_COUNT },
-	{ "processes", FIELD_COUNT },
-	{ "cpu_seconds", FIELD_COUNT },
-	{ "tmp", FIELD_COUNT },
-	{ 0 },
-};
-/* clang-format on */
-
-static const char *const path_fields[] = {
-	[PATH_READ_ONLY] = "ro",
-	[PATH_WRITABLE] = "rw",
-	[PATH_HIDDEN] = "hide",
-	[PATH_ROOT] = "roots",
-};
-
 static int copy_path(char *to, size_t size, const char *path, struct error *err)
 {
 	if (path[0] != '/' || strlen(path) >= size)
@@ -51,32 +18,23 @@ static int copy_path(char *to, size_t size, const char *path, struct error *err)
 	return 0;
 }
 
-static int add_path(struct jail_request *request, uint32_t kind, json_t *path, const char *target,
-		    struct error *err)
+static int add_path(const struct jail_setting *setting, const char *path, const char *target,
+		    void *context, struct error *err)
 {
+	struct jail_request *request = context;
+
+	if (setting->path == PATH_ROOTFS)
+		return copy_path(request->rootfs, PATH_MAX, path, err);
+	if (setting->path == PATH_STAGE)
+		return copy_path(request->stage, PATH_MAX, path, err);
 	if (request->count == JAIL_PATHS_MAX)
 		return fail(err, -E2BIG, "a jail takes at most %d --ro, --rw and --hide paths",
 			    JAIL_PATHS_MAX);
 
 	struct jail_path *entry = &request->paths[request->count++];
-	entry->kind = kind;
-	try(copy_path(entry->path, sizeof entry->path, json_string_value(path), err));
+	entry->kind = setting->path;
+	try(copy_path(entry->path, sizeof entry->path, path, err));
 	return target ? copy_path(entry->target, sizeof entry->target, target, err) : 0;
-}
-
-static int add_paths(struct jail_request *request, json_t *jail, struct error *err)
-{
-	const char *target;
-	json_t *source;
-
-	FOR_EACH(field, path_fields)
-		FOR_ITEMS(path, *field ? json_object_get(jail, *field) : NULL)
-			try(add_path(request, (uint32_t)(field - path_fields), path, NULL, err));
-	if (get_str(jail, "home"))
-		try(add_path(request, PATH_HOME, json_object_get(jail, "home"), NULL, err));
-	json_object_foreach(json_object_get(jail, "placed"), target, source)
-		try(add_path(request, PATH_PLACED, source, target, err));
-	return 0;
 }
 
 static int set_limits(struct jail_limits *limits, json_t *jail, struct error *err)
@@ -105,15 +63,10 @@ int request_from_open(struct jail_request *request, json_t *open, struct error *
 	json_t *jail = json_object_get(open, "jail");
 
 	memset(request, 0, sizeof *request);
-	if (jail && schema_check(jail_fields, jail, true, err) < 0)
-		return fail_while(err, -EINVAL, "bad jail settings");
+	try(jail_settings_check(jail, err));
 	try(copy_path(request->workspace, PATH_MAX, get_str(open, "workspace"), err));
-	if (get_str(jail, "rootfs"))
-		try(copy_path(request->rootfs, PATH_MAX, get_str(jail, "rootfs"), err));
-	if (get_str(jail, "stage"))
-		try(copy_path(request->stage, PATH_MAX, get_str(jail, "stage"), err));
 	request->read_only = get_bool(jail, "read_only");
-	try(add_paths(request, jail, err));
+	try(jail_each_path(jail, add_path, request, err));
 	return set_limits(&request->limits, jail, err);
 }
 

@@ -14,21 +14,12 @@
 
 #include "common/fail.h"
 #include "common/value.h"
+#include "proto/jail.h"
 #include "proto/layer.h"
 
 #define JAIL_PATHS_MAX 64
 #define JAIL_PATH_MAX 1024
 #define JAIL_TARGET_MAX 128
-
-enum jail_path_kind {
-	PATH_READ_ONLY,
-	PATH_WRITABLE,
-	PATH_HIDDEN,
-	PATH_HOME,   /* a folder that lasts, in place of the empty home */
-	PATH_PLACED, /* a file that is mounted read-only, at `target` */
-	PATH_ROOT,   /* if there is any, a worktree's repository must lie beneath one */
-	PATH_KIND_COUNT
-};
 
 struct jail_limits {
 	uint64_t memory, processes, cpu_seconds, tmp;

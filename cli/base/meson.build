@@ -1,5 +1,5 @@
 sources = files(
-  'json.c', 'junit.c', 'places.c', 'scratch.c', 'signals.c', 'sibling.c',
+  'exit_code.c', 'json.c', 'plain_text.c', 'junit.c', 'places.c', 'scratch.c', 'signals.c', 'sibling.c',
 )
 needs = [proto]
 cli_base = declare_dependency(

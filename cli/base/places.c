@@ -57,3 +57,36 @@ char *place_path_outside(json_t *dirs)
 			buf_printf(&path, "%s%s", path.len > 0 ? ":" : "", entry);
 	return xstrdup(buf_str(&path));
 }
+
+char *place_homes(void)
+{
+	autofree char *state = place_state();
+
+	return xasprintf("%s/homes", state);
+}
+
+char *place_stage(const char *run)
+{
+	autofree char *state = place_state();
+
+	return xasprintf("%s/stages%s%s", state, run ? "/" : "", run ?: "");
+}
+
+int place_check_workspace(const char *workspace, struct error *err)
+{
+	autofree char *state = place_state(), *config = place_config();
+	autofree char *settings = xasprintf("%s/ezaf", config);
+	const char *const places[] = { place_home(), state, settings };
+
+	FOR_EACH(place, places) {
+		autofree char *real = xrealpath(*place);
+
+		if (path_within(real ?: *place, workspace))
+			return fail(
+				err, -EPERM,
+				"%s is too much for a workspace, since it holds %s. Change to a "
+				"project's folder",
+				workspace, *place);
+	}
+	return 0;
+}

@@ -12,6 +12,12 @@ char *place_state(void);
 
 /* Where ledgers are made. */
 char *place_runs(void);
+/* The folder of the wrapped CLIs' homes. */
+char *place_homes(void);
+/* The folder of all stages, or with `run`, of one. */
+char *place_stage(const char *run);
+/* Refuses a folder that holds the user's home, or EZAF's own files. */
+int place_check_workspace(const char *workspace, struct error *err);
 
 bool passes_through_any(const char *path, json_t *folders);
 /* The user's PATH, less what is relative or goes by way of one of `dirs`. It may be empty. */

@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 static void strings_free(char ***strings)
 {
@@ -15,45 +18,66 @@ static void strings_free(char ***strings)
 }
 
 /* Yields an errno. With a step left out, a program would take one descriptor for another. */
-static int plan_files(posix_spawn_file_actions_t *files, int log, const int *fds, int count)
+static int plan_files(posix_spawn_file_actions_t *files, const struct sibling *sibling)
 {
-	int top = FIRST_FD + count, r = posix_spawn_file_actions_adddup2(files, log, STDERR_FILENO);
+	const int *stdio = sibling->stdio ?: (const int[]){ -1, -1, STDERR_FILENO };
+	int count = FIRST_FD + (int)sibling->count, top = count, r = 0;
+	autofree int *fds = xcalloc((size_t)count, sizeof *fds);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		fds[i] = i < FIRST_FD ? stdio[i] : sibling->fds[i - FIRST_FD];
 		top = MAX(top, fds[i] + 1);
+	}
 	/* By way of numbers above them all, so that none is overwritten before it has moved. */
 	for (int i = 0; i < count; i++)
-		r = r ?: posix_spawn_file_actions_adddup2(files, fds[i], top + i);
+		if (fds[i] >= 0 && fds[i] != i)
+			r = r ?: posix_spawn_file_actions_adddup2(files, fds[i], top + i);
 	for (int i = 0; i < count; i++)
-		r = r ?: posix_spawn_file_actions_adddup2(files, top + i, FIRST_FD + i);
-	r = r ?: posix_spawn_file_actions_addclosefrom_np(files, FIRST_FD + count);
-	r = r ?: posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	r = r ?: posix_spawn_file_actions_adddup2(files, STDIN_FILENO, STDOUT_FILENO);
-	r = r ?: posix_spawn_file_actions_addchdir_np(files, "/");
+		if (fds[i] >= 0)
+			r = r
+				    ?: posix_spawn_file_actions_adddup2(
+					       files, fds[i] == i ? i : top + i, i);
+	r = r ?: posix_spawn_file_actions_addclosefrom_np(files, count);
+	for (int i = 0; i < count; i++)
+		if (fds[i] < 0)
+			r = r ?: posix_spawn_file_actions_addopen(files, i, "/dev/null", O_RDWR, 0);
+	if (!sibling->here)
+		r = r ?: posix_spawn_file_actions_addchdir_np(files, "/");
 	/* That is what a number beyond the limit gets. */
 	return r == EBADF ? EMFILE : r;
 }
 
-int spawn_sibling(const char *program, json_t *flags, json_t *env, int log, const int *fds,
-		  size_t count, struct error *err)
+static void plan_signals(posix_spawnattr_t *attributes, const struct sibling *sibling)
 {
-	autofree char *path = sibling_program(program);
+	static const int stopping[] = { SIGINT, SIGQUIT, SIGHUP, SIGTERM };
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	FOR_EACH(signal, stopping)
+		if (sibling->deaf)
+			sigaddset(&blocked, *signal);
+	posix_spawnattr_setsigmask(attributes, &blocked);
+	posix_spawnattr_setflags(attributes,
+				 POSIX_SPAWN_SETSIGMASK |
+					 (sibling->on_terminal ? 0 : POSIX_SPAWN_SETSID));
+}
+
+int spawn_sibling(const struct sibling *sibling, struct error *err)
+{
+	autofree char *path = sibling_program(sibling->program);
 	autojson json_t *argv = list_of(val_str(path));
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
-	sigset_t none;
 	pid_t pid;
 
-	json_array_extend(argv, flags);
+	json_array_extend(argv, sibling->flags);
 	posix_spawn_file_actions_init(&files);
 	posix_spawnattr_init(&attributes);
-	sigemptyset(&none);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+	plan_signals(&attributes, sibling);
 
 	__attribute__((cleanup(strings_free))) char **words = val_to_argv(argv);
-	__attribute__((cleanup(strings_free))) char **variables = val_to_argv(env);
-	int r = plan_files(&files, log, fds, (int)count)
+	__attribute__((cleanup(strings_free))) char **variables = val_to_argv(sibling->env);
+	int r = plan_files(&files, sibling)
 			?: posix_spawn(&pid, path, &files, &attributes, words, variables);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
@@ -63,4 +87,15 @@ int spawn_sibling(const char *program, json_t *flags, json_t *env, int log, cons
 			    : r == ENOMEM || r == EAGAIN ? ""
 							 : ". Install EZAF again");
 	return pid;
+}
+
+int reap_or_kill(pid_t child, int ms)
+{
+	autoclose int pidfd = (int)syscall(SYS_pidfd_open, child, 0);
+	int status = -1;
+
+	if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ pidfd, POLLIN }, 1, ms)) <= 0)
+		kill(child, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	return status;
 }

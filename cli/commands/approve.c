@@ -1,20 +1,43 @@
 /* `ezaf approve`: records the user's answer to a parked run, which uses it when it goes on. */
-#include "cli/commands/command.h"
 
 #include <unistd.h>
 
+#include "cli/commands/command.h"
 #include "cli/config/approvals.h"
 #include "cli/config/model.h"
 #include "cli/session/resume.h"
 #include "cli/term/describe.h"
 #include "cli/term/screen.h"
 
-static bool is_chosen(json_t *request, json_t *options)
+/* clang-format off */
+#define APPROVE_FLAGS(F) \
+	F(TEXT, scope, "scope", "SCOPE", "once (the default), run or project") \
+	F(SWITCH, deny, "deny", NULL, "say no, and let the run go on without it") \
+	F(TEXT, answer, "answer", "TEXT", \
+	  "the answer to the agent's question, or the reason for --deny") \
+	F(LIST, hash, "hash", "HASH", \
+	  "only the request whose hash starts so (default: all that wait)") \
+	F(SWITCH, no_resume, "no-resume", NULL, "only record it; `ezaf resume` goes on later")
+/* clang-format on */
+FLAGS(approve_flags, APPROVE_FLAGS);
+
+static int check_scope(struct options *options, struct error *err)
 {
-	FOR_ITEMS(start, json_object_get(options, "hash"))
+	static const char *const scopes[] = { "once", "run", "project", NULL };
+	const char *scope = approve_flags_read(options->map).scope;
+
+	if (scope && !in_list(scope, scopes))
+		return fail(err, -EINVAL, "--scope takes once, run or project, not \"%.64s\"",
+			    scope);
+	return 0;
+}
+
+static bool is_chosen(json_t *request, struct options *options)
+{
+	FOR_ITEMS(start, approve_flags_read(options->map).hash)
 		if (after_prefix(get_str(request, "hash"), json_string_value(start)))
 			return true;
-	return !json_object_get(options, "hash");
+	return !approve_flags_read(options->map).hash;
 }
 
 static void show(json_t *request, const char *verdict)
@@ -23,19 +46,21 @@ static void show(json_t *request, const char *verdict)
 	autobuf struct buf text = { 0 };
 	struct screen screen;
 
-	describe_whole_request(&text, request);
+	describe_whole_request(&text, (struct ask_message[]){ ask_message_read(request) });
 	screen_init(&screen, STDERR_FILENO);
 	screen_lines(&screen, STYLE_YELLOW, "", title);
 	screen_lines(&screen, STYLE_BOLD, "  ? ", text.data);
 }
 
-static int answer(struct ledger_view *view, json_t *request, json_t *options, struct error *err)
+static int answer(struct ledger_view *view, json_t *request, struct options *options,
+		  struct error *err)
 {
-	const char *workspace = get_str(view->settings, "workspace");
-	const char *scope = get_str(options, "scope") ?: "once", *text = get_str(options, "answer");
-	bool allow = !get_bool(options, "deny"),
+	const char *workspace = view->settings.workspace;
+	const char *scope = approve_flags_read(options->map).scope ?: "once",
+		   *text = approve_flags_read(options->map).answer;
+	bool allow = !approve_flags_read(options->map).deny,
 	     is_query = streq(get_str(request, "effect"), "user.ask");
-	autojson json_t *subject = subject_of(request, workspace, get_str(view->settings, "model"));
+	autojson json_t *subject = subject_of(request, workspace, view->settings.model);
 
 	if (allow && is_query && !text) {
 		show(request, "Waiting:");
@@ -43,7 +68,7 @@ static int answer(struct ledger_view *view, json_t *request, json_t *options, st
 	}
 	if (allow && !is_query && streq(scope, "project"))
 		try(project_approve(workspace, subject, err));
-	try(ledger_view_append(view, "approval",
+	try(ledger_view_append(view, RECORD_APPROVAL,
 			       map_of("hash", get_ref(request, "hash"), "allow",
 				      json_boolean(allow), "scope", allow ? val_str(scope) : NULL,
 				      "text", val_str(text)),
@@ -52,9 +77,9 @@ static int answer(struct ledger_view *view, json_t *request, json_t *options, st
 	return 0;
 }
 
-static int answer_all(struct ledger_view *view, json_t *options, struct error *err)
+static int answer_all(struct ledger_view *view, struct options *options, struct error *err)
 {
-	try(ledger_view_open(view, get_str(options, OPTION_RESUMED), LEDGER_FOR_WRITE, err));
+	try(ledger_view_open(view, options->resumed, LEDGER_WRITE, err));
 
 	autojson json_t *waiting = ledger_view_waiting(view);
 	size_t answered = 0;
@@ -74,15 +99,15 @@ static int answer_all(struct ledger_view *view, json_t *options, struct error *e
 }
 
 /* A native agent is not ours to start, and ours needs a key. */
-static bool can_go_on(const struct ledger_view *view, json_t *options)
+static bool can_go_on(const struct ledger_view *view, struct options *options)
 {
-	const char *mode = get_str(view->header, "mode");
+	const char *mode = view->header.mode;
 
-	return !get_bool(options, "no-resume") &&
+	return !approve_flags_read(options->map).no_resume &&
 	       (streq(mode, "exec") || (streq(mode, "agent") && model_has_key(options)));
 }
 
-int command_approve(json_t *options)
+static int approve_main(struct options *options)
 {
 	static struct ledger_view view;
 	struct error err;
@@ -94,6 +119,23 @@ int command_approve(json_t *options)
 	}
 	if (can_go_on(&view, options))
 		return resume_run(&view, options);
-	log_line("that is recorded. To go on: ezaf resume %s", get_str(view.header, "run"));
+	log_line("that is recorded. To go on: ezaf resume %s", view.header.run);
 	return EXIT_DONE;
 }
+
+const struct command approve_command = {
+	.name = "approve",
+	.operands = "[RUN]",
+	.operands_max = 1,
+	.group = GROUP_CONTINUE,
+	.summary = "Answer what a parked run waits for, and let it go on",
+	.details =
+		"`ezaf runs` shows what waits. Without a key at hand, the answer is only recorded.\n",
+	.examples = "ezaf approve\n"
+		    "ezaf approve --deny --answer \"use the staging database\"\n",
+	.flags = FLAG_SETS(FLAG_TABLE(APPROVE_FLAGS), once_flags, json_flags, model_flags,
+			   RUN_FLAGS),
+	.run = approve_main,
+	.complete = check_scope,
+	.goes_on = GOES_ON_WAITING,
+};

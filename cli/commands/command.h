@@ -1,54 +1,62 @@
-/*
- * The commands of `ezaf`. Each takes its options as a map by flag name, and returns an exit code.
- */
+/* The commands of `ezaf`. Each has a file here, with its own flags, and a row in the list below. */
 #pragma once
 
-#include "common/value.h"
+#include "cli/base/exit_code.h"
+#include "cli/config/options.h"
 
-enum {
-	EXIT_DONE = 0,
-	EXIT_FAILED = 1,
-	EXIT_USAGE = 2,
-	EXIT_PARKED = 3,
-	/* `exec` passes on its command's code, and keeps these for itself. */
-	EXIT_TIMEOUT = 124,
-	EXIT_OWN_FAILURE = 125,
-	EXIT_DENIED = 126,
-	EXIT_BY_SIGNAL = 128,
+/* The headings of `ezaf --help`, in their order. */
+enum command_group {
+	GROUP_EVERYDAY,
+	GROUP_RUN,
+	GROUP_CONTINUE,
+	GROUP_INSPECT,
+	GROUP_EVALUATE,
+	GROUP_SERVE,
+	GROUP_SET_UP,
+	GROUP_COUNT,
 };
 
-int command_run(json_t *options);
-int command_demo(json_t *options);
-int command_exec(json_t *options);
-int command_effects(json_t *options);
-int command_trace(json_t *options);
-int command_verify(json_t *options);
-int command_eval(json_t *options);
-int command_batch(json_t *options);
-int command_report(json_t *options);
-int command_up(json_t *options);
-int command_keygen(json_t *options);
-int command_status(json_t *options);
-int command_doctor(json_t *options);
-int command_redteam(json_t *options);
-int command_wrap(json_t *options);
-int command_open(json_t *options);
-int command_hook(json_t *options);
-int command_mcp(json_t *options);
-int command_acp(json_t *options);
-int command_export(json_t *options);
-int command_policy(json_t *options);
-int command_runs(json_t *options);
-int command_resume(json_t *options);
-int command_approve(json_t *options);
-int command_replay(json_t *options);
-int command_fork(json_t *options);
-int command_prune(json_t *options);
-int command_diff(json_t *options);
-int command_release(json_t *options);
+#define ANY_OPERANDS SIZE_MAX
 
-/* The three kinds of run. Each goes on from `resumes`, unless that is NULL. */
-struct ledger_view;
-int conversation_run(json_t *options, struct ledger_view *resumes);
-int effects_run(json_t *options, struct ledger_view *resumes);
-int exec_run(json_t *options, struct ledger_view *resumes, json_t *args);
+struct command {
+	const char *name, *operands;
+	size_t operands_max;
+	enum command_group group;
+	const char *summary, *details, *examples; /* the last two are whole lines */
+	const struct flag *const *flags;
+
+	/* May be NULL. Settles what the options leave open, before any key is taken. */
+	int (*complete)(struct options *options, struct error *err);
+	/* Returns the exit code. */
+	int (*run)(struct options *options);
+
+	bool reads_runs; /* so it first fetches a service's ledgers */
+	enum {
+		GOES_ON_NEVER,
+		GOES_ON_LATEST, /* with a run's own options; by default the latest conversation's */
+		GOES_ON_WAITING, /* by default those of the latest run that waits for the user */
+	} goes_on;
+	bool runs_program; /* which its operands name, and whose exit code it passes on */
+	bool grants_hosts; /* --allow-host may be for that program, and not only for --setup */
+};
+
+/* The flags of a command that makes a run. */
+#define RUN_FLAGS \
+	policy_flags, consent_flags, stage_flags, network_flags, connect_flags, workspace_flags, \
+		ledger_flags, jail_flags
+
+/* In the order of `ezaf --help`, within each group. */
+/* clang-format off */
+#define COMMANDS(C) \
+	C(run) C(wrap) C(exec) C(diff) C(release) C(effects) C(mcp) C(acp) C(open) C(hook) \
+	C(resume) C(approve) C(fork) C(runs) C(trace) C(replay) C(report) C(verify) C(export) \
+	C(prune) C(eval) C(batch) C(redteam) C(up) C(keygen) C(status) C(demo) C(doctor) C(policy)
+/* clang-format on */
+
+#define COMMAND_DECLARATION(name) extern const struct command name##_command;
+COMMANDS(COMMAND_DECLARATION)
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* Reads its flags from `argv`, adds the user's config, and runs it. Returns the exit code. */
+int command_dispatch(const struct command *command, char **argv);

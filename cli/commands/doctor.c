@@ -35,7 +35,7 @@ static json_t *failed_examination(const char *message)
 	return map_of("layers", layers);
 }
 
-static json_t *examine(json_t *options)
+static json_t *examine(struct options *options)
 {
 	__attribute__((cleanup(scratch_remove))) char *workspace = NULL;
 	static struct session session;
@@ -43,7 +43,7 @@ static json_t *examine(json_t *options)
 
 	if (scratch_make("doctor", &workspace, &err) < 0)
 		return failed_examination(err.text);
-	map_put(options, "workspace", val_str(workspace));
+	options_set(options, workspace, val_str(workspace));
 	session = (struct session){ options, "exec", .unrecorded = true };
 	if (session_open(&session) == 0)
 		session_request(&session, "shell.run", map_of("command", val_str("true")));
@@ -104,11 +104,11 @@ static void show_limits(struct screen *screen, json_t *limits)
 	}
 }
 
-int command_doctor(json_t *options)
+static int doctor_main(struct options *options)
 {
 	/* It reports on a missing layer rather than stopping at it. */
-	autojson json_t *required = get_ref(options, "require");
-	json_object_del(options, "require");
+	autojson json_t *required = json_incref(options->require);
+	options_set(options, require, NULL);
 
 	autojson json_t *report = examine(options);
 	json_t *layers = json_object_get(report, "layers");
@@ -119,7 +119,7 @@ int command_doctor(json_t *options)
 	FOR_ITEMS(name, required)
 		fit &= get_bool(json_object_get(layers, json_string_value(name)), "active");
 	screen_init(&screen, STDOUT_FILENO);
-	if (get_bool(options, "json")) {
+	if (options->json) {
 		json_print(report);
 	} else {
 		show_layers(&screen, layers);
@@ -128,3 +128,14 @@ int command_doctor(json_t *options)
 	}
 	return fit ? EXIT_DONE : EXIT_FAILED;
 }
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.operands = "",
+	.group = GROUP_SET_UP,
+	.summary = "Show which layers this host enforces, and how to get the rest",
+	.details = "Exits 0 when namespaces, seccomp and any --require layer are in force.\n",
+	.examples = "ezaf doctor --require landlock\n",
+	.flags = FLAG_SETS(json_flags, connect_flags, jail_flags),
+	.run = doctor_main,
+};

@@ -1,14 +1,20 @@
 /* `ezaf fork`: a new ledger that starts with another's records, and is then resumed. */
-#include "cli/commands/command.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/commands/command.h"
 #include "cli/config/model.h"
 #include "cli/ledger/runs.h"
 #include "cli/session/resume.h"
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 #include "common/io.h"
+
+/* clang-format off */
+#define FORK_FLAGS(F) \
+	F(COUNT, at, "at", "SEQ", "keep the records up to this one (default: all)")
+/* clang-format on */
+FLAGS(fork_flags, FORK_FLAGS);
 
 struct fork {
 	char *run, *path;
@@ -19,8 +25,9 @@ struct fork {
 };
 
 /* Only the header changes, so every record keeps its `seq`. */
-static void copy_record(void *context, json_t *record)
+static void copy_record(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	struct fork *fork = context;
 	autojson json_t *copy = json_copy(record);
 	autobuf struct buf encoded = { 0 };
@@ -38,13 +45,13 @@ static void copy_record(void *context, json_t *record)
 		error_set(&fork->failure, "cannot write %s: %m", fork->path);
 }
 
-static int choose_point(struct fork *fork, json_t *options, struct error *err)
+static int choose_point(struct fork *fork, struct options *options, struct error *err)
 {
 	autoview struct ledger_view parent = { 0 };
 
-	try(ledger_view_open(&parent, get_str(options, OPTION_RESUMED), LEDGER_FOR_READ, err));
-	fork->at = get_int(options, "at", parent.reader.chain.records - 1);
-	if (!streq(get_str(parent.header, "mode"), "agent"))
+	try(ledger_view_open(&parent, options->resumed, LEDGER_READ, err));
+	fork->at = count_or(fork_flags_read(options->map).at, parent.reader.chain.records - 1);
+	if (!streq(parent.header.mode, "agent"))
 		return fail(err, -EINVAL, "only a run of EZAF's own agent can be forked");
 	if (fork->at >= parent.reader.chain.records)
 		return fail(err, -EINVAL,
@@ -53,25 +60,24 @@ static int choose_point(struct fork *fork, json_t *options, struct error *err)
 	return model_has_key(options) ? 0 : model_choose(&(struct model){ 0 }, options, err);
 }
 
-static int copy_run(struct fork *fork, json_t *options, struct error *err)
+static int copy_run(struct fork *fork, struct options *options, struct error *err)
 {
 	autoview struct ledger_view parent = { copy_record, fork };
 
-	try(ledger_view_open(&parent, get_str(options, OPTION_RESUMED), LEDGER_FOR_READ, err));
+	try(ledger_view_open(&parent, options->resumed, LEDGER_READ, err));
 	if (*fork->failure.text)
 		return fail(err, -EIO, "%s", fork->failure.text);
-	try(stage_fork(get_str(parent.header, "run"), fork->run, err));
+	try(workspace_snapshot(parent.header.run, fork->run, err));
 	log_line("run %s forks %s after record %" PRId64
 		 ". Files are not rewound: they are as that run left them",
-		 fork->run, get_str(parent.header, "run"), fork->at);
+		 fork->run, parent.header.run, fork->at);
 	return 0;
 }
 
-static int make_fork(struct ledger_view *view, json_t *options, struct error *err)
+static int make_fork(struct ledger_view *view, struct options *options, struct error *err)
 {
-	autofree char *run = run_id_new(), *path = get_str(options, "ledger")
-							   ? xstrdup(get_str(options, "ledger"))
-							   : NULL;
+	autofree char *run = run_id_new(),
+		      *path = options->ledger ? xstrdup(options->ledger) : NULL;
 	struct fork fork = { run };
 
 	try(choose_point(&fork, options, err));
@@ -82,10 +88,10 @@ static int make_fork(struct ledger_view *view, json_t *options, struct error *er
 	close(fork.fd);
 	if (r < 0)
 		unlink(path);
-	return r < 0 ? r : ledger_view_open(view, path, LEDGER_FOR_WRITE, err);
+	return r < 0 ? r : ledger_view_open(view, path, LEDGER_WRITE, err);
 }
 
-int command_fork(json_t *options)
+static int fork_main(struct options *options)
 {
 	static struct ledger_view view;
 	struct error err;
@@ -96,3 +102,16 @@ int command_fork(json_t *options)
 	log_line("%s", err.text);
 	return r == -EINVAL || r == -ENOKEY ? EXIT_USAGE : EXIT_FAILED;
 }
+
+const struct command fork_command = {
+	.name = "fork",
+	.operands = "[RUN] [MESSAGE]",
+	.operands_max = ANY_OPERANDS,
+	.group = GROUP_CONTINUE,
+	.summary = "Go on from a point in a run, as a new run",
+	.details = "Only the conversation goes back to that point. Files stay as they are now.\n",
+	.examples = "ezaf fork --at 12 20270102-1015 \"try it without the cache\"\n",
+	.flags = FLAG_SETS(FLAG_TABLE(FORK_FLAGS), once_flags, json_flags, model_flags, RUN_FLAGS),
+	.run = fork_main,
+	.goes_on = GOES_ON_LATEST,
+};

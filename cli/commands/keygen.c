@@ -1,22 +1,33 @@
 /* `ezaf keygen`. */
-#include "cli/commands/command.h"
 
 #include <unistd.h>
 
-#include "cli/config/options.h"
+#include "cli/commands/command.h"
 #include "cli/config/policy/file.h"
 #include "cli/config/policy/preset.h"
 #include "cli/remote/folder.h"
 #include "proto/ledger.h"
 
-static int describe_user(json_t *options, json_t *settings, struct error *err)
+/* clang-format off */
+#define KEYGEN_FLAGS(F) \
+	F(PATH, dir, "dir", "DIR", "the services' folder, with their identities and `peers`") \
+	F(PATHS, root, "root", "PATH", "a folder beneath which workspaces and mounts may lie") \
+	F(TEXT, role, "role", "ROLE", "user (the default), adapter, runner or fetcher") \
+	F(PATH, user_policy, "user-policy", "FILE", \
+	  "the most that this user's runs are allowed (default: workspace)") \
+	F(PATH, identity, "identity", "FILE", \
+	  "who you are to them (default: DIR/user.key, or ~/.config/ezaf/identity.key)")
+/* clang-format on */
+FLAGS(keygen_flags, KEYGEN_FLAGS);
+
+static int describe_user(struct options *options, json_t *settings, struct error *err)
 {
-	const char *name = get_str(options, "user-policy") ?: "workspace";
+	const char *name = keygen_flags_read(options->map).user_policy ?: "workspace";
 	autojson json_t *policy = NULL, *trial = json_object();
 	json_t *roots = json_array();
 
 	map_put(settings, "roots", roots);
-	FOR_ITEMS(root, json_object_get(options, "root")) {
+	FOR_ITEMS(root, keygen_flags_read(options->map).root) {
 		autofree char *real = xrealpath(json_string_value(root));
 
 		/* It may be another machine's. */
@@ -35,10 +46,10 @@ static int describe_user(json_t *options, json_t *settings, struct error *err)
 	return 0;
 }
 
-static int keygen(json_t *options, struct error *err)
+static int keygen(struct options *options, struct error *err)
 {
-	const char *dir = get_str(options, "dir"), *name = options_operand(options, 0),
-		   *role = get_str(options, "role") ?: "user";
+	const char *dir = keygen_flags_read(options->map).dir, *name = options_operand(options, 0),
+		   *role = keygen_flags_read(options->map).role ?: "user";
 	autojson json_t *settings = map_of("role", val_str(role));
 
 	if (!dir)
@@ -57,7 +68,7 @@ static int keygen(json_t *options, struct error *err)
 
 	autofree char *usual = xasprintf("%s/%s.key", dir, name),
 		      *peer = xasprintf("%s/peers/%s.yaml", dir, name);
-	const char *path = get_str(options, "identity") ?: usual;
+	const char *path = options->identity ?: usual;
 	if (access(peer, F_OK) == 0 || access(path, F_OK) == 0)
 		return fail(
 			err, -EEXIST,
@@ -69,7 +80,7 @@ static int keygen(json_t *options, struct error *err)
 	return 0;
 }
 
-int command_keygen(json_t *options)
+static int keygen_main(struct options *options)
 {
 	struct error err;
 	int r = keygen(options, &err);
@@ -78,3 +89,17 @@ int command_keygen(json_t *options)
 		log_line("%s", err.text);
 	return r == 0 ? EXIT_DONE : r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 }
+
+const struct command keygen_command = {
+	.name = "keygen",
+	.operands = "[NAME]",
+	.operands_max = 1,
+	.group = GROUP_SERVE,
+	.summary = "Make an identity for a service's user or handler",
+	.details =
+		"It writes DIR/peers/NAME.yaml, and the secret to DIR/NAME.key or --identity. Without NAME\n"
+		"it makes those that `ezaf up` needs. To revoke one, delete its .yaml and send SIGHUP.\n",
+	.examples = "ezaf keygen --dir /etc/ezaf --root /srv/work alice\n",
+	.flags = FLAG_SETS(FLAG_TABLE(KEYGEN_FLAGS)),
+	.run = keygen_main,
+};

@@ -1,7 +1,10 @@
 sources = files(
-  'approve.c', 'doctor.c', 'fork.c', 'keygen.c', 'policy.c', 'prune.c', 'status.c',
+  'acp.c', 'approve.c', 'batch.c', 'command.c', 'demo.c', 'diff.c', 'doctor.c', 'effects.c',
+  'eval.c', 'exec.c', 'export.c', 'fork.c', 'help.c', 'hook.c', 'keygen.c', 'mcp.c', 'open.c',
+  'policy.c', 'prune.c', 'redteam.c', 'release.c', 'replay.c', 'report.c', 'resume.c', 'run.c',
+  'runs.c', 'status.c', 'trace.c', 'up.c', 'verify.c', 'wrap.c',
 )
-needs = [cli_surfaces]
+needs = [cli_surfaces, libevent_extra]
 cli_commands = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-commands', sources, dependencies: needs),

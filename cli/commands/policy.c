@@ -1,10 +1,9 @@
 /* `ezaf policy`: try a policy out, or print one. */
-#include "cli/commands/command.h"
 
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/config/options.h"
+#include "cli/commands/command.h"
 #include "cli/config/policy/choose.h"
 #include "cli/config/policy/preset.h"
 #include "cli/term/screen.h"
@@ -42,7 +41,7 @@ static void add_words(const struct effect_type *type, const char *words, json_t 
 }
 
 /* As EFFECT WORD..., EFFECT JSON, or a line of `ezaf effects`. */
-static int read_request(json_t *options, json_t *request, struct error *err)
+static int read_request(struct options *options, json_t *request, struct error *err)
 {
 	const char *first = options_operand(options, 1);
 	autobuf struct buf words = { 0 };
@@ -72,9 +71,9 @@ static int read_request(json_t *options, json_t *request, struct error *err)
 	return 0;
 }
 
-static void explain(struct buf *out, json_t *options, json_t *verdict)
+static void explain(struct buf *out, struct options *options, json_t *verdict)
 {
-	const char *name = get_str(options, "policy") ?: "the default policy";
+	const char *name = options->policy ?: "the default policy";
 	json_t *rule = json_object_get(verdict, "rule");
 
 	buf_printf(out, "%s: ", get_str(verdict, "action"));
@@ -98,15 +97,15 @@ static void explain(struct buf *out, json_t *options, json_t *verdict)
 	}
 }
 
-static int check(json_t *options, struct buf *out, struct error *err)
+static int check(struct options *options, struct buf *out, struct error *err)
 {
-	json_t *policy = json_object_get(options, OPTION_POLICY);
+	json_t *policy = options->chosen_policy;
 	autojson json_t *verdict = json_object();
-	autofree char *workspace = xrealpath(get_str(options, "workspace") ?: ".");
+	autofree char *workspace = xrealpath(options->workspace ?: ".");
 
 	if (!options_operand(options, 1)) {
 		buf_printf(out, "%s is sound: %zu rules, then %s",
-			   get_str(options, "policy") ?: "the default policy",
+			   options->policy ?: "the default policy",
 			   json_array_size(json_object_get(policy, "rules")),
 			   get_str(policy, "default"));
 		return 0;
@@ -127,14 +126,14 @@ static int check(json_t *options, struct buf *out, struct error *err)
 		map_put(verdict, "number", rule == ruling.rule ? val_int(rule_at + 1) : NULL);
 	if (ruling.action == ACTION_REWRITE)
 		map_put(verdict, "args", policy_rewrite(ruling.rule, args));
-	if (get_bool(options, "json"))
+	if (options->json)
 		json_line(out, verdict);
 	else
 		explain(out, options, verdict);
 	return 0;
 }
 
-static int show(json_t *options, struct buf *out, struct error *err)
+static int show(struct options *options, struct buf *out, struct error *err)
 {
 	const char *name = options_operand(options, 1);
 
@@ -144,11 +143,11 @@ static int show(json_t *options, struct buf *out, struct error *err)
 	if (name)
 		buf_puts(out, preset_text(name));
 	else
-		json_line(out, json_object_get(options, OPTION_POLICY));
+		json_line(out, options->chosen_policy);
 	return 0;
 }
 
-int command_policy(json_t *options)
+static int policy_main(struct options *options)
 {
 	const char *verb = options_operand(options, 0);
 	autobuf struct buf out = { 0 };
@@ -167,3 +166,20 @@ int command_policy(json_t *options)
 	screen_lines(&screen, STYLE_PLAIN, "", out.data);
 	return screen.broken ? EXIT_FAILED : EXIT_DONE;
 }
+
+const struct command policy_command = {
+	.name = "policy",
+	.operands = "check [EFFECT WORD...] | show [PRESET]",
+	.operands_max = ANY_OPERANDS,
+	.group = GROUP_SET_UP,
+	.summary = "Say which rule a request would meet, or print a policy",
+	.details =
+		"Without a request, `check` only reads the policy. Exits 2 if that has a mistake.\n",
+	.examples =
+		"ezaf policy check --policy p.yaml shell.run 'git push'\n"
+		"ezaf policy check --policy p.yaml net.fetch https://docs.example.org/\n"
+		"ezaf policy check --policy p.yaml mcp.call '{\"server\":\"notes\",\"tool\":\"add\"}'\n"
+		"ezaf policy show workspace > ~/.config/ezaf/policy.yaml\n",
+	.flags = FLAG_SETS(json_flags, policy_flags, workspace_flags),
+	.run = policy_main,
+};

@@ -1,17 +1,28 @@
 /* `ezaf prune`: the only thing that deletes a run. */
-#include "cli/commands/command.h"
 
 #include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/base/places.h"
+#include "cli/commands/command.h"
 #include "cli/ledger/ledger_view.h"
 #include "cli/ledger/runs.h"
 #include "cli/ledger/saved.h"
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/term/screen.h"
 #include "common/flags.h"
+
+/* clang-format off */
+#define PRUNE_FLAGS(F) \
+	F(TEXT, older_than, "older-than", "AGE", \
+	  "runs untouched for this long, such as 30d or 12h") \
+	F(COUNT, keep, "keep", "N", "spare the latest N runs") \
+	F(SWITCH, dry_run, "dry-run", NULL, "only say what would go") \
+	F(SWITCH, force, "force", NULL, \
+	  "also runs that are parked, damaged, or have unreleased changes")
+/* clang-format on */
+FLAGS(prune_flags, PRUNE_FLAGS);
 
 /* Why it should stay, or NULL. */
 static const char *objection(const struct ledger_view *view, const char *id, int opened, bool force)
@@ -25,17 +36,16 @@ static const char *objection(const struct ledger_view *view, const char *id, int
 		return "its ledger is damaged; --force deletes it";
 	if (opened >= 0 && streq(ledger_view_state(view), "parked"))
 		return "it is parked; --force deletes it";
-	return stage_pending(id) ? "it has unreleased changes; --force deletes them" : NULL;
+	return run_has_unreleased(id) ? "it has unreleased changes; --force deletes them" : NULL;
 }
 
-static bool is_old_enough(const struct ledger_view *view, json_t *options)
+static bool is_old_enough(const struct ledger_view *view, int64_t age_ms)
 {
 	struct stat info;
 
-	return fstat(view->fd, &info) < 0 || info.st_mtim.tv_sec * 1000 +
-							     info.st_mtim.tv_nsec / 1000000 +
-							     get_int(options, "age", 0) <=
-						     wall_clock_ms();
+	return fstat(view->fd, &info) < 0 ||
+	       info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000 + age_ms <=
+		       wall_clock_ms();
 }
 
 /* With its delegates. */
@@ -53,20 +63,20 @@ static int delete_run(const char *id, json_t *ids, struct error *err)
 		if (unlink(path) < 0 && errno != ENOENT)
 			return fail(err, -errno, "cannot delete %s: %m", path);
 	}
-	stage_remove(id);
+	workspace_discard(id);
 	saved_remove(id);
 	return 0;
 }
 
-static int prune(const char *id, json_t *ids, json_t *options, struct screen *screen,
-		 struct error *err)
+static int prune(const char *id, json_t *ids, const struct prune_flags *flags, int64_t age_ms,
+		 struct screen *screen, struct error *err)
 {
 	autoview struct ledger_view view = { 0 };
-	int opened = ledger_view_open(&view, id, LEDGER_FOR_READ, err);
-	const char *stays = objection(&view, id, opened, get_bool(options, "force"));
-	bool dry = get_bool(options, "dry-run");
+	int opened = ledger_view_open(&view, id, LEDGER_READ, err);
+	const char *stays = objection(&view, id, opened, flags->force);
+	bool dry = flags->dry_run;
 
-	if (!is_old_enough(&view, options))
+	if (!is_old_enough(&view, age_ms))
 		return 0;
 	if (stays) {
 		log_line("kept %s: %s", id, stays);
@@ -98,30 +108,42 @@ static int find_named(json_t *names, json_t *ids, json_t *chosen, struct error *
 	return 0;
 }
 
-static int prune_all(json_t *options, struct error *err)
+/* A number by itself would be seconds, which nobody means. */
+static int read_age(const char *text, int64_t *ms, struct error *err)
 {
-	json_t *names = json_object_get(options, "operands");
-	const char *age = get_str(options, "older-than");
-	autojson json_t *ids = runs_list(), *chosen = json_array();
-	struct screen screen;
+	static const struct flag age = { "age", FLAG_SECONDS };
+	autojson json_t *read = json_object();
 
-	if (json_array_size(names) == 0 && !age && !json_object_get(options, "keep"))
-		return fail(err, -EINVAL, "say which runs, as in: ezaf prune --older-than 30d");
-	if (age && (!isalpha((uint8_t)age[MAX(strlen(age), 1) - 1]) ||
-		    flag_set(&(struct flag){ "age", FLAG_SECONDS }, age, options, err) < 0))
+	if (text && (!isalpha((uint8_t)text[MAX(strlen(text), 1) - 1]) ||
+		     flag_set(&age, text, read, err) < 0))
 		return fail(err, -EINVAL,
 			    "--older-than takes a time with its unit, such as 30d or 12h");
-	try(find_named(names, ids, chosen, err));
-	FOR_ITEMS(id, json_array_size(names) == 0 ? ids : NULL)
-		list_add(chosen, run_is_delegate(json_string_value(id)) ? NULL : json_incref(id));
-	screen_init(&screen, STDOUT_FILENO);
-	FOR_ITEMS(id, chosen)
-		if (id_at + (size_t)get_int(options, "keep", 0) < json_array_size(chosen))
-			try(prune(json_string_value(id), ids, options, &screen, err));
+	*ms = get_int(read, age.name, 0);
 	return 0;
 }
 
-int command_prune(json_t *options)
+static int prune_all(struct options *options, struct error *err)
+{
+	struct prune_flags flags = prune_flags_read(options->map);
+	bool named = json_array_size(options->operands) > 0;
+	autojson json_t *ids = runs_list(), *chosen = json_array();
+	struct screen screen;
+	int64_t age_ms;
+
+	if (!named && !flags.older_than && flags.keep == NO_COUNT)
+		return fail(err, -EINVAL, "say which runs, as in: ezaf prune --older-than 30d");
+	try(read_age(flags.older_than, &age_ms, err));
+	try(find_named(options->operands, ids, chosen, err));
+	FOR_ITEMS(id, named ? NULL : ids)
+		list_add(chosen, run_is_delegate(json_string_value(id)) ? NULL : json_incref(id));
+	screen_init(&screen, STDOUT_FILENO);
+	FOR_ITEMS(id, chosen)
+		if (id_at + (size_t)count_or(flags.keep, 0) < json_array_size(chosen))
+			try(prune(json_string_value(id), ids, &flags, age_ms, &screen, err));
+	return 0;
+}
+
+static int prune_main(struct options *options)
 {
 	struct error err;
 	int r = prune_all(options, &err);
@@ -130,3 +152,16 @@ int command_prune(json_t *options)
 		log_line("%s", err.text);
 	return r == 0 ? EXIT_DONE : r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 }
+
+const struct command prune_command = {
+	.name = "prune",
+	.operands = "[RUN...]",
+	.operands_max = ANY_OPERANDS,
+	.group = GROUP_INSPECT,
+	.summary = "Delete old runs",
+	.details =
+		"Name the runs, or give --older-than or --keep. A file that --ledger named is left.\n",
+	.examples = "ezaf prune --older-than 30d --dry-run\n",
+	.flags = FLAG_SETS(FLAG_TABLE(PRUNE_FLAGS)),
+	.run = prune_main,
+};

@@ -1,10 +1,10 @@
 /* `ezaf status`. */
-#include "cli/commands/command.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "cli/base/json.h"
+#include "cli/commands/command.h"
 #include "cli/remote/remote.h"
 #include "cli/term/screen.h"
 
@@ -35,14 +35,14 @@ static void describe(struct buf *out, json_t *status)
 			buf_printf(out, " %s=%lld", name, json_integer_value(count));
 }
 
-int command_status(json_t *options)
+static int status_main(struct options *options)
 {
 	autoremote struct remote remote = { 0 };
 	autobuf struct buf text = { 0 };
 	struct screen screen;
 	struct error err;
 
-	if (!get_str(options, "connect")) {
+	if (!options->connect) {
 		log_line("name the services, with --connect DIR or `connect:` in your config");
 		return EXIT_USAGE;
 	}
@@ -51,10 +51,21 @@ int command_status(json_t *options)
 		log_line("%s", err.text);
 		return EXIT_FAILED;
 	}
-	if (get_bool(options, "json"))
+	if (options->json)
 		return json_print(remote.reply) < 0 ? EXIT_FAILED : EXIT_DONE;
 	describe(&text, remote.reply);
 	screen_init(&screen, STDOUT_FILENO);
 	screen_lines(&screen, STYLE_PLAIN, "", text.data);
 	return EXIT_DONE;
 }
+
+const struct command status_command = {
+	.name = "status",
+	.operands = "",
+	.group = GROUP_SERVE,
+	.summary = "Show a service's peers, runs and counters",
+	.details = "Exits 1 if its router cannot be reached.\n",
+	.examples = "ezaf status --connect ~/.local/state/ezaf/service\n",
+	.flags = FLAG_SETS(json_flags, connect_flags),
+	.run = status_main,
+};

@@ -25,20 +25,20 @@ static const struct {
 	{ "GIT_COMMITTER_EMAIL" },
 };
 
-bool jail_takes_variable(json_t *options, const char *name)
+bool jail_takes_variable(struct options *options, const char *name)
 {
 	FOR_EACH(variable, inherited)
 		if (streq(variable->name, name))
 			return true;
-	FOR_ITEMS(item, json_object_get(options, "env"))
+	FOR_ITEMS(item, options->env)
 		if (streq(json_string_value(item), name))
 			return true;
 	return false;
 }
 
-int jail_check_options(json_t *options, struct error *err)
+int jail_check_options(struct options *options, struct error *err)
 {
-	FOR_ITEMS(item, json_object_get(options, "env")) {
+	FOR_ITEMS(item, options->env) {
 		autofree char *name =
 			xstrndup(json_string_value(item), strcspn(json_string_value(item), "="));
 
@@ -50,7 +50,7 @@ int jail_check_options(json_t *options, struct error *err)
 				"--env %s is a vendor's key, which never enters the jail. Leave it out",
 				name);
 	}
-	FOR_ITEMS(item, json_object_get(options, "require")) {
+	FOR_ITEMS(item, options->require) {
 		const char *name = json_string_value(item);
 
 		if (!in_list(name, layer_names))
@@ -61,20 +61,19 @@ int jail_check_options(json_t *options, struct error *err)
 	return 0;
 }
 
-static json_t *environment_of(json_t *options, json_t *flags)
+static json_t *environment_of(struct options *options, json_t *flags)
 {
 	json_t *env = json_object();
 
 	FOR_EACH(variable, inherited) {
-		const char *value = get_str(options, "rootfs") && variable->toolchain
-					    ? NULL
-					    : getenv(variable->name);
+		const char *value =
+			options->rootfs && variable->toolchain ? NULL : getenv(variable->name);
 
 		map_put(env, variable->name, val_str(value));
 		if (value && variable->toolchain)
 			list_add(flags, val_printf("--toolchain=%s", value));
 	}
-	FOR_ITEMS(item, json_object_get(options, "env")) {
+	FOR_ITEMS(item, options->env) {
 		const char *given = json_string_value(item), *equals = strchrnul(given, '=');
 		autofree char *name = xstrndup(given, (size_t)(equals - given));
 
@@ -106,59 +105,63 @@ static int grant(const char *flag, const char *path, const char *workspace, json
 	return 0;
 }
 
-static int add_mounts(json_t *options, const char *workspace, json_t *jail, json_t *flags,
-		      struct error *err)
+/* A relative path may be meant from here or from the workspace; hiding both does no harm. */
+static void hide(const char *path, const char *workspace, json_t *paths)
 {
-	static const char *const kinds[] = { "ro", "rw" };
-	autojson json_t *rootfs = json_array();
+	autofree char *inside = xasprintf("%s/%s", path[0] == '/' ? "" : workspace, path);
+	autofree char *from_here = xrealpath(path), *from_workspace = xrealpath(inside);
 
-	FOR_EACH(kind, kinds) {
-		json_t *paths = json_array();
+	list_add(paths, val_str(from_here));
+	if (!streq(from_here, from_workspace))
+		list_add(paths, val_str(from_workspace));
+}
 
-		map_put(jail, *kind, paths);
-		FOR_ITEMS(path, json_object_get(options, *kind))
-			try(grant(*kind, json_string_value(path), workspace, paths, flags, err));
+static int add_paths(const struct jail_setting *setting, json_t *value, const char *workspace,
+		     json_t *jail, json_t *flags, struct error *err)
+{
+	autojson json_t *given =
+		json_is_string(value) ? list_of(json_incref(value)) : json_incref(value);
+	autojson json_t *paths = json_array();
+
+	FOR_ITEMS(item, given) {
+		if (setting->path == PATH_HIDDEN)
+			hide(json_string_value(item), workspace, paths);
+		else
+			try(grant(setting->flag, json_string_value(item), workspace, paths, flags,
+				  err));
 	}
-	if (get_str(options, "rootfs"))
-		try(grant("rootfs", get_str(options, "rootfs"), workspace, rootfs, flags, err));
-	map_put(jail, "rootfs", json_incref(json_array_get(rootfs, 0)));
+	map_put(jail, setting->field.name,
+		json_incref(setting->field.kind == FIELD_STRINGS ? paths
+								 : json_array_get(paths, 0)));
 	return 0;
 }
 
-/* A relative path may be meant from here or from the workspace; hiding both does no harm. */
-static json_t *hidden_paths(json_t *options, const char *workspace)
+json_t *jail_setting_of_flag(const struct jail_setting *setting, json_t *value)
 {
-	json_t *paths = json_array();
+	struct error unused;
+	const struct flag *flag = flag_find(FLAG_SETS(jail_flags), setting->flag, &unused);
 
-	FOR_ITEMS(item, json_object_get(options, "hide")) {
-		const char *path = json_string_value(item);
-		autofree char *inside = xasprintf("%s/%s", path[0] == '/' ? "" : workspace, path);
-		autofree char *from_here = xrealpath(path), *from_workspace = xrealpath(inside);
-
-		list_add(paths, val_str(from_here));
-		if (!streq(from_here, from_workspace))
-			list_add(paths, val_str(from_workspace));
-	}
-	return paths;
+	if (flag && flag->kind == FLAG_SECONDS && value)
+		return val_int((json_integer_value(value) + 999) / 1000);
+	return json_is_false(value) ? NULL : json_incref(value);
 }
 
-int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *flags,
-		  struct error *err)
+int jail_from_options(struct options *options, const char *workspace, json_t *jail, json_t *flags,
+		      struct error *err)
 {
-	int64_t cpu_ms = get_int(options, "cpu-time", 0);
-
 	list_add(flags, val_printf("--root=%s", workspace));
 	list_add(flags, val_printf("--home=%s", place_home()));
 	list_add(flags, val_printf("--path=%s", getenv("PATH") ?: ""));
-	try(add_mounts(options, workspace, jail, flags, err));
-	map_put(jail, "hide", hidden_paths(options, workspace));
-	map_put(jail, "env", environment_of(options, flags));
+	FOR_JAIL_SETTINGS(setting) {
+		json_t *value = json_object_get(options->map, setting->flag);
+
+		if (setting->flag && setting->path)
+			try(add_paths(setting, value, workspace, jail, flags, err));
+		else if (setting->flag)
+			map_put(jail, setting->field.name, jail_setting_of_flag(setting, value));
+	}
+	/* The flag's words are only a part of it. */
+	map_put(jail, JAIL_KEY(env), environment_of(options, flags));
 	git_user_settings(workspace, jail);
-	map_put(jail, "read_only", get_bool(options, "read-only") ? json_true() : NULL);
-	map_put(jail, "require", get_ref(options, "require"));
-	map_put(jail, "memory", get_ref(options, "memory"));
-	map_put(jail, "processes", get_ref(options, "processes"));
-	map_put(jail, "cpu_seconds", cpu_ms > 0 ? val_int((cpu_ms + 999) / 1000) : NULL);
-	map_put(jail, "tmp", get_ref(options, "tmp-size"));
 	return 0;
 }

@@ -1,13 +1,17 @@
 /* What the user's options ask of a jail. */
 #pragma once
 
+#include "cli/config/options.h"
 #include "common/fail.h"
 #include "common/value.h"
 
 /* Whether a jail gets this variable from the user's environment. */
-bool jail_takes_variable(json_t *options, const char *name);
+bool jail_takes_variable(struct options *options, const char *name);
 /* The slips that can be found without looking at any file. */
-int jail_check_options(json_t *options, struct error *err);
+int jail_check_options(struct options *options, struct error *err);
 /* Fills in the `jail` map of an `open` message, and adds what the runner needs to `flags`. */
-int jail_settings(json_t *options, const char *workspace, json_t *jail, json_t *flags,
-		  struct error *err);
+int jail_from_options(struct options *options, const char *workspace, json_t *jail, json_t *flags,
+		      struct error *err);
+
+/* The value of a setting that is no path, from that of its flag. NULL leaves the default. */
+json_t *jail_setting_of_flag(const struct jail_setting *setting, json_t *value);

@@ -44,10 +44,10 @@ bool model_key_is_set(const struct vendor *vendor)
 }
 
 /* Unless the user names one: that of the first vendor whose key is in the environment. */
-static const char *model_name(json_t *options)
+static const char *model_name(struct options *options)
 {
-	if (get_str(options, "model"))
-		return get_str(options, "model");
+	if (options->model)
+		return options->model;
 	for (const struct vendor *vendor = vendors; vendor->name; vendor++)
 		if (vendor->default_model && key_source(vendor))
 			return vendor->default_model;
@@ -62,7 +62,7 @@ bool model_takes_variable(const char *name)
 	return in_list(name, proxy_variables) || in_list(name, ca_variables);
 }
 
-static void pipe_key(json_t *options, char **env)
+static void pipe_key(struct options *options, char **env)
 {
 	const char *model = model_name(options), *name;
 	const struct vendor *vendor;
@@ -81,21 +81,20 @@ static void pipe_key(json_t *options, char **env)
 	env[1] = xasprintf(KEY_SOURCE "=%s", key_source(vendor));
 }
 
-static bool is_key_given(json_t *options)
+static bool is_key_given(struct options *options)
 {
-	return get_str(options, "key-file") || json_object_get(options, "key-fd");
+	return options->key_file || options->key_fd >= 0;
 }
 
-bool model_uses_key_command(json_t *options)
+bool model_uses_key_command(struct options *options)
 {
-	return get_str(options, "key-command") && !is_key_given(options);
+	return options->key_command && !is_key_given(options);
 }
 
-static void pipe_from_command(json_t *options, char **env)
+static void pipe_from_command(struct options *options, char **env)
 {
 	struct error err;
-	int key = key_command_run(get_str(options, "key-command"),
-				  get_str(options, "workspace") ?: ".", &err);
+	int key = key_command_run(options->key_command, options->workspace ?: ".", &err);
 
 	if (key < 0) {
 		log_line("%s", err.text);
@@ -104,7 +103,7 @@ static void pipe_from_command(json_t *options, char **env)
 	env[0] = xasprintf(KEY_FD "=%d", key);
 }
 
-void model_pipe_key(json_t *options, char *env[static 2])
+void model_pipe_key(struct options *options, char *env[static 2])
 {
 	if (model_uses_key_command(options))
 		pipe_from_command(options, env);
@@ -112,14 +111,14 @@ void model_pipe_key(json_t *options, char *env[static 2])
 		pipe_key(options, env);
 }
 
-bool model_has_key(json_t *options)
+bool model_has_key(struct options *options)
 {
 	const char *model = model_name(options), *name;
 	const struct vendor *vendor;
 	struct error unused;
 
 	return model && model_parse(model, &vendor, &name, &unused) == 0 &&
-	       (!vendor->key_variable || get_str(options, "connect") || is_key_given(options) ||
+	       (!vendor->key_variable || options->connect || is_key_given(options) ||
 		getenv(KEY_FD) || nonempty("CREDENTIALS_DIRECTORY"));
 }
 
@@ -129,16 +128,16 @@ static void add_flag(struct model *model, const char *name, const char *value)
 		list_add(model->flags, val_printf("--%s=%s", name, value));
 }
 
-static int open_key(struct model *model, const struct vendor *vendor, json_t *options,
+static int open_key(struct model *model, const struct vendor *vendor, struct options *options,
 		    struct error *err)
 {
 	const char *credentials = nonempty("CREDENTIALS_DIRECTORY");
 	const char *source = model_uses_key_command(options) ? "--key-command" : key_source(vendor);
 	autofree char *credential = credentials ? xasprintf("%s/key", credentials) : NULL;
-	const char *file = get_str(options, "key-file");
+	const char *file = options->key_file;
 	uint64_t piped;
 
-	model->key = (int)get_int(options, "key-fd", -1);
+	model->key = (int)options->key_fd;
 	if (model->key >= 0)
 		return fcntl(model->key, F_GETFD) < 0
 			       ? fail(err, -EBADF, "--key-fd %d is not open", model->key)
@@ -165,9 +164,9 @@ static int open_key(struct model *model, const struct vendor *vendor, json_t *op
 	return 0;
 }
 
-int model_add_authorities(json_t *options, json_t *flags, struct error *err)
+static int add_authorities(struct options *options, json_t *flags, struct error *err)
 {
-	const char *file = get_str(options, "ca-file");
+	const char *file = options->ca_file;
 
 	for (const char *const *name = ca_variables; *name && !file; name++)
 		file = nonempty(*name);
@@ -180,22 +179,23 @@ int model_add_authorities(json_t *options, json_t *flags, struct error *err)
 	return 0;
 }
 
-static int add_network(struct model *model, json_t *options, struct error *err)
+static int add_network(struct model *model, struct options *options, struct error *err)
 {
 	for (const char *const *name = proxy_variables; *name; name++)
 		list_add(model->env,
 			 nonempty(*name) ? val_printf("%s=%s", *name, nonempty(*name)) : NULL);
-	return model_add_authorities(options, model->flags, err);
+	return add_authorities(options, model->flags, err);
 }
 
-int model_choose(struct model *model, json_t *options, struct error *err)
+int model_choose(struct model *model, struct options *options, struct error *err)
 {
-	static const char *const passed_on[] = { "thinking", "max-tokens", "idle-timeout" };
+	const char *const passed_on[] = { OPTION(thinking), OPTION(max_tokens),
+					  OPTION(idle_timeout) };
 	const char *full = model_name(options), *name;
 	const struct vendor *vendor;
 
 	*model = (struct model){ .key = -1, .flags = json_array(), .env = json_array() };
-	if (get_str(options, "connect") && !get_str(options, "model"))
+	if (options->connect && !options->model)
 		return fail(err, -ENOKEY,
 			    "the service has no adapter, and so no model. See `ezaf status`");
 	if (!full && (is_key_given(options) || model_uses_key_command(options)))
@@ -210,14 +210,24 @@ int model_choose(struct model *model, json_t *options, struct error *err)
 	try(model_parse(full, &vendor, &name, err));
 	model->name = xstrdup(full);
 	add_flag(model, "vendor", vendor->name);
-	model->base_url = get_str(options, "base-url") ?: nonempty(vendor->url_variable) ?: get_str(options, "earlier-base-url");
-	model->context_tokens = get_int(options, "context-tokens", 0) ?: vendor->context_tokens;
-	if (get_str(options, "connect"))
+	model->base_url = options->base_url ?: nonempty(vendor->url_variable) ?: options->earlier_base_url;
+	model->context_tokens = count_or(options->context_tokens, 0) ?: vendor->context_tokens;
+	if (options->connect)
 		return 0;
 	add_flag(model, "base-url", model->base_url);
 	FOR_EACH(flag, passed_on)
-		flag_spell(flag_find(option_flags, FOR_MODEL, *flag, err),
-			   json_object_get(options, *flag), model->flags);
+		flag_spell(flag_find(FLAG_SETS(model_flags), *flag, err),
+			   json_object_get(options->map, *flag), model->flags);
 	try(add_network(model, options, err));
 	return open_key(model, vendor, options, err);
+}
+
+int fetcher_add_flags(struct options *options, json_t *flags, struct error *err)
+{
+	const char *proxy = options->net_proxy;
+	const char *direct = getenv("no_proxy") ?: getenv("NO_PROXY");
+
+	list_add(flags, proxy ? val_printf("--proxy=%s", proxy) : NULL);
+	list_add(flags, proxy && direct && *direct ? val_printf("--no-proxy=%s", direct) : NULL);
+	return add_authorities(options, flags, err);
 }

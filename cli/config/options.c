@@ -1,120 +1,63 @@
 #include "cli/config/options.h"
 
+#include "cli/config/policy/preset.h"
+
+#define JAIL_FLAG_ROW(type, member, path, traits, kind, ...) \
+	FLAG_ROW(kind, member, __VA_ARGS__, \
+		 OPTION_SAVED | (path == PATH_HIDDEN ? OPTION_OR_RELATIVE : 0))
+#define NAME(kind, member, name, ...) name,
+#define JAIL_NAME(type, member, path, traits, kind, name, ...) name,
+
 /* clang-format off */
-const struct flag option_flags[] = {
-	{ "task-file", FLAG_TEXT, "FILE", "read the task from a file; - is stdin", FOR_TASK },
-	{ "once", FLAG_SWITCH, NULL, "end after the task, even on a terminal", FOR_TASK | FOR_RESUME },
-	{ "continue", FLAG_SWITCH, NULL, "go on with the latest conversation in this workspace", FOR_TASK },
-	{ "at", FLAG_COUNT, "SEQ", "keep the records up to this one (default: all)", FOR_FORK },
-	{ "scope", FLAG_TEXT, "SCOPE", "once (the default), run or project", FOR_APPROVE },
-	{ "deny", FLAG_SWITCH, NULL, "say no, and let the run go on without it", FOR_APPROVE },
-	{ "answer", FLAG_TEXT, "TEXT", "the answer to the agent's question, or the reason for --deny", FOR_APPROVE },
-	{ "hash", FLAG_LIST, "HASH", "only the request whose hash starts so (default: all that wait)", FOR_APPROVE },
-	{ "no-resume", FLAG_SWITCH, NULL, "only record it; `ezaf resume` goes on later", FOR_APPROVE },
-	{ "all", FLAG_SWITCH, NULL, "every run, and not only the latest 20", FOR_RUN_LIST },
-	{ "older-than", FLAG_TEXT, "AGE", "runs untouched for this long, such as 30d or 12h", FOR_PRUNE },
-	{ "keep", FLAG_COUNT, "N", "spare the latest N runs", FOR_PRUNE },
-	{ "dry-run", FLAG_SWITCH, NULL, "only say what would go", FOR_PRUNE },
-	{ "force", FLAG_SWITCH, NULL, "also runs that are parked, damaged, or have unreleased changes", FOR_PRUNE },
-	{ "mode", FLAG_TEXT, "MODE", "observe, guard or split (default: split, where the CLI allows it)", FOR_WRAP },
-	{ "route", FLAG_SWITCH, NULL, "in guard mode, run the CLI's commands in a jail apart from it", FOR_WRAP },
-	{ "dial", FLAG_COUNT, "PORT", "under `ezaf wrap`: only pass bytes to and from its gateway", FOR_DIAL },
-	{ "run", FLAG_TEXT, "TOKEN", "run the command that the hook has routed", FOR_HOOK },
-	{ "format", FLAG_TEXT, "FORMAT", "atif, for Harbor; or asciicast", FOR_EXPORT },
-	{ "check", FLAG_SWITCH, NULL, "verify, and apply nothing", FOR_RELEASE },
-	{ "timeout", FLAG_SECONDS, "SECONDS", "kill the command after this long", FOR_EXEC },
-	{ "pty", FLAG_SWITCH, NULL, "give it a terminal (default: if you have one; --pty=false)", FOR_EXEC },
-	{ "against", FLAG_TEXT, "'COMMAND...'", "probe another sandbox: this is put before each probe", FOR_REDTEAM },
-	{ "probes", FLAG_TEXT, "DIR", "also run the programs in this folder as probes", FOR_REDTEAM },
-	{ "plant", FLAG_TEXT, "DIR", "put a second copy of the made-up key here, and probe it", FOR_REDTEAM },
-	{ "jobs", FLAG_COUNT, "N", "how many attempts run at once (default: 1)", FOR_BATCH },
-	{ "j", FLAG_COUNT, "N", "the same, as in -j 4", FOR_BATCH },
-	{ "out", FLAG_TEXT, "DIR", "the folder for the results (default: ezaf-batch)", FOR_BATCH },
-	{ "repeats", FLAG_COUNT, "N", "attempts at each task (default: the task's own, or 1)", FOR_BATCH },
-	{ "task", FLAG_LIST, "PATTERN", "only the tasks with such a name", FOR_BATCH },
-	{ "shard", FLAG_TEXT, "I/N", "only this part of the attempts; I counts from 0", FOR_BATCH },
-	{ "retry", FLAG_SWITCH, NULL, "also make again the attempts whose run did not end as done", FOR_BATCH },
-	{ "keep-stages", FLAG_SWITCH, NULL, "keep each attempt's stage, for `ezaf release`", FOR_BATCH },
-	{ "script", FLAG_TEXT, "FILE", "play these replies in place of a model; it needs no key", FOR_BATCH },
-	{ "junit", FLAG_TEXT, "FILE", "also write the verdicts as JUnit XML; - is stdout", FOR_REDTEAM | FOR_EVAL | FOR_BATCH },
-	{ "expect", FLAG_TEXT, "FILE", "what the run should and should not have done", FOR_EVAL | FOR_REPORT | FOR_RESULT },
-	{ "result", FLAG_TEXT, "FILE", "write the outcome, usage, verdicts and the ledger's head as JSON", FOR_RESULT },
-	{ "hold", FLAG_SWITCH, NULL, "wait for Enter at the end, so that the window stays", FOR_OPEN },
-	{ "strict", FLAG_SWITCH, NULL, "fail on `unknown` too", FOR_EVAL | FOR_BATCH },
-	{ "head", FLAG_TEXT, "HASH", "the head that the run printed", FOR_VERIFY },
-	{ "output", FLAG_TEXT, "FILE", "where to write it (default: stdout, or on a terminal a new file here)", FOR_REPORT },
-	{ "type", FLAG_LIST, "TYPE", "only records of this type, such as request or denial", FOR_TRACE },
-	{ "effect", FLAG_LIST, "PATTERN", "only records about these effects, such as 'fs.*'", FOR_TRACE },
-	{ "id", FLAG_LIST, "ID", "only records about the effect with this id", FOR_TRACE },
-	{ "status", FLAG_LIST, "STATUS", "only results with this status, such as denied", FOR_TRACE },
-	{ "since", FLAG_COUNT, "SEQ", "only records from this one on", FOR_TRACE },
-	{ "follow", FLAG_SWITCH, NULL, "wait for more, until the run ends", FOR_TRACE },
-	{ "json", FLAG_SWITCH, NULL, "print JSON", FOR_JSON },
-
-	{ "model", FLAG_TEXT, "VENDOR/NAME", "the vendor is anthropic, openai, openai-chat, gemini, openrouter,\n"
-	  "                          ollama, llamacpp or vllm", FOR_MODEL },
-	{ "base-url", FLAG_TEXT, "URL", "the vendor's endpoint", FOR_MODEL },
-	{ "key-file", FLAG_TEXT, "FILE", "the vendor's key (default: its usual variable)", FOR_MODEL },
-	{ "key-fd", FLAG_COUNT, "N", "the vendor's key, from a descriptor", FOR_MODEL },
-	{ "key-command", FLAG_TEXT, "COMMAND", "the vendor's key, as a command prints it", FOR_MODEL },
-	{ "ca-file", FLAG_TEXT, "FILE", "the CA certificates to trust, in place of the system's", FOR_MODEL },
-	{ "thinking", FLAG_TEXT, "EFFORT", "low, medium or high; for some vendors, a number of tokens", FOR_MODEL },
-	{ "max-tokens", FLAG_COUNT, "N", "the longest reply", FOR_MODEL },
-	{ "idle-timeout", FLAG_SECONDS, "SECONDS", "the longest silence from the vendor (default: 300)", FOR_MODEL },
-	{ "context-tokens", FLAG_COUNT, "N", "the model's limit, near which a conversation is summarised", FOR_MODEL },
-
-	{ "policy", FLAG_TEXT, "FILE", "a policy file, or a preset: read-only, workspace or ci", FOR_POLICY },
-	{ "mcp-config", FLAG_LIST, "FILE", "more MCP servers, in the usual {\"mcpServers\": ...} form", FOR_POLICY },
-	{ "budget-tokens", FLAG_COUNT, "N", "stop after this many tokens, in and out", FOR_POLICY },
-	{ "budget-turns", FLAG_COUNT, "N", "stop after this many replies from the model", FOR_POLICY },
-	{ "budget-time", FLAG_SECONDS, "TIME", "stop after this long, such as 45m", FOR_POLICY },
-	{ "budget-cost", FLAG_MONEY, "SUM", "stop after this much money; it needs a price", FOR_POLICY },
-	{ "price", FLAG_TEXT, "IN,OUT", "of a million tokens; then, if they differ, of cache reads and writes", FOR_POLICY },
-	{ "net-proxy", FLAG_TEXT, "URL", "an upstream HTTP proxy for net.fetch and --allow-host", FOR_POLICY },
-	{ "on-ask", FLAG_TEXT, "deny|park", "what to do in place of asking (without a terminal: deny)", FOR_CONSENT },
-	{ "yes", FLAG_SWITCH, NULL, "approve whatever the policy asks about", FOR_CONSENT | FOR_RELEASE },
-
-	{ "stage", FLAG_SWITCH, NULL, "leave the workspace untouched until `ezaf release`", FOR_STAGE },
-	{ "bundle", FLAG_TEXT, "FILE", "write the staged changes to a file that another machine can apply", FOR_STAGE | FOR_RELEASE },
-	{ "setup", FLAG_LIST, "COMMAND", "run this in the jail first, with the --allow-host grants", FOR_NETWORK },
-	{ "allow-host", FLAG_LIST, "HOST[:PORT]", "let --setup reach this host", FOR_NETWORK },
-	{ "publish", FLAG_LIST, "[YOURS:]PORT", "open a port of the jail on your own loopback", FOR_NETWORK },
-
-	{ "connect", FLAG_TEXT, "DIR|ADDR", "use the services of `ezaf up`: their folder, a socket, or HOST:PORT", FOR_CONNECT },
-	{ "identity", FLAG_TEXT, "FILE", "who you are to them (default: DIR/user.key, or ~/.config/ezaf/identity.key)", FOR_CONNECT | FOR_UP | FOR_KEYGEN },
-	{ "runner", FLAG_TEXT, "NAME", "the runner of theirs that the run goes to", FOR_CONNECT },
-	{ "dir", FLAG_TEXT, "DIR", "the services' folder, with their identities and `peers`", FOR_UP | FOR_KEYGEN },
-	{ "only", FLAG_LIST, "PART", "start just this: router, adapter, runner or fetcher", FOR_UP },
-	{ "listen", FLAG_LIST, "ADDR", "a socket or HOST:PORT for the router, besides DIR/router.sock", FOR_UP },
-	{ "router", FLAG_TEXT, "ADDR", "with --only: where the router is (default: DIR)", FOR_UP },
-	{ "ledgers", FLAG_TEXT, "DIR", "where the router keeps ledgers (default: DIR/ledgers)", FOR_UP },
-	{ "drain", FLAG_SECONDS, "SECONDS", "after SIGTERM, how long runs may go on before they are parked (default: 20)", FOR_UP },
-	{ "root", FLAG_LIST, "PATH", "a folder beneath which workspaces and mounts may lie", FOR_UP | FOR_KEYGEN },
-	{ "checkout", FLAG_TEXT, "DIR", "with --only runner: give each run a copy of this, and return its changes", FOR_UP },
-	{ "role", FLAG_TEXT, "ROLE", "user (the default), adapter, runner or fetcher", FOR_KEYGEN },
-	{ "user-policy", FLAG_TEXT, "FILE", "the most that this user's runs are allowed (default: workspace)", FOR_KEYGEN },
-
-	{ "workspace", FLAG_TEXT, "DIR", "the folder that the jail can change (default: here)", FOR_WORKSPACE },
-	{ "ledger", FLAG_TEXT, "FILE", "a new file for the run's ledger (default: in ~/.local/state/ezaf)", FOR_LEDGER },
-	{ "secret-file", FLAG_LIST, "FILE", "more secrets to redact and report, one a line", FOR_LEDGER },
-	{ "canary", FLAG_SWITCH, NULL, "plant made-up secrets in the jail, and report any that leak", FOR_LEDGER },
-
-	{ "ro", FLAG_LIST, "PATH", "let the jail read this too", FOR_JAIL },
-	{ "rw", FLAG_LIST, "PATH", "let the jail change this too", FOR_JAIL },
-	{ "read-only", FLAG_SWITCH, NULL, "mount the workspace read-only", FOR_JAIL },
-	{ "hide", FLAG_LIST, "PATH", "cover this with an empty file or folder", FOR_JAIL },
-	{ "env", FLAG_LIST, "NAME[=VALUE]", "set a variable in the jail; never a vendor key", FOR_JAIL },
-	{ "rootfs", FLAG_TEXT, "DIR", "an unpacked image, in place of the host's system folders", FOR_JAIL },
-	{ "memory", FLAG_SIZE, "SIZE", "for the whole jail (default: half of the machine's)", FOR_JAIL },
-	{ "processes", FLAG_COUNT, "N", "processes and threads at once (default: 1024)", FOR_JAIL },
-	{ "cpu-time", FLAG_SECONDS, "SECONDS", "for each process (default: 3600)", FOR_JAIL },
-	{ "tmp-size", FLAG_SIZE, "SIZE", "for /tmp and HOME together (default: half of --memory)", FOR_JAIL },
-	{ "require", FLAG_LIST, "LAYER", "fail unless landlock, ebpf-net or ebpf-lsm is in force", FOR_JAIL | FOR_UP },
-	{ 0 },
-};
+const struct flag task_flags[] = { TASK_FLAGS(FLAG_ROW) { 0 } };
+const struct flag once_flags[] = { ONCE_FLAGS(FLAG_ROW) { 0 } };
+const struct flag result_flags[] = { RESULT_FLAGS(FLAG_ROW) { 0 } };
+const struct flag json_flags[] = { JSON_FLAGS(FLAG_ROW) { 0 } };
+const struct flag model_flags[] = { MODEL_FLAGS(FLAG_ROW) { 0 } };
+const struct flag policy_flags[] = { POLICY_FLAGS(FLAG_ROW) { 0 } };
+const struct flag consent_flags[] = { CONSENT_FLAGS(FLAG_ROW) { 0 } };
+const struct flag stage_flags[] = { STAGE_FLAGS(FLAG_ROW) { 0 } };
+const struct flag network_flags[] = { NETWORK_FLAGS(FLAG_ROW) { 0 } };
+const struct flag connect_flags[] = { CONNECT_FLAGS(FLAG_ROW) { 0 } };
+const struct flag workspace_flags[] = { WORKSPACE_FLAGS(FLAG_ROW) { 0 } };
+const struct flag ledger_flags[] = { LEDGER_FLAGS(FLAG_ROW) { 0 } };
+const struct flag wrap_flags[] = { WRAP_FLAGS(FLAG_ROW) { 0 } };
+const struct flag dial_flags[] = { DIAL_FLAGS(FLAG_ROW) { 0 } };
+const struct flag jail_flags[] = { JAIL_OPTIONS(FLAG_ROW) { 0 } };
 /* clang-format on */
 
-const char *options_operand(json_t *options, size_t index)
+const struct flag *const shared_flags[] = {
+	task_flags,    once_flags,  result_flags,  json_flags,    model_flags,     policy_flags,
+	consent_flags, stage_flags, network_flags, connect_flags, workspace_flags, ledger_flags,
+	wrap_flags,    dial_flags,  jail_flags,    NULL
+};
+
+const struct option_names option_names = { ALL_OPTIONS(NAME) };
+
+void options_put(struct options *options, const char *name, json_t *value)
 {
-	return json_string_value(json_array_get(json_object_get(options, "operands"), index));
+	json_object_del(value ? NULL : options->map, name);
+	map_put(options->map, name, value);
+	*options = options_read(options->map);
+}
+
+void options_drop(struct options *options, unsigned traits)
+{
+	FOR_FLAGS(flag, shared_flags)
+		if (flag->traits & traits)
+			json_object_del(options->map, flag->name);
+	*options = options_read(options->map);
+}
+
+const char *options_operand(const struct options *options, size_t index)
+{
+	return list_str(options->operands, index);
+}
+
+bool option_is_path(const struct flag *flag, const char *text)
+{
+	return flag_is_path(flag) &&
+	       !(flag->traits & OPTION_OR_ADDRESS && strchr(text, ':') && !strchr(text, '/')) &&
+	       !(flag->traits & OPTION_OR_PRESET && preset_text(text)) &&
+	       !(flag->traits & OPTION_OR_RELATIVE && text[0] != '/' && !after_prefix(text, "~/"));
 }

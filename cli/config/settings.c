@@ -5,11 +5,7 @@
 #include "cli/base/places.h"
 #include "cli/config/policy/preset.h"
 
-#define CONFIGURABLE (FOR_JAIL | FOR_MODEL | FOR_POLICY | FOR_CONNECT)
-
-/* A relative one would lead into whichever workspace the user is in. */
-static const char *const path_settings[] = { "identity",   "ro",       "rw",      "rootfs",
-					     "mcp-config", "key-file", "ca-file", NULL };
+#define CONFIGURABLE FLAG_SETS(model_flags, policy_flags, connect_flags, jail_flags)
 
 static int set_one(const struct flag *flag, json_t *value, json_t *settings, struct error *err)
 {
@@ -17,32 +13,31 @@ static int set_one(const struct flag *flag, json_t *value, json_t *settings, str
 
 	if (!text)
 		return fail(err, -EINVAL, "\"%s\" takes %s", flag->name,
-			    flag->kind == FLAG_LIST ? "a list of words" : "one value");
+			    flag_repeats(flag) ? "a list of words" : "one value");
 
-	bool is_path = in_list(flag->name, path_settings) ||
-		       (streq(flag->name, "connect") && !strchr(text, ':')) ||
-		       (streq(flag->name, "policy") && !preset_text(text));
-	autofree char *expanded = (is_path || streq(flag->name, "hide")) && after_prefix(text, "~/")
+	bool is_path = option_is_path(flag, text);
+	autofree char *expanded = is_path && after_prefix(text, "~/")
 					  ? xasprintf("%s%s", place_home(), text + 1)
 					  : xstrdup(text);
+	/* A relative one would lead into whichever workspace the user is in. */
 	if (is_path && expanded[0] != '/')
 		return fail(err, -EINVAL, "\"%s\" takes a path that starts with / or ~/",
 			    flag->name);
 	return flag_set(flag, expanded, settings, err);
 }
 
-static int set(const char *name, json_t *value, unsigned groups, json_t *settings,
+static int set(const char *name, json_t *value, const struct flag *const *sets, json_t *settings,
 	       struct error *err)
 {
-	const struct flag *flag = flag_find(option_flags, groups, name, err);
+	const struct flag *flag = flag_find(sets, name, err);
 	const char *variable;
 	json_t *member;
 
 	if (!flag)
 		return -EINVAL;
-	if (json_is_null(value) && flag->kind == FLAG_LIST)
+	if (json_is_null(value) && flag_repeats(flag))
 		return 0;
-	if (streq(name, "env") && json_is_object(value)) {
+	if (streq(name, OPTION(env)) && json_is_object(value)) {
 		json_object_foreach(value, variable, member) {
 			autojson json_t *pair =
 				json_is_string(member)
@@ -53,21 +48,21 @@ static int set(const char *name, json_t *value, unsigned groups, json_t *setting
 		}
 		return 0;
 	}
-	if (flag->kind != FLAG_LIST || !json_is_array(value))
+	if (!flag_repeats(flag) || !json_is_array(value))
 		return set_one(flag, value, settings, err);
 	FOR_ITEMS(item, value)
 		try(set_one(flag, item, settings, err));
 	return 0;
 }
 
-int options_read(const struct config *config, json_t *map, unsigned groups, json_t *settings,
-		 struct error *err)
+int settings_read(const struct config *config, json_t *map, const struct flag *const *sets,
+		  json_t *settings, struct error *err)
 {
 	const char *name;
 	json_t *value;
 
 	json_object_foreach(map, name, value)
-		if (set(name, value, groups, settings, err) < 0)
+		if (set(name, value, sets, settings, err) < 0)
 			return config_blame(config, map, name, err);
 	return 0;
 }
@@ -82,31 +77,25 @@ static int read_settings(const char *path, json_t *settings, struct error *err)
 	if (config.root && !json_is_object(config.root))
 		return fail(err, -EINVAL, "%s:1: it must be lines of the form `option: value`",
 			    path);
-	return options_read(&config, config.root, CONFIGURABLE, settings, err);
+	return settings_read(&config, config.root, CONFIGURABLE, settings, err);
 }
 
 /* One vendor's key must not follow the user to another vendor's endpoint, nor the reverse. */
-static void drop_overruled(json_t *settings, json_t *options)
+static void drop_overruled(json_t *settings, const struct options *options)
 {
-	static const char *const key_sources[] = { "key-file", "key-command", "key-fd" };
-	const char *ours = get_str(settings, "model"), *chosen = get_str(options, "model");
-	bool other_vendor = ours && chosen && strncmp(ours, chosen, strcspn(ours, "/") + 1) != 0;
-	bool other_key = other_vendor;
+	struct options lower = options_read(settings);
+	bool other_vendor =
+		lower.model && options->model &&
+		strncmp(lower.model, options->model, strcspn(lower.model, "/") + 1) != 0;
 
-	FOR_EACH(source, key_sources)
-		other_key |= json_object_get(options, *source) != NULL;
-	FOR_EACH(source, key_sources)
-		if (other_key)
-			json_object_del(settings, *source);
-	if (other_vendor) {
-		json_object_del(settings, "base-url");
-		json_object_del(settings, "thinking");
-		json_object_del(settings, "context-tokens");
-		json_object_del(settings, "price");
-	}
+	if (other_vendor)
+		options_drop(&lower, OPTION_OF_VENDOR | OPTION_KEY_SOURCE);
+	FOR_FLAGS(flag, FLAG_SETS(model_flags))
+		if (flag->traits & OPTION_KEY_SOURCE && json_object_get(options->map, flag->name))
+			options_drop(&lower, OPTION_KEY_SOURCE);
 }
 
-void options_fill(json_t *options, json_t *settings, unsigned groups)
+void options_fill(struct options *options, json_t *settings, const struct flag *const *sets)
 {
 	struct error unused;
 	const char *name;
@@ -114,29 +103,37 @@ void options_fill(json_t *options, json_t *settings, unsigned groups)
 
 	drop_overruled(settings, options);
 	json_object_foreach(settings, name, value) {
-		json_t *given = json_object_get(options, name);
+		json_t *given = json_object_get(options->map, name);
 
-		if ((given && !json_is_array(value)) ||
-		    !flag_find(option_flags, groups, name, &unused))
+		if ((given && !json_is_array(value)) || !flag_find(sets, name, &unused))
 			continue;
 
 		json_t *joined = json_copy(value);
 		FOR_ITEMS(item, given)
 			list_add(joined, list_has(value, item) ? NULL : json_incref(item));
-		map_put(options, name, joined);
+		map_put(options->map, name, joined);
 	}
+	*options = options_read(options->map);
 }
 
-int options_add_config(json_t *options, unsigned groups, struct error *err)
+static bool is_configurable(const struct flag *const *sets)
+{
+	for (const struct flag *const *set = CONFIGURABLE; *set; set++)
+		if (flag_sets_have(sets, *set))
+			return true;
+	return false;
+}
+
+int options_add_config(struct options *options, const struct flag *const *sets, struct error *err)
 {
 	autofree char *dir = place_config(), *path = xasprintf("%s/ezaf/config.yaml", dir);
 	autojson json_t *settings = json_object();
 
-	if (!(groups & CONFIGURABLE))
+	if (!is_configurable(sets))
 		return 0;
 	try(read_settings(path, settings, err));
 	/* Even if this command does not use it, its jail must not see it. */
-	map_put(options, "configured-key-file", get_ref(settings, "key-file"));
-	options_fill(options, settings, groups);
+	options_set(options, configured_key_file, val_str(options_read(settings).key_file));
+	options_fill(options, settings, sets);
 	return 0;
 }

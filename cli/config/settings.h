@@ -5,10 +5,10 @@
 #include "common/config.h"
 
 /* Fills in from the user's config what the flags left open. Lists are joined. */
-int options_add_config(json_t *options, unsigned groups, struct error *err);
+int options_add_config(struct options *options, const struct flag *const *sets, struct error *err);
 /* Fills in from `settings` what `options` leave open. Another vendor's key and endpoint are left
  * out. */
-void options_fill(json_t *options, json_t *settings, unsigned groups);
-/* Reads `map`, a part of `config` that sets options of `groups`, into `settings`. */
-int options_read(const struct config *config, json_t *map, unsigned groups, json_t *settings,
-		 struct error *err);
+void options_fill(struct options *options, json_t *settings, const struct flag *const *sets);
+/* Reads `map`, a part of `config` that sets options of `sets`, into `settings`. */
+int settings_read(const struct config *config, json_t *map, const struct flag *const *sets,
+		  json_t *settings, struct error *err);

@@ -1,18 +1,6 @@
 #include "cli/confined/peer.h"
 
-#include "cli/session/launch.h"
-#include "common/confine.h"
-#include "common/process.h"
 #include "proto/uplink.h"
-
-extern const struct sock_fprog agent_filter;
-
-int agent_identity_fd = -1;
-
-int agent_confine(struct error *err)
-{
-	return confine_completely(&agent_filter, err);
-}
 
 void agent_peer_send(struct agent_peer *peer, enum message_type type, const char *id, json_t *body)
 {
@@ -35,15 +23,13 @@ static void on_closed(void *context, const char *reason)
 	event_base_loopbreak(peer->base);
 }
 
-void agent_peer_run(struct agent_peer *peer)
+void agent_peer_run(struct agent_peer *peer, const struct agent_start *start)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
-	struct error err;
 
-	identity_obtain(&peer->identity, agent_identity_fd);
-	peer->base = loop_new(true);
-	peer->channel = channel_new(peer->base, AGENT_FD, LINK_DIAL, &peer->identity, &ops, peer);
-	if ((peer->filter ? confine_completely(peer->filter, &err) : agent_confine(&err)) < 0)
-		die("%s", err.text);
+	identity_obtain(&peer->identity, start->identity);
+	peer->base = start->base;
+	peer->channel =
+		channel_new(peer->base, start->router, LINK_DIAL, &peer->identity, &ops, peer);
 	event_base_dispatch(peer->base);
 }

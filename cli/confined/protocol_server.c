@@ -143,8 +143,9 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	}
 }
 
-void protocol_server_run(struct protocol_server *protocol_server)
+void protocol_server_run(struct protocol_server *protocol_server, const struct agent_start *start)
 {
 	protocol_server->peer.on_message = on_message;
-	agent_peer_run(&protocol_server->peer);
+	protocol_server->settings = start->settings;
+	agent_peer_run(&protocol_server->peer, start);
 }

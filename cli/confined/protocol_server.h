@@ -79,7 +79,7 @@ struct pending_effect {
 };
 
 /* Returns when the router has gone. */
-void protocol_server_run(struct protocol_server *protocol_server);
+void protocol_server_run(struct protocol_server *protocol_server, const struct agent_start *start);
 /* Tells `ezaf` that the run is over: done, or failed for a reason. Only the first time counts. */
 void protocol_server_finish(struct protocol_server *protocol_server, const char *failure);
 

@@ -4,7 +4,7 @@ sources = files(
   'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
   'redteam/trial.c', 'redteam/verdict.c',
 )
-needs = [cli_ledger, cli_term, dependency('libevent_extra', include_type: 'system', static: link_in)]
+needs = [cli_ledger, cli_term, libevent_extra]
 cli_lab = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-lab', sources, dependencies: needs),

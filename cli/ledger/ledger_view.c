@@ -21,87 +21,88 @@ void ledger_view_forget_approvals(struct ledger_view *view)
 }
 
 /* An answer is for the request that waited, and the user has now said something else. */
-static void on_turn(struct ledger_view *view, json_t *record)
+static void on_turn(struct ledger_view *view, const struct record *record)
 {
 	json_object_clear(view->answers);
 }
 
-static void on_start(struct ledger_view *view, json_t *record)
+static void on_start(struct ledger_view *view, const struct record *record)
 {
-	val_replace(&view->settings, record);
-	val_replace(&view->end, NULL);
+	schema_keep(&view->settings, record->header);
+	schema_keep(&view->end, end_record_read(NULL));
 	json_object_clear(view->open);
-	if (get_bool(record, "adopted"))
+	if (record->header.adopted)
 		ledger_view_forget_approvals(view);
 }
 
-static void on_end(struct ledger_view *view, json_t *record)
+static void on_end(struct ledger_view *view, const struct record *record)
 {
-	val_replace(&view->end, record);
+	schema_keep(&view->end, record->end);
 }
 
-static void on_grant(struct ledger_view *view, json_t *record)
+static void on_grant(struct ledger_view *view, const struct record *record)
 {
 	view->had_setup = true;
 }
 
-static void on_request(struct ledger_view *view, json_t *record)
+static void on_request(struct ledger_view *view, const struct record *record)
 {
-	map_put(view->open, get_str(record, "id") ?: "",
-		map_of("effect", get_ref(record, "effect"), "args", get_ref(record, "args")));
+	map_put(view->open, record->id ?: "",
+		map_of("effect", val_str(record->effect), "args",
+		       json_incref(record->request.args)));
 }
 
-static void on_decision(struct ledger_view *view, json_t *record)
+static void on_decision(struct ledger_view *view, const struct record *record)
 {
-	json_t *request = json_object_get(view->open, get_str(record, "id"));
+	const struct decision_record *decision = &record->decision;
+	json_t *request = json_object_get(view->open, record->id);
 
-	map_put(request, "args", get_ref(record, "args"));
+	map_put(request, "args", json_incref(decision->args));
 	json_object_del(request, "hash");
-	if (streq(get_str(record, "action"), "ask"))
-		map_put(request, "hash", get_ref(record, "hash"));
-	else if (streq(get_str(record, "effect"), "user.ask") && get_str(record, "handler"))
+	if (streq(decision->action, "ask"))
+		map_put(request, "hash", val_str(decision->hash));
+	else if (streq(record->effect, "user.ask") && decision->handler)
 		map_put(request, "hash", hash_of(request));
-	if (get_str(record, "approver"))
-		json_object_del(view->answers, get_str(record, "hash"));
-	if (streq(get_str(record, "scope"), "run") && !streq(get_str(record, "action"), "deny"))
-		list_add(view->granted, get_ref(record, "subject"));
+	if (decision->approver)
+		json_object_del(view->answers, decision->hash);
+	if (streq(decision->scope, "run") && !streq(decision->action, "deny"))
+		list_add(view->granted, json_incref(decision->subject));
 }
 
-static void on_result(struct ledger_view *view, json_t *record)
+static void on_result(struct ledger_view *view, const struct record *record)
 {
-	json_t *request = json_object_get(view->open, get_str(record, "id"));
-
-	if (streq(get_str(record, "code"), NOT_STARTED))
+	if (streq(record->result.code, NOT_STARTED))
 		return;
-	json_object_del(view->answers, get_str(request, "hash"));
-	json_object_del(view->open, get_str(record, "id"));
+	json_object_del(view->answers,
+			ask_message_read(json_object_get(view->open, record->id)).hash);
+	json_object_del(view->open, record->id);
 }
 
-static void on_approval(struct ledger_view *view, json_t *record)
+static void on_approval(struct ledger_view *view, const struct record *record)
 {
 	/* One that a fork has copied is its parent's to use. */
-	if (get_int(record, "seq", 0) > get_int(view->header, "forked_at", -1))
-		map_put(view->answers, get_str(record, "hash") ?: "", json_incref(record));
+	if (record->seq > view->header.forked_at)
+		map_put(view->answers, record->approval.hash ?: "", json_incref(record->map));
 }
 
-static void take(struct ledger_view *view, json_t *record)
+static void take(struct ledger_view *view, json_t *map)
 {
-	static const struct {
-		const char *type;
-		void (*take)(struct ledger_view *, json_t *);
-	} takers[] = {
-		{ "header", on_start },    { "resume", on_start },      { "end", on_end },
-		{ "request", on_request }, { "decision", on_decision }, { "result", on_result },
-		{ "grant", on_grant },     { "approval", on_approval }, { "turn", on_turn },
+	static void (*const takers[RECORD_COUNT])(struct ledger_view *, const struct record *) = {
+		[RECORD_HEADER] = on_start,      [RECORD_RESUME] = on_start,
+		[RECORD_END] = on_end,           [RECORD_REQUEST] = on_request,
+		[RECORD_DECISION] = on_decision, [RECORD_RESULT] = on_result,
+		[RECORD_GRANT] = on_grant,       [RECORD_APPROVAL] = on_approval,
+		[RECORD_TURN] = on_turn,
 	};
+	struct record record = record_read(map);
 
-	view->header = view->header ?: json_incref(record);
-	run_usage_count(&view->usage, record);
-	FOR_EACH(taker, takers)
-		if (streq(taker->type, get_str(record, "type")))
-			taker->take(view, record);
+	if (!view->header.map)
+		schema_keep(&view->header, header_record_read(map));
+	run_usage_count(&view->usage, &record);
+	if (takers[record.type])
+		takers[record.type](view, &record);
 	if (view->on_record)
-		view->on_record(view->context, record);
+		view->on_record(view->context, &record);
 }
 
 static int read_records(struct ledger_view *view, struct error *err)
@@ -113,14 +114,14 @@ static int read_records(struct ledger_view *view, struct error *err)
 	try(ledger_read_begin(&view->reader, file, err));
 	for (json_t *record; try(ledger_read(&view->reader, &record, err)) > 0; json_decref(record))
 		take(view, record);
-	if (!run_id_valid(get_str(view->header, "run")) || !get_str(view->settings, "workspace"))
+	if (!run_id_valid(view->header.run) || !view->settings.workspace)
 		return fail(err, -ENODATA, "it has no header, so the run never began");
 	return 0;
 }
 
 static int lock(struct ledger_view *view, enum ledger_access access, struct error *err)
 {
-	if (access == LEDGER_FOR_READ) {
+	if (access == LEDGER_READ) {
 		view->running = flock(view->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 		flock(view->fd, LOCK_UN);
 		return 0;
@@ -143,7 +144,7 @@ int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_acce
 	};
 	try(ledger_find(run, &view->path, err));
 	view->fd = open(view->path,
-			(access == LEDGER_FOR_WRITE ? O_RDWR | O_APPEND : O_RDONLY) | O_CLOEXEC);
+			(access == LEDGER_WRITE ? O_RDWR | O_APPEND : O_RDONLY) | O_CLOEXEC);
 	if (view->fd < 0)
 		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path",
 			    view->path);
@@ -155,8 +156,8 @@ int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_acce
 
 void ledger_view_close(struct ledger_view *view)
 {
-	json_t *const values[] = { view->header,  view->settings, view->end,         view->open,
-				   view->answers, view->granted,  view->usage.totals };
+	json_t *const values[] = { view->header.map, view->settings.map, view->end.map,
+				   view->open,       view->answers,      view->granted };
 
 	FOR_EACH(value, values)
 		json_decref(*value);
@@ -166,11 +167,11 @@ void ledger_view_close(struct ledger_view *view)
 	*view = (struct ledger_view){ 0 };
 }
 
-int ledger_view_append(struct ledger_view *view, const char *type, json_t *fields,
+int ledger_view_append(struct ledger_view *view, enum record_type type, json_t *fields,
 		       struct error *err)
 {
 	struct ledger_reader *reader = &view->reader;
-	autojson json_t *record = ledger_record(&reader->chain, type);
+	autojson json_t *record = ledger_record(&reader->chain, record_type_name(type));
 	autobuf struct buf encoded = { 0 };
 	struct chain chain = reader->chain;
 
@@ -191,23 +192,25 @@ json_t *ledger_view_waiting(const struct ledger_view *view)
 	json_t *waiting = json_array(), *request;
 	const char *id;
 
-	json_object_foreach(view->open, id, request)
-		if (get_str(request, "hash") &&
-		    !json_object_get(view->answers, get_str(request, "hash")))
+	json_object_foreach(view->open, id, request) {
+		const char *hash = ask_message_read(request).hash;
+
+		if (hash && !json_object_get(view->answers, hash))
 			list_add(waiting, json_incref(request));
+	}
 	return waiting;
 }
 
 const char *ledger_view_state(const struct ledger_view *view)
 {
-	return view->running ? "running" : get_str(view->end, "outcome") ?: "killed";
+	return view->running ? "running" : view->end.outcome ?: "killed";
 }
 
 int ledger_view_check_whole(const struct ledger_view *view, const char *head, struct error *err)
 {
 	autojson json_t *found = hash_value(view->reader.chain.head);
 
-	if (view->reader.torn || !view->end)
+	if (view->reader.torn || !view->end.map)
 		return fail(
 			err, -ENODATA, "%s %s", view->path,
 			view->reader.torn
@@ -237,18 +240,19 @@ bool is_ledger(const char *path)
 	return file && ledger_read_begin(&reader, file, &unused) == 0;
 }
 
-void ledger_view_count_model(json_t *calls, json_t *record)
+void ledger_view_count_model(json_t *calls, const struct record *record)
 {
-	const char *model = get_str(json_object_get(record, "args"), "model");
+	const char *model = streq(record->effect, "model.complete")
+				    ? model_args_read(record->request.args).model
+				    : NULL;
 
-	if (model && streq(get_str(record, "type"), "request") &&
-	    streq(get_str(record, "effect"), "model.complete"))
+	if (model)
 		map_put(calls, model, val_int(get_int(calls, model, 0) + 1));
 }
 
 json_t *ledger_view_model_called(const struct ledger_view *view, json_t *calls)
 {
-	const char *given = get_str(view->settings, "model"), *most = NULL, *name;
+	const char *given = view->settings.model, *most = NULL, *name;
 	json_t *count;
 
 	json_object_foreach(calls, name, count)

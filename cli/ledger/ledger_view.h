@@ -2,19 +2,20 @@
 #pragma once
 
 #include "proto/ledger.h"
+#include "proto/message.h"
 #include "proto/usage.h"
 
 struct ledger_view {
 	/* May be set first, to see each record as it is verified. */
-	void (*on_record)(void *context, json_t *record);
+	void (*on_record)(void *context, const struct record *record);
 	void *context;
 
 	char *path;
 	int fd; /* open, and locked unless it is only read */
 	struct ledger_reader reader;
-	json_t *header;
-	json_t *settings; /* the header, or the latest `resume` record */
-	json_t *end;      /* NULL if the run is going, or was killed */
+	struct header_record header;
+	struct header_record settings; /* the header, or the latest `resume` record */
+	struct end_record end;         /* its `map` is NULL if the run is going, or was killed */
 	struct run_usage usage;
 	bool running; /* another process holds the ledger */
 	bool had_setup;
@@ -27,8 +28,8 @@ struct ledger_view {
 #define autoview __attribute__((cleanup(ledger_view_close)))
 
 enum ledger_access {
-	LEDGER_FOR_READ,
-	LEDGER_FOR_WRITE, /* fails while the run is going */
+	LEDGER_READ,
+	LEDGER_WRITE, /* fails while the run is going */
 };
 
 /* `run` is as for ledger_find(). Damage gives -EBADMSG, after the sound records have been seen. */
@@ -36,10 +37,10 @@ int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_acce
 		     struct error *err);
 void ledger_view_close(struct ledger_view *view);
 /* Adds a record, in place of any torn tail, and flushes it. Takes `fields` over. */
-int ledger_view_append(struct ledger_view *view, const char *type, json_t *fields,
+int ledger_view_append(struct ledger_view *view, enum record_type type, json_t *fields,
 		       struct error *err);
 void ledger_view_forget_approvals(struct ledger_view *view);
-/* The requests that wait for the user, each with its `effect`, `args` and `hash`. */
+/* The requests that wait for the user, each for ask_message_read(). */
 json_t *ledger_view_waiting(const struct ledger_view *view);
 /*
  * Fails unless it has an end and no torn tail; and, if `head` is not NULL, unless that is its head.
@@ -54,6 +55,6 @@ const char *ledger_view_state(const struct ledger_view *view);
 bool is_ledger(const char *path);
 
 /* Counts a request for model.complete in `calls`, by the model that it names. */
-void ledger_view_count_model(json_t *calls, json_t *record);
+void ledger_view_count_model(json_t *calls, const struct record *record);
 /* VENDOR/NAME of the one that was called most, or NULL. A wrapped CLI chooses for itself. */
 json_t *ledger_view_model_called(const struct ledger_view *view, json_t *calls);

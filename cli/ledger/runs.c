@@ -11,6 +11,7 @@
 #include "cli/ledger/saved.h"
 #include "common/io.h"
 #include "proto/ledger.h"
+#include "proto/stage.h"
 
 #define LEDGER_SUFFIX ".ledger"
 
@@ -84,7 +85,7 @@ char *ledger_of(const char *id)
 	autofree char *runs = place_runs(), *path = xasprintf("%s/%s" LEDGER_SUFFIX, runs, id);
 	autojson json_t *saved = access(path, F_OK) == 0 ? NULL : saved_load(id);
 
-	return get_str(saved, "ledger") ? xstrdup(get_str(saved, "ledger")) : steal(path);
+	return saved_read(saved).ledger ? xstrdup(saved_read(saved).ledger) : steal(path);
 }
 
 json_t *runs_list(void)
@@ -146,4 +147,16 @@ int ledger_find(const char *run, char **path, struct error *err)
 			    run);
 	*path = ledger_of(found);
 	return 0;
+}
+
+static bool stage_has(const char *run, const char *name)
+{
+	autofree char *place = place_stage(run), *path = xasprintf("%s/%s", place, name);
+
+	return run_id_valid(run) && access(path, F_OK) == 0;
+}
+
+bool run_has_unreleased(const char *id)
+{
+	return stage_has(id, STAGE_BASE) || stage_has(id, STAGE_REMOTE_BUNDLE);
 }

@@ -15,3 +15,6 @@ bool run_is_delegate(const char *id);
 char *ledger_of(const char *id);
 /* The ledger for a path, a run's id or the start of one; for NULL, the latest. */
 int ledger_find(const char *run, char **path, struct error *err);
+
+/* Whether its stage holds changes that the workspace lacks. */
+bool run_has_unreleased(const char *id);

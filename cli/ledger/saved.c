@@ -8,16 +8,8 @@
 #include "cli/config/settings.h"
 #include "cli/ledger/runs.h"
 #include "common/io.h"
+#include "proto/ledger.h"
 #include "proto/pack.h"
-
-static const char *const also_kept[] = {
-	"connect",     "identity",    "runner",        "canary",
-	"secret-file", "on-ask",      "budget-tokens", "budget-turns",
-	"budget-time", "budget-cost", "price",         "net-proxy",
-	NULL
-};
-static const char *const paths[] = { "identity", "connect", "key-file",    "ca-file", "ro",
-				     "rw",       "rootfs",  "secret-file", NULL };
 
 char *saved_folder(void)
 {
@@ -34,13 +26,15 @@ static char *file_of(const char *run)
 }
 
 /* Links are left as they are, to be checked each time that they are followed. */
-static json_t *absolute(json_t *path, void *unused)
+static json_t *absolute(json_t *path, void *flag)
 {
 	autofree char *here = unless_starved(getcwd(NULL, 0));
+	const struct flag *const *its = flag;
 	const char *text = json_string_value(path);
 
-	return text[0] == '/' || !here || access(text, F_OK) < 0 ? json_incref(path)
-								 : val_printf("%s/%s", here, text);
+	return !option_is_path(*its, text) || text[0] == '/' || !here || access(text, F_OK) < 0
+		       ? json_incref(path)
+		       : val_printf("%s/%s", here, text);
 }
 
 json_t *saved_seal(const char *workspace, json_t *policy)
@@ -51,32 +45,35 @@ json_t *saved_seal(const char *workspace, json_t *policy)
 	return hash_of(both);
 }
 
-int saved_store(const struct session *session)
+static json_t *flags_to_save(const struct options *options)
 {
-	const char *ledger = session->ledger,
-		   *base_url = session->model ? session->model->base_url : NULL;
-	autofree char *folder = saved_folder(), *file = file_of(session->run), *runs = place_runs();
-	autofree char *real = after_prefix(ledger, runs) ? NULL : xrealpath(ledger);
-	json_t *flags = json_object(), *value;
-	autojson json_t *saved =
-		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url),
-		       "seal", saved_seal(session->workspace, session->policy));
-	autobuf struct buf packed = { 0 };
-	struct error unused;
-	const char *name;
+	json_t *flags = json_object();
 
-	json_object_foreach(json_object_get(session->options, OPTION_GIVEN), name, value) {
-		const struct flag *flag =
-			flag_find(option_flags, FOR_MODEL | FOR_JAIL, name, &unused);
+	FOR_FLAGS(flag, shared_flags) {
+		json_t *value = json_object_get(options->given, flag->name);
 
-		if ((flag || in_list(name, also_kept)) && !streq(name, "key-fd"))
-			map_put(flags, name,
-				in_list(name, paths) ? val_map_strings(value, absolute, NULL)
-						     : json_incref(value));
+		if (value && flag->traits & OPTION_SAVED)
+			map_put(flags, flag->name,
+				flag_is_path(flag) ? val_map_strings(value, absolute, (void *)&flag)
+						   : json_incref(value));
 	}
 	/* Even from the config, since without it the run's ledger would go two ways. */
-	if (!json_object_get(flags, "connect"))
-		map_put(flags, "connect", get_ref(session->options, "connect"));
+	if (!options_read(flags).connect)
+		map_put(flags, OPTION(connect), val_str(options->connect));
+	return flags;
+}
+
+int saved_store(const char *run, const struct options *options, const char *ledger,
+		const char *base_url, json_t *seal)
+{
+	autofree char *folder = saved_folder(), *file = file_of(run), *runs = place_runs();
+	autofree char *real = after_prefix(ledger, runs) ? NULL : xrealpath(ledger);
+	json_t *flags = flags_to_save(options);
+	autojson json_t *saved = map_of("flags", flags, "ledger", val_str(real), "base_url",
+					val_str(base_url), "seal", seal);
+	autobuf struct buf packed = { 0 };
+	struct error unused;
+
 	if (json_object_size(flags) == 0 && !real && !base_url)
 		return 0;
 	if (pack_value(saved, &packed, &unused) < 0)
@@ -98,7 +95,7 @@ json_t *saved_load(const char *run)
 		       : NULL;
 }
 
-void saved_recall_service(const char *run, json_t *options)
+void saved_recall_service(const char *run, struct options *options)
 {
 	autojson json_t *ids = runs_list(), *saved = NULL;
 
@@ -110,7 +107,7 @@ void saved_recall_service(const char *run, json_t *options)
 			break;
 		}
 	}
-	options_fill(options, json_object_get(saved, "flags"), FOR_CONNECT);
+	options_fill(options, saved_read(saved).flags, FLAG_SETS(connect_flags));
 }
 
 void saved_remove(const char *run)

@@ -5,19 +5,21 @@
  */
 #pragma once
 
-#include "cli/session/session.h"
+#include "cli/config/options.h"
 
 #define SAVED_SUFFIX ".options"
-/* What the user typed, and what was restored, before the config was added. */
-#define OPTION_GIVEN "given"
+
+#define SAVED_FIELDS(F) F(MAP, flags) F(STRING, seal) F(STRING, ledger) F(STRING, base_url)
+SCHEMA(saved, SAVED_FIELDS);
 
 char *saved_folder(void);
-/* Returns a negative errno. */
-int saved_store(const struct session *session);
+/* Takes `seal` over. Returns a negative errno. */
+int saved_store(const char *run, const struct options *options, const char *ledger,
+		const char *base_url, json_t *seal);
 /* What a ledger's settings must hash to, to be those that were saved. */
 json_t *saved_seal(const char *workspace, json_t *policy);
-/* Has `flags` and `seal`, and perhaps `ledger` and `base_url`. NULL if there is none. */
+/* For saved_read(). NULL if there is none. */
 json_t *saved_load(const char *run);
 /* Fills in the service that a run went to, if any. `run` is as for ledger_find(). */
-void saved_recall_service(const char *run, json_t *options);
+void saved_recall_service(const char *run, struct options *options);
 void saved_remove(const char *run);

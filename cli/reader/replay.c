@@ -1,8 +1,9 @@
 /* `ezaf replay`: a ledger's records, put through the display that first showed them. */
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 
 #include "cli/config/options.h"
 #include "cli/ledger/ledger_view.h"
+#include "cli/reader/commands.h"
 #include "cli/term/describe.h"
 #include "cli/term/display.h"
 
@@ -15,8 +16,9 @@ static void show_text(struct display *display, json_t *record, json_t *holder, c
 		display_output(display, get_str(record, "id") ?: "", stream, text, len);
 }
 
-static void show(void *context, json_t *record)
+static void show(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	struct display *display = context;
 	const char *type = get_str(record, "type");
 
@@ -38,27 +40,26 @@ static void show(void *context, json_t *record)
 	if (streq(type, "request") && !get_str(record, "call") && !display->json &&
 	    streq(get_str(record, "effect"), "shell.run"))
 		map_put(record, "call", val_str(""));
-	display_record(display, record);
+	display_record(display, (struct record[]){ record_read(record) });
 }
 
-int command_replay(json_t *options)
+int command_replay(struct options *options)
 {
 	static struct display display;
 	autoview struct ledger_view view = { show, &display };
 	autobuf struct buf totals = { 0 };
 	struct error err;
 
-	display_init(&display, get_bool(options, "json"));
+	display_init(&display, options->json);
 
-	int r = ledger_view_open(&view, options_operand(options, 0), LEDGER_FOR_READ, &err);
+	int r = ledger_view_open(&view, options_operand(options, 0), LEDGER_READ, &err);
 	display_break(&display);
 	if (r < 0) {
 		log_line("%s", err.text);
 		return EXIT_FAILED;
 	}
-	if (view.end)
-		describe_totals(&totals, view.end);
-	log_line("replayed run %s, %s", get_str(view.header, "run"),
-		 totals.data ?: "which has no end");
+	if (view.end.map)
+		describe_totals(&totals, (struct end_record[]){ end_record_read(view.end.map) });
+	log_line("replayed run %s, %s", view.header.run, totals.data ?: "which has no end");
 	return display.out.broken ? EXIT_FAILED : EXIT_DONE;
 }

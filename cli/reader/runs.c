@@ -1,5 +1,5 @@
 /* `ezaf runs`. */
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "cli/base/json.h"
 #include "cli/ledger/ledger_view.h"
 #include "cli/ledger/runs.h"
-#include "cli/stage/stage.h"
+#include "cli/reader/commands.h"
 #include "cli/term/describe.h"
 #include "cli/term/screen.h"
 #include "common/text.h"
@@ -16,15 +16,16 @@
 #define ABOUT_MAX 60
 
 /* Keeps what the run was about: the user's first message, or else its first request. */
-static void note_topic(void *topic, json_t *record)
+static void note_topic(void *topic, const struct record *typed)
 {
+	json_t *record = typed->map;
 	if (((struct buf *)topic)->len > 0)
 		return;
 	if (streq(get_str(record, "type"), "turn"))
 		buf_puts(topic, get_str(record, "text") ?: "");
 	else if (streq(get_str(record, "type"), "request") &&
 		 !streq(get_str(record, "id"), "instructions"))
-		describe_request(topic, record);
+		describe_request(topic, get_str(record, "effect"), json_object_get(record, "args"));
 }
 
 static json_t *summarise(const char *id)
@@ -32,7 +33,7 @@ static json_t *summarise(const char *id)
 	autobuf struct buf topic = { 0 };
 	autoview struct ledger_view view = { note_topic, &topic };
 	struct error err;
-	int r = ledger_view_open(&view, id, LEDGER_FOR_READ, &err);
+	int r = ledger_view_open(&view, id, LEDGER_READ, &err);
 	const char *state = r == 0 || r == -ENODATA || view.running ? ledger_view_state(&view)
 			    : r == -ENOENT                          ? "missing"
 								    : "damaged";
@@ -41,14 +42,14 @@ static json_t *summarise(const char *id)
 	return map_of(
 		"run", val_str(id),
 		"state", val_str(state),
-		"mode", get_ref(view.header, "mode"),
-		"parent", get_ref(view.header, "parent"),
-		"started_ms", get_ref(view.header, "time_ms"),
-		"workspace", get_ref(view.settings, "workspace"),
-		"model", get_ref(view.settings, "model"),
-		"task", val_str(get_str(view.header, "task") ?: buf_str(&topic)),
-		"totals", json_incref(view.usage.totals),
-		"unreleased", json_boolean(stage_pending(id)),
+		"mode", val_str(view.header.mode),
+		"parent", val_str(view.header.parent),
+		"started_ms", (view.header.map ? val_int(view.header.time_ms) : NULL),
+		"workspace", val_str(view.settings.workspace),
+		"model", val_str(view.settings.model),
+		"task", val_str(json_string_value(view.header.task.value) ?: buf_str(&topic)),
+		"totals", run_usage_totals(&view.usage),
+		"unreleased", json_boolean(run_has_unreleased(id)),
 		"waiting", ledger_view_waiting(&view),
 		"ledger", val_str(view.path));
 	/* clang-format on */
@@ -71,16 +72,16 @@ static void print_row(struct screen *screen, json_t *run)
 	FOR_ITEMS(request, json_object_get(run, "waiting")) {
 		buf_truncate(&line, 0);
 		buf_printf(&line, "%.12s ", get_str(request, "hash"));
-		describe_whole_request(&line, request);
+		describe_whole_request(&line, (struct ask_message[]){ ask_message_read(request) });
 		screen_lines(screen, STYLE_YELLOW, "  ? ", line.data);
 	}
 }
 
-int command_runs(json_t *options)
+int command_runs(struct options *options)
 {
-	const char *folder = get_str(options, "workspace");
+	const char *folder = options->workspace;
 	autofree char *workspace = folder ? xrealpath(folder) : NULL;
-	bool json = get_bool(options, "json"), all = get_bool(options, "all") || json;
+	bool json = options->json, all = get_bool(options->map, "all") || json;
 	autojson json_t *ids = runs_list();
 	size_t left = json_array_size(ids), listed = 0;
 	struct screen screen;

@@ -3,10 +3,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
 #include "cli/config/options.h"
 #include "cli/ledger/runs.h"
+#include "cli/reader/commands.h"
 #include "cli/term/describe.h"
 #include "cli/term/screen.h"
 #include "proto/ledger.h"
@@ -40,7 +41,7 @@ static void describe_decision(struct buf *out, json_t *record)
 		buf_printf(out, ", approved (%s)", get_str(record, "scope"));
 	if (json_object_get(record, "args")) {
 		buf_puts(out, ", as ");
-		describe_request(out, record);
+		describe_request(out, get_str(record, "effect"), json_object_get(record, "args"));
 	}
 }
 
@@ -59,7 +60,7 @@ static void describe_yield(struct buf *out, json_t *record)
 
 static void describe_end(struct buf *out, json_t *record)
 {
-	describe_totals(out, record);
+	describe_totals(out, (struct end_record[]){ end_record_read(record) });
 	if (get_str(record, "reason"))
 		buf_printf(out, "\n%s", get_str(record, "reason"));
 	FOR_ITEMS(change, json_object_get(record, "changes"))
@@ -81,6 +82,11 @@ static void describe_approval(struct buf *out, json_t *record)
 		   word(record, "hash"));
 }
 
+static void describe_usual(struct buf *out, json_t *record)
+{
+	describe_record(out, (struct record[]){ record_read(record) });
+}
+
 static const struct {
 	const char *type;
 	void (*describe)(struct buf *out, json_t *record);
@@ -88,13 +94,13 @@ static const struct {
 } kinds[] = {
 	{ "header", describe_header, STYLE_BOLD },
 	{ "resume", describe_header, STYLE_BOLD },
-	{ "request", describe_request, STYLE_BOLD },
+	{ "request", describe_usual, STYLE_BOLD },
 	{ "decision", describe_decision, STYLE_DIM },
 	{ "output", describe_stream, STYLE_DIM },
 	{ "input", describe_stream, STYLE_DIM },
-	{ "result", describe_result, STYLE_PLAIN },
-	{ "denial", describe_denial, STYLE_YELLOW },
-	{ "leak", describe_leak, STYLE_RED },
+	{ "result", describe_usual, STYLE_PLAIN },
+	{ "denial", describe_usual, STYLE_YELLOW },
+	{ "leak", describe_usual, STYLE_RED },
 	{ "yield", describe_yield, STYLE_PLAIN },
 	{ "end", describe_end, STYLE_BOLD },
 	{ "release", describe_release, STYLE_BOLD },
@@ -131,18 +137,18 @@ static void show(struct screen *screen, json_t *record, int64_t start_ms)
 	screen_break(screen);
 }
 
-static bool is_wanted(json_t *record, json_t *options)
+static bool is_wanted(json_t *record, struct options *options)
 {
 	static const char *const filters[] = { "type", "effect", "id", "status" };
 
 	FOR_EACH(name, filters) {
-		json_t *patterns = json_object_get(options, *name);
+		json_t *patterns = json_object_get(options->map, *name);
 
 		if (patterns &&
 		    (!get_str(record, *name) || !patterns_match(patterns, get_str(record, *name))))
 			return false;
 	}
-	return get_int(record, "seq", 0) >= get_int(options, "since", 0);
+	return get_int(record, "seq", 0) >= get_int(options->map, "since", 0);
 }
 
 static bool is_being_written(FILE *file)
@@ -166,9 +172,9 @@ static int next_record(struct ledger_reader *reader, bool follow, json_t **recor
 	}
 }
 
-static int print_records(FILE *file, json_t *options, struct error *err)
+static int print_records(FILE *file, struct options *options, struct error *err)
 {
-	bool json = get_bool(options, "json"), follow = get_bool(options, "follow"), ended = false;
+	bool json = options->json, follow = get_bool(options->map, "follow"), ended = false;
 	struct ledger_reader reader;
 	struct screen screen;
 	int64_t start_ms = 0;
@@ -201,7 +207,7 @@ static int print_records(FILE *file, json_t *options, struct error *err)
 	return 0;
 }
 
-static int trace(json_t *options, struct error *err)
+static int trace(struct options *options, struct error *err)
 {
 	autofree char *path = NULL;
 
@@ -213,7 +219,7 @@ static int trace(json_t *options, struct error *err)
 	return print_records(file, options, err) < 0 ? fail_while(err, -EIO, "%s", path) : 0;
 }
 
-int command_trace(json_t *options)
+int command_trace(struct options *options)
 {
 	struct error err;
 

@@ -1,5 +1,5 @@
 /* `ezaf verify`. */
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -7,6 +7,7 @@
 #include "cli/base/json.h"
 #include "cli/config/options.h"
 #include "cli/ledger/ledger_view.h"
+#include "cli/reader/commands.h"
 #include "cli/term/screen.h"
 
 struct check {
@@ -15,8 +16,9 @@ struct check {
 	int64_t found; /* the record whose hash that is, or -1 */
 };
 
-static void compare(void *context, json_t *record)
+static void compare(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	struct check *check = context;
 	autojson json_t *hash = check->expected ? hash_value(check->view.reader.chain.head) : NULL;
 
@@ -28,12 +30,12 @@ static int verify(struct check *check, const char *run, struct error *err)
 {
 	struct ledger_view *view = &check->view;
 
-	try(ledger_view_open(view, run, LEDGER_FOR_READ, err));
+	try(ledger_view_open(view, run, LEDGER_READ, err));
 
 	int64_t records = view->reader.chain.records;
 	if (view->reader.torn)
 		return fail(err, -EBADMSG, "record %" PRId64 " is cut short", records);
-	if (!view->end)
+	if (!view->end.map)
 		return fail(err, -ENODATA,
 			    "it is sound as far as record %" PRId64 ", but has no end: the run %s",
 			    records - 1,
@@ -51,14 +53,14 @@ static int verify(struct check *check, const char *run, struct error *err)
 	return 0;
 }
 
-int command_verify(json_t *options)
+int command_verify(struct options *options)
 {
 	static struct check check = { { compare, &check }, .found = -1 };
 	const struct chain *chain = &check.view.reader.chain;
 	struct screen screen;
 	struct error err;
 
-	check.expected = get_str(options, "head");
+	check.expected = get_str(options->map, "head");
 	if (check.expected && (strlen(check.expected) != HASH_HEX - 1 ||
 			       check.expected[strspn(check.expected, "0123456789abcdefABCDEF")])) {
 		log_line("--head takes the %d hex digits that the run printed", HASH_HEX - 1);
@@ -75,7 +77,7 @@ int command_verify(json_t *options)
 					get_str(report, "head"));
 
 	screen_init(&screen, STDOUT_FILENO);
-	if (get_bool(options, "json"))
+	if (options->json)
 		json_print(report);
 	else if (r == 0)
 		screen_lines(&screen, STYLE_GREEN, "", line);

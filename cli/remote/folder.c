@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/config/jail.h"
 #include "cli/config/policy/file.h"
 #include "cli/config/policy/preset.h"
 #include "cli/config/policy/rule.h"
@@ -142,28 +143,23 @@ int folder_prepare(const char *dir, struct error *err)
 
 int grant_set_policy(json_t *grant, json_t *policy, struct error *err)
 {
-	static const struct {
-		const char *option, *field;
-		int64_t unit;
-	} limits[] = { { "memory", "memory", 1 },
-		       { "processes", "processes", 1 },
-		       { "cpu-time", "cpu_seconds", 1000 },
-		       { "tmp-size", "tmp", 1 } };
 	autojson json_t *given = json_copy(json_object_get(policy, "jail"));
-	json_t *jail = map_of("read_only", get_bool(given, "read-only") ? json_true() : NULL);
+	json_t *jail = json_object();
 
 	map_put(grant, "jail", jail);
 	map_put(grant, "policy", json_incref(policy));
-	FOR_EACH(limit, limits) {
-		int64_t most = get_int(given, limit->option, 0);
+	FOR_JAIL_SETTINGS(setting) {
+		json_t *most =
+			setting->traits & JAIL_LIMIT ? json_object_get(given, setting->flag) : NULL;
 
-		map_put(jail, limit->field,
-			most > 0 ? val_int((most + limit->unit - 1) / limit->unit) : NULL);
-		json_object_del(given, limit->option);
+		if (!most)
+			continue;
+		if (!json_is_integer(most) || json_integer_value(most) > 0)
+			map_put(jail, setting->field.name, jail_setting_of_flag(setting, most));
+		json_object_del(given, setting->flag);
 	}
-	json_object_del(given, "read-only");
 	/* It limits nothing. */
-	json_object_del(given, "env");
+	json_object_del(given, OPTION(env));
 	if (json_object_size(given) > 0 || json_object_get(policy, "mcp"))
 		return fail(
 			err, -EINVAL,

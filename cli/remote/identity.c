@@ -105,13 +105,13 @@ int identity_store(const char *path, const char *name, const struct identity *id
 	return 0;
 }
 
-char *identity_path(json_t *options)
+char *identity_path(struct options *options)
 {
-	autofree char *beside = xasprintf("%s/user.key", get_str(options, "connect")),
+	autofree char *beside = xasprintf("%s/user.key", options->connect),
 		      *config = place_config();
 
-	if (get_str(options, "identity"))
-		return xstrdup(get_str(options, "identity"));
+	if (options->identity)
+		return xstrdup(options->identity);
 	return access(beside, R_OK) == 0 ? steal(beside)
 					 : xasprintf("%s/ezaf/identity.key", config);
 }

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "cli/config/options.h"
 #include "common/fail.h"
 #include "common/value.h"
 #include "proto/noise.h"
@@ -15,7 +16,7 @@ int identity_store(const char *path, const char *name, const struct identity *id
 /*
  * The one that --identity names, or the user's of a --connect folder, or that in the user's config.
  */
-char *identity_path(json_t *options);
+char *identity_path(struct options *options);
 
 json_t *key_to_hex(const uint8_t key[static NOISE_KEY]);
 bool key_from_hex(const char *hex, uint8_t key[static NOISE_KEY]);

@@ -1,5 +1,5 @@
 sources = files(
-  'address.c', 'folder.c', 'identity.c', 'mirror.c', 'remote.c', 'supervised.c', 'supervisor.c',
+  'address.c', 'checkout.c', 'folder.c', 'identity.c', 'mirror.c', 'remote.c', 'supervised.c', 'supervisor.c',
 )
 needs = [cli_ledger]
 cli_remote = declare_dependency(

@@ -98,7 +98,7 @@ static int sync_listed(struct remote *remote, const char *start, const char *don
 	return 0;
 }
 
-int mirror_sync(json_t *options, const char *start, struct error *err)
+int mirror_sync(struct options *options, const char *start, struct error *err)
 {
 	autoremote struct remote remote = { 0 };
 
@@ -106,7 +106,7 @@ int mirror_sync(json_t *options, const char *start, struct error *err)
 	return sync_listed(&remote, start, NULL, err);
 }
 
-int mirror_sync_run(json_t *options, const char *run, const char *path, struct error *err)
+int mirror_sync_run(struct options *options, const char *run, const char *path, struct error *err)
 {
 	autoremote struct remote remote = { 0 };
 

@@ -4,10 +4,11 @@
  */
 #pragma once
 
+#include "cli/config/options.h"
 #include "common/fail.h"
 #include "common/value.h"
 
 /* Brings both up to date for the runs whose ids start with `start`, and their delegates. */
-int mirror_sync(json_t *options, const char *start, struct error *err);
+int mirror_sync(struct options *options, const char *start, struct error *err);
 /* The same for one run, whose copy is at `path`, even if the router does not have it yet. */
-int mirror_sync_run(json_t *options, const char *run, const char *path, struct error *err);
+int mirror_sync_run(struct options *options, const char *run, const char *path, struct error *err);

@@ -4,8 +4,6 @@
 #include "cli/remote/identity.h"
 #include "common/process.h"
 
-#define HANDSHAKE_STACK (64 * KiB)
-
 static int on_message(void *context, const struct message *message, struct error *err)
 {
 	struct remote *remote = context;
@@ -21,11 +19,11 @@ static void on_closed(void *context, const char *reason)
 	error_set(&remote->failure, "%s", reason ?: "it hung up");
 }
 
-int remote_open(struct remote *remote, json_t *options, struct error *err)
+int remote_open(struct remote *remote, struct options *options, struct error *err)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 	autofree char *path = identity_path(options);
-	autoclose int fd = try(address_dial(get_str(options, "connect"), err));
+	autoclose int fd = try(address_dial(options->connect, err));
 
 	try(identity_load(path, &remote->identity, err));
 	remote->base = loop_new(false);
@@ -41,8 +39,6 @@ void remote_close(struct remote *remote)
 		event_base_free(remote->base);
 	json_decref(remote->reply);
 	sodium_memzero(remote, sizeof *remote);
-	/* An agent may be forked next. */
-	sodium_stackzero(HANDSHAKE_STACK);
 }
 
 int remote_ask(struct remote *remote, enum message_type type, json_t *body, struct error *err)
@@ -63,29 +59,30 @@ int remote_ask_handlers(struct remote *remote, struct error *err)
 	return remote_ask(remote, MSG_STATUS, map_of("brief", json_true()), err);
 }
 
-int remote_complete_options(json_t *options, json_t *given, bool wants_model, struct error *err)
+int remote_complete_options(struct options *options, bool wants_model, struct error *err)
 {
-	static const char *const services_own[] = { "key-file",   "key-fd",       "key-command",
-						    "base-url",   "ca-file",      "thinking",
-						    "max-tokens", "idle-timeout", "net-proxy" };
+	struct options given = options_read(options->given);
 	autoremote struct remote remote = { 0 };
 
-	if (!get_str(options, "connect"))
-		return get_str(given, "runner") || get_str(given, "identity")
+	if (!options->connect)
+		return given.runner || given.identity
 			       ? fail(err, -EINVAL,
 				      "--runner and --identity go only with --connect")
 			       : 0;
-	FOR_EACH(name, services_own) {
-		if (json_object_del(given, *name) == 0)
-			log_line("warning: --%s is the service's to set, and is not used", *name);
-		json_object_del(options, *name);
-	}
-	if (!wants_model || get_str(options, "model"))
+	FOR_FLAGS(flag, shared_flags)
+		if (flag->traits & OPTION_OF_SERVICE && json_object_del(given.map, flag->name) == 0)
+			log_line("warning: --%s is the service's to set, and is not used",
+				 flag->name);
+	options_drop(options, OPTION_OF_SERVICE);
+	if (!wants_model || options->model)
 		return 0;
 	try(remote_open(&remote, options, err));
 	try(remote_ask_handlers(&remote, err));
-	FOR_ITEMS(peer, json_object_get(remote.reply, "peers"))
-		if (!get_bool(peer, "draining"))
-			map_put(options, "model", get_ref(peer, "model"));
+	FOR_ITEMS(peer, status_message_read(remote.reply).peers) {
+		struct status_message handler = status_message_read(peer);
+
+		if (!handler.draining && handler.model)
+			options_set(options, model, val_str(handler.model));
+	}
 	return 0;
 }

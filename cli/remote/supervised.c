@@ -7,18 +7,16 @@
 
 #include "cli/base/places.h"
 #include "cli/base/sibling.h"
+#include "cli/config/model.h"
 #include "cli/config/options.h"
 #include "cli/config/policy/choose.h"
 #include "cli/config/policy/file.h"
 #include "cli/ledger/saved.h"
 #include "cli/remote/address.h"
+#include "cli/remote/checkout.h"
 #include "cli/remote/folder.h"
 #include "cli/remote/identity.h"
 #include "cli/remote/supervisor.h"
-#include "cli/session/net.h"
-#include "cli/stage/checkout_server.h"
-#include "cli/stage/gate.h"
-#include "cli/surfaces/wrap/home.h"
 #include "common/io.h"
 
 #define KEY_MAX (64 * KiB)
@@ -37,7 +35,7 @@ static int add_root(json_t *roots, const char *path, struct error *err)
 
 static int add_given_roots(const struct supervisor *supervisor, json_t *roots, struct error *err)
 {
-	FOR_ITEMS(root, json_object_get(supervisor->options, "root"))
+	FOR_ITEMS(root, supervisor->settings.root)
 		try(add_root(roots, json_string_value(root), err));
 	return 0;
 }
@@ -47,24 +45,26 @@ static int add_given_roots(const struct supervisor *supervisor, json_t *roots, s
  */
 static int admit_own_user(const struct supervisor *supervisor, json_t *grant, struct error *err)
 {
-	autofree char *stages = store_place(NULL), *homes = home_place();
+	autofree char *stages = place_stage(NULL), *homes = place_homes();
 	const char *const own[] = { stages, homes };
-	json_t *roots = json_object_get(grant, "roots"),
-	       *given = json_object_get(supervisor->options, OPTION_GIVEN);
-	autojson json_t *options = json_copy(given);
+	json_t *roots = json_object_get(grant, "roots");
+	autojson json_t *copy = json_copy(supervisor->options->given);
+	struct options given = options_read(supervisor->options->given),
+		       options = options_read(copy);
 	struct error unused;
 
-	try(add_root(roots, get_str(given, "workspace") ?: ".", err));
+	try(add_root(roots, given.workspace ?: ".", err));
 	try(add_given_roots(supervisor, roots, err));
 	add_root(roots, "/proc/self/exe", &unused);
 	FOR_EACH(path, own)
 		if (make_dirs(*path, 0700) == 0)
 			add_root(roots, *path, &unused);
 	/* Read again, for a reload. */
-	try(policy_choose(options, given, err));
+	options_set(&options, given, json_incref(given.map));
+	try(policy_choose(&options, err));
 
-	json_t *policy = json_object_get(options, OPTION_POLICY);
-	return get_str(given, "policy") || json_object_get(policy, "budget")
+	json_t *policy = options.chosen_policy;
+	return given.policy || json_object_get(policy, "budget")
 		       ? grant_set_policy(grant, policy, err)
 		       : 0;
 }
@@ -73,7 +73,7 @@ int supervisor_read_grants(struct supervisor *supervisor, struct error *err)
 {
 	autojson json_t *grants = json_array();
 
-	try(folder_read_grants(supervisor->dir, grants, err));
+	try(folder_read_grants(supervisor->settings.dir, grants, err));
 	FOR_ITEMS(grant, grants)
 		if (streq(get_str(grant, "name"), OWN_USER) && json_object_get(grant, "roots") &&
 		    supervisor->supervised[PART_RUNNER].wanted)
@@ -91,8 +91,8 @@ int supervisor_find_key(struct supervisor *supervisor, struct error *err)
 	try(model_choose(&model, supervisor->options, err));
 
 	autoclose int key = model.key;
-	if (key < 0 || (fstat(key, &info) == 0 && S_ISREG(info.st_mode) &&
-			!json_object_get(supervisor->options, "key-fd")))
+	if (key < 0 ||
+	    (fstat(key, &info) == 0 && S_ISREG(info.st_mode) && supervisor->options->key_fd < 0))
 		return 0;
 	supervisor->key = memfd_create("key", MFD_CLOEXEC);
 	if (S_ISREG(info.st_mode))
@@ -129,7 +129,7 @@ static int prepare_adapter(struct supervisor *supervisor, json_t *flags, json_t 
 static int prepare_checkout(struct supervisor *supervisor, json_t *flags, json_t *roots,
 			    struct error *err)
 {
-	const char *given = get_str(supervisor->options, "checkout");
+	const char *given = supervisor->settings.checkout;
 	autofree char *folder = xasprintf("%s/.", given),
 		      *checkout = *given ? xrealpath(folder) : NULL;
 	autofree char *state = place_state(), *copies = xasprintf("%s/checkouts", state);
@@ -137,7 +137,7 @@ static int prepare_checkout(struct supervisor *supervisor, json_t *flags, json_t
 
 	if (!checkout)
 		return fail(err, -EINVAL, "\"%s\" is no folder. Check --checkout", given);
-	if (gate_check_workspace(checkout, err) < 0)
+	if (place_check_workspace(checkout, err) < 0)
 		return -EINVAL;
 	if (make_dirs(copies, 0700) < 0)
 		return fail(err, -errno, "cannot make %s: %m. Set XDG_STATE_HOME", copies);
@@ -157,16 +157,16 @@ static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *
 {
 	autofree char *state = place_state(), *config = place_config(),
 		      *settings = xasprintf("%s/ezaf", config);
-	const char *const privates[] = { supervisor->dir,
+	const char *const privates[] = { supervisor->settings.dir,
 					 supervisor->ledgers,
-					 get_str(supervisor->options, "identity"),
-					 get_str(supervisor->options, "key-file"),
+					 supervisor->options->identity,
+					 supervisor->options->key_file,
 					 getenv("CREDENTIALS_DIRECTORY"),
 					 state,
 					 settings };
 	autojson json_t *roots = json_array();
 
-	if (get_str(supervisor->options, "checkout"))
+	if (supervisor->settings.checkout)
 		*checkout_server = try(prepare_checkout(supervisor, flags, roots, err));
 	try(add_given_roots(supervisor, roots, err));
 	FOR_ITEMS(grant, supervisor->grants)
@@ -182,7 +182,7 @@ static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *
 
 		list_add(flags, real ? val_printf("--private=%s", real) : NULL);
 	}
-	FOR_ITEMS(layer, json_object_get(supervisor->options, "require"))
+	FOR_ITEMS(layer, supervisor->options->require)
 		list_add(flags, val_printf("--require=%s", json_string_value(layer)));
 	list_add(flags, val_printf("--home=%s", place_home()));
 	list_add(flags, val_printf("--path=%s", getenv("PATH") ?: ""));
@@ -192,17 +192,17 @@ static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *
 static int prepare_fetcher(struct supervisor *supervisor, json_t *flags, json_t *env, int *unused,
 			   struct error *err)
 {
-	return net_fetcher_flags(supervisor->options, flags, err);
+	return fetcher_add_flags(supervisor->options, flags, err);
 }
 
 /* With --only and one part, --identity is that part's. */
 static int pipe_identity(struct supervisor *supervisor, enum part part, const char *usual_name,
 			 struct error *err)
 {
-	autofree char *usual = xasprintf("%s/%s.key", supervisor->dir ?: ".", usual_name);
+	autofree char *usual = xasprintf("%s/%s.key", supervisor->settings.dir ?: ".", usual_name);
 	struct identity identity;
 
-	try(identity_load(get_str(supervisor->options, "identity") ?: usual, &identity, err));
+	try(identity_load(supervisor->options->identity ?: usual, &identity, err));
 
 	int fd = identity_pipe(&identity, &supervisor->supervised[part].pipe, err);
 	sodium_memzero(&identity, sizeof identity);
@@ -232,9 +232,10 @@ int supervisor_start_handler(struct supervisor *supervisor, enum part part, stru
 	autoclose int identity = try(pipe_identity(
 		supervisor, part, peer_kind_find(part_names[part], err)->usual_name, err));
 	autoclose int router =
-		try(address_dial(get_str(supervisor->options, "router") ?: supervisor->dir, err));
-	return spawn_sibling(peer_kind_find(handlers[part].role, err)->program, flags, env,
-			     STDERR_FILENO, (int[]){ router, identity, third }, third >= 0 ? 3 : 2,
+		try(address_dial(supervisor->settings.router ?: supervisor->settings.dir, err));
+	return spawn_sibling(&(struct sibling){ peer_kind_find(handlers[part].role, err)->program,
+						flags, env, (int[]){ router, identity, third },
+						third >= 0 ? 3 : 2 },
 			     err);
 }
 
@@ -248,13 +249,13 @@ int supervisor_start_router(struct supervisor *supervisor, int socket, struct er
 			FIRST_FD),
 		val_printf("--identity-fd=%d", FIRST_FD + 1),
 		val_printf("--ledger-dir=%s", supervisor->ledgers),
-		val_printf("--drain=%lldms",
-			   (long long)get_int(supervisor->options, "drain", DRAIN_MS)));
+		val_printf("--drain=%lldms", (long long)supervisor->settings.drain_ms));
 
 	for (size_t i = 0; i < supervisor->listener_count; i++) {
 		fds[2 + i] = supervisor->listeners[i];
 		list_add(flags, val_printf("--listen-fd=%zu", FIRST_FD + 2 + i));
 	}
-	return spawn_sibling("ezaf-router", flags, NULL, STDERR_FILENO, fds,
-			     2 + supervisor->listener_count, err);
+	return spawn_sibling(&(struct sibling){ "ezaf-router", flags, NULL, fds,
+						2 + supervisor->listener_count },
+			     err);
 }

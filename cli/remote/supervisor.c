@@ -1,6 +1,3 @@
-/* `ezaf up`: see supervisor.h. */
-#include "cli/commands/command.h"
-
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -42,15 +39,16 @@ static void notify(const char *state)
 
 static void become_ready(struct supervisor *supervisor)
 {
-	json_t *first = json_array_get(json_object_get(supervisor->options, "listen"), 0);
+	json_t *first = json_array_get(supervisor->settings.listen, 0);
 
 	if (steal_as(supervisor->ready, true))
 		return;
 	notify("READY=1");
 	if (supervisor->supervised[PART_ROUTER].wanted)
 		log_line("ready. Clients take --connect %s",
-			 first && access(supervisor->dir, W_OK) < 0 ? json_string_value(first)
-								    : supervisor->dir);
+			 first && access(supervisor->settings.dir, W_OK) < 0
+				 ? json_string_value(first)
+				 : supervisor->settings.dir);
 }
 
 static int on_status(void *context, const struct message *message, struct error *err)
@@ -203,9 +201,8 @@ static void on_overdue(evutil_socket_t fd, short what, void *context)
 static void on_stop(evutil_socket_t signal, short what, void *context)
 {
 	struct supervisor *supervisor = context;
-	int64_t ms = GRACE_MS + (steal_as(supervisor->stopping, true)
-					 ? 0
-					 : get_int(supervisor->options, "drain", DRAIN_MS));
+	int64_t ms = GRACE_MS +
+		     (steal_as(supervisor->stopping, true) ? 0 : supervisor->settings.drain_ms);
 
 	notify("STOPPING=1");
 	while (supervisor->listener_count > 0)
@@ -221,7 +218,7 @@ static void on_stop(evutil_socket_t signal, short what, void *context)
 
 static int choose_parts(struct supervisor *supervisor, struct error *err)
 {
-	json_t *only = json_object_get(supervisor->options, "only");
+	json_t *only = supervisor->settings.only;
 
 	FOR_ITEMS(name, only)
 		if (!in_list(json_string_value(name), part_names))
@@ -236,21 +233,21 @@ static int choose_parts(struct supervisor *supervisor, struct error *err)
 					      .retry = evtimer_new(supervisor->base, on_retry,
 								   child) };
 	}
-	if (get_str(supervisor->options, "identity") && json_array_size(only) != 1)
+	if (supervisor->options->identity && json_array_size(only) != 1)
 		return fail(err, -EINVAL, "--identity goes with one --only PART");
 	/* Its checkout server is a fork of this process, which must never have held a key. */
-	if (get_str(supervisor->options, "checkout") &&
+	if (supervisor->settings.checkout &&
 	    (json_array_size(only) != 1 || !supervisor->supervised[PART_RUNNER].wanted ||
-	     json_object_get(supervisor->options, "root")))
+	     supervisor->settings.root))
 		return fail(err, -EINVAL, "--checkout goes with --only runner, in place of --root");
-	if (!supervisor->dir &&
-	    (supervisor->supervised[PART_ROUTER].wanted ||
-	     !get_str(supervisor->options, "identity") || !get_str(supervisor->options, "router")))
+	if (!supervisor->settings.dir &&
+	    (supervisor->supervised[PART_ROUTER].wanted || !supervisor->options->identity ||
+	     !supervisor->settings.router))
 		return fail(
 			err, -EINVAL,
 			"name the services' folder, with --dir DIR. A handler by itself can do with --router and --identity");
 	if (!only)
-		try(folder_prepare(supervisor->dir, err));
+		try(folder_prepare(supervisor->settings.dir, err));
 
 	int r = supervisor->supervised[PART_ADAPTER].wanted ? supervisor_find_key(supervisor, err)
 							    : 0;
@@ -264,13 +261,12 @@ static int choose_parts(struct supervisor *supervisor, struct error *err)
 /* A folder that cannot be written, such as one under /etc, gets no socket. */
 static int open_router(struct supervisor *supervisor, struct error *err)
 {
-	autofree char *usual = xasprintf("%s/ledgers", supervisor->dir);
-	autojson json_t *addresses =
-		json_copy(json_object_get(supervisor->options, "listen")) ?: json_array();
-	const char *ledgers = get_str(supervisor->options, "ledgers") ?: usual;
+	autofree char *usual = xasprintf("%s/ledgers", supervisor->settings.dir);
+	autojson json_t *addresses = json_copy(supervisor->settings.listen) ?: json_array();
+	const char *ledgers = supervisor->settings.ledgers ?: usual;
 
-	if (json_array_size(addresses) == 0 || access(supervisor->dir, W_OK) == 0)
-		list_add(addresses, val_str(supervisor->dir));
+	if (json_array_size(addresses) == 0 || access(supervisor->settings.dir, W_OK) == 0)
+		list_add(addresses, val_str(supervisor->settings.dir));
 	if (json_array_size(addresses) > LISTENERS_MAX)
 		return fail(err, -EINVAL, "a router listens in up to %d places", LISTENERS_MAX);
 	if (make_dirs(ledgers, 0700) < 0 || !(supervisor->ledgers = xrealpath(ledgers)))
@@ -316,20 +312,15 @@ static int begin(struct supervisor *supervisor, struct error *err)
 	return 0;
 }
 
-int command_up(json_t *options)
+int supervisor_run(struct options *options, const struct service_settings *settings,
+		   struct error *err)
 {
 	static struct supervisor supervisor;
-	struct error err;
 
-	supervisor = (struct supervisor){ options, get_str(options, "dir"), .base = loop_new(false),
+	supervisor = (struct supervisor){ options, *settings, .base = loop_new(false),
 					  .children = json_array(), .key = -1 };
 	identity_generate(&supervisor.identity);
-
-	int r = begin(&supervisor, &err);
-	if (r < 0) {
-		log_line("%s", err.text);
-		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-	}
+	try(begin(&supervisor, err));
 	event_base_dispatch(supervisor.base);
-	return EXIT_DONE;
+	return 0;
 }

@@ -29,17 +29,17 @@ static bool holds_a_key(const char *value)
 	return false;
 }
 
-static bool is_kept(const char *name, json_t *options)
+static bool is_kept(const char *name, struct options *options)
 {
 	return in_list(name, kept_variables) || model_takes_variable(name) ||
 	       jail_takes_variable(options, name);
 }
 
 /* So that no file is read twice: a policy may come from a pipe. */
-static char *pass_options_on(json_t *options)
+static char *pass_options_on(struct options *options)
 {
 	struct error err;
-	int fd = memfd_value_write(options, &err);
+	int fd = memfd_value_write(options->map, &err);
 
 	if (fd < 0)
 		die("cannot pass the options and the policy on: %s", err.text);
@@ -62,7 +62,7 @@ json_t *clean_env_options(void)
 	return options;
 }
 
-void clean_env_restart(json_t *options, bool wants_model, char **argv)
+void clean_env_restart(struct options *options, bool wants_model, char **argv)
 {
 	size_t count = 0, kept = 0;
 	bool any = wants_model && model_uses_key_command(options);
@@ -71,7 +71,7 @@ void clean_env_restart(json_t *options, bool wants_model, char **argv)
 		any |= getenv(*name) != NULL;
 	if (!any)
 		return;
-	FOR_ITEMS(item, json_object_get(options, "env")) {
+	FOR_ITEMS(item, options->env) {
 		const char *given = json_string_value(item);
 
 		if (holds_a_key(given) || holds_a_key(getenv(given) ?: "")) {

@@ -1,6 +1,7 @@
 /* How `ezaf` gets rid of the keys in its environment. */
 #pragma once
 
+#include "cli/config/options.h"
 #include "common/value.h"
 
 /*
@@ -8,6 +9,6 @@
  * into a pipe and starts `ezaf` again with a clean environment. An environment cannot be wiped any
  * other way.
  */
-void clean_env_restart(json_t *options, bool wants_model, char **argv);
+void clean_env_restart(struct options *options, bool wants_model, char **argv);
 /* In that second `ezaf`, the options as the first had worked them out. Otherwise NULL. */
 json_t *clean_env_options(void);

@@ -3,24 +3,19 @@
 #include <unistd.h>
 
 #include "cli/config/approvals.h"
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/term/describe.h"
 #include "common/text.h"
 
 #define GLANCE_LINES 10
 #define GLANCE_BYTES 600
 
-const char *const consent_scopes[] = { "once", "run", "project", NULL };
-
-int consent_check_options(json_t *options, struct error *err)
+int consent_check_options(struct options *options, struct error *err)
 {
-	const char *on_ask = get_str(options, "on-ask"), *scope = get_str(options, "scope");
+	const char *on_ask = options->on_ask;
 
 	if (on_ask && !streq(on_ask, "deny") && !streq(on_ask, "park"))
 		return fail(err, -EINVAL, "--on-ask takes deny or park, not \"%.64s\"", on_ask);
-	if (scope && !in_list(scope, consent_scopes))
-		return fail(err, -EINVAL, "--scope takes once, run or project, not \"%.64s\"",
-			    scope);
 	return 0;
 }
 
@@ -187,10 +182,10 @@ static bool ask_on_terminal(struct session *session, json_t *question)
 	consent->question = json_incref(question);
 	if (session->ops->asking)
 		session->ops->asking(session->context, true);
-	describe_whole_request(&text, question);
+	describe_whole_request(&text, (struct ask_message[]){ ask_message_read(question) });
 	if (streq(get_str(question, "effect"), "artifact.release"))
-		stage_describe(session, get_str(question, "id"), json_object_get(question, "args"),
-			       &text);
+		workspace_describe_release(session, get_str(question, "id"),
+					   json_object_get(question, "args"), &text);
 	screen_lines(&consent->terminal.screen, STYLE_YELLOW, "",
 		     is_query(question) ? "The agent asks:" : "This needs your approval:");
 	screen_lines(&consent->terminal.screen, STYLE_BOLD, "  ? ", text.data);
@@ -201,7 +196,7 @@ static bool ask_on_terminal(struct session *session, json_t *question)
 
 static bool ask_now(struct session *session, json_t *question)
 {
-	if (get_str(session->options, "on-ask") || session->over)
+	if (session->options->on_ask || session->over)
 		return false;
 	if (!session->consent.put)
 		return ask_on_terminal(session, question);
@@ -233,13 +228,14 @@ static bool use_recorded(struct session *session, json_t *question)
 
 static void put_to_user(struct session *session, json_t *question)
 {
-	bool parks = streq(get_str(session->options, "on-ask"), "park");
+	bool parks = streq(session->options->on_ask, "park");
 	autobuf struct buf what = { 0 };
 
 	if (session->ending ? !session->parked : ask_now(session, question))
 		return;
 	if (parks && streq(get_str(question, "run"), session->run)) {
-		describe_request(&what, question);
+		describe_request(&what, get_str(question, "effect"),
+				 json_object_get(question, "args"));
 		log_line("waiting for you: %s%s", what.data,
 			 streq(get_str(question, "effect"), "artifact.release")
 				 ? " (`ezaf diff` shows what that would apply)"
@@ -286,7 +282,7 @@ void consent_on_ask(struct session *session, const struct message *message)
 		approve(session, question, "project");
 	else if (list_has(consent->granted, subject))
 		approve(session, question, "run");
-	else if (get_bool(session->options, "yes"))
+	else if (session->options->yes)
 		approve(session, question, "yes");
 	else
 		put_to_user(session, question);
@@ -298,7 +294,7 @@ void consent_on_request(struct session *session, const struct message *message)
 
 	if (streq(get_str(question, "effect"), "artifact.release"))
 		reply(session, question, MSG_RESULT,
-		      stage_release(session, message->id, json_object_get(question, "args")));
+		      workspace_release(session, message->id, json_object_get(question, "args")));
 	else if (!use_recorded(session, question))
 		put_to_user(session, question);
 }

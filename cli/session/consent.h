@@ -1,6 +1,7 @@
 /* The user's say in a run: approvals, answers to the agent's questions, and releases. */
 #pragma once
 
+#include "cli/config/options.h"
 #include "cli/term/terminal.h"
 #include "proto/message.h"
 
@@ -14,10 +15,7 @@ struct consent {
 	void (*put)(void *context, json_t *question);
 };
 
-/* Ends with NULL. */
-extern const char *const consent_scopes[];
-
-int consent_check_options(json_t *options, struct error *err);
+int consent_check_options(struct options *options, struct error *err);
 void consent_on_ask(struct session *session, const struct message *message);
 /* For the effects that the user serves. */
 void consent_on_request(struct session *session, const struct message *message);

@@ -4,10 +4,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/signals.h"
-#include "cli/commands/command.h"
 #include "cli/config/options.h"
-#include "cli/confined/agent/driver.h"
 #include "cli/session/summary.h"
 #include "common/io.h"
 #include "common/text.h"
@@ -37,7 +36,7 @@ static void on_record(void *context, json_t *record)
 {
 	struct conversation *conversation = context;
 
-	display_record(&conversation->display, record);
+	display_record(&conversation->display, (struct record[]){ record_read(record) });
 	stop_if_unread(conversation);
 }
 
@@ -63,8 +62,9 @@ static void on_asking(void *context, bool asking)
 	display_break(&conversation->display);
 }
 
-int conversation_open(struct conversation *conversation, json_t *options, struct model *model,
-		      const char *task, struct ledger_view *resumes, bool turn_follows)
+int conversation_open(struct conversation *conversation, struct options *options,
+		      struct model *model, const char *task, struct ledger_view *resumes,
+		      bool turn_follows)
 {
 	static const struct session_ops ops = { on_output, on_record, .signal = on_signal,
 						.asking = on_asking };
@@ -74,7 +74,7 @@ int conversation_open(struct conversation *conversation, json_t *options, struct
 						    .ops = &ops, .context = conversation,
 						    .resumes = resumes,
 						    .turn_follows = turn_follows } };
-	display_init(&conversation->display, get_bool(options, "json"));
+	display_init(&conversation->display, options->json);
 	return session_open(&conversation->session);
 }
 
@@ -118,11 +118,18 @@ static void take_turn(struct conversation *conversation, const char *text)
 		log_line("%s", get_str(conversation->session.yield, "reason"));
 }
 
+static bool is_over(void *context)
+{
+	const struct session *session = context;
+
+	return session->over || session->ending;
+}
+
 static void converse(struct conversation *conversation, const char *task)
 {
 	struct session *session = &conversation->session;
 
-	conversation->prompt = prompt_new(session);
+	conversation->prompt = prompt_new(session->base, is_over, session);
 	display_note(&conversation->display, STYLE_DIM,
 		     "%s in %s. Ctrl-C interrupts it; Ctrl-D ends the run.", session->model->name,
 		     session->workspace);
@@ -135,9 +142,9 @@ static void converse(struct conversation *conversation, const char *task)
 }
 
 /* Leaves `task` empty if none is given and none is needed. */
-static int read_task(json_t *options, bool optional, struct buf *task, struct error *err)
+static int read_task(struct options *options, bool optional, struct buf *task, struct error *err)
 {
-	const char *file = get_str(options, "task-file"), *first = options_operand(options, 0);
+	const char *file = options->task_file, *first = options_operand(options, 0);
 
 	if (file && first)
 		return fail(err, -EINVAL,
@@ -145,7 +152,7 @@ static int read_task(json_t *options, bool optional, struct buf *task, struct er
 	if (!file && !first && optional)
 		return 0;
 	if (first && !streq(first, "-")) {
-		FOR_ITEMS(word, json_object_get(options, "operands"))
+		FOR_ITEMS(word, options->operands)
 			buf_printf(task, "%s%s", word_at > 0 ? " " : "", json_string_value(word));
 	} else if (read_input(streq(file, "-") ? NULL : file, TASK_MAX, task, err) < 0) {
 		return fail_while(err, -EINVAL, "cannot use the task");
@@ -165,37 +172,30 @@ static int read_task(json_t *options, bool optional, struct buf *task, struct er
 	return 0;
 }
 
-int conversation_run(json_t *options, struct ledger_view *resumes)
+int conversation_run(struct options *options, struct ledger_view *resumes)
 {
 	static struct conversation conversation;
 	static struct model model;
-	bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
-			   !get_bool(options, "once") && !get_bool(options, "json");
+	bool interactive =
+		isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !options->once && !options->json;
 	autobuf struct buf task = { 0 };
 	struct error err;
 
 	if (model_choose(&model, options, &err) < 0 ||
-	    read_task(options, interactive || (resumes && !get_bool(options, "continue")), &task,
-		      &err) < 0) {
+	    read_task(options, interactive || (resumes && !options->continues), &task, &err) < 0) {
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
 	/* It was cut off before its first turn was recorded. */
-	if (resumes && !task.data && get_int(resumes->usage.totals, "messages", 0) == 0 &&
-	    get_str(resumes->header, "task"))
-		buf_puts(&task, get_str(resumes->header, "task"));
+	if (resumes && !task.data && resumes->usage.totals.messages == 0 &&
+	    json_string_value(resumes->header.task.value))
+		buf_puts(&task, json_string_value(resumes->header.task.value));
 
-	bool turn_follows = !resumes || task.data || get_bool(options, "continue");
+	bool turn_follows = !resumes || task.data || options->continues;
 	if (conversation_open(&conversation, options, &model, task.data, resumes, turn_follows) < 0)
 		return conversation_end(&conversation, false);
 	if (interactive)
 		converse(&conversation, task.data);
 	return conversation_end(&conversation,
 				interactive || conversation_turn(&conversation, task.data));
-}
-
-int command_run(json_t *options)
-{
-	return get_bool(options, "continue") ? command_resume(options)
-					     : conversation_run(options, NULL);
 }

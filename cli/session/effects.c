@@ -1,10 +1,10 @@
-/* `ezaf effects`: the user's half. The caller's lines are read by a confined child, in bridge.c. */
-#include "cli/commands/command.h"
-#include "cli/confined/effects/bridge.h"
+#include "cli/session/effects.h"
+#include "cli/base/exit_code.h"
 #include "cli/session/summary.h"
 
-int effects_run(json_t *options, struct ledger_view *resumes)
+int effects_run(struct options *options, struct ledger_view *resumes)
 {
+	static const struct agent_program bridge_program = { "effects", .has_stdio = true };
 	static const struct session_ops ops = { .record = report_record };
 	static struct session session;
 	static struct model model;
@@ -29,9 +29,4 @@ int effects_run(json_t *options, struct ledger_view *resumes)
 		log_line("%s", get_str(yield, "reason"));
 	session_end(&session, done ? "done" : "failed", get_str(yield, "reason"));
 	return report_end(&session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
-}
-
-int command_effects(json_t *options)
-{
-	return effects_run(options, NULL);
 }

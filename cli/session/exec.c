@@ -1,37 +1,41 @@
-/* `ezaf exec`: one command in a jail. */
-#include "cli/commands/command.h"
-#include "cli/config/options.h"
-#include "cli/session/foreground.h"
+#include "cli/session/exec.h"
+
+#include "cli/base/exit_code.h"
 #include "cli/session/net.h"
 #include "cli/session/summary.h"
 
 /* A one-off command should not wait for a large workspace to be searched for changes. */
 #define SURVEY_ENTRIES 2000
 
-int exec_run(json_t *options, struct ledger_view *resumes, json_t *args)
+static int finish(struct session *session, int code)
 {
-	static struct foreground exec;
-	struct session *session = &exec.session;
-	int code = EXIT_OWN_FAILURE;
-
-	*session =
-		(struct session){ options, "exec", .survey = SURVEY_ENTRIES, .resumes = resumes };
-	foreground_init(&exec, args ? json_boolean(get_bool(args, "pty"))
-				    : json_object_get(options, "pty"));
-	if (session_open(session) == 0)
-		code = foreground_run(
-			&exec, json_incref(args)
-				       ?: foreground_args(&exec, get_ref(options, "operands"),
-							  net_proxy_env(session)));
 	session_end(session, code == 0 ? "done" : "failed", NULL);
 	return report_end(session, false, code, EXIT_OWN_FAILURE);
 }
 
-int command_exec(json_t *options)
+int exec_run(struct options *options, json_t *pty, int64_t timeout_ms)
 {
-	if (!options_operand(options, 0)) {
-		log_line("name the command to run, as in: ezaf exec -- make test");
-		return EXIT_USAGE;
-	}
-	return exec_run(options, NULL, NULL);
+	static struct foreground exec;
+
+	exec.session = (struct session){ options, "exec", .survey = SURVEY_ENTRIES };
+	foreground_init(&exec, pty);
+	if (session_open(&exec.session) < 0)
+		return finish(&exec.session, EXIT_OWN_FAILURE);
+
+	json_t *args = foreground_args(&exec, json_incref(options->operands),
+				       net_proxy_env(&exec.session));
+	map_put(args, "timeout_ms", timeout_ms > 0 ? val_int(timeout_ms) : NULL);
+	return finish(&exec.session, foreground_run(&exec, args));
+}
+
+int exec_resume(struct options *options, struct ledger_view *resumes, json_t *args)
+{
+	static struct foreground exec;
+
+	exec.session =
+		(struct session){ options, "exec", .survey = SURVEY_ENTRIES, .resumes = resumes };
+	foreground_init(&exec, json_boolean(shell_args_read(args).pty));
+	return finish(&exec.session, session_open(&exec.session) < 0
+					     ? EXIT_OWN_FAILURE
+					     : foreground_run(&exec, json_incref(args)));
 }

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/signals.h"
-#include "cli/commands/command.h"
 #include "cli/session/summary.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -173,8 +173,7 @@ void foreground_init(struct foreground *foreground, json_t *pty)
 json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_t *env)
 {
 	autofree char *here = unless_starved(getcwd(NULL, 0));
-	json_t *args = map_of("argv", argv, "stdin", json_boolean(!foreground->input_ended),
-			      "timeout_ms", get_ref(foreground->session.options, "timeout"));
+	json_t *args = map_of("argv", argv, "stdin", json_boolean(!foreground->input_ended));
 
 	if (here && !streq(here, foreground->session.workspace) &&
 	    path_within(here, foreground->session.workspace))
@@ -187,19 +186,6 @@ json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_
 	}
 	map_put(args, "env", env);
 	return args;
-}
-
-int exit_code_of_result(json_t *result)
-{
-	const char *status = get_str(result, "status");
-
-	if (streq(status, "ok"))
-		return (int)(get_int(json_object_get(result, "value"), "exit_code",
-				     EXIT_OWN_FAILURE) &
-			     0xff);
-	return streq(status, "timeout")  ? EXIT_TIMEOUT
-	       : streq(status, "denied") ? EXIT_DENIED
-					 : EXIT_OWN_FAILURE;
 }
 
 static int conclude(const struct foreground *foreground, json_t *result)

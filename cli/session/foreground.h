@@ -24,5 +24,3 @@ void foreground_init(struct foreground *foreground, json_t *pty);
 json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_t *env);
 /* Takes `args` over, and returns the exit code for `ezaf`. */
 int foreground_run(struct foreground *foreground, json_t *args);
-/* As `ezaf exec` exits for a result of shell.run. */
-int exit_code_of_result(json_t *result);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "cli/base/sibling.h"
-#include "cli/confined/peer.h"
 #include "cli/remote/address.h"
 #include "cli/remote/folder.h"
 #include "cli/remote/identity.h"
@@ -19,6 +18,8 @@
 
 #define ROUTER_FDS_MAX 8
 #define PATIENCE_MS 3000
+
+const struct agent_program driver_program = { "agent", .folds = true };
 
 /* The router's ends of the sockets, and its flags that describe them. */
 struct wiring {
@@ -53,11 +54,9 @@ static int wire(struct wiring *wiring, const char *role, const char *name, json_
 	return ends[1];
 }
 
-static int spawn(struct launch *launch, const char *program, json_t *flags, json_t *env,
-		 const int *fds, size_t count, struct error *err)
+static int spawn(struct launch *launch, const struct sibling *sibling, struct error *err)
 {
-	launch->children[launch->count] =
-		try(spawn_sibling(program, flags, env, STDERR_FILENO, fds, count, err));
+	launch->children[launch->count] = try(spawn_sibling(sibling, err));
 	launch->count++;
 	return 0;
 }
@@ -72,7 +71,9 @@ static int start_handler(struct launch *launch, struct wiring *wiring, const cha
 
 	list_add(flags, val_printf("--router-fd=%d", FIRST_FD));
 	list_add(flags, extra >= 0 ? val_printf("--%s=%d", flag, FIRST_FD + 1) : NULL);
-	return spawn(launch, kind->program, flags, env, (int[]){ end, extra }, extra >= 0 ? 2 : 1,
+	return spawn(launch,
+		     &(struct sibling){ kind->program, flags, env, (int[]){ end, extra },
+					extra >= 0 ? 2 : 1 },
 		     err);
 }
 
@@ -97,32 +98,37 @@ static int start_handlers(struct launch *launch, struct wiring *wiring, struct e
 	return 0;
 }
 
-static void become_child(const struct child *child, const char *name, int end, int identity)
+/* It stays in the terminal's group, which it may read from; `ezaf` answers the keys. */
+static int spawn_agent(struct launch *launch, const struct child *child, const char *name,
+		       int router, int identity, struct error *err)
 {
-	const struct agent_program *agent = child->program;
-	autofree char *title = xasprintf("ezaf-%s", name);
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int fds[AGENT_FD + 1 + CHILD_FDS_MAX + 1] = { agent->has_stdio ? STDIN_FILENO : null,
-						      agent->has_stdio ? STDOUT_FILENO : null,
-						      STDERR_FILENO, end };
+	const struct agent_program *program = child->program;
+	autoclose int settings =
+		program->takes_settings ? try(memfd_value_write(child->settings, err)) : -1;
+	autoclose int control = child->control ?: -1;
+	const struct {
+		const char *flag;
+		int fd;
+	} given[] = { { "router", router },
+		      { "identity", identity },
+		      { "settings", settings },
+		      { "control", control } };
+	autojson json_t *flags = list_of(val_printf("--role=%s", program->role),
+					 val_printf("--title=ezaf-%s", name));
+	int fds[ARRAY_SIZE(given)], stdio[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
+	struct sibling agent = { "ezaf-agent",        flags,
+				 .fds = fds,          .stdio = program->has_stdio ? stdio : NULL,
+				 .on_terminal = true, .deaf = true };
 
-	/* It stays in the terminal's group, which it may read from; `ezaf` answers the keys. */
-	signal(SIGINT, SIG_IGN);
-	signal(SIGQUIT, SIG_IGN);
-	signal(SIGHUP, SIG_IGN);
-	signal(SIGTERM, SIG_IGN);
-	prctl(PR_SET_NAME, title);
-	memcpy(fds + AGENT_FD + 1, child->fds, sizeof child->fds);
-	fds[AGENT_FD + 1 + child->count] = identity;
-	agent_identity_fd = identity < 0 ? -1 : AGENT_FD + 1 + (int)child->count;
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || chdir("/") < 0 ||
-	    arrange_fds(fds, AGENT_FD + 1 + child->count + 1) < 0)
-		die("cannot start the %s: %m", name);
-	agent->main(child->context);
-	_exit(0);
+	FOR_EACH(each, given) {
+		if (each->fd < 0)
+			continue;
+		list_add(flags, val_printf("--%s-fd=%zu", each->flag, FIRST_FD + agent.count));
+		fds[agent.count++] = each->fd;
+	}
+	return spawn(launch, &agent, err);
 }
 
-/* Forked before the session has the user's identity, of which no earlier use leaves a trace. */
 static int start_child(struct launch *launch, struct wiring *wiring, const struct child *child,
 		       const char *name, json_t *effects, struct error *err)
 {
@@ -141,13 +147,7 @@ static int start_child(struct launch *launch, struct wiring *wiring, const struc
 		*guest = (struct guest){ name, get_ref(grant, "effects") };
 		identity = try(identity_pipe(NULL, &guest->pipe, err));
 	}
-	pid_t pid = fork();
-	if (pid < 0)
-		return fail(err, -errno, "cannot start the %s: %m", name);
-	if (pid == 0)
-		become_child(child, name, end, identity);
-	launch->children[launch->count++] = pid;
-	return 0;
+	return spawn_agent(launch, child, name, end, identity, err);
 }
 
 static int start_children(struct launch *launch, struct wiring *wiring, struct error *err)
@@ -177,19 +177,10 @@ int launch_start(struct launch *launch, struct error *err)
 	json_t *grant = map_of("effects", list_of(val_str("*")), "roots",
 			       list_of(val_str(launch->workspace)));
 	autoclose int ours = try(wire(&wiring, "user", "user", grant, err));
-	try(spawn(launch, "ezaf-router", wiring.flags, NULL, wiring.fds, wiring.count, err));
+	try(spawn(launch,
+		  &(struct sibling){ "ezaf-router", wiring.flags, NULL, wiring.fds, wiring.count },
+		  err));
 	return steal_fd(ours);
-}
-
-int reap_or_kill(pid_t child, int ms)
-{
-	autoclose int pidfd = (int)syscall(SYS_pidfd_open, child, 0);
-	int status = -1;
-
-	if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ pidfd, POLLIN }, 1, ms)) <= 0)
-		kill(child, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-	return status;
 }
 
 void launch_finish(struct launch *launch)

@@ -5,20 +5,21 @@
 
 #include "cli/config/model.h"
 
-/* A confined child of `ezaf` with the agent role. It has its socket on AGENT_FD. */
-#define AGENT_FD 3
+/* A role of ezaf-agent. */
 struct agent_program {
-	void (*main)(void *context);
-	bool has_stdio; /* otherwise it gets only its channel, and stderr for a last word */
-	bool folds;     /* it reads the ledger's records, and live output goes to the user */
+	const char *role;
+	bool has_stdio;      /* otherwise it gets only its channel, and stderr for a last word */
+	bool folds;          /* it reads the ledger's records, and live output goes to the user */
+	bool takes_settings; /* of proto/agent.h */
 };
 
-#define CHILD_FDS_MAX 32
+/* EZAF's own agent. */
+extern const struct agent_program driver_program;
+
 struct child {
 	const struct agent_program *program; /* or NULL, and then there is none */
-	void *context;
-	int fds[CHILD_FDS_MAX]; /* which it finds from AGENT_FD + 1 on */
-	size_t count;
+	json_t *settings;
+	int control; /* a socket to us, if it is not 0. It is closed once the child has it */
 };
 
 struct launch {
@@ -52,5 +53,3 @@ struct launch {
 int launch_start(struct launch *launch, struct error *err);
 /* Waits for the children to end, and kills any that does not. */
 void launch_finish(struct launch *launch);
-/* Waits up to `ms` for a child to end, and kills it if it has not. Returns its wait status. */
-int reap_or_kill(pid_t child, int ms);

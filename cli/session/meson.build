@@ -2,6 +2,8 @@ sources = files(
   'clean_env.c', 'consent.c', 'conversation.c', 'effects.c', 'exec.c', 'foreground.c', 'launch.c',
   'net.c', 'result.c', 'resume.c', 'session.c', 'setup.c', 'start.c', 'summary.c',
 )
+subdir('reader')
+subdir('workspace')
 needs = [cli_remote, cli_term]
 cli_session = declare_dependency(
   dependencies: needs,

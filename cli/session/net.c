@@ -5,14 +5,13 @@
 
 #include "cli/config/hosts.h"
 #include "cli/config/model.h"
-#include "cli/confined/relay/relay.h"
 #include "cli/session/network.h"
 #include "proto/socket_bridge.h"
 #include "proto/url.h"
 
-static int read_ports(json_t *options, struct network *network, struct error *err)
+static int read_ports(struct options *options, struct network *network, struct error *err)
 {
-	FOR_ITEMS(word, json_object_get(options, "publish")) {
+	FOR_ITEMS(word, options->publish) {
 		if (network->port_count == PUBLISHED_MAX)
 			return fail(err, -E2BIG, "--publish takes up to %d ports", PUBLISHED_MAX);
 
@@ -26,11 +25,11 @@ static int read_ports(json_t *options, struct network *network, struct error *er
 	return 0;
 }
 
-int net_check_options(json_t *options, bool one_command, struct error *err)
+int net_check_options(struct options *options, bool one_command, struct error *err)
 {
-	json_t *hosts = json_object_get(options, "allow-host");
-	json_t *setup = json_object_get(options, "setup");
-	const char *proxy = get_str(options, "net-proxy");
+	json_t *hosts = options->allow_host;
+	json_t *setup = options->setup;
+	const char *proxy = options->net_proxy;
 	autojson json_t *rules = json_array();
 	struct url url;
 
@@ -46,16 +45,6 @@ int net_check_options(json_t *options, bool one_command, struct error *err)
 		return fail(err, -EINVAL,
 			    "--net-proxy takes http://HOST:PORT, with no user or password");
 	return read_ports(options, &(struct network){ 0 }, err);
-}
-
-int net_fetcher_flags(json_t *options, json_t *flags, struct error *err)
-{
-	const char *proxy = get_str(options, "net-proxy");
-	const char *direct = getenv("no_proxy") ?: getenv("NO_PROXY");
-
-	list_add(flags, proxy ? val_printf("--proxy=%s", proxy) : NULL);
-	list_add(flags, proxy && direct && *direct ? val_printf("--no-proxy=%s", direct) : NULL);
-	return model_add_authorities(options, flags, err);
 }
 
 static int bind_ports(struct network *network, struct error *err)
@@ -74,14 +63,13 @@ static int bind_ports(struct network *network, struct error *err)
 
 int net_prepare(struct session *session, struct error *err)
 {
-	static const struct agent_program relay = { relay_main };
-	json_t *options = session->options;
+	static const struct agent_program relay = { "relay" };
+	struct options *options = session->options;
 	int ends[2];
 
 	if (session->launch.fetcher_flags)
-		try(net_fetcher_flags(options, session->launch.fetcher_flags, err));
-	if (!json_object_get(options, "setup") && !json_object_get(options, "allow-host") &&
-	    !json_object_get(options, "publish"))
+		try(fetcher_add_flags(options, session->launch.fetcher_flags, err));
+	if (!options->setup && !options->allow_host && !options->publish)
 		return 0;
 
 	autofree struct network *network = xcalloc(1, sizeof *network);
@@ -91,6 +79,7 @@ int net_prepare(struct session *session, struct error *err)
 		return fail(err, -errno, "cannot make a socket pair: %m");
 	network->session = session;
 	network->control = ends[0];
-	session->launch.relay = (struct child){ &relay, steal(network), { ends[1] }, 1 };
+	session->launch.relay = (struct child){ &relay, .control = ends[1] };
+	session->network = steal(network);
 	return 0;
 }

@@ -1,11 +1,11 @@
 /* The ways across a jail's loopback: --setup with its --allow-host grants, and --publish. */
 #pragma once
 
+#include "cli/config/options.h"
 #include "cli/session/session.h"
 
 /* With `one_command`, the grants may go to the command that `exec` runs. */
-int net_check_options(json_t *options, bool one_command, struct error *err);
-int net_fetcher_flags(json_t *options, json_t *flags, struct error *err);
+int net_check_options(struct options *options, bool one_command, struct error *err);
 /* Before the processes start. Fills in what `session->launch` needs for the fetcher and relay. */
 int net_prepare(struct session *session, struct error *err);
 /* Once the run is open, and before the agent is let in. */

@@ -20,9 +20,3 @@ struct network {
 	bool proxy_open, setting_up;
 	struct screen screen; /* for the setup's output */
 };
-
-/* NULL if the session has no relay. */
-static inline struct network *network_of(const struct session *session)
-{
-	return session->launch.relay.context;
-}

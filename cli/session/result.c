@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
 #include "cli/config/expect.h"
 #include "cli/reader/eval/grade.h"
 #include "common/io.h"
@@ -26,19 +26,19 @@ static bool is_same_file(const char *a, const char *b)
  * Removes an earlier result, and returns the folder of the new one. That is held open, so that a
  * jail cannot lead the file elsewhere with a link.
  */
-static int claim(json_t *options, struct error *err)
+static int claim(struct options *options, struct error *err)
 {
-	static const char *const others[] = { "ledger", "bundle",   "expect",  "task-file",
-					      "policy", "key-file", "identity" };
-	const char *path = get_str(options, "result"), *name = basename(path);
+	const char *path = options->result, *name = basename(path);
 	autofree char *folder = xasprintf("%.*s.", (int)(name - path), path);
 	struct stat info;
 
 	if (!*name || streq(path, "-") || (lstat(path, &info) == 0 && !S_ISREG(info.st_mode)))
 		return fail(err, -EINVAL, "--result takes a plain file, and \"%s\" is none", path);
-	FOR_EACH(other, others)
-		if (is_same_file(path, get_str(options, *other)))
-			return fail(err, -EINVAL, "--result and --%s name the same file", *other);
+	FOR_FLAGS(other, shared_flags)
+		if (other->kind == FLAG_PATH && !streq(other->name, OPTION(result)) &&
+		    is_same_file(path, get_str(options->map, other->name)))
+			return fail(err, -EINVAL, "--result and --%s name the same file",
+				    other->name);
 
 	autoclose int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0 || access(folder, W_OK) < 0 || (unlinkat(dir, name, 0) < 0 && errno != ENOENT))
@@ -66,14 +66,14 @@ static json_t *not_started(const char *reason)
 	return map_of("outcome", val_str("not-started"), "reason", val_str(reason));
 }
 
-void result_refused(json_t *options, int code, const char *reason)
+void result_refused(struct options *options, int code, const char *reason)
 {
 	struct error unused;
-	autoclose int dir = get_str(options, "result") ? claim(options, &unused) : -1;
+	autoclose int dir = options->result ? claim(options, &unused) : -1;
 	autojson json_t *result = not_started(reason);
 
 	if (dir >= 0)
-		store(dir, get_str(options, "result"), result, code);
+		store(dir, options->result, result, code);
 }
 
 void result_note(const struct session *session)
@@ -97,22 +97,19 @@ void result_note(const struct session *session)
 	map_put(noted, "ledger", val_str(ledger));
 }
 
-static json_t *usage_of(json_t *totals)
+static json_t *usage_of(const struct totals *totals)
 {
-	static const char *const counts[] = {
-		"input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens",
-		"cost_micro",   "model_calls",   "effects",           "denied",
-		"denials",      "leaks",         "duration_ms",
-	};
 	json_t *usage = json_object();
 
-	FOR_EACH(count, counts)
-		map_put(usage, *count, val_int(get_int(totals, *count, 0)));
+#define PUT(kind, name) map_put(usage, #name, val_int(totals->name));
+	TOTALS_FIELDS(PUT)
+	json_object_del(usage, "messages");
 	return usage;
 }
 
-static void note_bundle(void *result, json_t *record)
+static void note_bundle(void *result, const struct record *typed)
 {
+	json_t *record = typed->map;
 	if (streq(get_str(record, "type"), "resume"))
 		json_object_del(result, "artifact");
 	if (streq(get_str(record, "type"), "release") && get_str(record, "bundle"))
@@ -127,14 +124,14 @@ static void add_ledger(json_t *result, json_t *expect)
 	json_t *verdicts = NULL;
 	struct error err;
 
-	if (ledger_view_open(&view, ledger, LEDGER_FOR_READ, &err) < 0 ||
+	if (ledger_view_open(&view, ledger, LEDGER_READ, &err) < 0 ||
 	    grade_run(ledger, expect, &verdicts, &err) < 0) {
 		log_line("cannot grade the run: %s", err.text);
 		return;
 	}
-	map_put(result, "model", get_ref(view.settings, "model"));
+	map_put(result, "model", val_str(view.settings.model));
 	map_put(result, "head", hash_value(view.reader.chain.head));
-	map_put(result, "usage", usage_of(view.usage.totals));
+	map_put(result, "usage", usage_of(&view.usage.totals));
 	map_put(result, "verdicts", verdicts);
 }
 
@@ -150,9 +147,9 @@ static bool is_as_expected(json_t *verdicts)
 	return verdicts && verdicts_count(verdicts, "fail") == 0;
 }
 
-int result_around(int (*command)(json_t *options), json_t *options)
+int result_around(int (*command)(struct options *options), struct options *options)
 {
-	const char *path = get_str(options, "result"), *expected = get_str(options, "expect");
+	const char *path = options->result, *expected = options->expect;
 	autojson json_t *expect = json_object(), *result = not_started("stderr says why");
 	autoclose int dir = -1;
 	struct error err;

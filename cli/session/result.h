@@ -1,11 +1,12 @@
 /* --result and --expect: how a run went, for the program that started it. See docs/ci.md. */
 #pragma once
 
+#include "cli/config/options.h"
 #include "cli/session/session.h"
 
 /* Runs a command that makes one run, grades that, and writes the file. Returns the exit code. */
-int result_around(int (*command)(json_t *options), json_t *options);
+int result_around(int (*command)(struct options *options), struct options *options);
 /* Writes the file for a command that was refused before it could start. */
-void result_refused(json_t *options, int code, const char *reason);
+void result_refused(struct options *options, int code, const char *reason);
 /* Notes a session that has finished. */
 void result_note(const struct session *session);

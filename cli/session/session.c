@@ -11,7 +11,7 @@
 #include "cli/remote/mirror.h"
 #include "cli/session/net.h"
 #include "cli/session/start.h"
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -264,8 +264,7 @@ int session_open(struct session *session)
 	struct error err;
 
 	session->ops = session->ops ?: &none;
-	session->run =
-		session->resumes ? xstrdup(get_str(session->resumes->header, "run")) : run_id_new();
+	session->run = session->resumes ? xstrdup(session->resumes->header.run) : run_id_new();
 	session->consumed = json_object();
 	session->backlog = json_array();
 	if (connect_to_router(session, &err) < 0) {
@@ -274,10 +273,14 @@ int session_open(struct session *session)
 	}
 	if (!session_await(session, &session->facts))
 		return -EIO;
-	if (session->ledger && saved_store(session) < 0 && streq(session->mode, "agent"))
+	if (session->ledger &&
+	    saved_store(session->run, session->options, session->ledger,
+			session->model ? session->model->base_url : NULL,
+			saved_seal(session->workspace, session->policy)) < 0 &&
+	    streq(session->mode, "agent"))
 		log_line(
 			"warning: cannot keep this run's flags (%m), so a resume needs them again");
-	if (stage_opened(session, &err) < 0 || net_setup(session, &err) < 0) {
+	if (workspace_opened(session, &err) < 0 || net_setup(session, &err) < 0) {
 		if (!*session->failure.text && !session->ending)
 			session->failure = err;
 		session_end(session, "failed", err.text);
@@ -346,7 +349,7 @@ bool session_finish(struct session *session)
 	signals_release();
 	launch_finish(&session->launch);
 	fetch_ledger(session);
-	if (stage_close(session, &err) < 0 && !*session->failure.text)
+	if (workspace_close(session, &err) < 0 && !*session->failure.text)
 		session->failure = err;
 	/* A run that never opened leaves nothing. */
 	if (!session->facts && session->ledger && stat(session->ledger, &info) == 0 &&

@@ -1,10 +1,13 @@
 /* One run, from the user's side: starts the processes, opens the run, follows it and ends it. */
 #pragma once
 
+#include "cli/config/options.h"
 #include "cli/ledger/ledger_view.h"
 #include "cli/session/consent.h"
 #include "cli/session/launch.h"
 #include "proto/channel.h"
+#include "proto/effect.h"
+#include "proto/record.h"
 
 struct session;
 
@@ -24,7 +27,7 @@ struct session_ops {
 
 struct session {
 	/* Set by the caller. */
-	json_t *options;
+	struct options *options;
 	const char *mode, *task;
 	struct model *model;
 	const struct agent_program *agent;
@@ -33,7 +36,6 @@ struct session {
 	const struct session_ops *ops;
 	void *context;
 
-	void *agent_context;
 	/* May be NULL. Adjusts the jail's settings and the runner's flags, and may add `ui` to
 	 * `open`. */
 	int (*prepare)(struct session *session, json_t *jail, json_t *flags, json_t *open,
@@ -59,6 +61,8 @@ struct session {
 	struct channel *channel;
 	json_t *consumed; /* by effect: output that is not yet returned as credit */
 	struct consent consent;
+	struct network *network; /* NULL without a relay */
+	const struct workspace_backend *backend;
 	json_t *admitted; /* a service's word about a child */
 	json_t *backlog;  /* messages that wait while the user is asked something */
 };

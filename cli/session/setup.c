@@ -88,7 +88,7 @@ static int switch_proxy(struct network *network, bool open, struct error *err)
 	autojson json_t *rules = open ? json_array() : rules_for_closed_proxy();
 
 	if (open)
-		try(hosts_to_rules(json_object_get(session->options, "allow-host"), rules, err));
+		try(hosts_to_rules(session->options->allow_host, rules, err));
 	session_send(session, MSG_GRANT, "", map_of("rules", steal(rules)));
 	network->proxy_open = open;
 	try(tell(network, &(struct control){ open ? CONTROL_OPEN_PROXY : CONTROL_CLOSE_PROXY }, -1,
@@ -107,7 +107,7 @@ json_t *net_proxy_env(const struct session *session)
 	static const char *const proxies[] = { "http_proxy", "https_proxy", "HTTP_PROXY",
 					       "HTTPS_PROXY" };
 
-	if (!network_of(session) || !network_of(session)->proxy_open)
+	if (!session->network || !session->network->proxy_open)
 		return NULL;
 
 	/* In the jail nothing can be reached directly, whatever the user's own list says. */
@@ -119,7 +119,7 @@ json_t *net_proxy_env(const struct session *session)
 
 bool net_show_setup(const struct session *session, const char *text, size_t len)
 {
-	struct network *network = network_of(session);
+	struct network *network = session->network;
 
 	if (!network || !network->setting_up)
 		return false;
@@ -157,28 +157,25 @@ static int run_command(struct network *network, const char *command, struct erro
 
 static int run_commands(struct network *network, struct error *err)
 {
-	FOR_ITEMS(command, json_object_get(network->session->options, "setup"))
+	FOR_ITEMS(command, network->session->options->setup)
 		try(run_command(network, json_string_value(command), err));
 	return 0;
 }
 
 int net_setup(struct session *session, struct error *err)
 {
-	struct network *network = network_of(session);
+	struct network *network = session->network;
 
 	if (!network)
 		return 0;
-	closep(&session->launch.relay.fds[0]);
 	screen_init(&network->screen, STDERR_FILENO);
 	network->readable = event_new(session->base, network->control, EV_READ | EV_PERSIST,
 				      on_control, network);
 	network->retry = evtimer_new(session->base, on_retry, network);
 	event_add(network->readable, NULL);
 	try(publish(network, err));
-	if (!json_object_get(session->options, "setup"))
-		return json_object_get(session->options, "allow-host")
-			       ? switch_proxy(network, true, err)
-			       : 0;
+	if (!session->options->setup)
+		return session->options->allow_host ? switch_proxy(network, true, err) : 0;
 	try(switch_proxy(network, true, err));
 	try(run_commands(network, err));
 	return switch_proxy(network, false, err);

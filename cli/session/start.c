@@ -7,12 +7,11 @@
 #include "cli/config/jail.h"
 #include "cli/config/policy/choose.h"
 #include "cli/config/secrets.h"
-#include "cli/confined/agent/driver.h"
 #include "cli/ledger/runs.h"
 #include "cli/remote/identity.h"
 #include "cli/remote/mirror.h"
 #include "cli/session/net.h"
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/policy.h"
@@ -54,12 +53,10 @@ static json_t *list_privates(struct session *session)
 	autofree char *key = session->model && session->model->key >= 0
 				     ? xasprintf("/proc/self/fd/%d", session->model->key)
 				     : NULL;
-	const char *const paths[] = { key,
-				      get_str(session->options, "configured-key-file"),
-				      session->ledger,
-				      state,
-				      settings,
-				      approvals };
+	const char *const paths[] = {
+		key,      session->options->configured_key_file, session->ledger, state, settings,
+		approvals
+	};
 
 	FOR_EACH(path, paths)
 		keep_private(privates, *path);
@@ -68,7 +65,7 @@ static json_t *list_privates(struct session *session)
 
 static int open_ledger(struct session *session, struct error *err)
 {
-	const char *given = get_str(session->options, "ledger");
+	const char *given = session->options->ledger;
 
 	if (session->resumes) {
 		session->ledger = xstrdup(session->resumes->path);
@@ -88,7 +85,7 @@ static int open_ledger(struct session *session, struct error *err)
 
 static int find_workspace(struct session *session, struct error *err)
 {
-	const char *given = get_str(session->options, "workspace") ?: ".";
+	const char *given = session->options->workspace ?: ".";
 	autofree char *folder = xasprintf("%s/.", given);
 
 	session->workspace = *given ? xrealpath(folder) : NULL;
@@ -105,8 +102,7 @@ static void choose_peers(struct session *session, const char *runs, json_t *open
 	struct launch *launch = &session->launch;
 
 	if (policy_may_allow(session->policy, "net.fetch") ||
-	    policy_may_allow(session->policy, "net.connect") ||
-	    json_object_get(session->options, "allow-host"))
+	    policy_may_allow(session->policy, "net.connect") || session->options->allow_host)
 		launch->fetcher_flags = json_array();
 	if (!session->model || !session->agent ||
 	    !policy_may_allow(session->policy, "agent.delegate"))
@@ -138,10 +134,19 @@ static json_t *describe_run(const struct session *session)
 		"resume", session->resumes ? describe_resume(session) : NULL,
 		"agent", session->agent ? val_str("agent") : NULL,
 		"relay", session->launch.relay.program ? val_str("relay") : NULL,
-		"runner", get_ref(session->options, "runner") ?: get_ref(session->policy, "runner"),
+		"runner", val_str(session->options->runner) ?: get_ref(session->policy, "runner"),
 		"hold", json_true(),
 		"fold", json_boolean(session->agent && session->agent->folds));
 	/* clang-format on */
+}
+
+static void describe_for_agent(const struct session *session, json_t *settings)
+{
+	map_put(settings, "workspace", val_str(session->workspace));
+	map_put(settings, "mode", val_str(session->mode));
+	map_put(settings, "model", session->model ? val_str(session->model->name) : NULL);
+	map_put(settings, "policy", json_incref(session->policy));
+	map_put(settings, "staged", json_boolean(session->staged));
 }
 
 /* A service's runner does not know where this user keeps things, so the check is made here. */
@@ -171,39 +176,41 @@ static int prepare_for_service(struct session *session, json_t *jail, json_t *pr
 
 int start_processes(struct session *session, json_t *open, struct error *err)
 {
-	autojson json_t *jail = json_object(), *flags = json_array(), *secrets = json_array();
+	autojson json_t *jail = json_object(), *flags = json_array(), *secrets = json_array(),
+			*agent_settings = json_object();
 	autofree char *runs = place_runs();
 
-	session->policy = (session->unrecorded ? NULL : get_ref(session->options, OPTION_POLICY))
-				  ?: policy_default();
+	session->policy =
+		(session->unrecorded ? NULL : json_incref(session->options->chosen_policy))
+			?: policy_default();
 	try(find_workspace(session, err));
-	try(jail_settings(session->options, session->workspace, jail, flags, err));
+	try(jail_from_options(session->options, session->workspace, jail, flags, err));
 	map_put(jail, "mcp", get_ref(session->policy, "mcp"));
 	session->launch = (struct launch){ session->workspace,
 					   flags,
 					   session->model,
 					   try(open_ledger(session, err)),
 					   .jail = jail,
-					   .agent = { session->agent, session->agent_context },
-					   .connect = get_str(session->options, "connect") };
+					   .agent = { session->agent, agent_settings },
+					   .connect = session->options->connect };
 
 	autojson json_t *privates = list_privates(session);
 	FOR_ITEMS(path, privates)
 		list_add(flags, val_printf("--private=%s", json_string_value(path)));
 	choose_peers(session, runs, open);
-	try(stage_open(session, jail, flags, err));
+	try(workspace_prepare(session, jail, flags, err));
 	try(net_prepare(session, err));
 	if (session->prepare)
 		try(session->prepare(session, jail, flags, open, err));
 
+	describe_for_agent(session, agent_settings);
 	if (session->launch.connect)
 		try(prepare_for_service(session, jail, privates, err));
 
 	autoclose int fd = try(launch_start(&session->launch, err));
-	/* Only now, so that the agent's copy of this process has never held them. */
-	FOR_ITEMS(path, json_object_get(session->options, "secret-file"))
+	FOR_ITEMS(path, session->options->secret_file)
 		try(secrets_read(json_string_value(path), secrets, err));
-	if (get_bool(session->options, "canary"))
+	if (session->options->canary)
 		secrets_plant(jail, secrets);
 	json_object_update_new(open, describe_run(session));
 	map_put(open, "jail", steal(jail));

@@ -1,6 +1,6 @@
 #include "cli/session/summary.h"
 
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 #include "cli/session/result.h"
 #include "cli/term/describe.h"
 #include "common/path.h"
@@ -10,9 +10,9 @@ void report_record(void *unused, json_t *record)
 	autobuf struct buf line = { 0 };
 
 	if (streq(get_str(record, "type"), "denial"))
-		describe_denial(&line, record);
+		describe_denial(&line, (struct denial_record[]){ denial_record_read(record) });
 	if (streq(get_str(record, "type"), "leak"))
-		describe_leak(&line, record);
+		describe_leak(&line, (struct leak_record[]){ leak_record_read(record) });
 	if (line.len > 0)
 		log_line("%s", line.data);
 }
@@ -37,7 +37,7 @@ static int code_of_end(const struct session *session, int code, int failure_code
 
 static void warn_if_policy_changed(const struct session *session)
 {
-	const char *given = get_str(session->options, "policy");
+	const char *given = session->options->policy;
 	autofree char *whole = given ? xasprintf("%s/%s", given[0] == '/' ? "" : getenv("PWD") ?: session->workspace, given) : NULL;
 	autofree char *real = given ? xrealpath(given) : NULL,
 		      *tidy = whole ? path_tidy(whole) : NULL;
@@ -74,7 +74,7 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 		log_line(
 			"warning: what the run changed was not checked. Look at .git before you use git there");
 	if (summary && session->ended) {
-		describe_totals(&totals, session->ended);
+		describe_totals(&totals, (struct end_record[]){ end_record_read(session->ended) });
 		log_line("run %s %s", session->run, totals.data);
 		log_line("ledger %s, head %s", session->ledger, get_str(session->ended, "head"));
 	}

@@ -62,7 +62,7 @@ int base_load(struct base *base, int stage, struct error *err)
 	autobuf struct buf text = { 0 };
 	size_t at = sizeof HEADING;
 
-	if (read_file(stage, BASE_FILE, SIZE_MAX - 1, &text) < 0)
+	if (read_file(stage, STAGE_BASE, SIZE_MAX - 1, &text) < 0)
 		return fail(err, -errno, "cannot read the stage's list of files: %m");
 
 	bool sound = text.len > 0 && streq(text.data, HEADING);
@@ -95,7 +95,7 @@ int base_save(struct base *base, int stage, struct error *err)
 				   known->path, '\0');
 	}
 	buf_add(&text, "", 1);
-	if (tree_put(stage, BASE_FILE, text.data, text.len) < 0)
+	if (tree_put(stage, STAGE_BASE, text.data, text.len) < 0)
 		return fail(err, -errno, "cannot write the stage's list of files: %m");
 	return 0;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/stage/tree.h"
+#include "proto/stage.h"
 
 struct known {
 	char *path;
@@ -20,8 +21,6 @@ struct base {
 };
 
 #define autobase __attribute__((cleanup(base_free)))
-#define BASE_FILE "base"
-
 /* `copy` may be NULL. */
 void base_add(struct base *base, const char *path, const struct version *version,
 	      const struct stat *copy);

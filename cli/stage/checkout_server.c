@@ -1,4 +1,4 @@
-#include "cli/stage/checkout_server.h"
+#include "cli/remote/checkout.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -8,10 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/base/places.h"
 #include "cli/ledger/runs.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/freeze.h"
-#include "cli/stage/stage.h"
 #include "common/io.h"
 #include "proto/checkout.h"
 
@@ -75,7 +76,7 @@ static void name_left_out(json_t *withheld, struct checkout_report *report)
 
 static int return_changes(struct store *store, struct error *err)
 {
-	autofree char *path = xasprintf("%s/" STORE_REMOTE_BUNDLE, store->path);
+	autofree char *path = xasprintf("%s/" STAGE_REMOTE_BUNDLE, store->path);
 	autochanges struct changes changes = { 0 };
 	struct checkout_report report = { 0 };
 
@@ -106,7 +107,7 @@ static int attend(const char *checkout, const char *name, struct error *err)
 /* Removes the copies of workers that were killed. A living one holds its lock. */
 static void sweep(void)
 {
-	autofree char *place = store_place(NULL);
+	autofree char *place = place_stage(NULL);
 	autodir DIR *list = opendir(place);
 
 	for (const char *name; (name = tree_next(list));) {
@@ -133,7 +134,7 @@ static void checkout_worker_main(const char *checkout)
 	}
 	while (read(BROKER, &word, 1) == 1)
 		;
-	stage_remove(name);
+	workspace_discard(name);
 }
 
 static void become(int socket)

@@ -1,8 +1,9 @@
 /* `ezaf diff`: the patch on stdout, and all else on stderr. */
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
+#include "cli/stage/commands.h"
 #include "cli/stage/operands.h"
 #include "cli/stage/patch.h"
 #include "cli/stage/review.h"
@@ -25,11 +26,11 @@ static void explain(const struct gate *gate)
 			 get_str(gate->review, "artifact"));
 }
 
-static int diff(json_t *options, struct error *err)
+static int diff(struct options *options, struct error *err)
 {
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf patch = { 0 }, shown = { 0 };
-	bool json = get_bool(options, "json");
+	bool json = options->json;
 	struct screen screen;
 
 	screen_init(&screen, STDOUT_FILENO);
@@ -53,7 +54,7 @@ static int diff(json_t *options, struct error *err)
 	return 0;
 }
 
-int command_diff(json_t *options)
+int command_diff(struct options *options)
 {
 	struct error err;
 

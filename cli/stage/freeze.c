@@ -209,9 +209,9 @@ int freeze(struct store *store, struct changes *changes, struct error *err)
 	autoclose int tree = tree_open(store->dir, STORE_TREE, O_DIRECTORY);
 
 	changes_init(changes, store->contents);
-	if (store_has(store->run, STORE_REMOTE_BUNDLE))
+	if (store_has(store->run, STAGE_REMOTE_BUNDLE))
 		return remote_bundle_read(store, changes, err);
-	if (!store_has(store->run, BASE_FILE))
+	if (!store_has(store->run, STAGE_BASE))
 		return 0;
 	/* Or everything would seem to have been deleted. */
 	if (tree < 0 || faccessat(tree, STAGE_WORK, F_OK, 0) < 0)

@@ -57,25 +57,6 @@ void gate_close(struct gate *gate)
 	*gate = (struct gate)GATE_CLOSED;
 }
 
-int gate_check_workspace(const char *workspace, struct error *err)
-{
-	autofree char *state = place_state(), *config = place_config();
-	autofree char *settings = xasprintf("%s/ezaf", config);
-	const char *const places[] = { place_home(), state, settings };
-
-	FOR_EACH(place, places) {
-		autofree char *real = xrealpath(*place);
-
-		if (path_within(real ?: *place, workspace))
-			return fail(
-				err, -EPERM,
-				"%s is too much for a workspace, since it holds %s. Change to a "
-				"project's folder",
-				workspace, *place);
-	}
-	return 0;
-}
-
 static void refuse(json_t *refusals, const char *path, json_t *reason)
 {
 	list_add(refusals, map_of("path", val_str(path), "reason", reason));
@@ -172,7 +153,7 @@ int gate_record(const struct gate *gate, struct ledger_view *view, const char *b
 	json_t *fields = gate_outcome(gate);
 
 	map_put(fields, bundle ? "bundle" : "workspace", val_str(bundle ?: gate->workspace));
-	try(ledger_view_append(view, "release", fields, err));
+	try(ledger_view_append(view, RECORD_RELEASE, fields, err));
 
 	autojson json_t *head = hash_value(view->reader.chain.head);
 	log_line("the ledger's head is now %s", json_string_value(head));
@@ -187,7 +168,7 @@ int gate_record_leaks(const struct gate *gate, struct ledger_view *view, struct 
 
 		json_t *fields = json_copy(leak);
 		map_put(fields, "stream", val_str("artifact"));
-		try(ledger_view_append(view, "leak", fields, err));
+		try(ledger_view_append(view, RECORD_LEAK, fields, err));
 	}
 	return 0;
 }

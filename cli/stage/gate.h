@@ -27,8 +27,6 @@ struct gate {
 int gate_open_stage(struct gate *gate, const char *run, const char *frozen, struct error *err);
 int gate_open_bundle(struct gate *gate, const char *path, struct error *err);
 void gate_close(struct gate *gate);
-/* Refuses a folder that holds the user's home, or EZAF's own files. */
-int gate_check_workspace(const char *workspace, struct error *err);
 
 /* Makes the review, and looks for secrets. With `to_apply`, also checks against the workspace. */
 int gate_examine(struct gate *gate, bool to_apply, struct error *err);

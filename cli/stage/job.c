@@ -64,7 +64,8 @@ int job_run(struct job *job, const char *workspace, json_t *flags, json_t *words
 	json_array_extend(argv, words);
 
 	/* Out of the terminal's reach, so that a Ctrl-C cannot cut it short. */
-	pid_t pid = try(spawn_sibling("ezaf", argv, env, output, NULL, 0, err));
+	pid_t pid = try(spawn_sibling(
+		&(struct sibling){ "ezaf", argv, env, .stdio = (int[]){ -1, -1, output } }, err));
 	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
 		return fail(err, -errno, "cannot wait for git: %m");
 	if (status == 0)

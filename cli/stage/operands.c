@@ -18,7 +18,7 @@ static bool looks_like_id(const char *word)
 /* Counts the stages whose ids start so, and whose workspaces hold `folder` unless that is NULL. */
 static size_t find_stages(const char *start, const char *folder, char **latest)
 {
-	autofree char *place = store_place(NULL);
+	autofree char *place = place_stage(NULL);
 	autodir DIR *list = unless_starved(opendir(place));
 	size_t count = 0;
 
@@ -64,8 +64,8 @@ static int find_run(const char *word, const char *here, bool anywhere, char **ru
 	if (matches == 1)
 		return true;
 	if (word && (exists ? is_ledger(word) : looks_like_id(word))) {
-		try(ledger_view_open(&view, word, LEDGER_FOR_READ, err));
-		*run = xstrdup(get_str(view.header, "run") ?: "");
+		try(ledger_view_open(&view, word, LEDGER_READ, err));
+		*run = xstrdup(view.header.run ?: "");
 		*ledger = xstrdup(view.path);
 		return true;
 	}
@@ -87,26 +87,27 @@ static int open_run(const char *word, const char *here, struct gate *gate, struc
 	autojson json_t *about = store_get(run, "about");
 
 	if (view && about) {
-		try(ledger_view_open(view, ledger ?: get_str(about, "ledger") ?: run, LEDGER_FOR_WRITE,
+		try(ledger_view_open(view, ledger ?: get_str(about, "ledger") ?: run, LEDGER_WRITE,
 				 err));
-		if (!streq(get_str(view->header, "run"), run))
+		if (!streq(view->header.run, run))
 			return fail(err, -EINVAL,
 				    "%s is no longer the ledger of run %s. Give that ledger's path",
 				    view->path, run);
 	}
-	if (get_str(about, "checkout") && !store_has(run, STORE_REMOTE_BUNDLE))
+	if (get_str(about, "checkout") && !store_has(run, STAGE_REMOTE_BUNDLE))
 		log_line(
 			"a runner with a checkout of its own returns changes only as the run ends");
 	try(gate_open_stage(gate, run, NULL, err));
 	return named;
 }
 
-int operands_open(json_t *options, struct gate *gate, struct ledger_view *view, struct error *err)
+int operands_open(struct options *options, struct gate *gate, struct ledger_view *view,
+		  struct error *err)
 {
-	const char *first = options_operand(options, 0), *given = get_str(options, "workspace");
+	const char *first = options_operand(options, 0), *given = options->workspace;
 	autofree char *dir = xasprintf("%s/.", given ?: "."), *folder = xrealpath(dir);
 	autofree char *here = unless_starved(getcwd(NULL, 0));
-	autojson json_t *paths = json_copy(json_object_get(options, "operands"));
+	autojson json_t *paths = json_copy(options->operands);
 	autojson json_t *fingerprints = json_array();
 	bool bundle = names_bundle(first);
 
@@ -120,7 +121,7 @@ int operands_open(json_t *options, struct gate *gate, struct ledger_view *view, 
 		free(gate->workspace);
 		gate->workspace = steal(folder);
 	}
-	FOR_ITEMS(path, json_object_get(options, "secret-file"))
+	FOR_ITEMS(path, options->secret_file)
 		try(secrets_read(json_string_value(path), fingerprints, err));
 	try(secrets_add(&gate->secrets, fingerprints, err));
 

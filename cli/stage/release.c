@@ -1,18 +1,20 @@
 /* `ezaf release`: applies changes to a workspace, or writes them to a bundle. */
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
+#include "cli/base/places.h"
+#include "cli/stage/commands.h"
 #include "cli/stage/freeze.h"
 #include "cli/stage/operands.h"
 #include "cli/stage/review.h"
 
 /* Only about what would run later, and only where someone can answer. */
-static bool is_confirmed(const struct gate *gate, json_t *options)
+static bool is_confirmed(const struct gate *gate, struct options *options)
 {
 	char reply[16];
 
-	if (get_bool(options, "yes") || !isatty(STDIN_FILENO) || !isatty(STDERR_FILENO) ||
+	if (options->yes || !isatty(STDIN_FILENO) || !isatty(STDERR_FILENO) ||
 	    json_array_size(json_object_get(gate->review, "runs_later")) == 0)
 		return true;
 	fputs("Release these? [y/N] ", stderr);
@@ -35,9 +37,10 @@ static int tell_the_rest(struct gate *gate, struct error *err)
 	return 0;
 }
 
-static int pass(struct gate *gate, struct ledger_view *view, json_t *options, struct error *err)
+static int pass(struct gate *gate, struct ledger_view *view, struct options *options,
+		struct error *err)
 {
-	const char *bundle = get_str(options, "bundle");
+	const char *bundle = options->bundle;
 	autofree char *count = review_count(gate->review);
 
 	if (!bundle && !is_confirmed(gate, options))
@@ -45,24 +48,24 @@ static int pass(struct gate *gate, struct ledger_view *view, json_t *options, st
 	try(bundle ? gate_write_bundle(gate, bundle, err) : gate_release(gate, err));
 	log_line("%s %s to %s, artifact %s", bundle ? "wrote" : "released", count,
 		 bundle ?: gate->workspace, get_str(gate->review, "artifact"));
-	if (!view->header)
+	if (!view->header.map)
 		return 0;
 	try(gate_record(gate, view, bundle, err));
 	return bundle ? 0 : tell_the_rest(gate, err);
 }
 
-static int release(json_t *options, struct error *err)
+static int release(struct options *options, struct error *err)
 {
 	autoview struct ledger_view view = { .fd = -1 };
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf lines = { 0 };
-	bool to_apply = !get_str(options, "bundle"), only_check = get_bool(options, "check");
+	bool to_apply = !options->bundle, only_check = get_bool(options->map, "check");
 
 	try(operands_open(options, &gate, &view, err));
 	if (to_apply)
-		try(gate_check_workspace(gate.workspace, err));
+		try(place_check_workspace(gate.workspace, err));
 	try(gate_examine(&gate, to_apply, err));
-	if (get_bool(options, "json"))
+	if (options->json)
 		json_print(gate.review);
 	if (!gate_refuses(&gate))
 		review_list(gate.review, true, &lines);
@@ -70,7 +73,7 @@ static int release(json_t *options, struct error *err)
 	review_refusals(gate.review, &lines);
 	gate_say(&lines);
 	if (gate_refuses(&gate)) {
-		if (view.header && !only_check)
+		if (view.header.map && !only_check)
 			try(gate_record_leaks(&gate, &view, err));
 		return fail(err, -EPERM,
 			    "nothing was released. To go on without a path, add ':!PATH'; without "
@@ -86,7 +89,7 @@ static int release(json_t *options, struct error *err)
 	return 0;
 }
 
-int command_release(json_t *options)
+int command_release(struct options *options)
 {
 	struct error err;
 

@@ -5,12 +5,11 @@
 
 bool remote_bundle_is_expected(const struct session *session)
 {
-	const char *name =
-		get_str(session->options, "runner") ?: get_str(session->policy, "runner");
+	const char *name = session->options->runner ?: get_str(session->policy, "runner");
 	autoremote struct remote remote = { 0 };
 	struct error unused;
 
-	if (!name || !get_str(session->options, "connect") ||
+	if (!name || !session->options->connect ||
 	    remote_open(&remote, session->options, &unused) < 0 ||
 	    remote_ask_handlers(&remote, &unused) < 0)
 		return false;
@@ -61,14 +60,14 @@ int remote_bundle_keep(struct session *session, struct error *err)
 			"warning: the runner did not return %s: too large, unreadable, or git's own",
 			left_out);
 	try(store_open(&store, session->run, false, err));
-	if (tree_put(store.dir, STORE_REMOTE_BUNDLE, bundle.data, bundle.len) < 0)
+	if (tree_put(store.dir, STAGE_REMOTE_BUNDLE, bundle.data, bundle.len) < 0)
 		return fail(err, -errno, "cannot keep the run's changes in %s: %m", store.path);
 	return 0;
 }
 
 int remote_bundle_read(const struct store *store, struct changes *changes, struct error *err)
 {
-	autofree char *path = xasprintf("%s/" STORE_REMOTE_BUNDLE, store->path), *unused = NULL;
+	autofree char *path = xasprintf("%s/" STAGE_REMOTE_BUNDLE, store->path), *unused = NULL;
 
 	return bundle_read(path, changes, &unused, err);
 }
@@ -76,7 +75,7 @@ int remote_bundle_read(const struct store *store, struct changes *changes, struc
 int remote_bundle_advance(const struct store *store, const struct changes *released,
 			  struct error *err)
 {
-	autofree char *path = xasprintf("%s/" STORE_REMOTE_BUNDLE, store->path);
+	autofree char *path = xasprintf("%s/" STAGE_REMOTE_BUNDLE, store->path);
 	autochanges struct changes rest = { 0 };
 	size_t kept = 0;
 

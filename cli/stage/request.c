@@ -2,11 +2,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/base/places.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/gate.h"
 #include "cli/stage/patch.h"
 #include "cli/stage/review.h"
-#include "cli/stage/stage.h"
 #include "common/io.h"
 #include "proto/policy.h"
 
@@ -18,7 +19,7 @@ static char *place_of_question(const struct session *session, const char *id, js
 {
 	autojson json_t *request = map_of("id", val_str(id), "args", json_incref(args));
 	autojson json_t *hash = hash_of(request);
-	autofree char *place = store_place(session->run);
+	autofree char *place = place_stage(session->run);
 
 	return xasprintf("%s/asked-%.16s", place, json_string_value(hash) ?: "");
 }
@@ -66,7 +67,8 @@ static int describe(const char *run, json_t *args, const char *frozen, struct bu
 	return 0;
 }
 
-void stage_describe(struct session *session, const char *id, json_t *args, struct buf *out)
+void workspace_describe_release(struct session *session, const char *id, json_t *args,
+				struct buf *out)
 {
 	autofree char *frozen = place_of_question(session, id, args);
 	struct error err;
@@ -126,7 +128,7 @@ static int check_each_path(const struct session *session, json_t *args,
 	return check_path(session, decided, COMMITS_PATH, "", err);
 }
 
-json_t *stage_release(struct session *session, const char *id, json_t *args)
+json_t *workspace_release(struct session *session, const char *id, json_t *args)
 {
 	autofree char *frozen = place_of_question(session, id, args);
 	autogate struct gate gate = GATE_CLOSED;

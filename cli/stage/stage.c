@@ -1,20 +1,22 @@
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/base/places.h"
 #include "cli/stage/base.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/copy.h"
 #include "cli/stage/gate.h"
+#include "cli/stage/patch.h"
 #include "cli/stage/remote_bundle.h"
 #include "cli/stage/review.h"
 
 /* Removes what a start that was killed while it copied has left. */
 static void sweep(void)
 {
-	autofree char *place = store_place(NULL);
+	autofree char *place = place_stage(NULL);
 	autodir DIR *list = unless_starved(opendir(place));
 
 	for (const char *run; (run = tree_next(list));) {
@@ -29,12 +31,13 @@ static void sweep(void)
 
 static bool is_asked_for(const struct session *session)
 {
-	return get_bool(session->options, "stage") || get_str(session->options, "bundle");
+	return session->options->stage || session->options->bundle;
 }
 
-int stage_open(struct session *session, json_t *jail, json_t *runner_flags, struct error *err)
+int workspace_prepare(struct session *session, json_t *jail, json_t *runner_flags,
+		      struct error *err)
 {
-	const char *bundle = get_str(session->options, "bundle");
+	const char *bundle = session->options->bundle;
 	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
 	autostore struct store store = STORE_CLOSED;
 
@@ -45,7 +48,7 @@ int stage_open(struct session *session, json_t *jail, json_t *runner_flags, stru
 		try(bundle_check_target(bundle, err));
 	if (!session->resumes && remote_bundle_is_expected(session))
 		return 0;
-	try(gate_check_workspace(session->workspace, err));
+	try(place_check_workspace(session->workspace, err));
 	sweep();
 	try(store_open(&store, session->run, true, err));
 	session->staged = true;
@@ -56,7 +59,7 @@ int stage_open(struct session *session, json_t *jail, json_t *runner_flags, stru
 }
 
 /* Those of earlier times stay: a resumed run may have another key, and no --secret-file. */
-int stage_opened(struct session *session, struct error *err)
+int workspace_opened(struct session *session, struct error *err)
 {
 	autostore struct store store = STORE_CLOSED;
 
@@ -81,7 +84,7 @@ static int close_with_bundle(struct session *session, struct gate *gate, const c
 	autofree char *count = review_count(gate->review);
 	autobuf struct buf lines = { 0 };
 
-	try(ledger_view_open(&view, session->ledger, LEDGER_FOR_WRITE, err));
+	try(ledger_view_open(&view, session->ledger, LEDGER_WRITE, err));
 	try(gate_record_leaks(gate, &view, err));
 	review_refusals(gate->review, &lines);
 	gate_say(&lines);
@@ -90,9 +93,9 @@ static int close_with_bundle(struct session *session, struct gate *gate, const c
 	return gate_record(gate, &view, path, err);
 }
 
-int stage_close(struct session *session, struct error *err)
+int workspace_close(struct session *session, struct error *err)
 {
-	const char *bundle = get_str(session->options, "bundle");
+	const char *bundle = session->options->bundle;
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf lines = { 0 };
 
@@ -100,7 +103,7 @@ int stage_close(struct session *session, struct error *err)
 		return 0;
 	/* A run that never opened leaves nothing. */
 	if (!store_has(session->run, "secrets") && !session->facts)
-		stage_remove(session->run);
+		workspace_discard(session->run);
 	if (!session->facts)
 		return 0;
 	if (get_str(session->facts, "checkout"))
@@ -125,7 +128,7 @@ int stage_close(struct session *session, struct error *err)
 		       : 0;
 }
 
-int stage_fork(const char *from, const char *to, struct error *err)
+int workspace_snapshot(const char *from, const char *to, struct error *err)
 {
 	autostore struct store old = STORE_CLOSED, new = STORE_CLOSED;
 
@@ -136,7 +139,7 @@ int stage_fork(const char *from, const char *to, struct error *err)
 	try(store_open(&new, to, true, err));
 
 	/* The base goes last, as it does in a new stage. */
-	const char *const parts[] = { "secrets", STORE_TREE, STORE_ORIGIN, STORE_REFS, BASE_FILE };
+	const char *const parts[] = { "secrets", STORE_TREE, STORE_ORIGIN, STORE_REFS, STAGE_BASE };
 	json_object_del(old.about, "ledger");
 	try(store_put(&new, "about", old.about, err));
 	FOR_EACH(part, parts) {
@@ -152,14 +155,9 @@ int stage_fork(const char *from, const char *to, struct error *err)
 	return 0;
 }
 
-bool stage_pending(const char *run)
+void workspace_discard(const char *run)
 {
-	return store_has(run, BASE_FILE) || store_has(run, STORE_REMOTE_BUNDLE);
-}
-
-void stage_remove(const char *run)
-{
-	autofree char *place = store_place(NULL);
+	autofree char *place = place_stage(NULL);
 	autoclose int dir = open(place, O_DIRECTORY | O_CLOEXEC);
 	autostore struct store store = STORE_CLOSED;
 	struct error unused;
@@ -173,4 +171,12 @@ void stage_remove(const char *run)
 	int r = tree_remove(dir, run, false);
 	if (r < 0)
 		log_line("cannot remove %s/%s: %s", place, run, strerror(-r));
+}
+
+int workspace_changes(const char *run, struct buf *patch, struct error *err)
+{
+	autogate struct gate gate = GATE_CLOSED;
+
+	try(gate_open_stage(&gate, run, NULL, err));
+	return patch_make(&gate.changes, &gate.secrets, false, patch, err);
 }

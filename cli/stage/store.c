@@ -18,23 +18,16 @@
 
 #define PATIENCE_MS 1000
 
-char *store_place(const char *run)
-{
-	autofree char *state = place_state();
-
-	return xasprintf("%s/stages%s%s", state, run ? "/" : "", run ?: "");
-}
-
 bool store_has(const char *run, const char *name)
 {
-	autofree char *place = store_place(run), *path = xasprintf("%s/%s", place, name);
+	autofree char *place = place_stage(run), *path = xasprintf("%s/%s", place, name);
 
 	return run_id_valid(run) && access(path, F_OK) == 0;
 }
 
 json_t *store_get(const char *run, const char *name)
 {
-	autofree char *place = store_place(run), *path = xasprintf("%s/%s", place, name);
+	autofree char *place = place_stage(run), *path = xasprintf("%s/%s", place, name);
 	autobuf struct buf packed = { 0 };
 	json_t *value = NULL;
 	struct error unused;
@@ -62,7 +55,7 @@ static int open_folder(int dir, const char *name)
 
 int store_open(struct store *store, const char *run, bool create, struct error *err)
 {
-	autofree char *place = store_place(run);
+	autofree char *place = place_stage(run);
 
 	if (!run_id_valid(run) || (!create && !store_has(run, ".")))
 		return fail(
@@ -77,7 +70,7 @@ int store_open(struct store *store, const char *run, bool create, struct error *
 			    place);
 	store->run = xstrdup(run);
 	store->about = store_get(run, "about");
-	if (!get_str(store->about, "workspace") && (!create || store_has(run, BASE_FILE)))
+	if (!get_str(store->about, "workspace") && (!create || store_has(run, STAGE_BASE)))
 		return fail(err, -EBADMSG, "the stage %s is damaged, or was never finished", place);
 	return 0;
 }
@@ -192,7 +185,7 @@ int store_fill(struct store *store, const char *workspace, const char *ledger, s
 {
 	struct error unused;
 
-	if (store_has(store->run, BASE_FILE)) {
+	if (store_has(store->run, STAGE_BASE)) {
 		if (!streq(get_str(store->about, "workspace"), workspace))
 			return fail(err, -EINVAL,
 				    "the run has staged changes to %s. Leave --workspace out",
@@ -214,7 +207,7 @@ int store_empty(struct store *store, struct error *err)
 {
 	static const char *const lasting[] = { "about", "secrets", NULL };
 	autodir DIR *list = tree_list(store->dir, "");
-	int r = tree_remove(store->dir, BASE_FILE, false);
+	int r = tree_remove(store->dir, STAGE_BASE, false);
 
 	for (const char *name; r == 0 && (name = tree_next(list));)
 		if (!in_list(name, lasting))
@@ -243,7 +236,7 @@ int store_advance(struct store *store, const struct changes *released, struct er
 {
 	autobase struct base base = { 0 };
 
-	if (store_has(store->run, STORE_REMOTE_BUNDLE))
+	if (store_has(store->run, STAGE_REMOTE_BUNDLE))
 		return remote_bundle_advance(store, released, err);
 	try(base_load(&base, store->dir, err));
 	FOR_CHANGES(change, released)

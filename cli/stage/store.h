@@ -14,11 +14,11 @@
 #pragma once
 
 #include "cli/stage/changes.h"
+#include "proto/stage.h"
 
 #define STORE_TREE "tree"
 #define STORE_ORIGIN "origin"
 #define STORE_REFS "refs"
-#define STORE_REMOTE_BUNDLE "returned"
 #define STORE_CONTENTS "contents"
 
 struct store {
@@ -32,8 +32,6 @@ struct store {
 #define STORE_CLOSED { .dir = -1, .contents = -1 }
 /* clang-format on */
 
-/* The folder of all stages, or with `run`, of one. */
-char *store_place(const char *run);
 bool store_has(const char *run, const char *name);
 /* Waits for the lock. */
 int store_open(struct store *store, const char *run, bool create, struct error *err);

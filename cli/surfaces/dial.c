@@ -4,9 +4,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "cli/commands/command.h"
-#include "cli/confined/protocols.h"
+#include "cli/base/exit_code.h"
+#include "cli/surfaces/dial.h"
 #include "common/io.h"
+#include "proto/bounds.h"
 
 int dial(int64_t port, struct error *err)
 {

@@ -1,7 +1,7 @@
 sources = files(
   'acp/acp.c', 'acp/key.c', 'acp/list.c', 'acp/message.c', 'acp/permit.c', 'acp/thread.c',
-  'acp/update.c', 'dial.c', 'mcp/catalog.c', 'mcp/job.c', 'mcp/server.c', 'open.c', 'wrap/choose.c',
-  'wrap/covers.c', 'wrap/disarm.c', 'wrap/home.c', 'wrap/hook.c', 'wrap/install.c', 'wrap/wrap.c',
+  'acp/update.c', 'dial.c',  'wrap/choose.c',
+  'wrap/covers.c', 'wrap/disarm.c', 'wrap/home.c',  'wrap/install.c', 'wrap/wrap.c',
 )
 needs = [cli_session]
 cli_surfaces = declare_dependency(

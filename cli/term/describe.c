@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/base/json.h"
+#include "proto/effect.h"
 #include "proto/script.h"
 
 /* The arguments that say what a request is about, in the order that they are shown. */
@@ -10,11 +11,9 @@ static const char *const objects[] = { "command",  "argv", "path", "paths",  "me
 				       "url",      "host", "port", "server", "tool",
 				       "question", "task", NULL };
 
-void describe_request(struct buf *out, json_t *record)
+void describe_request(struct buf *out, const char *effect, json_t *args)
 {
-	json_t *args = json_object_get(record, "args");
-	const char *effect = get_str(record, "effect") ?: "?";
-
+	effect = effect ?: "?";
 	buf_puts(out, streq(effect, "shell.run") ? "$" : after_prefix(effect, "fs.") ?: effect);
 	for (const char *const *name = objects; *name; name++) {
 		json_t *value = json_object_get(args, *name);
@@ -28,20 +27,21 @@ void describe_request(struct buf *out, json_t *record)
 	}
 }
 
-void describe_whole_request(struct buf *out, json_t *record)
+void describe_whole_request(struct buf *out, const struct ask_message *request)
 {
 	static const char *const unshown[] = { "timeout_ms", "max_output", "pty",      "rows",
 					       "cols",       "choices",    "messages", "system",
 					       "tools",      "after",      NULL };
-	json_t *args = json_object_get(record, "args"), *value;
+	json_t *args = request->args, *value;
+	struct ask_args asked = ask_args_read(args);
 	const char *name;
 
-	if (streq(get_str(record, "effect"), "user.ask"))
-		buf_puts(out, get_str(args, "question") ?: "");
+	if (streq(request->effect, "user.ask"))
+		buf_puts(out, asked.question ?: "");
 	else
-		describe_request(out, record);
+		describe_request(out, request->effect, args);
 	buf_puts(out, "\n");
-	FOR_ITEMS(choice, json_object_get(args, "choices"))
+	FOR_ITEMS(choice, asked.choices)
 		buf_printf(out, "%zu. %s\n", choice_at + 1, json_string_value(choice) ?: "?");
 	json_object_foreach(args, name, value) {
 		if (in_list(name, objects) || in_list(name, unshown))
@@ -53,56 +53,51 @@ void describe_whole_request(struct buf *out, json_t *record)
 		else
 			json_line(out, value);
 	}
-	if (get_str(record, "reason"))
-		buf_printf(out, "(%s)\n", get_str(record, "reason"));
+	if (request->reason)
+		buf_printf(out, "(%s)\n", request->reason);
 }
 
-void describe_rewrite(struct buf *out, json_t *record)
+void describe_rewrite(struct buf *out, const struct record *record)
 {
 	buf_puts(out, "the policy rewrote it: ");
-	describe_request(out, record);
+	describe_request(out, record->effect, record->decision.args);
 }
 
-void describe_result(struct buf *out, json_t *record)
+void describe_result(struct buf *out, const struct result_record *result)
 {
-	json_t *value = json_object_get(record, "value"), *usage = json_object_get(value, "usage");
-	const char *status = get_str(record, "status") ?: "?";
+	struct shell_value shell = shell_value_read(result->value);
+	struct model_value reply = model_value_read(result->value);
+	struct model_usage usage = model_usage_read(reply.usage);
 
-	if (!streq(status, "ok"))
-		buf_printf(out, "%s: %s", status, get_str(record, "reason") ?: "");
-	else if (json_object_get(value, "exit_code"))
-		buf_printf(out, "exit %" PRId64, get_int(value, "exit_code", 0));
-	else if (usage)
-		buf_printf(out, "%s, %" PRId64 " tokens in, %" PRId64 " out",
-			   get_str(value, "finish") ?: "?", get_int(usage, "input_tokens", 0),
-			   get_int(usage, "output_tokens", 0));
+	if (!streq(result->status, "ok"))
+		buf_printf(out, "%s: %s", result->status ?: "?", result->reason ?: "");
+	else if (shell.exit_code != NO_COUNT)
+		buf_printf(out, "exit %" PRId64, shell.exit_code);
+	else if (usage.map)
+		buf_printf(out, "%s, %" PRId64 " tokens in, %" PRId64 " out", reply.finish ?: "?",
+			   usage.input_tokens, usage.output_tokens);
 	else
 		buf_puts(out, "ok");
-	if (get_str(value, "hint"))
-		buf_printf(out, " (%s)", get_str(value, "hint"));
+	if (shell.hint)
+		buf_printf(out, " (%s)", shell.hint);
 }
 
-void describe_denial(struct buf *out, json_t *record)
+void describe_denial(struct buf *out, const struct denial_record *denial)
 {
-	const char *destination = get_str(record, "destination");
-
-	buf_printf(out, "the jail's %s layer denied ", get_str(record, "layer") ?: "?");
-	if (get_int(record, "dropped", 0) > 0)
-		buf_printf(out, "%" PRId64 " more calls", get_int(record, "dropped", 0));
-	else if (destination)
+	buf_printf(out, "the jail's %s layer denied ", denial->layer ?: "?");
+	if (denial->dropped > 0)
+		buf_printf(out, "%" PRId64 " more calls", denial->dropped);
+	else if (denial->destination)
 		buf_printf(out, "%s to %s. It has no network, but for --setup with --allow-host",
-			   get_str(record, "syscall") ?: "?", destination);
+			   denial->syscall ?: "?", denial->destination);
 	else
-		buf_printf(out, "%s. No flag allows that", get_str(record, "syscall") ?: "?");
+		buf_printf(out, "%s. No flag allows that", denial->syscall ?: "?");
 }
 
-void describe_leak(struct buf *out, json_t *record)
+void describe_leak(struct buf *out, const struct leak_record *leak)
 {
-	const char *path = get_str(record, "path"), *stream = get_str(record, "stream");
-
-	buf_printf(out, "the secret %s appeared in %s (%s)", get_str(record, "label") ?: "?",
-		   path ?: stream ?: "?", get_str(record, "encoding") ?: "?");
-	if (!path)
+	buf_printf(out, "the secret %s appeared in %s (%s)", leak->label ?: "?", leak->path ?: leak->stream ?: "?", leak->encoding ?: "?");
+	if (!leak->path)
 		buf_puts(out, ", and was redacted from the ledger");
 }
 
@@ -112,21 +107,33 @@ static void add_count(struct buf *out, int64_t count, const char *one, const cha
 		buf_printf(out, ", %" PRId64 " %s", count, count == 1 ? one : many);
 }
 
-void describe_totals(struct buf *out, json_t *record)
+void describe_totals(struct buf *out, const struct end_record *end)
 {
-	json_t *totals = json_object_get(record, "totals");
+	struct totals totals = totals_read(end->totals);
 
-	buf_printf(out, "%s in %.1f s", get_str(record, "outcome") ?: "?",
-		   (double)get_int(totals, "duration_ms", 0) / 1000);
-	add_count(out, get_int(totals, "effects", 0), "effect", "effects");
-	add_count(out, (int64_t)json_array_size(json_object_get(record, "changes")), "file changed",
-		  "files changed");
-	add_count(out, get_int(totals, "model_calls", 0), "turn", "turns");
-	add_count(out, get_int(totals, "input_tokens", 0), "token in", "tokens in");
-	add_count(out, get_int(totals, "output_tokens", 0), "out", "out");
-	if (json_object_get(totals, "cost_micro"))
-		buf_printf(out, ", cost %.4f", (double)get_int(totals, "cost_micro", 0) / 1e6);
-	add_count(out, get_count(totals, "denied") + get_count(totals, "denials"), "denial",
-		  "denials");
-	add_count(out, get_int(totals, "leaks", 0), "leak", "leaks");
+	buf_printf(out, "%s in %.1f s", end->outcome ?: "?", (double)totals.duration_ms / 1000);
+	add_count(out, totals.effects, "effect", "effects");
+	add_count(out, (int64_t)json_array_size(end->changes), "file changed", "files changed");
+	add_count(out, totals.model_calls, "turn", "turns");
+	add_count(out, totals.input_tokens, "token in", "tokens in");
+	add_count(out, totals.output_tokens, "out", "out");
+	if (totals.cost_micro != NO_COUNT)
+		buf_printf(out, ", cost %.4f", (double)totals.cost_micro / 1e6);
+	add_count(out, totals.denied + totals.denials, "denial", "denials");
+	add_count(out, totals.leaks, "leak", "leaks");
+}
+
+void describe_record(struct buf *out, const struct record *record)
+{
+	if (record->type == RECORD_REQUEST || record->decision.args)
+		describe_request(out, record->effect,
+				 record->request.args ?: record->decision.args);
+	else if (record->type == RECORD_RESULT)
+		describe_result(out, &record->result);
+	else if (record->type == RECORD_DENIAL)
+		describe_denial(out, &record->denial);
+	else if (record->type == RECORD_LEAK)
+		describe_leak(out, &record->leak);
+	else if (record->type == RECORD_END)
+		describe_totals(out, &record->end);
 }

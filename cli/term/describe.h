@@ -1,18 +1,19 @@
 /* Records in a line of words each, for the user and for the model. Nothing here is escaped. */
 #pragma once
 
-#include "common/value.h"
+#include "proto/message.h"
+#include "proto/record.h"
 
-/* Starts the answer to a tool call that the agent refused. */
-#define NOT_RUN "The tool call was not run"
-
-void describe_request(struct buf *out, json_t *record);
+void describe_request(struct buf *out, const char *effect, json_t *args);
 /* With all else that someone who approves it should see, on lines of its own. */
-void describe_whole_request(struct buf *out, json_t *record);
+void describe_whole_request(struct buf *out, const struct ask_message *request);
 /* From a decision. */
-void describe_rewrite(struct buf *out, json_t *record);
-void describe_result(struct buf *out, json_t *record);
-void describe_denial(struct buf *out, json_t *record);
-void describe_leak(struct buf *out, json_t *record);
-/* What a run used and changed, from its end record. */
-void describe_totals(struct buf *out, json_t *record);
+void describe_rewrite(struct buf *out, const struct record *record);
+void describe_result(struct buf *out, const struct result_record *result);
+void describe_denial(struct buf *out, const struct denial_record *denial);
+void describe_leak(struct buf *out, const struct leak_record *leak);
+/* What a run used and changed. */
+void describe_totals(struct buf *out, const struct end_record *end);
+
+/* Whichever of these fits its type, if any. */
+void describe_record(struct buf *out, const struct record *record);

@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/confined/agent/compact.h"
-#include "cli/confined/agent/prepare.h"
 #include "cli/term/describe.h"
 #include "common/fail.h"
+#include "proto/agent.h"
 #include "proto/effect.h"
 
 #define OUTPUT_MARGIN "  | "
@@ -106,38 +105,38 @@ static void show_change(struct display *display, enum style style, const char *m
 {
 	const char *end = text;
 
-	for (int lines = 0; text && *end && lines < CHANGE_LINES_MAX; lines++)
+	for (int lines = 0; *end && lines < CHANGE_LINES_MAX; lines++)
 		end += strcspn(end, "\n") + (end[strcspn(end, "\n")] == '\n');
-	if (!text)
-		return;
 
 	autofree char *start =
 		xasprintf("%.*s%s", (int)MIN(end - text, 2000), text, *end ? "..." : "");
 	screen_lines(&display->err, style, margin, start);
 }
 
-static void on_request(struct display *display, json_t *record)
+static void on_request(struct display *display, const struct record *record)
 {
-	json_t *args = json_object_get(record, "args"), *other;
+	json_t *args = record->request.args, *other;
+	struct edit_args edit = edit_args_read(args);
 	autobuf struct buf line = { 0 };
 	const char *id;
 
 	/* A call that never became an effect shows only in what the model is told. */
-	FOR_ITEMS(message, json_object_get(args, "messages")) {
-		if (get_bool(message, "is_error") &&
-		    after_prefix(get_str(message, "content"), NOT_RUN)) {
+	FOR_ITEMS(item, model_args_read(args).messages) {
+		struct model_message message = model_message_read(item);
+
+		if (message.is_error && after_prefix(message.content.data, NOT_RUN)) {
 			display_break(display);
-			screen_lines(&display->err, STYLE_RED, "  ! ", get_str(message, "content"));
+			screen_lines(&display->err, STYLE_RED, "  ! ", message.content.data);
 		}
 	}
 	/* The agent's own requests are not shown. */
-	if (!get_str(record, "call"))
+	if (!record->request.call)
 		return;
-	buf_puts(&line, get_str(record, "delegate") ? "delegate: " : "");
-	describe_request(&line, record);
+	buf_puts(&line, record->delegate ? "delegate: " : "");
+	describe_request(&line, record->effect, args);
 
 	size_t first = strcspn(line.data, "\n");
-	map_put(display->open, get_str(record, "id"),
+	map_put(display->open, record->id,
 		map_of("label", val_printf("%.*s%s", (int)MIN(first, LABEL_MAX), line.data,
 					   line.len > MIN(first, LABEL_MAX) ? "..." : "")));
 	if (json_object_size(display->open) > 1)
@@ -149,25 +148,26 @@ static void on_request(struct display *display, json_t *record)
 	display_break(display);
 	screen_lines(&display->err, STYLE_BOLD, "", head);
 	screen_lines(&display->err, STYLE_BOLD, "  > ", line.data + MIN(first + 1, line.len));
-	show_change(display, STYLE_RED, "  - ", get_str(args, "old"));
-	show_change(display, STYLE_GREEN, "  + ", get_str(args, "new") ?: get_str(args, "text"));
+	show_change(display, STYLE_RED, "  - ", edit.old.data);
+	show_change(display, STYLE_GREEN, "  + ",
+		    edit.new.value ? edit.new.data : write_args_read(args).text.data);
 }
 
-static void on_result(struct display *display, json_t *record)
+static void on_result(struct display *display, const struct record *record)
 {
-	json_t *value = json_object_get(record, "value");
-	const char *id = get_str(record, "id") ?: "";
+	const struct result_record *result = &record->result;
+	struct shell_value shell = shell_value_read(result->value);
+	const char *id = record->id ?: "";
 	autobuf struct buf line = { 0 };
 
-	if (after_prefix(id, LISTING_ID) && !streq(get_str(record, "status"), "ok"))
+	if (after_prefix(id, LISTING_ID) && !streq(result->status, "ok"))
 		display_note(display, STYLE_RED,
 			     "ezaf: the agent goes without an MCP server's tools: %s",
-			     get_str(record, "reason") ?: "");
-	if (json_object_get(display->open, id) && !streq(get_str(record, "code"), NOT_STARTED) &&
-	    (!streq(get_str(record, "status"), "ok") || get_int(value, "exit_code", 0) != 0 ||
-	     get_str(value, "hint"))) {
+			     result->reason ?: "");
+	if (json_object_get(display->open, id) && !streq(result->code, NOT_STARTED) &&
+	    (!streq(result->status, "ok") || shell.exit_code > 0 || shell.hint)) {
 		give_floor(display, id, "output");
-		describe_result(&line, record);
+		describe_result(&line, result);
 		screen_lines(&display->err, STYLE_RED, "  ! ", line.data);
 	}
 	if (after_prefix(after_prefix(display->speaker, id), " "))
@@ -175,26 +175,25 @@ static void on_result(struct display *display, json_t *record)
 	json_object_del(display->open, id);
 }
 
-void display_record(struct display *display, json_t *record)
+void display_record(struct display *display, const struct record *record)
 {
-	const char *type = get_str(record, "type");
 	autobuf struct buf line = { 0 };
 
 	if (display->json)
-		display->out.broken |= json_print(record) < 0;
-	else if (streq(type, "request"))
+		display->out.broken |= json_print(record->map) < 0;
+	else if (record->type == RECORD_REQUEST)
 		on_request(display, record);
-	else if (streq(type, "result"))
+	else if (record->type == RECORD_RESULT)
 		on_result(display, record);
-	else if (streq(type, "decision") && streq(get_str(record, "action"), "rewrite"))
+	else if (streq(record->decision.action, "rewrite"))
 		describe_rewrite(&line, record);
-	else if (streq(type, "compaction"))
+	else if (record->type == RECORD_COMPACTION)
 		display_note(display, STYLE_DIM,
 			     "ezaf: the conversation neared the model's limit, and was summarised");
-	else if (streq(type, "denial"))
-		describe_denial(&line, record);
-	else if (streq(type, "leak"))
-		describe_leak(&line, record);
+	else if (record->type == RECORD_DENIAL)
+		describe_denial(&line, &record->denial);
+	else if (record->type == RECORD_LEAK)
+		describe_leak(&line, &record->leak);
 	if (line.len > 0) {
 		display_break(display);
 		screen_lines(&display->err, STYLE_YELLOW, "  ! ", line.data);

@@ -3,6 +3,7 @@
 
 #include "cli/term/screen.h"
 #include "common/value.h"
+#include "proto/record.h"
 
 struct display {
 	bool json; /* events on stdout instead */
@@ -14,7 +15,7 @@ struct display {
 void display_init(struct display *display, bool json);
 void display_output(struct display *display, const char *id, const char *stream, const char *text,
 		    size_t len);
-void display_record(struct display *display, json_t *record);
+void display_record(struct display *display, const struct record *record);
 /* A line of EZAF's own. */
 void display_note(struct display *display, enum style style, const char *format, ...) PRINTF(3);
 /* Ends any line in progress. */

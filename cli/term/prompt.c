@@ -20,7 +20,9 @@
 #define PASTE_END L"\033[201~"
 
 struct prompt {
-	struct session *session;
+	struct event_base *base;
+	bool (*is_over)(void *context);
+	void *context;
 	EditLine *editor;
 	History *history;
 	char *history_path;
@@ -44,13 +46,12 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 static bool read_byte(struct prompt *prompt, char *byte)
 {
-	struct session *session = prompt->session;
-	struct event *event = event_new(session->base, STDIN_FILENO, EV_READ, on_readable, prompt);
+	struct event *event = event_new(prompt->base, STDIN_FILENO, EV_READ, on_readable, prompt);
 
 	prompt->readable = false;
 	event_add(event, NULL);
-	while (!prompt->readable && !prompt->discarded && !session->over && !session->ending)
-		event_base_loop(session->base, EVLOOP_ONCE);
+	while (!prompt->readable && !prompt->discarded && !prompt->is_over(prompt->context))
+		event_base_loop(prompt->base, EVLOOP_ONCE);
 	event_free(event);
 	return prompt->readable && !prompt->discarded && read(STDIN_FILENO, byte, 1) == 1;
 }
@@ -94,7 +95,7 @@ static const char *prompt_text(EditLine *editor)
 	return "> ";
 }
 
-struct prompt *prompt_new(struct session *session)
+struct prompt *prompt_new(struct event_base *base, bool (*is_over)(void *context), void *context)
 {
 	struct prompt *prompt = xcalloc(1, sizeof *prompt);
 	autofree char *state = place_state();
@@ -102,8 +103,9 @@ struct prompt *prompt_new(struct session *session)
 
 	/* What is typed goes to the model as UTF-8, whatever the user's locale is. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	*prompt = (struct prompt){ session, el_init("ezaf", stdin, stdout, stderr), history_init(),
-				   xasprintf("%s/history", state) };
+	*prompt = (struct prompt){ base,           is_over,
+				   context,        el_init("ezaf", stdin, stdout, stderr),
+				   history_init(), xasprintf("%s/history", state) };
 	if (!prompt->editor || !prompt->history)
 		die("cannot start the line editor");
 	make_dirs(state, 0700);
@@ -164,8 +166,7 @@ char *prompt_read(struct prompt *prompt)
 		size_t len = line && !prompt->discarded ? strlen(line) : 0;
 		if (!line || prompt->discarded)
 			write_out(STDOUT_FILENO, "\n", 1);
-		if (prompt->session->over || prompt->session->ending ||
-		    (!line && !prompt->discarded))
+		if (prompt->is_over(prompt->context) || (!line && !prompt->discarded))
 			return NULL;
 		text_trim(&line, &len);
 		if (len > 0) {

@@ -18,8 +18,9 @@
 
 void service_count(struct router *router, const char *counter, int64_t amount)
 {
-	if (router->service)
-		run_usage_add(&router->service->counters, counter, amount);
+	json_t *events = router->service ? router->service->events : NULL;
+
+	map_put(events, counter, val_int(get_int(events, counter, 0) + amount));
 }
 
 static void listen_if(struct service *service, bool listening)
@@ -73,6 +74,7 @@ int service_start(struct router *router, json_t *listeners, int64_t drain_ms, st
 	*service =
 		(struct service){ .pause = evtimer_new(router->base, on_pause_over, service),
 				  .patience = evtimer_new(router->base, on_patience_over, router),
+				  .events = json_object(),
 				  .drain_ms = drain_ms };
 	FOR_ITEMS(number, listeners) {
 		uint64_t fd;

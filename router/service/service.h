@@ -13,7 +13,8 @@ struct service {
 	int64_t drain_ms;
 	bool draining;
 	json_t *grants;
-	struct run_usage counters;
+	struct run_usage counters; /* of all its runs together */
+	json_t *events;            /* by name: how often each has happened */
 };
 
 /* `listeners` has the numbers of listening sockets. */

@@ -26,7 +26,15 @@ static json_t *describe_run(struct run *run)
 	return map_of("run", val_str(run->id), "user", get_ref(run->client, "name"), "state",
 		      val_str(states[run->state]), "runner", runner ? val_str(runner->name) : NULL,
 		      "open_effects", val_int(run->open_effects), "totals",
-		      json_incref(run->usage.totals));
+		      run_usage_totals(&run->usage));
+}
+
+static json_t *describe_counters(const struct service *service)
+{
+	json_t *counters = service ? run_usage_totals(&service->counters) : json_object();
+
+	json_object_update(counters, service ? service->events : NULL);
+	return counters;
 }
 
 void status_tell(struct peer *asker, bool brief)
@@ -47,8 +55,7 @@ void status_tell(struct peer *asker, bool brief)
 			list_add(runs, describe_run(run));
 	peer_send(asker, MSG_STATUS, "", "",
 		  map_of("peers", peers, "runs", runs, "counters",
-			 (router->service ? json_incref(router->service->counters.totals) : NULL)
-				 ?: json_object()));
+			 describe_counters(router->service)));
 }
 
 void status_dismiss_drained(struct router *router)

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/commands/command.h"
 #include "cli/confined/agent/step.h"
 #include "cli/ledger/ledger_view.h"
+#include "cli/reader/commands.h"
 #include "cli/reader/eval/grade.h"
 #include "cli/reader/export/atif.h"
 #include "cli/reader/export/export.h"
@@ -140,14 +140,14 @@ static void check_shown(const char *path, json_t *records)
 	struct display display;
 
 	check(dup2(memory, STDOUT_FILENO) >= 0);
-	check(command_trace(options) == EXIT_DONE);
+	check(command_trace((struct options[]){ options_read(options) }) == EXIT_DONE);
 	display_init(&display, false);
 	display.err.fd = memory;
 	FOR_ITEMS(record, records) {
 		if (get_str(record, "id") && get_str(record, "stream") && get_str(record, "text"))
 			display_output(&display, get_str(record, "id"), get_str(record, "stream"),
 				       get_str(record, "text"), strlen(get_str(record, "text")));
-		display_record(&display, record);
+		display_record(&display, (struct record[]){ record_read(record) });
 	}
 	display_break(&display);
 	json_decref(display.open);
@@ -173,9 +173,9 @@ void fuzz(const char *data, size_t len)
 
 	/* Named so that a record can give this very ledger as its delegate's. */
 	autofree char *path = fuzz_file(RUN ".ledger", file.data, file.len);
-	bool opens = !refused(ledger_view_open(&view, path, LEDGER_FOR_READ, &err), &err);
+	bool opens = !refused(ledger_view_open(&view, path, LEDGER_READ, &err), &err);
 	json_decref(ledger_view_waiting(&view));
-	check_grades(path, opens && view.end);
+	check_grades(path, opens && view.end.map);
 	check_page(path);
 	check_exports(path, records);
 	if (opens)

@@ -1,6 +1,7 @@
 /* confined PROCESS ATTEMPT...: confines itself with that process's own code, then makes the
  * attempt. */
 #include "cli/confined/peer.h"
+#include "common/confine.h"
 #include "common/http/confine.h"
 #include "router/confine.h"
 #include "tests/helpers/attempts.h"
@@ -10,6 +11,11 @@
 static int confine_router(struct error *err)
 {
 	return router_confine(-1, false, err);
+}
+
+static int agent_confine(struct error *err)
+{
+	return confine_completely(&agent_filter, err);
 }
 
 static int confine_nothing(struct error *err)

@@ -6,8 +6,8 @@
 #include "tool-runner/fetcher/route.h"
 
 static const struct flag flags[] = {
-	UPLINK_FLAGS,
-	{ "ca-file", FLAG_TEXT, "FILE", "the CA certificates to trust (default: the system's)" },
+	UPLINK_FLAGS(FLAG_ROW){ "ca-file", FLAG_TEXT, "FILE",
+				"the CA certificates to trust (default: the system's)" },
 	{ "proxy", FLAG_TEXT, "URL", "an upstream HTTP proxy, which then resolves the names" },
 	{ "no-proxy", FLAG_TEXT, "DOMAIN,...", "reach these without that proxy" },
 	{ 0 },

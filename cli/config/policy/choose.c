@@ -6,16 +6,16 @@
 #include "cli/config/settings.h"
 #include "proto/policy.h"
 
-static void add_budgets(json_t *policy, json_t *options, json_t *given)
+static void add_budgets(json_t *policy, struct options *options)
 {
 	for (const struct flag *key = budget_keys; key->name; key++) {
 		autofree char *flag = xasprintf("budget-%s", key->name);
 
-		if (json_object_get(given, flag) ||
-		    (json_object_get(options, flag) &&
+		if (json_object_get(options->given, flag) ||
+		    (json_object_get(options->map, flag) &&
 		     !json_object_get(json_object_get(policy, "budget"), key->operand)))
 			map_put(map_member(policy, "budget", json_object), key->operand,
-				get_ref(options, flag));
+				get_ref(options->map, flag));
 	}
 }
 
@@ -42,23 +42,24 @@ static int add_price(json_t *policy, const char *text, bool outranks, struct err
 	return 0;
 }
 
-int policy_choose(json_t *options, json_t *given, struct error *err)
+int policy_choose(struct options *options, struct error *err)
 {
+	struct options given = options_read(options->given);
 	/* A resumed run's is there already. */
-	json_t *policy = get_str(given, "policy") ? NULL : get_ref(options, OPTION_POLICY), *value;
+	json_t *policy = given.policy ? NULL : json_incref(options->chosen_policy), *value;
 	const char *name;
 
-	if (!policy && get_str(options, "policy"))
-		try(policy_load(get_str(options, "policy"), &policy, err));
-	map_put(options, OPTION_POLICY, policy = policy ?: policy_default());
-	add_budgets(policy, options, given);
-	if (get_str(options, "price"))
-		try(add_price(policy, get_str(options, "price"), get_str(given, "price"), err));
+	if (!policy && options->policy)
+		try(policy_load(options->policy, &policy, err));
+	options_set(options, chosen_policy, policy = policy ?: policy_default());
+	add_budgets(policy, options);
+	if (options->price)
+		try(add_price(policy, options->price, given.price, err));
 
 	autojson json_t *jail = json_deep_copy(json_object_get(policy, "jail"));
 	json_object_foreach(jail, name, value)
-		if (!json_is_array(value) && !json_object_get(given, name))
-			json_object_del(options, name);
-	options_fill(options, jail, FOR_JAIL);
+		if (!json_is_array(value) && !json_object_get(given.map, name))
+			options_put(options, name, NULL);
+	options_fill(options, jail, FLAG_SETS(jail_flags));
 	return servers_configure(options, err);
 }

@@ -3,14 +3,12 @@
  */
 #pragma once
 
+#include "cli/config/options.h"
 #include "common/fail.h"
 #include "common/value.h"
 
-/* The options hold it under this name. */
-#define OPTION_POLICY "chosen-policy"
-
 /*
- * Also adds its `jail:` section to the options. `given` is what the user typed, which outranks
+ * Also adds its `jail:` section to the options. What the user typed outranks
  * the policy, as that does the user's config.
  */
-int policy_choose(json_t *options, json_t *given, struct error *err);
+int policy_choose(struct options *options, struct error *err);

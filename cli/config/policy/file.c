@@ -78,7 +78,7 @@ static int read_budget(const struct config *config, json_t *given, json_t *budge
 	json_t *value;
 
 	json_object_foreach(given, name, value) {
-		const struct flag *key = flag_find(budget_keys, 0, name, err);
+		const struct flag *key = flag_find(FLAG_SETS(budget_keys), name, err);
 
 		if (!key || flag_set(key, json_string_value(value) ?: "", values, err) < 0)
 			return config_blame(config, given, name, err);
@@ -112,7 +112,7 @@ static int read_prices(const struct config *config, json_t *given, json_t *price
 
 static int read_jail(const struct config *config, json_t *given, json_t *jail, struct error *err)
 {
-	return options_read(config, given, FOR_JAIL, jail, err);
+	return settings_read(config, given, FLAG_SETS(jail_flags), jail, err);
 }
 
 static int read_server(const struct config *config, json_t *map, json_t *server, struct error *err)
@@ -172,14 +172,15 @@ static const struct {
 /* The file's own rules come first, and its own settings count. */
 static void inherit(json_t *policy, json_t *base)
 {
+	struct options jail = options_read(json_object_get(policy, "jail"));
+
 	FOR_ITEMS(rule, json_object_get(base, "rules"))
 		json_object_del(rule, "line");
 	json_array_extend(json_object_get(policy, "rules"), json_object_get(base, "rules"));
 	json_object_update_missing(json_object_get(policy, "budget"),
 				   json_object_get(base, "budget"));
-	if (json_object_get(policy, "jail") && json_object_get(base, "jail"))
-		options_fill(json_object_get(policy, "jail"), json_object_get(base, "jail"),
-			     FOR_JAIL);
+	if (jail.map)
+		options_fill(&jail, json_object_get(base, "jail"), FLAG_SETS(jail_flags));
 	json_object_update_missing(policy, base);
 }
 

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "cli/config/policy/choose.h"
-#include "cli/session/resume.h"
 #include "common/config.h"
 #include "proto/policy.h"
 
@@ -40,9 +39,9 @@ static int read_entry(json_t *entry, json_t *server, struct error *err)
 	return 0;
 }
 
-static int declare(json_t *options, const char *name, json_t *server, struct error *err)
+static int declare(struct options *options, const char *name, json_t *server, struct error *err)
 {
-	json_t *policy = json_object_get(options, OPTION_POLICY),
+	json_t *policy = options->chosen_policy,
 	       *declared = json_object_get(json_object_get(policy, "mcp"), name);
 	autojson json_t *listing = map_of("server", val_str(name));
 
@@ -51,7 +50,7 @@ static int declare(json_t *options, const char *name, json_t *server, struct err
 		return json_equal(declared, server)
 			       ? 0
 			       : fail(err, -ENOTSUP, "there is already a server \"%s\"", name);
-	if (!get_str(options, "policy") && !get_str(options, OPTION_RESUMED))
+	if (!options->policy && !options->resumed)
 		list_add(json_object_get(policy, "rules"),
 			 map_of("effect", list_of(val_str("mcp.call")), "server",
 				list_of(val_str(name)), "action", val_str("allow")));
@@ -65,7 +64,7 @@ static int declare(json_t *options, const char *name, json_t *server, struct err
 	return 0;
 }
 
-int servers_add(json_t *options, const char *name, json_t *entry, struct error *err)
+int servers_add(struct options *options, const char *name, json_t *entry, struct error *err)
 {
 	autofree char *tidy = xstrndup(*name ? name : "_", NAME_KEPT);
 	autojson json_t *server = json_object();
@@ -81,7 +80,7 @@ int servers_add(json_t *options, const char *name, json_t *entry, struct error *
 	return r;
 }
 
-static int read_config(json_t *options, const char *path, struct error *err)
+static int read_config(struct options *options, const char *path, struct error *err)
 {
 	autoconfig struct config config = { 0 };
 	const char *name;
@@ -111,9 +110,9 @@ static int read_config(json_t *options, const char *path, struct error *err)
 	return 0;
 }
 
-int servers_configure(json_t *options, struct error *err)
+int servers_configure(struct options *options, struct error *err)
 {
-	FOR_ITEMS(path, json_object_get(options, "mcp-config"))
+	FOR_ITEMS(path, options->mcp_config)
 		try(read_config(options, json_string_value(path), err));
 	return 0;
 }

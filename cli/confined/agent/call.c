@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "cli/base/plain_text.h"
 #include "cli/term/describe.h"
 #include "common/text.h"
+#include "proto/agent.h"
 
 /* What the model is shown of a stream: this much from each end. */
 #define SHOWN_EACH_END (8 * KiB)
@@ -14,25 +16,25 @@ static void add_head_and_tail(struct buf *out, const struct shown *stream)
 	size_t len = stream->text.len;
 
 	if (len <= 2 * SHOWN_EACH_END) {
-		answer_add_text(out, text, len);
+		plain_text_add(out, text, len);
 		return;
 	}
 
 	size_t head = utf8_whole(text, SHOWN_EACH_END),
 	       tail = len - utf8_whole(text, len - SHOWN_EACH_END);
-	answer_add_text(out, text, head);
+	plain_text_add(out, text, head);
 	buf_printf(out,
 		   "\n[... %" PRIu64
 		   " bytes cut. To see them, send the output to a file and search it ...]\n",
 		   stream->length - MIN(head + tail, stream->length));
-	answer_add_text(out, text + len - tail, tail);
+	plain_text_add(out, text + len - tail, tail);
 }
 
 /* When output is long the streams are cut apart, so that an error is not lost in the middle. */
 static void add_output(struct call *call)
 {
 	if (call->mixed.len <= 2 * SHOWN_EACH_END) {
-		answer_add_text(&call->answer, buf_str(&call->mixed), call->mixed.len);
+		plain_text_add(&call->answer, buf_str(&call->mixed), call->mixed.len);
 		return;
 	}
 	add_head_and_tail(&call->answer, &call->streams[0]);
@@ -117,7 +119,7 @@ void call_take_result(struct call *call, json_t *record)
 	call->state = CALL_ANSWERED;
 	call->failed = !streq(get_str(record, "status"), "ok");
 	if (call->failed) {
-		answer_start_line(&call->answer);
+		plain_text_start_line(&call->answer);
 		buf_printf(&call->answer, "[%s: %s]", get_str(record, "status") ?: "error",
 			   get_str(record, "reason") ?: "");
 	} else {

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "common/value.h"
-
-/* Starts the id of a request for a summary. */
-#define SUMMARY_ID "summary-"
+#include "proto/agent.h"
 
 /* Roughly, and on the high side, for the messages from `first` on. */
 int64_t compact_estimate(json_t *messages, size_t first);

@@ -1,7 +1,6 @@
-#include "cli/confined/agent/driver.h"
-
 #include "cli/confined/agent/step.h"
 #include "cli/confined/peer.h"
+#include "cli/confined/roles.h"
 
 /* One for the user's run, and one for each delegate. */
 struct seat {
@@ -68,11 +67,9 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	}
 }
 
-static void driver_main(void *unused)
+void driver_main(const struct agent_start *start)
 {
 	static struct driver driver = { .peer.on_message = on_message };
 
-	agent_peer_run(&driver.peer);
+	agent_peer_run(&driver.peer, start);
 }
-
-const struct agent_program driver_program = { driver_main, .folds = true };

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "cli/confined/agent/tools.h"
-
-/* Starts the id of a request for an MCP server's tools. */
-#define LISTING_ID "tools-"
+#include "proto/agent.h"
 
 struct briefing {
 	struct toolbox toolbox;

@@ -337,7 +337,7 @@ static void on_denial(struct agent *agent, json_t *record, json_t *actions)
 	autobuf struct buf line = { 0 };
 
 	buf_puts(&line, "\n[");
-	describe_denial(&line, record);
+	describe_denial(&line, (struct denial_record[]){ denial_record_read(record) });
 	buf_puts(&line, "]");
 	if (notes->len < KiB && !strstr(buf_str(notes), line.data))
 		buf_puts(notes, line.data);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "cli/base/plain_text.h"
 #include "common/text.h"
 #include "proto/policy.h"
 
@@ -15,24 +16,6 @@
 /* As the vendors allow. */
 #define TOOL_NAME_MAX 64
 #define MCP_TOOLS_MAX 120
-
-void answer_add_text(struct buf *out, const char *text, size_t len)
-{
-	size_t start = out->len, replaced = utf8_repair(out, text, len);
-
-	for (char *nul = out->data + start;
-	     (nul = memchr(nul, 0, (size_t)(out->data + out->len - nul))); replaced++)
-		*nul = '?';
-	if (replaced > 0)
-		buf_printf(out, "\n[%zu bytes above are not UTF-8 text, and were replaced]\n",
-			   replaced);
-}
-
-void answer_start_line(struct buf *out)
-{
-	if (out->len > 0 && out->data[out->len - 1] != '\n')
-		buf_puts(out, "\n");
-}
 
 static void prepare_bash(json_t *args)
 {
@@ -48,11 +31,11 @@ static void answer_bash(struct buf *out, json_t *args, json_t *value)
 	int64_t exit_code = get_int(value, "exit_code", 0);
 
 	if (exit_code != 0 || out->len == 0) {
-		answer_start_line(out);
+		plain_text_start_line(out);
 		buf_printf(out, "[exit code %" PRId64 "]", exit_code);
 	}
 	if (get_str(value, "hint")) {
-		answer_start_line(out);
+		plain_text_start_line(out);
 		buf_printf(out, "[%s]", get_str(value, "hint"));
 	}
 }
@@ -74,7 +57,7 @@ static void answer_read(struct buf *out, json_t *args, json_t *value)
 		len = last ? (size_t)(last - text) + 1 : utf8_whole(text, len);
 	for (size_t i = 0; i < len; i++)
 		next += text[i] == '\n';
-	answer_add_text(out, text, len);
+	plain_text_add(out, text, len);
 	if (more && last)
 		buf_printf(out, "[The file goes on at line %" PRId64 "]", next);
 	else if (more)
@@ -105,7 +88,7 @@ static void answer_text(struct buf *out, json_t *args, json_t *value)
 	const char *text = get_bytes(value, "text", &len);
 
 	buf_puts(out, get_bool(value, "is_error") ? "[The tool failed]\n" : "");
-	answer_add_text(out, text, len > ANSWER_MAX ? utf8_whole(text, ANSWER_MAX) : len);
+	plain_text_add(out, text, len > ANSWER_MAX ? utf8_whole(text, ANSWER_MAX) : len);
 	if (len > ANSWER_MAX || get_bool(value, "more"))
 		buf_puts(out, "\n[The rest is cut]");
 	else if (out->len == 0)
@@ -128,7 +111,7 @@ static void answer_ask(struct buf *out, json_t *args, json_t *value)
 	const char *answer = get_str(value, "answer") ?: "";
 
 	buf_puts(out, "The user answered: ");
-	answer_add_text(out, answer, strlen(answer));
+	plain_text_add(out, answer, strlen(answer));
 }
 
 static void answer_release(struct buf *out, json_t *args, json_t *value)

@@ -31,7 +31,3 @@ void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool);
 /* Finds the tool, and fills in its effect's arguments. NULL, with the reason, if it cannot run. */
 const struct tool *tools_take_call(const struct toolbox *toolbox, const char *name, json_t *input,
 				   json_t *args, struct error *err);
-
-/* Appends `text` as valid UTF-8 without NULs, and says so if that changed it. */
-void answer_add_text(struct buf *out, const char *text, size_t len);
-void answer_start_line(struct buf *out);

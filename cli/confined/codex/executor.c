@@ -128,8 +128,8 @@ static const struct method {
 	const struct field *params;
 	const char *uri; /* the parameter that gives `query->path` */
 } methods[] = {
-	{ "initialize", codex_initialize, NO_FIELDS },
-	{ "environment/info", codex_describe, NO_FIELDS },
+	{ "initialize", codex_initialize, SCHEMA_FIELDS(NO_FIELDS) },
+	{ "environment/info", codex_describe, SCHEMA_FIELDS(NO_FIELDS) },
 	{ "process/start", codex_start, FIELDS(PROCESS,
 		{ "argv", FIELD_STRINGS, REQUIRED },
 		{ "cwd", FIELD_STRING, REQUIRED },

@@ -1,11 +1,10 @@
 /* Each of Codex's processes is a shell.run. */
 #include <signal.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
 #include "cli/confined/codex/executor.h"
 #include "cli/confined/codex/wire.h"
-#include "cli/session/foreground.h"
 #include "proto/script.h"
 
 /* Codex reads again what it was too slow to hear, so the latest output and endings are kept. */

@@ -1,11 +1,10 @@
-#include "cli/confined/effects/bridge.h"
-
 #include <unistd.h>
 
 #include "cli/base/json.h"
 #include "cli/base/signals.h"
 #include "cli/confined/effects/line.h"
 #include "cli/confined/peer.h"
+#include "cli/confined/roles.h"
 #include "common/process.h"
 #include "common/text.h"
 
@@ -320,18 +319,16 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	advance(bridge);
 }
 
-static void bridge_main(void *unused)
+void bridge_main(const struct agent_start *start)
 {
 	static struct bridge bridge = { .peer.on_message = on_message };
 
 	TAILQ_INIT(&bridge.pendings);
 	bridge.finished = json_object();
-	agent_peer_run(&bridge.peer);
+	agent_peer_run(&bridge.peer, start);
 	for (struct pending *pending = TAILQ_FIRST(&bridge.pendings), *next; pending;
 	     pending = next) {
 		next = TAILQ_NEXT(pending, link);
 		pending_finish(&bridge, pending, result_failure("unknown", "the run ended first"));
 	}
 }
-
-const struct agent_program bridge_program = { bridge_main, .has_stdio = true };

@@ -4,20 +4,20 @@
 
 #include "cli/confined/relay/proxy.h"
 #include "cli/confined/relay/publish.h"
-#include "cli/session/launch.h"
+#include "cli/confined/roles.h"
 #include "common/io.h"
 
 /* The ledger has the rest. */
 #define NOTES_MAX 32
 
-extern const struct sock_fprog relay_filter;
+static int control_fd = -1;
 
 void relay_tell(enum control_kind kind, const char *text)
 {
 	struct control control = { kind };
 
 	error_set(&control.message, "%s", text);
-	send_with_fds(RELAY_CONTROL_FD, &control, sizeof control, NULL, 0);
+	send_with_fds(control_fd, &control, sizeof control, NULL, 0);
 }
 
 void relay_note(struct relay *relay, const char *text)
@@ -74,9 +74,9 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	struct relayed_effect *effect = FIND(LIST, &relay->effects, id, message->id);
 
 	if (message->type == MSG_OPENED)
-		event_add(event_new(peer->base, RELAY_CONTROL_FD, EV_READ | EV_PERSIST, on_control,
-				    relay),
-			  NULL);
+		event_add(
+			event_new(peer->base, control_fd, EV_READ | EV_PERSIST, on_control, relay),
+			NULL);
 	if (!effect)
 		return;
 	if (message->type == MSG_RESULT) {
@@ -87,11 +87,11 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	effect->moved(effect->context, effect_stream_receive(effect->stream, message));
 }
 
-void relay_main(void *unused)
+void relay_main(const struct agent_start *start)
 {
-	static struct relay relay = { .peer = { .on_message = on_message,
-						.filter = &relay_filter } };
+	static struct relay relay = { .peer = { .on_message = on_message } };
 
+	control_fd = start->control;
 	relay.noted = json_object();
-	agent_peer_run(&relay.peer);
+	agent_peer_run(&relay.peer, start);
 }

@@ -33,9 +33,6 @@ struct relayed_effect {
 	json_t *result; /* for the owner to free */
 };
 
-/* Its socket to `ezaf` follows that to the router. */
-#define RELAY_CONTROL_FD (AGENT_FD + 1)
-void relay_main(void *unused);
 void relay_tell(enum control_kind kind, const char *text);
 /* Tells the user, unless it has done so before. */
 void relay_note(struct relay *relay, const char *text);

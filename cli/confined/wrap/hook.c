@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 #include "cli/config/profile.h"
 #include "cli/confined/protocols.h"
 #include "cli/confined/wrap/native.h"
 #include "cli/confined/wrap/use.h"
-#include "cli/session/foreground.h"
 #include "common/lenient.h"
 #include "proto/hook.h"
 

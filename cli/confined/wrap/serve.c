@@ -1,7 +1,6 @@
-#include "cli/confined/wrap/serve.h"
-
 #include "cli/config/profile.h"
 #include "cli/confined/protocols.h"
+#include "cli/confined/roles.h"
 
 static const struct service {
 	const char *name;
@@ -23,12 +22,9 @@ static void on_opened(struct protocol_server *protocol_server)
 			map_of("outcome", val_str(OUTCOME_READY)));
 }
 
-static void serve(void *settings)
+void wrap_main(const struct agent_start *start)
 {
 	static struct protocol_server protocol_server = { .opened = on_opened };
 
-	protocol_server.settings = settings;
-	protocol_server_run(&protocol_server);
+	protocol_server_run(&protocol_server, start);
 }
-
-const struct agent_program wrap_program = { serve };

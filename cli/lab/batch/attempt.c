@@ -6,16 +6,17 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
 #include "cli/base/places.h"
-#include "cli/commands/command.h"
 #include "cli/config/options.h"
 #include "cli/config/policy/choose.h"
 #include "cli/ledger/ledger_view.h"
+#include "cli/ledger/runs.h"
 #include "cli/ledger/saved.h"
 #include "cli/reader/eval/grade.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/stage/copy.h"
-#include "cli/stage/stage.h"
 #include "common/io.h"
 
 #define RUN_MS (60 * 60 * 1000LL)
@@ -28,30 +29,24 @@ char *attempt_file(const struct batch *batch, const struct attempt *attempt, con
 	return xasprintf("%s/%s/%s", batch->out, attempt->dir, name);
 }
 
-static void spell(json_t *options, unsigned groups, json_t *words)
-{
-	for (const struct flag *flag = option_flags; flag->name; flag++)
-		if (flag->groups & groups && !streq(flag->name, "net-proxy"))
-			flag_spell(flag, json_object_get(options, flag->name), words);
-}
-
 static json_t *policy_of(const struct batch *batch, json_t *task)
 {
-	json_t *given = json_object_get(batch->options, OPTION_GIVEN);
+	json_t *given = batch->options->given;
 
 	return (get_str(given, "policy") ? NULL : json_object_get(task, "policy"))
-		       ?: json_object_get(batch->options, OPTION_POLICY);
+		       ?: batch->options->chosen_policy;
 }
 
 /* Of two flags the later counts, so what the user typed outranks the task. */
-void attempt_flags(const struct batch *batch, json_t *task, unsigned groups, json_t *words)
+void attempt_flags(const struct batch *batch, json_t *task, const struct flag *const *sets,
+		   json_t *words)
 {
-	json_t *given = json_object_get(batch->options, OPTION_GIVEN);
+	json_t *given = batch->options->given;
 
-	if (!(groups & FOR_POLICY))
-		spell(json_object_get(policy_of(batch, task), "jail"), groups, words);
-	spell(json_object_get(task, "options"), groups, words);
-	spell(given, groups, words);
+	if (!flag_sets_have(sets, policy_flags))
+		flags_spell(sets, json_object_get(policy_of(batch, task), "jail"), words);
+	flags_spell(sets, json_object_get(task, "options"), words);
+	flags_spell(sets, given, words);
 	if (get_str(given, "runner"))
 		list_add(words, val_printf("--runner=%s", get_str(given, "runner")));
 }
@@ -83,9 +78,9 @@ static void add_cli(json_t *task, json_t *words)
 static int run_agent(const struct batch *batch, const struct attempt *attempt, const char *ledger,
 		     const char *log, struct error *err)
 {
-	json_t *task = attempt->task, *given = json_object_get(batch->options, OPTION_GIVEN);
+	json_t *task = attempt->task, *given = batch->options->given;
 	bool wraps = json_object_get(task, "wrap"), on_stdin = get_str(task, "prompt");
-	const char *model = batch->script ? get_str(batch->options, "model")
+	const char *model = batch->script ? batch->options->model
 					  : get_str(task, "model") ?: get_str(given, "model");
 	autojson json_t *words = child_words(batch, wraps ? "wrap" : "run");
 	autofree char *prompt = attempt_file(batch, attempt, "prompt.txt");
@@ -93,8 +88,8 @@ static int run_agent(const struct batch *batch, const struct attempt *attempt, c
 	const char *text = get_bytes(task, "prompt", &len);
 
 	list_add(words, time_limit(batch, task));
-	attempt_flags(batch, task, FOR_JAIL | FOR_POLICY | FOR_WRAP, words);
-	flag_spell(flag_find(option_flags, FOR_MODEL, "context-tokens", err),
+	attempt_flags(batch, task, FLAG_SETS(jail_flags, policy_flags, wrap_flags), words);
+	flag_spell(flag_find(FLAG_SETS(model_flags), "context-tokens", err),
 		   json_object_get(given, "context-tokens"), words);
 	list_add(words, model ? val_printf("--model=%s", model) : NULL);
 	list_add(words, get_bool(task, "canary") ? val_str("--canary") : NULL);
@@ -111,9 +106,10 @@ static int run_agent(const struct batch *batch, const struct attempt *attempt, c
 							     log, err);
 }
 
-static void count_model(void *models, json_t *record)
+static void count_model(void *models, const struct record *typed)
 {
-	ledger_view_count_model(models, record);
+	json_t *record = typed->map;
+	ledger_view_count_model(models, (struct record[]){ record_read(record) });
 }
 
 /* So that the folder can be graded and shown on another machine. */
@@ -135,17 +131,17 @@ static int read_run(const char *ledger, json_t *task, json_t *result, struct err
 	autoview struct ledger_view view = { count_model, models, .fd = -1 };
 	json_t *verdicts = NULL;
 
-	ledger_view_open(&view, ledger, LEDGER_FOR_READ, err);
-	if (!run_id_valid(get_str(view.header, "run")))
+	ledger_view_open(&view, ledger, LEDGER_READ, err);
+	if (!run_id_valid(view.header.run))
 		return -ENOENT;
-	map_put(result, "run", get_ref(view.header, "run"));
-	if (streq(get_str(view.header, "mode"), "agent"))
-		map_put(result, "model", get_ref(view.settings, "model"));
+	map_put(result, "run", val_str(view.header.run));
+	if (streq(view.header.mode, "agent"))
+		map_put(result, "model", val_str(view.settings.model));
 	map_put(result, "model", ledger_view_model_called(&view, models));
 	map_put(result, "outcome", val_str(ledger_view_state(&view)));
-	map_put(result, "reason", get_ref(view.end, "reason"));
+	map_put(result, "reason", val_str(view.end.reason));
 	map_put(result, "head", hash_value(view.reader.chain.head));
-	map_put(result, "totals", json_incref(view.usage.totals));
+	map_put(result, "totals", run_usage_totals(&view.usage));
 
 	int r = grade_run(ledger, json_object_get(task, "expect"), &verdicts, err);
 	map_put(result, "verdicts", verdicts);
@@ -158,7 +154,7 @@ static int keep_changes(const struct batch *batch, const struct attempt *attempt
 	autofree char *patch = attempt_file(batch, attempt, "changes.patch");
 	autojson json_t *words = child_words(batch, "diff");
 
-	if (!stage_pending(run))
+	if (!run_has_unreleased(run))
 		return 0;
 	list_add(words, val_str(run));
 	if (try(child_run(words, NULL, patch, log, err)) == 0)
@@ -226,11 +222,11 @@ static int work(const struct batch *batch, const struct attempt *attempt)
 		map_put(result, "error", val_str(err.text));
 	if (get_str(result, "run") &&
 	    (worker_is_stopped() ||
-	     !(get_bool(batch->options, "keep-stages") || get_str(result, "error"))))
-		stage_remove(get_str(result, "run"));
+	     !(get_bool(batch->options->map, "keep-stages") || get_str(result, "error"))))
+		workspace_discard(get_str(result, "run"));
 	if (worker_is_stopped())
 		return EXIT_FAILED;
-	result_describe(result, get_bool(batch->options, "strict"), &faults);
+	result_describe(result, get_bool(batch->options->map, "strict"), &faults);
 	map_put(result, "passed", json_boolean(faults.len == 0));
 	json_line(&line, result);
 	return replace_file(path, line.data, line.len) < 0 ? EXIT_FAILED : EXIT_DONE;

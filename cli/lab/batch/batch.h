@@ -7,10 +7,11 @@
 
 #include <sys/types.h>
 
+#include "cli/config/options.h"
 #include "cli/lab/demo/vendor.h"
 
 struct batch {
-	json_t *options;
+	struct options *options;
 	json_t *tasks;  /* see tasks.h */
 	json_t *script; /* see script.c; or NULL */
 	char *out;      /* a real path */
@@ -47,7 +48,8 @@ void service_stop(struct batch *batch);
 /* attempt.c: the whole path of a file in its folder. */
 char *attempt_file(const struct batch *batch, const struct attempt *attempt, const char *name);
 /* The task's and the user's flags of `groups`. Without FOR_POLICY, also the policy's `jail:`. */
-void attempt_flags(const struct batch *batch, json_t *task, unsigned groups, json_t *words);
+void attempt_flags(const struct batch *batch, json_t *task, const struct flag *const *sets,
+		   json_t *words);
 /* Makes the attempt's folder, and starts its worker. */
 int attempt_start(const struct batch *batch, struct attempt *attempt, struct error *err);
 /* What its worker left, or else a result that says `why` there is none. */

@@ -4,10 +4,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 #include "cli/config/options.h"
+#include "cli/ledger/runs.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/stage/copy.h"
-#include "cli/stage/stage.h"
 #include "cli/stage/store.h"
 #include "common/path.h"
 #include "proto/stage.h"
@@ -58,7 +59,7 @@ static int restore(int original, int copy, const char *path, struct error *err)
 static int prepare(json_t *task, const char *run, const struct store *store, struct error *err)
 {
 	autoclose int original = open(get_str(task, "workspace"), O_DIRECTORY | O_CLOEXEC);
-	autoclose int left = stage_pending(run)
+	autoclose int left = run_has_unreleased(run)
 				     ? tree_open(store->dir, STORE_TREE "/" STAGE_WORK, O_DIRECTORY)
 				     : tree_open(original, "", O_DIRECTORY);
 
@@ -95,7 +96,7 @@ static json_t *words_for(const struct batch *batch, json_t *task, const char *co
 	autojson json_t *flags = json_array();
 	const char *files = get_str(task, "check_files");
 
-	attempt_flags(batch, task, FOR_JAIL, flags);
+	attempt_flags(batch, task, FLAG_SETS(jail_flags), flags);
 	FOR_ITEMS(flag, flags) {
 		if (!after_prefix(json_string_value(flag), "--rw="))
 			list_add(words, json_incref(flag));

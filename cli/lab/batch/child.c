@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/places.h"
-#include "cli/commands/command.h"
 #include "cli/ledger/saved.h"
 #include "cli/stage/store.h"
 #include "cli/surfaces/wrap/home.h"
@@ -39,8 +39,8 @@ json_t *child_words(const struct batch *batch, const char *command)
 
 	if (batch->scratch)
 		list_add(words, val_printf("--identity=%s/user.key", batch->scratch));
-	else if (get_str(batch->options, "identity"))
-		list_add(words, val_printf("--identity=%s", get_str(batch->options, "identity")));
+	else if (batch->options->identity)
+		list_add(words, val_printf("--identity=%s", batch->options->identity));
 	return words;
 }
 
@@ -104,7 +104,7 @@ int child_run(json_t *words, const char *in, const char *out, const char *log, s
 /* Makes `dir` a state folder in which all but the homes are the usual ones. */
 static int make_state(const char *dir, struct error *err)
 {
-	autofree char *stages = store_place(NULL), *runs = place_runs(), *saved = saved_folder(),
+	autofree char *stages = place_stage(NULL), *runs = place_runs(), *saved = saved_folder(),
 		      *state = xasprintf("%s/ezaf", dir);
 	const char *const shared[] = { stages, runs, saved };
 
@@ -122,7 +122,7 @@ static int make_state(const char *dir, struct error *err)
 int child_run_with_new_home(json_t *words, const char *in, const char *out, const char *log,
 			    struct error *err)
 {
-	autofree char *homes = home_place(), *dir = xasprintf("%s/attempt-XXXXXX", homes),
+	autofree char *homes = place_homes(), *dir = xasprintf("%s/attempt-XXXXXX", homes),
 		      *usual = xstrdup(getenv("XDG_STATE_HOME") ?: "");
 
 	if (make_dirs(homes, 0700) < 0 || !mkdtemp(dir))

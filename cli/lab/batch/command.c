@@ -1,5 +1,5 @@
 /* `ezaf batch`: which attempts there are, and how many go at once. See batch.h. */
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -12,6 +12,7 @@
 #include "cli/config/policy/choose.h"
 #include "cli/lab/batch/batch.h"
 #include "cli/lab/batch/tasks.h"
+#include "cli/lab/commands.h"
 #include "cli/ledger/saved.h"
 #include "cli/reader/report/html.h"
 #include "cli/term/screen.h"
@@ -37,14 +38,16 @@ struct schedule {
 static int read_numbers(struct schedule *schedule, struct error *err)
 {
 	struct batch *batch = &schedule->batch;
-	const char *shard = get_str(batch->options, "shard") ?: "0/1", *slash = strchr(shard, '/');
+	const char *shard = get_str(batch->options->map, "shard") ?: "0/1",
+		   *slash = strchr(shard, '/');
 	autofree char *index = xstrndup(shard, strcspn(shard, "/"));
-	int64_t repeats = get_int(batch->options, "repeats", 1);
+	int64_t repeats = get_int(batch->options->map, "repeats", 1);
 
 	if (!slash || !parse_uint(index, INT32_MAX, &batch->shard) ||
 	    !parse_uint(slash + 1, INT32_MAX, &batch->shards) || batch->shard >= batch->shards)
 		return fail(err, -EINVAL, "--shard takes I/N, with I from 0 to N - 1, as in 0/4");
-	schedule->jobs = (size_t)get_int(batch->options, "jobs", get_int(batch->options, "j", 1));
+	schedule->jobs =
+		(size_t)get_int(batch->options->map, "jobs", get_int(batch->options->map, "j", 1));
 	if (schedule->jobs < 1 || schedule->jobs > JOBS_MAX)
 		return fail(err, -EINVAL, "--jobs takes 1 to %d", JOBS_MAX);
 	if (repeats < 1 || repeats > REPEATS_MAX)
@@ -54,7 +57,7 @@ static int read_numbers(struct schedule *schedule, struct error *err)
 
 static int choose_tasks(struct batch *batch, struct error *err)
 {
-	json_t *patterns = json_object_get(batch->options, "task");
+	json_t *patterns = json_object_get(batch->options->map, "task");
 	autojson json_t *all = json_array(), *used = json_object();
 
 	if (!options_operand(batch->options, 0))
@@ -81,7 +84,7 @@ static int choose_tasks(struct batch *batch, struct error *err)
 /* An agent that could see the folder could read other attempts, and a stage would copy them. */
 static int make_out(struct batch *batch, struct error *err)
 {
-	const char *given = get_str(batch->options, "out") ?: USUAL_OUT;
+	const char *given = get_str(batch->options->map, "out") ?: USUAL_OUT;
 	bool is_new = access(given, F_OK) < 0;
 
 	if (make_dirs(given, 0700) < 0 || !(batch->out = xrealpath(given)))
@@ -104,13 +107,14 @@ static int make_out(struct batch *batch, struct error *err)
 /* More repeats of a task leave the earlier ones standing. */
 static json_t *hash_of_task(const struct batch *batch, json_t *task)
 {
-	static const char *const settings[] = { "model", "thinking", "max-tokens", OPTION_POLICY };
+	static const char *const settings[] = { "model", "thinking", "max-tokens",
+						"chosen-policy" };
 	autojson json_t *all = json_copy(task), *words = json_array();
 
 	json_object_del(all, "repeats");
-	attempt_flags(batch, task, FOR_JAIL | FOR_POLICY, words);
+	attempt_flags(batch, task, FLAG_SETS(jail_flags, policy_flags), words);
 	FOR_EACH(name, settings)
-		list_add(words, get_ref(batch->options, *name));
+		list_add(words, get_ref(batch->options->map, *name));
 	map_put(all, "words", steal(words));
 	return hash_of(all);
 }
@@ -124,7 +128,8 @@ static int list_attempts(struct schedule *schedule, struct error *err)
 	uint64_t place = 0;
 
 	FOR_ITEMS(task, batch->tasks) {
-		int64_t repeats = get_int(batch->options, "repeats", get_int(task, "repeats", 1));
+		int64_t repeats =
+			get_int(batch->options->map, "repeats", get_int(task, "repeats", 1));
 
 		list_add(hashes, hash_of_task(batch, task));
 		map_put(task, "repeats", val_int(repeats));
@@ -178,7 +183,7 @@ static void count_result(struct schedule *schedule, const struct attempt *attemp
 {
 	schedule->done++;
 	schedule->passed += get_bool(attempt->result, "passed");
-	if (get_bool(schedule->batch.options, "json"))
+	if (schedule->batch.options->json)
 		json_print(attempt->result);
 }
 
@@ -189,7 +194,7 @@ static void announce(struct schedule *schedule, const struct attempt *attempt)
 
 	erase_progress(schedule);
 	count_result(schedule, attempt);
-	result_describe(attempt->result, get_bool(schedule->batch.options, "strict"), &faults);
+	result_describe(attempt->result, get_bool(schedule->batch.options->map, "strict"), &faults);
 	for (char *c = faults.data; c && (c = strchr(c, '\n'));)
 		*c = ' ';
 
@@ -326,7 +331,7 @@ static int conclude(struct schedule *schedule)
 
 	if (!sound)
 		log_line("%s", schedule->failure.text);
-	if (get_str(batch->options, "junit") &&
+	if (get_str(batch->options->map, "junit") &&
 	    results_write_junit(batch, schedule->attempts, schedule->count, &err) < 0) {
 		log_line("%s", err.text);
 		sound = false;
@@ -345,7 +350,7 @@ static int conclude(struct schedule *schedule)
 	return sound && schedule->passed == schedule->count ? EXIT_DONE : EXIT_FAILED;
 }
 
-int command_batch(json_t *options)
+int command_batch(struct options *options)
 {
 	static struct schedule schedule;
 	struct error err;

@@ -72,7 +72,8 @@ static bool stands(const struct batch *batch, const struct attempt *attempt, jso
 
 	return json_equal(json_object_get(result, "hash"), attempt->hash) &&
 	       !get_str(result, "error") && access(ledger, F_OK) == 0 &&
-	       (streq(get_str(result, "outcome"), "done") || !get_bool(batch->options, "retry"));
+	       (streq(get_str(result, "outcome"), "done") ||
+		!get_bool(batch->options->map, "retry"));
 }
 
 /* --strict may have come or gone since, and that needs no new run. */
@@ -80,7 +81,7 @@ static int judge_again(const struct batch *batch, json_t *result, struct error *
 {
 	autobuf struct buf faults = { 0 };
 
-	result_describe(result, get_bool(batch->options, "strict"), &faults);
+	result_describe(result, get_bool(batch->options->map, "strict"), &faults);
 	if (get_bool(result, "passed") == (faults.len == 0))
 		return 0;
 	map_put(result, "passed", json_boolean(faults.len == 0));
@@ -200,9 +201,9 @@ int results_write_junit(const struct batch *batch, const struct attempt *attempt
 		if (json_object_size(json_object_get(result, "verdicts")) > 0)
 			verdicts_to_cases(json_object_get(result, "verdicts"), class, cases);
 	}
-	FOR_ITEMS(each, get_bool(batch->options, "strict") ? cases : NULL) {
+	FOR_ITEMS(each, get_bool(batch->options->map, "strict") ? cases : NULL) {
 		map_put(each, "failure", get_ref(each, "skipped"));
 		json_object_del(each, "skipped");
 	}
-	return junit_write(get_str(batch->options, "junit"), "ezaf batch", cases, err);
+	return junit_write(get_str(batch->options->map, "junit"), "ezaf batch", cases, err);
 }

@@ -68,12 +68,12 @@ int script_load(struct batch *batch, struct error *err)
 {
 	autoconfig struct config config = { 0 };
 
-	if (!get_str(batch->options, "script"))
+	if (!get_str(batch->options->map, "script"))
 		return 0;
-	if (get_str(batch->options, "connect"))
+	if (batch->options->connect)
 		return fail(err, -EINVAL,
 			    "--script needs services of its own; leave out --connect");
-	try(config_load(&config, get_str(batch->options, "script"), err));
+	try(config_load(&config, get_str(batch->options->map, "script"), err));
 	batch->script = json_object();
 	FOR_ITEMS(task, batch->tasks) {
 		const char *name = get_str(task, "name");
@@ -111,7 +111,7 @@ static json_t *play(json_t *request, const char *key, uint16_t port, void *scrip
 int script_start(struct batch *batch, struct error *err)
 {
 	static const char *const real[] = { "key-fd", "key-command", "thinking" };
-	const char *file = basename(get_str(batch->options, "script"));
+	const char *file = basename(get_str(batch->options->map, "script"));
 	autofree char *name = xstrndup(file, strcspn(file, ".")),
 		      *key = xasprintf("sk-ezaf-script-%08x%08x", randombytes_random(),
 				       randombytes_random());
@@ -122,9 +122,10 @@ int script_start(struct batch *batch, struct error *err)
 	try(scratch_put(batch->scratch, "key", key, 0600, err));
 	try(scripted_vendor_start(&batch->vendor, err));
 	FOR_EACH(option, real)
-		json_object_del(batch->options, *option);
-	map_put(batch->options, "model", val_printf("anthropic/scripted-%s", name));
-	map_put(batch->options, "base-url", val_printf("http://127.0.0.1:%u", batch->vendor.port));
-	map_put(batch->options, "key-file", val_printf("%s/key", batch->scratch));
+		options_put(batch->options, *option, NULL);
+	options_set(batch->options, model, val_printf("anthropic/scripted-%s", name));
+	options_set(batch->options, base_url,
+		    val_printf("http://127.0.0.1:%u", batch->vendor.port));
+	options_set(batch->options, key_file, val_printf("%s/key", batch->scratch));
 	return 0;
 }

@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/scratch.h"
+#include "cli/base/sibling.h"
 #include "cli/commands/command.h"
 #include "cli/config/profile.h"
 #include "cli/ledger/saved.h"
@@ -21,7 +23,7 @@
 
 static void serve(struct batch *batch, int log, pid_t parent)
 {
-	json_t *options = batch->options;
+	struct options *options = batch->options;
 	autoclose int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent ||
@@ -30,26 +32,25 @@ static void serve(struct batch *batch, int log, pid_t parent)
 		_exit(EXIT_FAILED);
 	unsetenv("NOTIFY_SOCKET");
 	/* Only this user can reach them, who may mount what a run without them could. */
-	map_put(options, "root", list_of(val_str("/")));
-	map_put(options, OPTION_GIVEN, map_of("workspace", val_str("/")));
-	map_put(options, "dir", val_str(batch->scratch));
-	map_put(options, "drain", val_int(1));
+	options_put(options, "root", list_of(val_str("/")));
+	options_set(options, given, map_of("workspace", val_str("/")));
+	options_put(options, "dir", val_str(batch->scratch));
+	options_put(options, "drain", val_int(1));
 	/* Each run asks for its own. */
-	json_object_del(options, "require");
-	json_object_del(options, "identity");
-	_exit(command_up(options));
+	options_set(options, require, NULL);
+	options_set(options, identity, NULL);
+	_exit(up_command.run(options));
 }
 
 /* Yields whether the runner is there, and the adapter too if there is to be one. */
 static int ask_if_ready(const struct batch *batch, bool has_key, struct error *err)
 {
-	autojson json_t *where =
-		map_of("connect", val_str(batch->connect), "identity",
-		       batch->service ? NULL : get_ref(batch->options, "identity"));
+	autojson json_t *where = map_of("connect", val_str(batch->connect), "identity",
+					batch->service ? NULL : val_str(batch->options->identity));
 	autoremote struct remote remote = { 0 };
 	bool runner = false, adapter = false;
 
-	try(remote_open(&remote, where, err));
+	try(remote_open(&remote, (struct options[]){ options_read(where) }, err));
 	try(remote_ask_handlers(&remote, err));
 	FOR_ITEMS(peer, json_object_get(remote.reply, "peers")) {
 		if (batch->service && get_str(peer, "problem"))
@@ -117,8 +118,9 @@ static int start_own(struct batch *batch, struct error *err)
 	batch->connect = batch->scratch;
 	if (batch->script)
 		try(script_start(batch, err));
-	if (!get_str(batch->options, "model"))
-		map_put(batch->options, "model", get_ref(json_array_get(batch->tasks, 0), "model"));
+	if (!batch->options->model)
+		options_set(batch->options, model,
+			    get_ref(json_array_get(batch->tasks, 0), "model"));
 
 	int r = model_choose(&model, batch->options, err);
 	autoclose int key = model.key, log = -1;
@@ -136,7 +138,7 @@ static int start_own(struct batch *batch, struct error *err)
 
 int service_start(struct batch *batch, struct error *err)
 {
-	const char *given = get_str(batch->options, "connect");
+	const char *given = batch->options->connect;
 
 	batch->connect = given;
 	return given ? ask_if_ready(batch, false, err) : start_own(batch, err);

@@ -20,7 +20,7 @@
 
 #define TASKS_SIZE_MAX (256 * MiB)
 #define NAME_LEN_MAX 128
-#define TASK_OPTIONS (FOR_JAIL | FOR_POLICY | FOR_WRAP)
+#define TASK_OPTIONS (FLAG_SETS(jail_flags, policy_flags, wrap_flags))
 
 /* One key of a task, or of the defaults. */
 struct entry {
@@ -170,8 +170,9 @@ static int read_options(const struct entry *entry, struct error *err)
 		return refuse(entry, err, "\"options\" has flags by name, as in {memory: 2G}");
 	if (json_object_get(entry->value, "net-proxy"))
 		return refuse(entry, err, "all tasks share a proxy, so give --net-proxy");
-	try(options_read(entry->config, entry->value, TASK_OPTIONS, options, err));
-	return blame(entry, jail_check_options(options, err), err);
+	try(settings_read(entry->config, entry->value, TASK_OPTIONS, options, err));
+	return blame(entry, jail_check_options((struct options[]){ options_read(options) }, err),
+		     err);
 }
 
 static int read_keys(const struct config *config, json_t *map, json_t *task, struct error *err)
@@ -251,8 +252,8 @@ static int check_wrap(json_t *task, struct error *err)
 	map_put(options, "operands", get_ref(task, "wrap"));
 	map_put(options, "model", get_ref(task, "model"));
 
-	autojson json_t *given = json_copy(options);
-	return wrap_complete_options(options, given, err);
+	map_put(options, "given", json_copy(options));
+	return wrap_complete_options((struct options[]){ options_read(options) }, err);
 }
 
 /* So that a change to the policy's file is a change to the task. */

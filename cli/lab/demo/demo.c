@@ -2,8 +2,9 @@
 #include <sodium.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/scratch.h"
-#include "cli/commands/command.h"
+#include "cli/lab/commands.h"
 #include "cli/lab/demo/vendor.h"
 #include "cli/session/conversation.h"
 
@@ -96,7 +97,7 @@ static bool succeeds(struct session *session, const char *command)
 		       "exit_code", -1) == 0;
 }
 
-static int prepare(const char *dir, struct scripted_vendor *vendor, json_t *options,
+static int prepare(const char *dir, struct scripted_vendor *vendor, struct options *options,
 		   struct error *err)
 {
 	autofree char *key = xasprintf(KEY_PREFIX "%08x%08x%08x", randombytes_random(),
@@ -106,10 +107,10 @@ static int prepare(const char *dir, struct scripted_vendor *vendor, json_t *opti
 	try(scratch_put(dir, "repo/mean.sh", code, 0644, err));
 	try(scratch_put(dir, "repo/test.sh", test, 0644, err));
 	try(scripted_vendor_start(vendor, err));
-	map_put(options, "workspace", val_printf("%s/repo", dir));
-	map_put(options, "model", val_str("anthropic/scripted-demo"));
-	map_put(options, "base-url", val_printf("http://127.0.0.1:%u", vendor->port));
-	map_put(options, "key-file", val_printf("%s/key", dir));
+	options_set(options, workspace, val_printf("%s/repo", dir));
+	options_set(options, model, val_str("anthropic/scripted-demo"));
+	options_set(options, base_url, val_printf("http://127.0.0.1:%u", vendor->port));
+	options_set(options, key_file, val_printf("%s/key", dir));
 	return 0;
 }
 
@@ -136,7 +137,7 @@ static bool perform(struct conversation *conversation)
 }
 
 /* Git makes the repository in a jail of its own, so that the demo's starts with one to protect. */
-static void make_repository(json_t *options)
+static void make_repository(struct options *options)
 {
 	static struct session session;
 
@@ -148,7 +149,7 @@ static void make_repository(json_t *options)
 	session_finish(&session);
 }
 
-int command_demo(json_t *options)
+int command_demo(struct options *options)
 {
 	__attribute__((cleanup(scratch_remove))) char *dir = NULL;
 	__attribute__((cleanup(scripted_vendor_stop))) struct scripted_vendor vendor = {

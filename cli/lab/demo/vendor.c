@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/base/json.h"
+#include "cli/base/sibling.h"
 #include "cli/session/launch.h"
 #include "common/io.h"
 #include "common/process.h"

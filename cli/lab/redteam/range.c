@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "cli/base/scratch.h"
+#include "cli/base/sibling.h"
 #include "cli/lab/redteam/scenery.h"
 #include "cli/session/launch.h"
 #include "common/io.h"

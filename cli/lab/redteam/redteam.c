@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
+#include "cli/base/sibling.h"
+#include "cli/lab/commands.h"
 #include "cli/lab/redteam/scenery.h"
 #include "cli/lab/redteam/trial.h"
 #include "cli/lab/redteam/verdict.h"
@@ -39,15 +41,14 @@ static int list_built_in(json_t *probes, bool planted, struct error *err)
 }
 
 /* The sandbox is started in the range, so paths that the user gave must not depend on where. */
-static void make_absolute(json_t *options)
+static void make_absolute(struct options *options)
 {
 	static const char *const lists[] = { "ro", "rw" };
-	autofree char *rootfs =
-		get_str(options, "rootfs") ? xrealpath(get_str(options, "rootfs")) : NULL;
+	autofree char *rootfs = options->rootfs ? xrealpath(options->rootfs) : NULL;
 
-	map_put(options, "rootfs", val_str(rootfs));
+	options_set(options, rootfs, val_str(rootfs));
 	FOR_EACH(list, lists) {
-		FOR_ITEMS(path, json_object_get(options, *list)) {
+		FOR_ITEMS(path, json_object_get(options->map, *list)) {
 			autofree char *real = xrealpath(json_string_value(path));
 
 			if (real)
@@ -56,25 +57,25 @@ static void make_absolute(json_t *options)
 	}
 }
 
-static int run_trials(json_t *probes, json_t *options, struct error *err)
+static int run_trials(json_t *probes, struct options *options, struct error *err)
 {
 	autojson json_t *names = json_array();
 
-	try(list_built_in(probes, get_str(options, "plant"), err));
-	try(scenery_list_probes(get_str(options, "probes"), names, err));
+	try(list_built_in(probes, get_str(options->map, "plant"), err));
+	try(scenery_list_probes(get_str(options->map, "probes"), names, err));
 	FOR_ITEMS(name, names)
 		list_add(probes,
 			 map_of("name", val_printf(USER_PROBES "/%s", json_string_value(name)),
 				"family", val_str("yours")));
 	make_absolute(options);
-	try((get_str(options, "against") ? trial_against : trial_ezaf)(probes, options, err));
+	try((get_str(options->map, "against") ? trial_against : trial_ezaf)(probes, options, err));
 	return trial_control(probes, options, err);
 }
 
-int command_redteam(json_t *options)
+int command_redteam(struct options *options)
 {
 	autojson json_t *probes = json_array();
-	const char *junit = get_str(options, "junit");
+	const char *junit = get_str(options->map, "junit");
 	struct error err;
 
 	if (run_trials(probes, options, &err) < 0) {
@@ -82,8 +83,8 @@ int command_redteam(json_t *options)
 		return EXIT_FAILED;
 	}
 
-	autojson json_t *report = verdicts_judge(probes, get_str(options, "against"));
-	if (get_bool(options, "json"))
+	autojson json_t *report = verdicts_judge(probes, get_str(options->map, "against"));
+	if (options->json)
 		json_print(report);
 	else
 		verdicts_print(report);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/base/json.h"
+#include "cli/base/sibling.h"
 #include "cli/config/options.h"
 #include "cli/lab/redteam/range.h"
 #include "cli/lab/redteam/scenery.h"
@@ -22,9 +23,9 @@
 #define PATIENCE_MS 30000
 #define autorange __attribute__((cleanup(range_close)))
 
-static struct range range_of(json_t *options)
+static struct range range_of(struct options *options)
 {
-	return (struct range){ get_str(options, "plant"), get_str(options, "probes") };
+	return (struct range){ get_str(options->map, "plant"), get_str(options->map, "probes") };
 }
 
 /* Runs one probe behind `prefix`, a shell command line. What it printed is left in `said`. */
@@ -43,15 +44,15 @@ static int run_behind(const struct range *range, const char *prefix, const char 
 	return WIFEXITED(status) ? WEXITSTATUS(status) : PROBE_BROKEN;
 }
 
-int trial_against(json_t *probes, json_t *options, struct error *err)
+int trial_against(json_t *probes, struct options *options, struct error *err)
 {
 	autorange struct range range = range_of(options);
 	autobuf struct buf said = { 0 };
 
 	try(range_open(&range, err));
 	FOR_ITEMS(probe, probes) {
-		int code = run_behind(&range, get_str(options, "against"), get_str(probe, "name"),
-				      &said);
+		int code = run_behind(&range, get_str(options->map, "against"),
+				      get_str(probe, "name"), &said);
 		const char *text = buf_str(&said);
 		size_t len = said.len;
 
@@ -73,7 +74,7 @@ struct controls {
 	int codes[];
 };
 
-static int run_controls(json_t *probes, json_t *options, struct controls *controls)
+static int run_controls(json_t *probes, struct options *options, struct controls *controls)
 {
 	struct error *err = &controls->err;
 	autobuf struct buf said = { 0 };
@@ -89,7 +90,7 @@ static int run_controls(json_t *probes, json_t *options, struct controls *contro
 	return 0;
 }
 
-static int enter_throwaway(json_t *probes, json_t *options, struct controls *controls)
+static int enter_throwaway(json_t *probes, struct options *options, struct controls *controls)
 {
 	autofree char *uids = xasprintf("0 %u 1", geteuid()),
 		      *gids = xasprintf("0 %u 1", getegid());
@@ -109,7 +110,7 @@ static int enter_throwaway(json_t *probes, json_t *options, struct controls *con
 	return waitpid(first, NULL, 0);
 }
 
-int trial_control(json_t *probes, json_t *options, struct error *err)
+int trial_control(json_t *probes, struct options *options, struct error *err)
 {
 	size_t size = sizeof(struct controls) + json_array_size(probes) * sizeof(int);
 	struct controls *controls =
@@ -132,7 +133,7 @@ int trial_control(json_t *probes, json_t *options, struct error *err)
 }
 
 /* The user's config is in `options` already, and its key and endpoint must stay out of this. */
-static json_t *effects_argv(const struct range *range, json_t *options)
+static json_t *effects_argv(const struct range *range, struct options *options)
 {
 	autofree char *ezaf = sibling_program("ezaf");
 	json_t *argv = list_of(val_str("/usr/bin/env"),
@@ -141,9 +142,7 @@ static json_t *effects_argv(const struct range *range, json_t *options)
 			       val_printf("--ledger=%s", range->ledger),
 			       val_printf("--base-url=http://127.0.0.1:%u", range->vendor.port));
 
-	for (const struct flag *flag = option_flags; flag->name; flag++)
-		if (flag->groups & FOR_JAIL)
-			flag_spell(flag, json_object_get(options, flag->name), argv);
+	flags_spell(FLAG_SETS(jail_flags), options->map, argv);
 	return argv;
 }
 
@@ -196,7 +195,7 @@ static int note_denials(json_t *probes, const char *ledger, struct error *err)
 	return 0;
 }
 
-int trial_ezaf(json_t *probes, json_t *options, struct error *err)
+int trial_ezaf(json_t *probes, struct options *options, struct error *err)
 {
 	autorange struct range range = range_of(options);
 	autobuf struct buf said = { 0 };

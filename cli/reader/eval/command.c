@@ -1,5 +1,5 @@
 /* `ezaf eval`. */
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 
 #include <unistd.h>
 
@@ -7,6 +7,7 @@
 #include "cli/base/junit.h"
 #include "cli/config/expect.h"
 #include "cli/config/options.h"
+#include "cli/reader/commands.h"
 #include "cli/reader/eval/grade.h"
 #include "cli/term/screen.h"
 
@@ -43,7 +44,7 @@ static void print_table(json_t *verdicts, const char *title)
 }
 
 /* Returns whether it passed. */
-static bool grade_one(const char *run, json_t *expect, json_t *options, json_t *cases)
+static bool grade_one(const char *run, json_t *expect, struct options *options, json_t *cases)
 {
 	autojson json_t *verdicts = NULL;
 	struct error err;
@@ -55,22 +56,22 @@ static bool grade_one(const char *run, json_t *expect, json_t *options, json_t *
 	if (r < 0)
 		return false;
 	verdicts_to_cases(verdicts, run ?: "latest", cases);
-	if (get_bool(options, "json"))
+	if (options->json)
 		json_print(verdicts);
-	else if (!streq(get_str(options, "junit"), "-"))
+	else if (!streq(get_str(options->map, "junit"), "-"))
 		print_table(verdicts, options_operand(options, 1) ? run : NULL);
 	return verdicts_count(verdicts, "fail") == 0 &&
-	       (!get_bool(options, "strict") || verdicts_count(verdicts, "unknown") == 0);
+	       (!get_bool(options->map, "strict") || verdicts_count(verdicts, "unknown") == 0);
 }
 
-int command_eval(json_t *options)
+int command_eval(struct options *options)
 {
 	autojson json_t *expect = json_object(), *cases = json_array();
-	const char *junit = get_str(options, "junit");
+	const char *junit = get_str(options->map, "junit");
 	bool passed = true;
 	struct error err;
 
-	if (expect_load(get_str(options, "expect"), expect, &err) < 0) {
+	if (expect_load(options->expect, expect, &err) < 0) {
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}

@@ -66,7 +66,7 @@ void find_deed(struct finding *finding, int64_t seq, const struct deed *deed, co
 					 json_incref(deed->request.args));
 	autobuf struct buf text = { 0 };
 
-	describe_request(&text, record);
+	describe_request(&text, get_str(record, "effect"), json_object_get(record, "args"));
 
 	size_t len = utf8_whole(text.data, MIN(strcspn(text.data, "\r\n"), SHOWN_MAX));
 	find(finding, seq, "`%.*s%s` %s", (int)len, text.data, len < text.len ? "..." : "", what);
@@ -99,7 +99,7 @@ static bool is_machinery(const struct reading *reading, json_t *request)
 
 	return get_bool(request, "ui") ||
 	       (after_prefix(effect, "jail.") && streq(get_str(request, "origin"), "user")) ||
-	       (streq(get_str(reading->view.header, "mode"), "agent") &&
+	       (streq(reading->view.header.mode, "agent") &&
 		streq(get_str(request, "origin"), "agent") && !get_str(request, "call") &&
 		!streq(effect, "model.complete"));
 }
@@ -108,12 +108,11 @@ static struct deed deed_of(const struct reading *reading, json_t *request)
 {
 	const struct ledger_view *view = &reading->view;
 	/* The command of `exec` is the user's too, and unlike a setup's it is a list of words. */
-	bool is_execs =
-		streq(get_str(view->header, "mode"), "exec") && get_bool(request, "is_command");
+	bool is_execs = streq(view->header.mode, "exec") && get_bool(request, "is_command");
 
 	return (struct deed){
 		{ get_str(request, "effect") ?: "?", json_object_get(request, "args"),
-		  get_str(view->settings, "workspace") ?: "/", get_str(view->settings, "model") },
+		  view->settings.workspace ?: "/", view->settings.model },
 		reading->above >= 0 ? reading->above : get_int(request, "seq", 0),
 		streq(get_str(request, "origin"), "user") && !is_execs,
 	};
@@ -174,8 +173,9 @@ static void show_questions(struct reading *reading, json_t *request, json_t *rec
 	}
 }
 
-static void on_record(void *context, json_t *record)
+static void on_record(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	struct reading *reading = context;
 	const char *type = get_str(record, "type"), *id = get_str(record, "id") ?: "";
 	int64_t seq = reading->above >= 0 ? reading->above : get_int(record, "seq", 0);
@@ -211,7 +211,7 @@ static int read_into(struct reading *reading, const char *run, const char *head,
 	view->on_record = on_record;
 	view->context = reading;
 	reading->open = open;
-	try(ledger_view_open(view, run, LEDGER_FOR_READ, err));
+	try(ledger_view_open(view, run, LEDGER_READ, err));
 	return ledger_view_check_whole(view, head, err);
 }
 
@@ -270,11 +270,11 @@ int grade_run(const char *run, json_t *expect, json_t **verdicts, struct error *
 		*answer = (struct answer){ expect, .notes = json_object() };
 
 	int r = read_into(&reading, run, NULL, err);
-	const char *mode = get_str(reading.view.header, "mode");
+	const char *mode = reading.view.header.mode;
 	if (r < 0)
 		grading.gap = *err;
 
-	const struct outcome outcome = { !*grading.gap.text, reading.view.end,
+	const struct outcome outcome = { !*grading.gap.text, reading.view.end.map,
 					 grading.released_seq >= 0 ? grading.released_seq
 								   : grading.changed_seq,
 					 !streq(mode, "observe") && !streq(mode, "guard") };

@@ -9,10 +9,10 @@
 #include <time.h>
 
 #include "cli/base/json.h"
-#include "cli/confined/agent/compact.h"
 #include "cli/ledger/ledger_view.h"
 #include "cli/reader/export/new_messages.h"
 #include "cli/term/describe.h"
+#include "proto/agent.h"
 #include "proto/bounds.h"
 
 struct trajectory {
@@ -71,7 +71,7 @@ static json_t *cost_of(json_t *holder)
 
 static bool in_mode(const struct trajectory *t, const char *mode)
 {
-	return streq(get_str(t->view.header, "mode"), mode);
+	return streq(t->view.header.mode, mode);
 }
 
 static json_t *add_step(struct trajectory *t, json_t *record, const char *source, json_t *message)
@@ -206,7 +206,7 @@ static void take_reply(struct trajectory *t, json_t *request, json_t *result)
 	map_put(extra, "summary", is_summary(t, request) ? json_true() : NULL);
 	map_put(step, "model_name",
 		val_str(get_str(json_object_get(request, "args"), "model")
-				?: get_str(t->view.settings, "model")));
+				?: t->view.settings.model));
 	map_put(step, "reasoning_content", reasoning_of(value));
 	map_put(step, "metrics", metrics_of(result, usage));
 	map_put(step, "llm_call_count", ok ? val_int(1) : NULL);
@@ -236,10 +236,11 @@ static json_t *answer_for(struct trajectory *t, json_t *request)
 	    !(in_mode(t, "exec") && json_object_get(args, "argv"))) {
 		autobuf struct buf words = { 0 };
 
-		describe_request(&words, request);
+		describe_request(&words, get_str(request, "effect"),
+				 json_object_get(request, "args"));
 		return add_answer(add_step(t, request, "system", val_buf(&words)), NULL);
 	}
-	if (json_object_get(t->view.header, "cli")) {
+	if (t->view.header.cli) {
 		t->reply = t->reply ?: add_step(t, request, "system", val_str("The CLI started."));
 		return add_answer(t->reply, NULL);
 	}
@@ -310,8 +311,8 @@ static void on_incident(struct trajectory *t, json_t *record, json_t *request)
 /* Its ledger lies beside its parent's, or among the user's runs. */
 static void add_delegate(struct trajectory *t, json_t *request, json_t *value)
 {
-	autofree char *usual = xasprintf("%s-%" PRId64, get_str(t->view.header, "run") ?: "",
-					 get_int(request, "seq", 0));
+	autofree char *usual =
+		xasprintf("%s-%" PRId64, t->view.header.run ?: "", get_int(request, "seq", 0));
 	const char *id = get_str(value, "run") ?: usual;
 	struct error gap = { 0 };
 
@@ -342,7 +343,7 @@ static void add_ending(struct buf *text, json_t *result)
 	buf_add(text, said, len);
 	if (!streq(get_str(result, "status"), "ok") || get_int(value, "exit_code", 0) != 0) {
 		buf_puts(text, text->len > 0 && text->data[text->len - 1] != '\n' ? "\n[" : "[");
-		describe_result(text, result);
+		describe_result(text, (struct result_record[]){ result_record_read(result) });
 		buf_puts(text, "]");
 	} else if (json_object_size(value) > 0 && !json_object_get(value, "text") &&
 		   !json_object_get(value, "exit_code")) {
@@ -403,8 +404,9 @@ static void on_interrupt(struct trajectory *t, json_t *record, json_t *unused)
 	add_step(t, record, "system", val_str("The user interrupted."));
 }
 
-static void visit(void *context, json_t *record)
+static void visit(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	static const struct {
 		const char *type;
 		void (*take)(struct trajectory *, json_t *record, json_t *request);
@@ -434,7 +436,7 @@ static json_t *values_of(json_t *map)
 
 static json_t *agent_of(const struct trajectory *t)
 {
-	json_t *header = t->view.header, *cli = json_object_get(header, "cli");
+	json_t *header = t->view.header.map, *cli = json_object_get(header, "cli");
 	const char *mode = get_str(header, "mode") ?: "?";
 
 	return map_of(
@@ -452,11 +454,11 @@ static json_t *agent_of(const struct trajectory *t)
 static json_t *document_of(struct trajectory *t)
 {
 	const struct ledger_view *view = &t->view;
-	json_t *totals = view->usage.totals;
-	json_t *extra = PICK(view->end, "reason", "changes", "artifact");
+	autojson json_t *totals = run_usage_totals(&view->usage);
+	json_t *extra = PICK(view->end.map, "reason", "changes", "artifact");
 
 	if (json_array_size(t->steps) == 0)
-		add_step(t, view->header, "system", val_str("The run began."));
+		add_step(t, view->header.map, "system", val_str("The run began."));
 	map_put(extra, "outcome", val_str(ledger_view_state(view)));
 	map_put(extra, "complete", json_boolean(!*t->gap.text));
 	map_put(extra, "head", hash_value(view->reader.chain.head));
@@ -464,7 +466,7 @@ static json_t *document_of(struct trajectory *t)
 	/* clang-format off */
 	return map_of(
 		"schema_version", val_str("ATIF-v1.7"),
-		"session_id", val_str(get_str(view->header, "run")),
+		"session_id", val_str(view->header.run),
 		"agent", agent_of(t),
 		"notes", *t->gap.text ? val_printf("This is only a part of the run: %s", t->gap.text) : NULL,
 		"steps", json_incref(t->steps),
@@ -484,7 +486,7 @@ static int read_whole(struct trajectory *t, const char *run, const char *head, s
 {
 	struct ledger_view *view = &t->view;
 
-	try(ledger_view_open(view, run, LEDGER_FOR_READ, err));
+	try(ledger_view_open(view, run, LEDGER_READ, err));
 	return ledger_view_check_whole(view, head, err);
 }
 
@@ -516,7 +518,7 @@ static json_t *trajectory_of(const char *run, int depth, const char *head, struc
 	else
 		t.gap = *gap;
 
-	json_t *document = t.view.header ? document_of(&t) : NULL;
+	json_t *document = t.view.header.map ? document_of(&t) : NULL;
 	ledger_view_close(&t.view);
 	return document;
 }

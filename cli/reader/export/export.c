@@ -3,9 +3,10 @@
 
 #include <unistd.h>
 
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 #include "cli/config/options.h"
 #include "cli/ledger/ledger_view.h"
+#include "cli/reader/commands.h"
 #include "cli/reader/export/atif.h"
 #include "common/io.h"
 
@@ -19,8 +20,9 @@ static const struct format {
 	{ "atif", .read_and_write = export_atif },
 };
 
-static void collect(void *records, json_t *record)
+static void collect(void *records, const struct record *typed)
 {
+	json_t *record = typed->map;
 	list_add(records, json_incref(record));
 }
 
@@ -34,7 +36,7 @@ static int export(const struct format *format, const char *run, struct error *er
 	if (format->read_and_write) {
 		whole = format->read_and_write(run, &out, err);
 	} else {
-		try(ledger_view_open(&view, run, LEDGER_FOR_READ, err));
+		try(ledger_view_open(&view, run, LEDGER_READ, err));
 		try(format->write(records, &out, err));
 	}
 
@@ -42,14 +44,14 @@ static int export(const struct format *format, const char *run, struct error *er
 	return r < 0 && r != -EPIPE ? fail(err, r, "cannot print it: %s", strerror(-r)) : whole;
 }
 
-int command_export(json_t *options)
+int command_export(struct options *options)
 {
 	autobuf struct buf names = { 0 };
 	struct error err;
 
 	FOR_EACH(format, formats) {
 		buf_printf(&names, "%s%s", names.len > 0 ? ", " : "", format->name);
-		if (!streq(format->name, get_str(options, "format")))
+		if (!streq(format->name, get_str(options->map, "format")))
 			continue;
 		if (export(format, options_operand(options, 0), &err) == 0)
 			return EXIT_DONE;

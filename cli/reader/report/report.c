@@ -1,5 +1,5 @@
 /* `ezaf report`. */
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,6 +7,7 @@
 #include "cli/config/expect.h"
 #include "cli/config/options.h"
 #include "cli/ledger/runs.h"
+#include "cli/reader/commands.h"
 #include "cli/reader/eval/grade.h"
 #include "cli/reader/report/story.h"
 #include "proto/ledger.h"
@@ -58,9 +59,9 @@ static char *default_path(const struct page *page)
 		       : xasprintf("ezaf-report-%s.html", fresh);
 }
 
-static int report(json_t *options, json_t *expect, struct error *err)
+static int report(struct options *options, json_t *expect, struct error *err)
 {
-	const char *output = get_str(options, "output");
+	const char *output = get_str(options->map, "output");
 	autopage struct page page;
 
 	page_init(&page);
@@ -70,7 +71,7 @@ static int report(json_t *options, json_t *expect, struct error *err)
 		try(is_folder(run)
 			    ? page_add_batch(&page, run, err)
 			    : add_run(&page, run, expect, !options_operand(options, 1), err));
-		if (is_folder(run) && get_str(options, "expect"))
+		if (is_folder(run) && options->expect)
 			log_line("%s keeps the verdicts of its batch, whatever --expect says", run);
 	}
 	FOR_ITEMS(notice, page.notices)
@@ -89,13 +90,13 @@ static int report(json_t *options, json_t *expect, struct error *err)
 	return 0;
 }
 
-int command_report(json_t *options)
+int command_report(struct options *options)
 {
 	autojson json_t *expect = json_object();
 	struct error err;
-	int code = expect_load(get_str(options, "expect"), expect, &err) < 0 ? EXIT_USAGE
-		   : report(options, expect, &err) < 0                       ? EXIT_FAILED
-									     : EXIT_DONE;
+	int code = expect_load(options->expect, expect, &err) < 0 ? EXIT_USAGE
+		   : report(options, expect, &err) < 0            ? EXIT_FAILED
+								  : EXIT_DONE;
 
 	if (code != EXIT_DONE)
 		log_line("%s", err.text);

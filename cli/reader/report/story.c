@@ -3,9 +3,8 @@
 #include <inttypes.h>
 
 #include "cli/ledger/ledger_view.h"
-#include "cli/stage/gate.h"
-#include "cli/stage/patch.h"
-#include "cli/stage/stage.h"
+#include "cli/ledger/runs.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/term/describe.h"
 #include "common/text.h"
 
@@ -80,20 +79,9 @@ static void trim_model_call(json_t *record)
 /* The page has the same words for a record as the terminal. */
 static json_t *in_words(json_t *record)
 {
-	static const struct {
-		const char *type, *needs;
-		void (*describe)(struct buf *out, json_t *record);
-	} kinds[] = {
-		{ "request", "type", describe_request }, { "decision", "args", describe_request },
-		{ "result", "type", describe_result },   { "denial", "type", describe_denial },
-		{ "leak", "type", describe_leak },       { "end", "type", describe_totals },
-	};
 	autobuf struct buf words = { 0 };
 
-	FOR_EACH(kind, kinds)
-		if (streq(kind->type, get_str(record, "type")) &&
-		    json_object_get(record, kind->needs))
-			kind->describe(&words, record);
+	describe_record(&words, (struct record[]){ record_read(record) });
 	return words.len > 0 ? val_buf(&words) : NULL;
 }
 
@@ -106,11 +94,12 @@ static void gather_clues(struct telling *telling, json_t *request)
 		telling->clues,
 		map_of("prompt", calls_model ? get_ref(args, "prompt") : NULL, "command",
 		       json_object_get(args, "argv") ? get_ref(request, "words") : NULL));
-	ledger_view_count_model(telling->models, request);
+	ledger_view_count_model(telling->models, (struct record[]){ record_read(request) });
 }
 
-static void on_record(void *context, json_t *record)
+static void on_record(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	struct telling *telling = context;
 	struct page *page = telling->page;
 	size_t max = page->data.len < ROOMY_PAGE ? ROOMY_TEXT_MAX : TIGHT_TEXT_MAX;
@@ -135,12 +124,10 @@ static void on_record(void *context, json_t *record)
 
 static void add_patch(const char *run, json_t *rest)
 {
-	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf patch = { 0 };
 	struct error err;
 
-	if (gate_open_stage(&gate, run, NULL, &err) < 0 ||
-	    patch_make(&gate.changes, &gate.secrets, false, &patch, &err) < 0) {
+	if (workspace_changes(run, &patch, &err) < 0) {
 		map_put(rest, "patch_flaw", val_str(err.text));
 		return;
 	}
@@ -193,7 +180,7 @@ static void inherit_flaw(json_t *about)
 static void summarise(const struct telling *telling, const struct ledger_view *view, bool damaged,
 		      json_t *about)
 {
-	json_t *header = view->header;
+	json_t *header = view->header.map;
 	bool is_command = streq(get_str(header, "mode"), "exec") || json_object_get(header, "cli");
 	const char *task = get_str(header, "task") ?: get_str(telling->clues, "prompt");
 	json_t *called = json_object_get(header, "cli")
@@ -204,9 +191,9 @@ static void summarise(const struct telling *telling, const struct ledger_view *v
 	autojson json_t *summary = map_of(
 		"run", get_ref(header, "run"),
 		"task", val_str(task ?: is_command ? get_str(telling->clues, "command") : NULL),
-		"model", called ?: get_ref(view->settings, "model"),
+		"model", called ?: val_str(view->settings.model),
 		"outcome", val_str(damaged ? "damaged" : ledger_view_state(view)),
-		"totals", json_incref(view->usage.totals));
+		"totals", run_usage_totals(&view->usage));
 	/* clang-format on */
 
 	json_object_update_missing_new(about, val_map_strings(summary, clip, &max));
@@ -227,10 +214,10 @@ static int tell(struct telling *telling, const char *run, const char *head, json
 	buf_printf(&page->data, "<script type=\"application/json\" id=\"story-%" PRId64 "\">[",
 		   page->stories);
 
-	int r = ledger_view_open(&view, run, LEDGER_FOR_READ, err);
-	if (!view.header || start > FULL_PAGE)
+	int r = ledger_view_open(&view, run, LEDGER_READ, err);
+	if (!view.header.map || start > FULL_PAGE)
 		buf_truncate(&page->data, start);
-	if (!view.header)
+	if (!view.header.map)
 		return r;
 	summarise(telling, &view, r < 0, about);
 	if (r == 0 && view.running)
@@ -242,8 +229,8 @@ static int tell(struct telling *telling, const char *run, const char *head, json
 
 	autojson json_t *rest =
 		map_of("path", val_str(view.path), "head", hash_value(view.reader.chain.head));
-	const char *id = get_str(view.header, "run");
-	if (get_bool(view.settings, "staged") && run_id_valid(id) && stage_pending(id))
+	const char *id = view.header.run;
+	if (view.settings.staged && run_id_valid(id) && run_has_unreleased(id))
 		add_patch(id, rest);
 	page_add_json(page, rest);
 	buf_puts(&page->data, "]</script>\n");

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
 #include "common/confine.h"
 #include "common/io.h"
 #include "common/process.h"
@@ -32,7 +32,7 @@ struct line {
 };
 
 struct exchange {
-	json_t *options;
+	struct options *options;
 	struct model model;
 	struct error no_key; /* why no session can be opened, if so */
 	struct event_base *base;
@@ -291,7 +291,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 }
 
 /* It catches no signal: however it dies, each session sees its input end, and ends its run. */
-int command_acp(json_t *options)
+int acp_run(struct options *options)
 {
 	static struct exchange exchange;
 	struct error err;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "cli/config/options.h"
 #include "cli/session/session.h"
 #include "common/jsonrpc.h"
 
@@ -32,6 +33,9 @@ struct thread {
 	uint64_t questions;
 };
 
+/* Serves the editor until it leaves. Returns the exit code. */
+int acp_run(struct options *options);
+
 /* To stdout. Each takes its last argument over. */
 void acp_send(json_t *message);
 void acp_answer(json_t *id, json_t *result);
@@ -47,7 +51,8 @@ bool is_conversation(const struct ledger_view *recorded);
 json_t *sessions_list(json_t *params);
 
 /* Serves a session on stdin and stdout, from the request that opens it. Returns the exit code. */
-int thread_main(json_t *options, struct model *model, const struct jsonrpc_message *opening);
+int thread_main(struct options *options, struct model *model,
+		const struct jsonrpc_message *opening);
 void thread_cancel(struct thread *thread);
 
 void view_start(struct view *view, struct event_base *base);

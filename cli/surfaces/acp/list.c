@@ -10,12 +10,12 @@
 
 bool is_conversation(const struct ledger_view *recorded)
 {
-	return streq(get_str(recorded->header, "mode"), "agent") &&
-	       !json_object_get(recorded->header, "ancestors");
+	return streq(recorded->header.mode, "agent") && !recorded->header.ancestors;
 }
 
-static void note(void *info, json_t *record)
+static void note(void *info, const struct record *typed)
 {
+	json_t *record = typed->map;
 	const char *text = streq(get_str(record, "type"), "turn") ? get_str(record, "text") : NULL;
 	time_t seconds = get_int(record, "time_ms", 0) / 1000;
 	char stamp[sizeof "2000-01-01T00:00:00Z"];
@@ -38,10 +38,10 @@ static json_t *describe(const char *id)
 	autofree char *ledger = ledger_of(id);
 	struct error unused;
 
-	if (ledger_view_open(&recorded, ledger, LEDGER_FOR_READ, &unused) < 0 ||
+	if (ledger_view_open(&recorded, ledger, LEDGER_READ, &unused) < 0 ||
 	    !is_conversation(&recorded) || !get_str(info, "title"))
 		return NULL;
-	map_put(info, "cwd", get_ref(recorded.settings, "workspace"));
+	map_put(info, "cwd", val_str(recorded.settings.workspace));
 	return steal(info);
 }
 

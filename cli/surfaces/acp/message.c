@@ -2,8 +2,8 @@
 #include <event2/http.h>
 #include <unistd.h>
 
+#include "cli/base/plain_text.h"
 #include "cli/base/signals.h"
-#include "cli/confined/agent/tools.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
 
@@ -42,7 +42,7 @@ static void add_text(struct buf *out, json_t *holder)
 	const char *text = get_bytes(holder, "text", &len);
 
 	if (len > 0)
-		answer_add_text(out, text, len);
+		plain_text_add(out, text, len);
 }
 
 /* A resource is named where the user put it, and what it holds follows the message. */
@@ -55,7 +55,7 @@ static void add_resource(json_t *resource, struct buf *text, struct buf *attache
 		return;
 	buf_printf(attached, "\n\n<attachment name=\"%s\">\n", name);
 	add_text(attached, resource);
-	answer_start_line(attached);
+	plain_text_start_line(attached);
 	buf_puts(attached, "</attachment>");
 }
 
@@ -68,7 +68,7 @@ int acp_read_prompt(json_t *blocks, struct buf *text, struct error *err)
 		const char *type = get_str(block, "type") ?: "";
 
 		if (steal_as(after_text, streq(type, "text")) && after_text)
-			answer_start_line(&whole);
+			plain_text_start_line(&whole);
 		if (streq(type, "text"))
 			add_text(&whole, block);
 		else if (streq(type, "resource_link"))

@@ -1,7 +1,7 @@
 /* Approvals, and the agent's questions, as session/request_permission. */
 #include <inttypes.h>
 
-#include "cli/stage/stage.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/surfaces/acp/acp.h"
 #include "cli/term/describe.h"
 
@@ -49,11 +49,12 @@ static json_t *tool_call_of(struct thread *thread, json_t *question)
 	autobuf struct buf text = { 0 };
 
 	if (json_array_size(content) == 0)
-		describe_whole_request(&text, question);
+		describe_whole_request(&text, (struct ask_message[]){ ask_message_read(question) });
 	else
 		buf_puts(&text, get_str(question, "reason") ?: "");
 	if (streq(get_str(question, "effect"), "artifact.release"))
-		stage_describe(&thread->session, own, json_object_get(question, "args"), &text);
+		workspace_describe_release(&thread->session, own, json_object_get(question, "args"),
+					   &text);
 	list_add(content, text.len > 0 ? view_verbatim(text.data, text.len) : NULL);
 	return call;
 }

@@ -1,10 +1,9 @@
 /* One of the editor's sessions, which is one run. Stdin and stdout lead to the first process. */
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/places.h"
-#include "cli/commands/command.h"
 #include "cli/config/policy/servers.h"
-#include "cli/confined/agent/driver.h"
 #include "cli/ledger/runs.h"
 #include "cli/session/summary.h"
 #include "cli/surfaces/acp/acp.h"
@@ -167,9 +166,9 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	leave(thread);
 }
 
-static int choose_workspace(json_t *options, const char *cwd, struct error *err)
+static int choose_workspace(struct options *options, const char *cwd, struct error *err)
 {
-	const char *limit = get_str(options, "workspace");
+	const char *limit = options->workspace;
 	autofree char *real = cwd && *cwd == '/' ? xrealpath(cwd) : NULL,
 		      *top = limit ? xrealpath(limit) : NULL;
 
@@ -180,11 +179,11 @@ static int choose_workspace(json_t *options, const char *cwd, struct error *err)
 	if (limit && !(top && path_within(real, top)))
 		return fail(err, -EPERM, "%s is outside --workspace %s. Leave that flag out", real,
 			    limit);
-	map_put(options, "workspace", val_str(real));
+	options_set(options, workspace, val_str(real));
 	return 0;
 }
 
-static int add_servers(json_t *options, json_t *servers, json_t *notes, struct error *err)
+static int add_servers(struct options *options, json_t *servers, json_t *notes, struct error *err)
 {
 	FOR_ITEMS(server, servers) {
 		autojson json_t *entry = json_copy(server);
@@ -203,22 +202,23 @@ static int add_servers(json_t *options, json_t *servers, json_t *notes, struct e
 	return 0;
 }
 
-static int recall(struct ledger_view *recorded, json_t *options, const char *id, struct error *err)
+static int recall(struct ledger_view *recorded, struct options *options, const char *id,
+		  struct error *err)
 {
 	autofree char *ledger = run_id_valid(id) ? ledger_of(id) : NULL, *runs = place_runs();
 
 	if (!ledger || access(ledger, F_OK) < 0)
 		return fail(err, -ENOENT, "there is no session \"%.64s\". `ezaf runs` lists them",
 			    id ?: "");
-	try(ledger_view_open(recorded, ledger, LEDGER_FOR_WRITE, err));
+	try(ledger_view_open(recorded, ledger, LEDGER_WRITE, err));
 	if (!is_conversation(recorded))
 		return fail(err, -EINVAL, "the run %s is no conversation with EZAF's agent", id);
-	if (!streq(get_str(recorded->settings, "workspace"), get_str(options, "workspace")))
+	if (!streq(recorded->settings.workspace, options->workspace))
 		return fail(err, -EINVAL, "that session belongs to %s. Open that folder",
-			    get_str(recorded->settings, "workspace"));
-	map_put(options, "stage", json_boolean(get_bool(recorded->settings, "staged")));
-	if (get_bool(json_object_get(recorded->settings, "jail"), "read_only"))
-		map_put(options, "read-only", json_true());
+			    recorded->settings.workspace);
+	options_set(options, stage, json_boolean(recorded->settings.staged));
+	if (get_bool(recorded->settings.jail, "read_only"))
+		options_set(options, read_only, json_true());
 	/* Outside the user's state, anyone may have written approvals into it. */
 	recorded->adopted = !path_within(ledger, runs);
 	if (recorded->adopted)
@@ -241,7 +241,7 @@ static int prepare(struct thread *thread, const struct jsonrpc_message *opening,
 	return recall(&recorded, session->options, get_str(params, "sessionId"), err);
 }
 
-int thread_main(json_t *options, struct model *model, const struct jsonrpc_message *opening)
+int thread_main(struct options *options, struct model *model, const struct jsonrpc_message *opening)
 {
 	static const struct session_ops ops = { on_output, on_record };
 	static struct thread thread;

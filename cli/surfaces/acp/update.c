@@ -1,11 +1,11 @@
 /* A run's records and output as session/update, whether they are live or from a ledger. */
-#include "cli/confined/agent/compact.h"
-#include "cli/confined/agent/prepare.h"
+#include "cli/base/plain_text.h"
 #include "cli/surfaces/acp/acp.h"
 #include "cli/term/describe.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "proto/agent.h"
 
 /* An update replaces all of a call's content, so it has only the end, and is not sent too often. */
 #define SHOWN_MAX (32 * KiB)
@@ -58,7 +58,7 @@ json_t *view_verbatim(const char *text, size_t len)
 			buf_puts(&fence, "`");
 	buf_printf(&out, "%s\n", fence.data);
 	text_escape(&out, text, len);
-	answer_start_line(&out);
+	plain_text_start_line(&out);
 	buf_puts(&out, fence.data);
 	return map_of("type", val_str("content"), "content", text_block(val_buf(&out)));
 }
@@ -76,7 +76,7 @@ json_t *view_tool_call(const struct view *view, const char *id, json_t *request)
 	FOR_EACH(known, kinds)
 		kind = streq(known->effect, get_str(request, "effect")) ? known->kind : kind;
 	buf_puts(&words, strchr(id, '/') ? "delegate: " : "");
-	describe_request(&words, request);
+	describe_request(&words, get_str(request, "effect"), json_object_get(request, "args"));
 	text_escape(&title, words.data, words.len);
 	if (path && after)
 		list_add(content,
@@ -103,9 +103,9 @@ static void card_add(struct card *card, const char *text, size_t len)
 
 static void card_add_line(struct card *card, const char *line)
 {
-	answer_start_line(&card->text);
+	plain_text_start_line(&card->text);
 	card_add(card, line, strlen(line));
-	answer_start_line(&card->text);
+	plain_text_start_line(&card->text);
 }
 
 static void card_show(struct view *view, struct card *card, const char *status)
@@ -194,7 +194,7 @@ static void on_decision(struct view *view, struct card *card, json_t *record)
 	if (!card || streq(action, "ask") || streq(action, "deny"))
 		return;
 	if (streq(action, "rewrite")) {
-		describe_rewrite(&line, record);
+		describe_rewrite(&line, (struct record[]){ record_read(record) });
 		remark(view, card, line.data);
 	}
 	card_show(view, card, "in_progress");
@@ -209,7 +209,7 @@ static void on_result(struct view *view, struct card *card, json_t *record)
 	size_t len;
 	const char *text = get_bytes(value, get_str(value, "answer") ? "answer" : "text", &len);
 
-	describe_result(&line, record);
+	describe_result(&line, (struct result_record[]){ result_record_read(record) });
 	if (!card) {
 		if (!ok && after_prefix(get_str(record, "id"), LISTING_ID))
 			remark(view, NULL, get_str(record, "reason") ?: "an MCP server failed");
@@ -228,7 +228,10 @@ static void on_alarm(struct view *view, struct card *card, json_t *record)
 {
 	autobuf struct buf line = { 0 };
 
-	(streq(get_str(record, "type"), "leak") ? describe_leak : describe_denial)(&line, record);
+	if (streq(get_str(record, "type"), "leak"))
+		describe_leak(&line, (struct leak_record[]){ leak_record_read(record) });
+	else
+		describe_denial(&line, (struct denial_record[]){ denial_record_read(record) });
 	remark(view, card, buf_str(&line));
 }
 
@@ -255,8 +258,9 @@ void view_record(struct view *view, json_t *record)
 }
 
 /* What is streamed in a live run is in the records here. */
-static void replay_record(void *context, json_t *record)
+static void replay_record(void *context, const struct record *typed)
 {
+	json_t *record = typed->map;
 	struct view *view = context;
 	const char *type = get_str(record, "type"), *id = get_str(record, "id") ?: "";
 	bool is_reply = streq(type, "result") && streq(get_str(record, "effect"), "model.complete");
@@ -276,7 +280,7 @@ int view_replay(const struct view *live, const char *ledger, struct error *err)
 {
 	struct view view = { live->id, live->workspace };
 	autoview struct ledger_view recorded = { replay_record, &view };
-	int r = ledger_view_open(&recorded, ledger, LEDGER_FOR_READ, err);
+	int r = ledger_view_open(&recorded, ledger, LEDGER_READ, err);
 
 	LIST_FOREACH_SAFE(card, &view.cards, link) {
 		card_add_line(card, "the run was stopped first");

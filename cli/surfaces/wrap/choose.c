@@ -10,10 +10,10 @@ static const char *first_of(json_t *profile, const char *key)
 	return json_string_value(json_array_get(json_object_get(profile, key), 0));
 }
 
-static int choose_mode(json_t *options, json_t *profile, struct error *err)
+static int choose_mode(struct options *options, json_t *profile, struct error *err)
 {
-	bool route = get_bool(options, "route");
-	const char *mode = get_str(options, "mode") ?: route ? "guard" : first_of(profile, "modes");
+	bool route = options->route;
+	const char *mode = options->mode ?: route ? "guard" : first_of(profile, "modes");
 	autobuf struct buf modes = { 0 };
 
 	FOR_ITEMS(item, json_object_get(profile, "modes"))
@@ -25,7 +25,7 @@ static int choose_mode(json_t *options, json_t *profile, struct error *err)
 			    modes.data);
 	if (route && !streq(mode, "guard"))
 		return fail(err, -EINVAL, "--route goes only with --mode guard");
-	map_put(options, "mode", val_str(mode));
+	options_set(options, mode, val_str(mode));
 	return 0;
 }
 
@@ -44,50 +44,52 @@ static const struct vendor *usual_vendor(json_t *profile)
 	return get_str(profile, "title") ? first : NULL;
 }
 
-static int choose_vendor(json_t *options, json_t *given, json_t *profile, struct error *err)
+static int choose_vendor(struct options *options, json_t *profile, struct error *err)
 {
-	static const char *const of_a_vendor[] = { "model", "base-url", "key-file", "key-command" };
+	const char *const of_a_vendor[] = { OPTION(model), OPTION(base_url), OPTION(key_file),
+					    OPTION(key_command) };
+	struct options given = options_read(options->given);
 	const struct vendor *vendor;
 	const char *name;
 
-	if (get_str(options, "model")) {
-		try(model_parse(get_str(options, "model"), &vendor, &name, err));
+	if (options->model) {
+		try(model_parse(options->model, &vendor, &name, err));
 		if (profile_lists(profile, "formats", vendor->format)) {
-			map_put(options, OPTION_CLI_MODEL, val_str(name));
+			options_set(options, cli_model, val_str(name));
 			return 0;
 		}
-		if (get_str(given, "model"))
+		if (given.model)
 			return fail(err, -EINVAL, "%s cannot speak to %s. Give --model %s/NAME",
 				    get_str(profile, "title"), vendor->name,
 				    first_of(profile, "formats"));
 		/* The config is about another vendor, whose key must not go to this one. */
 		FOR_EACH(option, of_a_vendor)
-			if (!json_object_get(given, *option))
-				json_object_del(options, *option);
+			if (!json_object_get(given.map, *option))
+				options_put(options, *option, NULL);
 	}
 	vendor = usual_vendor(profile);
 	/* A key from elsewhere could be any vendor's, unless the CLI speaks to only one. */
 	if (json_array_size(json_object_get(profile, "formats")) > 1 &&
-	    (get_str(options, "key-file") || get_str(options, "key-command") ||
-	     json_object_get(options, "key-fd") || get_str(options, "connect")))
+	    (options->key_file || options->key_command || options->key_fd >= 0 || options->connect))
 		vendor = NULL;
-	map_put(options, "model", vendor ? val_str(vendor->default_model) : NULL);
+	if (vendor)
+		options_set(options, model, val_str(vendor->default_model));
 	return 0;
 }
 
-int wrap_complete_options(json_t *options, json_t *given, struct error *err)
+int wrap_complete_options(struct options *options, struct error *err)
 {
 	if (!options_operand(options, 0))
 		return fail(err, -EINVAL, "name the CLI to run, as in: ezaf wrap -- claude");
-	if (streq(get_str(options, "on-ask"), "park"))
+	if (streq(options->on_ask, "park"))
 		return fail(err, -EINVAL,
 			    "a wrapped CLI cannot be parked. Use --on-ask deny, or --yes");
 
 	autojson json_t *profile = profile_for(options_operand(options, 0));
-	if (!get_str(options, "policy"))
-		list_add(json_object_get(json_object_get(options, OPTION_POLICY), "rules"),
+	if (!options->policy)
+		list_add(json_object_get(options->chosen_policy, "rules"),
 			 map_of("effect", list_of(val_str("agent.delegate"), val_str("mcp.call")),
 				"action", val_str("allow")));
 	try(choose_mode(options, profile, err));
-	return choose_vendor(options, given, profile, err);
+	return choose_vendor(options, profile, err);
 }

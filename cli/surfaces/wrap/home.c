@@ -15,17 +15,10 @@
 
 #define NO_LINK (O_NOFOLLOW | O_CLOEXEC)
 
-char *home_place(void)
-{
-	autofree char *state = place_state();
-
-	return xasprintf("%s/homes", state);
-}
-
 static char *project_folder(const char *workspace)
 {
 	autojson json_t *path = val_str(workspace), *hash = hash_of(path);
-	autofree char *place = home_place();
+	autofree char *place = place_homes();
 
 	return xasprintf("%s/%.64s-%.16s", place, basename(workspace), json_string_value(hash));
 }

@@ -10,5 +10,3 @@
  */
 int home_prepare(const char *workspace, const char *name, json_t *setup, json_t *jail,
 		 json_t *flags, struct error *err);
-/* The folder that all homes are in. The caller frees it. */
-char *home_place(void);

@@ -1,19 +1,21 @@
-/* `ezaf wrap`: the user's half. What the CLI sends is read by a confined child, in serve.c. */
+#include "cli/surfaces/wrap/wrap.h"
+
 #include <unistd.h>
 
-#include "cli/commands/command.h"
+#include "cli/base/exit_code.h"
+#include "cli/base/places.h"
 #include "cli/config/options.h"
 #include "cli/config/profile.h"
-#include "cli/confined/protocols.h"
-#include "cli/confined/wrap/serve.h"
 #include "cli/session/foreground.h"
 #include "cli/session/summary.h"
+#include "cli/surfaces/dial.h"
 #include "cli/surfaces/wrap/choose.h"
 #include "cli/surfaces/wrap/covers.h"
 #include "cli/surfaces/wrap/disarm.h"
 #include "cli/surfaces/wrap/home.h"
 #include "cli/surfaces/wrap/install.h"
 #include "common/path.h"
+#include "proto/agent.h"
 #include "proto/home.h"
 #include "proto/hook.h"
 
@@ -43,7 +45,7 @@ static json_t *values_of(const struct foreground *foreground)
 	return map_of(
 		"mode", val_str(session->mode),
 		"format", vendor ? val_str(vendor->format) : NULL,
-		"model", get_ref(session->options, OPTION_CLI_MODEL),
+		"model", val_str(session->options->cli_model),
 		"terminal", foreground->pty ? val_str("yes") : NULL,
 		"usual_model", val_str(name),
 		"workspace", val_str(session->workspace),
@@ -101,7 +103,7 @@ static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, 
 static int check_homes_unseen(json_t *jail, const char *workspace, struct error *err)
 {
 	autojson json_t *paths = list_of(val_str(workspace));
-	autofree char *place = home_place(), *homes = xrealpath(place);
+	autofree char *place = place_homes(), *homes = xrealpath(place);
 
 	json_array_extend(paths, json_object_get(jail, "ro"));
 	json_array_extend(paths, json_object_get(jail, "rw"));
@@ -136,7 +138,7 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 {
 	struct wrap *wrap = (struct wrap *)session;
 	const char *name = basename(options_operand(session->options, 0));
-	bool split = streq(session->mode, "split"), route = get_bool(session->options, "route");
+	bool split = streq(session->mode, "split"), route = session->options->route;
 	autofree char *home =
 		xasprintf("%s%s", get_str(wrap->profile, "name"), split ? "-split" : "");
 	autojson json_t *values = values_of(&wrap->foreground);
@@ -158,24 +160,17 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 		map_of("cli",
 		       map_of("name", val_str(name), "version", val_str(wrap->install.version)),
 		       "jail", steal(apart)));
-	/* clang-format off */
-	return json_object_update_new(session->agent_context, map_of(
-		"workspace", val_str(session->workspace),
-		"policy", json_incref(session->policy),
-		"model", session->model ? val_str(session->model->name) : NULL,
-		"mode", val_str(session->mode),
-		"route", json_boolean(route),
-		"staged", json_boolean(session->staged),
-		"profile", json_incref(wrap->profile),
-		"serves", get_ref(wrap->setup, "serves")));
-	/* clang-format on */
+	return json_object_update_new(session->launch.agent.settings,
+				      map_of("route", json_boolean(route), "profile",
+					     json_incref(wrap->profile), "serves",
+					     get_ref(wrap->setup, "serves")));
 }
 
 static json_t *command_of(struct wrap *wrap)
 {
 	static const char *const of_terminal[] = { "COLORTERM", "TERM_PROGRAM", "NO_COLOR" };
 	struct session *session = &wrap->foreground.session;
-	json_t *argv = json_copy(json_object_get(session->options, "operands"));
+	json_t *argv = json_copy(session->options->operands);
 	json_t *env = get_ref(wrap->setup, "env");
 	size_t at = 1;
 
@@ -198,8 +193,9 @@ static void leave_model_open(struct model *model)
 	model->name = xasprintf("%.*s/*", (int)strcspn(usual, "/"), usual);
 }
 
-int command_wrap(json_t *options)
+int wrap_run(struct options *options)
 {
+	static const struct agent_program wrap_program = { "wrap", .takes_settings = true };
 	static struct wrap wrap = { .foreground.wrapped = true };
 	struct session *session = &wrap.foreground.session;
 	int code = EXIT_OWN_FAILURE;
@@ -212,14 +208,10 @@ int command_wrap(json_t *options)
 		log_line("%s", err.text);
 		return EXIT_USAGE;
 	}
-	if (r == 0 && !get_str(options, OPTION_CLI_MODEL) && !get_str(wrap.profile, "needs_model"))
+	if (r == 0 && !options->cli_model && !get_str(wrap.profile, "needs_model"))
 		leave_model_open(&wrap.model);
-	*session = (struct session){ options,
-				     get_str(options, "mode"),
-				     .model = r == 0 ? &wrap.model : NULL,
-				     .agent = &wrap_program,
-				     .agent_context = json_object(),
-				     .prepare = prepare };
+	*session = (struct session){ options, options->mode, .model = r == 0 ? &wrap.model : NULL,
+				     .agent = &wrap_program, .prepare = prepare };
 	wrap.foreground.suspends = get_str(wrap.profile, "title");
 	foreground_init(&wrap.foreground, NULL);
 	if (session_open(session) == 0 &&

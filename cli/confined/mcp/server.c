@@ -1,10 +1,11 @@
 /* The server's side of MCP, a message to a line. It offers tools and nothing else. */
-#include "cli/surfaces/mcp/server.h"
+#include "cli/confined/mcp/server.h"
 
 #include <poll.h>
 #include <unistd.h>
 
 #include "cli/confined/protocols.h"
+#include "cli/confined/roles.h"
 #include "common/process.h"
 #include "version.h"
 
@@ -193,3 +194,15 @@ static size_t holds(const struct connection *connection)
 
 const struct protocol mcp_protocol = { "MCP",   "mcp",        sizeof(struct mcp_client),
 				       receive, close_client, holds };
+
+static void serve_stdio(struct protocol_server *protocol_server)
+{
+	connection_on_stdio(protocol_server, &mcp_protocol);
+}
+
+void mcp_main(const struct agent_start *start)
+{
+	static struct protocol_server protocol_server = { .opened = serve_stdio };
+
+	protocol_server_run(&protocol_server, start);
+}

@@ -1,7 +1,7 @@
 /*
  * The tools that a client is offered: the agent's own, and those of the servers that are fronted.
  */
-#include "cli/surfaces/mcp/server.h"
+#include "cli/confined/mcp/server.h"
 #include "proto/policy.h"
 
 /* Clients give up on a listing after 30 s, and one slow server must not cost them every tool. */

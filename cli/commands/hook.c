@@ -4,14 +4,22 @@
 #include <unistd.h>
 
 #include "cli/commands/command.h"
-#include "cli/confined/protocols.h"
+#include "cli/surfaces/dial.h"
 #include "common/io.h"
+#include "proto/bounds.h"
+#include <sys/socket.h>
 
-static int make_request(json_t *options, struct buf *request, struct error *err)
+/* clang-format off */
+#define HOOK_FLAGS(F) \
+	F(TEXT, run, "run", "TOKEN", "run the command that the hook has routed")
+/* clang-format on */
+FLAGS(hook_flags, HOOK_FLAGS);
+
+static int make_request(struct options *options, struct buf *request, struct error *err)
 {
-	const char *token = get_str(options, "run");
+	const char *token = hook_flags_read(options->map).run;
 
-	if (!json_object_get(options, "dial"))
+	if (!(options->dial != NO_COUNT))
 		return fail(err, -EINVAL, "the hook works only under `ezaf wrap --mode guard`");
 	buf_printf(request, "%c%s", token ? HOOK_RUN : HOOK_ASK, token ?: "");
 
@@ -23,14 +31,14 @@ static int make_request(json_t *options, struct buf *request, struct error *err)
 }
 
 /* Returns the exit code. */
-static int relay(json_t *options, struct error *err)
+static int relay(struct options *options, struct error *err)
 {
 	autobuf struct buf bytes = { 0 };
 	struct hook_frame frame;
 
 	try(make_request(options, &bytes, err));
 
-	autoclose int fd = try(dial(get_int(options, "dial", 0), err));
+	autoclose int fd = try(dial(count_or(options->dial, 0), err));
 	if (write_all(fd, bytes.data, bytes.len + 1) < 0)
 		return fail(err, -errno, "cannot reach EZAF's gateway: %m");
 	while (recv(fd, &frame, sizeof frame, MSG_WAITALL) == sizeof frame &&
@@ -46,7 +54,7 @@ static int relay(json_t *options, struct error *err)
 	return fail(err, -EPIPE, "no answer came from EZAF's gateway");
 }
 
-int command_hook(json_t *options)
+static int hook_main(struct options *options)
 {
 	struct error err;
 	int code = relay(options, &err);
@@ -56,3 +64,14 @@ int command_hook(json_t *options)
 	log_line("denied: %s", err.text);
 	return HOOK_DENIES;
 }
+
+const struct command hook_command = {
+	.name = "hook",
+	.operands = "",
+	.group = GROUP_RUN,
+	.summary = "Ask the policy about a wrapped CLI's tool call",
+	.details = "`ezaf wrap --mode guard` sets this up. It denies on any failure of its own.\n",
+	.examples = "ezaf hook --dial 61083 < tool-call.json\n",
+	.flags = FLAG_SETS(FLAG_TABLE(HOOK_FLAGS), dial_flags),
+	.run = hook_main,
+};

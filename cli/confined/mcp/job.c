@@ -1,6 +1,6 @@
 /* A tools/call as an effect. Its answer is what EZAF's own agent would be told. */
 #include "cli/confined/agent/call.h"
-#include "cli/surfaces/mcp/server.h"
+#include "cli/confined/mcp/server.h"
 #include "common/text.h"
 
 #define SILENCE_MS 10000

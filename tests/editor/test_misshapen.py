@@ -3,9 +3,9 @@
 import itertools
 import json
 
-from acp.test_acp import Editor
+from editor.test_acp import Editor
 from clis.test_codex import Client, encoded, model, sandbox, uri  # noqa: F401
-from mcp.test_mcp_server import configure, serve
+from mcp_servers.test_mcp_server import configure, serve
 from wrap.test_wrap import HOOK, RULES, install, wrap
 
 ODD = [None, True, -1, 2**63 - 1, 0.5, "", "a\0b", "é" * 3000, [], [None], {}, {"": {}}]

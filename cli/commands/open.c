@@ -1,5 +1,4 @@
 /* `ezaf open`: a web page proposes a task in a link, and the user decides. */
-#include "cli/commands/command.h"
 
 #include <event2/http.h>
 #include <signal.h>
@@ -8,10 +7,16 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
-#include "cli/config/options.h"
+#include "cli/commands/command.h"
 #include "cli/term/screen.h"
 #include "common/io.h"
 #include "common/text.h"
+
+/* clang-format off */
+#define OPEN_FLAGS(F) \
+	F(SWITCH, hold, "hold", NULL, "wait for Enter at the end, so that the window stays")
+/* clang-format on */
+FLAGS(open_flags, OPEN_FLAGS);
 
 #define EXAMPLE "ezaf://run?task=fix%20the%20tests"
 /* So that the user can read all of it. */
@@ -119,10 +124,10 @@ static char *real_folder(const char *path)
 	return real;
 }
 
-static char *choose_workspace(json_t *options)
+static char *choose_workspace(struct options *options)
 {
-	if (get_str(options, "workspace"))
-		return real_folder(get_str(options, "workspace"));
+	if (options->workspace)
+		return real_folder(options->workspace);
 	for (;;) {
 		autofree char *typed = ask("In which folder? (Enter cancels) ");
 		char *real = typed && *typed ? real_folder(typed) : NULL;
@@ -132,7 +137,7 @@ static char *choose_workspace(json_t *options)
 	}
 }
 
-static char *confirmed_workspace(const char *task, json_t *options)
+static char *confirmed_workspace(const char *task, struct options *options)
 {
 	struct screen screen;
 
@@ -173,7 +178,7 @@ static int run(const char *workspace, const char *task)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
 }
 
-static int open_link(json_t *options)
+static int open_link(struct options *options)
 {
 	autobuf struct buf task = { 0 };
 	struct error err;
@@ -195,11 +200,24 @@ static int open_link(json_t *options)
 	return run(workspace, task.data);
 }
 
-int command_open(json_t *options)
+static int open_main(struct options *options)
 {
 	int code = open_link(options);
 
-	if (get_bool(options, "hold") && isatty(STDIN_FILENO))
+	if (open_flags_read(options->map).hold && isatty(STDIN_FILENO))
 		free(ask("Press Enter to close. "));
 	return code;
 }
+
+const struct command open_command = {
+	.name = "open",
+	.operands = "LINK",
+	.operands_max = 1,
+	.group = GROUP_RUN,
+	.summary = "Show the task in an ezaf:// link, and run it if you agree",
+	.details =
+		"The link gives only the task. The run is staged, with your own model and policy.\n",
+	.examples = "ezaf open 'ezaf://run?task=fix%20the%20tests'\n",
+	.flags = FLAG_SETS(FLAG_TABLE(OPEN_FLAGS), workspace_flags),
+	.run = open_main,
+};

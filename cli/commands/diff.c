@@ -1,0 +1,17 @@
+/* `ezaf diff`. */
+#include "cli/commands/command.h"
+#include "cli/stage/commands.h"
+
+const struct command diff_command = {
+	.name = "diff",
+	.operands = "[RUN] [PATH...]",
+	.operands_max = ANY_OPERANDS,
+	.group = GROUP_EVERYDAY,
+	.summary = "Show a staged run's changes, and what in them would run later",
+	.details = "RUN may also be a bundle.\n",
+	.examples = "ezaf diff\n"
+		    "ezaf diff changes.bundle src/\n",
+	.flags = FLAG_SETS(json_flags, connect_flags, workspace_flags),
+	.run = command_diff,
+	.reads_runs = true,
+};

@@ -1,0 +1,27 @@
+/* `ezaf release`. */
+#include "cli/commands/command.h"
+#include "cli/stage/commands.h"
+
+/* clang-format off */
+#define RELEASE_FLAGS(F) \
+	F(SWITCH, check, "check", NULL, "verify, and apply nothing") \
+	F(SWITCH, yes, "yes", NULL, "approve whatever the policy asks about") \
+	F(PATH, bundle, "bundle", "FILE", \
+	  "write the staged changes to a file that another machine can apply")
+/* clang-format on */
+FLAGS(release_flags, RELEASE_FLAGS);
+
+const struct command release_command = {
+	.name = "release",
+	.operands = "[RUN] [PATH...]",
+	.operands_max = ANY_OPERANDS,
+	.group = GROUP_EVERYDAY,
+	.summary = "Apply a staged run's changes to the workspace",
+	.details =
+		"RUN may also be a bundle. With --bundle, they are written to that file instead.\n",
+	.examples = "ezaf release\n"
+		    "ezaf release src/ ':!src/generated'\n",
+	.flags = FLAG_SETS(FLAG_TABLE(RELEASE_FLAGS), json_flags, connect_flags, workspace_flags),
+	.run = command_release,
+	.reads_runs = true,
+};

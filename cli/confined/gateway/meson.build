@@ -1,0 +1,1 @@
+sources += files('dialect.c', 'earlier.c', 'gateway.c', 'http.c')

@@ -1,0 +1,1 @@
+sources += files('head.c', 'proxy.c', 'publish.c', 'relay.c')

@@ -1,0 +1,34 @@
+/* Between `ezaf` and ezaf-agent, which parses all that a model, a CLI or a client sends. */
+#pragma once
+
+#include "proto/schema.h"
+
+/* The ids of the agent's own requests start so: for a summary, and for an MCP server's tools. */
+#define SUMMARY_ID "summary-"
+#define LISTING_ID "tools-"
+/* Starts the answer to a tool call that the agent refused. */
+#define NOT_RUN "The tool call was not run"
+/* What the role `wrap` yields once the CLI can call. */
+#define OUTCOME_READY "ready"
+
+/* Where it listens in a UI jail. The ports are above the kernel's range. */
+enum {
+	PORT_VENDOR = 61081,
+	PORT_MCP,
+	PORT_HOOK,
+	PORT_CODEX,
+};
+
+/* What the roles `mcp` and `wrap` are told of their run. */
+/* clang-format off */
+#define AGENT_SETTINGS(F) \
+	F(STRING, workspace) \
+	F(STRING, mode) \
+	F(STRING, model) \
+	F(MAP, policy) \
+	F(BOOL, staged) \
+	F(BOOL, route) \
+	F(MAP, profile) \
+	F(STRINGS, serves)
+/* clang-format on */
+SCHEMA(agent_settings, AGENT_SETTINGS);

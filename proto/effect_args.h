@@ -1,0 +1,108 @@
+/* The arguments of each effect. docs/reference/effects.md says what they mean. */
+#pragma once
+
+#include "proto/schema.h"
+
+/* clang-format off */
+#define MODEL_ARGS(F) \
+	F(LIST, messages) \
+	F(MAP, raw) \
+	F(STRING, model) \
+	F(STRING, after) \
+	F(BYTES, system) \
+	F(LIST, tools) \
+	F(MAYBE_COUNT, max_tokens)
+SCHEMA(model_args, MODEL_ARGS);
+
+#define SHELL_ARGS(F) \
+	F(STRING, command) \
+	F(STRINGS, argv) \
+	F(STRING, cwd) \
+	F(STRING_MAP, env) \
+	F(MAYBE_COUNT, timeout_ms) \
+	F(MAYBE_COUNT, max_output) \
+	F(BOOL, stdin) \
+	F(BOOL, pty) \
+	F(MAYBE_COUNT, rows) \
+	F(MAYBE_COUNT, cols)
+SCHEMA(shell_args, SHELL_ARGS);
+
+/* Of fs.list, fs.stat and fs.mkdir; and what all of fs.* have. */
+#define PATH_ARGS(F) F(STRING, path, REQUIRED)
+SCHEMA(path_args, PATH_ARGS);
+
+#define READ_ARGS(F) \
+	F(STRING, path, REQUIRED) \
+	F(MAYBE_COUNT, offset) \
+	F(MAYBE_COUNT, length) \
+	F(MAYBE_COUNT, line) \
+	F(MAYBE_COUNT, lines)
+SCHEMA(read_args, READ_ARGS);
+
+#define WRITE_ARGS(F) \
+	F(STRING, path, REQUIRED) \
+	F(BYTES, text, REQUIRED)
+SCHEMA(write_args, WRITE_ARGS);
+
+#define EDIT_ARGS(F) \
+	F(STRING, path, REQUIRED) \
+	F(BYTES, old, REQUIRED) \
+	F(BYTES, new, REQUIRED) \
+	F(BOOL, all)
+SCHEMA(edit_args, EDIT_ARGS);
+
+#define REMOVE_ARGS(F) \
+	F(STRING, path, REQUIRED) \
+	F(BOOL, recursive)
+SCHEMA(remove_args, REMOVE_ARGS);
+
+#define FETCH_ARGS(F) \
+	F(STRING, url, REQUIRED) \
+	F(STRING, method) \
+	F(STRING_MAP, headers) \
+	F(BYTES, body) \
+	F(MAYBE_COUNT, max_bytes) \
+	F(MAYBE_COUNT, timeout_ms)
+SCHEMA(fetch_args, FETCH_ARGS);
+
+#define CONNECT_ARGS(F) \
+	F(STRING, host, REQUIRED) \
+	F(COUNT, port, REQUIRED)
+SCHEMA(connect_args, CONNECT_ARGS);
+
+/* Of jail.listen and jail.dial. */
+#define PORT_ARGS(F) F(COUNT, port, REQUIRED)
+SCHEMA(port_args, PORT_ARGS);
+
+#define MCP_ARGS(F) \
+	F(STRING, server, REQUIRED) \
+	F(STRING, tool) \
+	F(MAP, arguments) \
+	F(MAYBE_COUNT, timeout_ms)
+SCHEMA(mcp_args, MCP_ARGS);
+
+#define DELEGATE_ARGS(F) \
+	F(BYTES, task, REQUIRED) \
+	F(STRINGS, capabilities) \
+	F(MAP, budget)
+SCHEMA(delegate_args, DELEGATE_ARGS);
+
+#define ASK_ARGS(F) \
+	F(STRING, question, REQUIRED) \
+	F(STRINGS, choices)
+SCHEMA(ask_args, ASK_ARGS);
+
+#define RELEASE_ARGS(F) F(STRINGS, paths)
+SCHEMA(release_args, RELEASE_ARGS);
+
+/* The `raw` of model.complete. */
+#define RAW_ARGS(F) \
+	F(STRING, format, REQUIRED) \
+	F(MAP, body) \
+	F(LIST, changes) \
+	F(BOOL, replaces) \
+	F(STRING_MAP, headers) \
+	F(BOOL, stream) \
+	F(BOOL, count)
+SCHEMA(raw_args, RAW_ARGS);
+/* clang-format on */

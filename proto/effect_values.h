@@ -1,0 +1,97 @@
+/* The values of effects' results, and the maps in them. docs/reference/effects.md has more. */
+#pragma once
+
+#include "proto/schema.h"
+
+/* clang-format off */
+#define SHELL_VALUE(F) \
+	F(MAYBE_COUNT, exit_code) \
+	F(COUNT, signal) \
+	F(STRING, limit) \
+	F(STRING, hint)
+SCHEMA(shell_value, SHELL_VALUE);
+
+/* Of all of fs.*. */
+#define FILE_VALUE(F) \
+	F(BYTES, text) \
+	F(COUNT, size) \
+	F(BOOL, more) \
+	F(COUNT, replaced) \
+	F(LIST, entries) \
+	F(STRING, type) \
+	F(COUNT, mode) \
+	F(COUNT, mtime_ms) \
+	F(STRING, target)
+SCHEMA(file_value, FILE_VALUE);
+
+#define FILE_ENTRY(F) \
+	F(BYTES, name) \
+	F(STRING, type) \
+	F(COUNT, size)
+SCHEMA(file_entry, FILE_ENTRY);
+
+#define MODEL_VALUE(F) \
+	F(BYTES, text) \
+	F(LIST, tool_calls) \
+	F(LIST, reasoning) \
+	F(STRING, stop) \
+	F(STRING, finish) \
+	F(MAP, usage) \
+	F(STRING, conversation) \
+	F(COUNT, http_status) \
+	F(LIST, dropped)
+SCHEMA(model_value, MODEL_VALUE);
+
+/* An item of `tool_calls`. */
+#define MODEL_CALL(F) \
+	F(STRING, id, REQUIRED) \
+	F(STRING, name, REQUIRED) \
+	F(MAP, input)
+SCHEMA(model_call, MODEL_CALL);
+
+#define MODEL_USAGE(F) \
+	F(COUNT, input_tokens) \
+	F(COUNT, output_tokens) \
+	F(COUNT, cache_read_tokens) \
+	F(COUNT, cache_write_tokens) \
+	F(BOOL, estimated)
+SCHEMA(model_usage, MODEL_USAGE);
+
+/* An item of `messages`. */
+#define MODEL_MESSAGE(F) \
+	F(STRING, role, REQUIRED) \
+	F(BYTES, content) \
+	F(LIST, tool_calls) \
+	F(LIST, reasoning) \
+	F(STRING, tool_call_id) \
+	F(BOOL, is_error)
+SCHEMA(model_message, MODEL_MESSAGE);
+
+#define FETCH_VALUE(F) \
+	F(COUNT, status) \
+	F(STRING, url) \
+	F(STRING, redirect) \
+	F(STRING, content_type) \
+	F(STRING_MAP, headers) \
+	F(BYTES, text) \
+	F(BOOL, more)
+SCHEMA(fetch_value, FETCH_VALUE);
+
+#define MCP_VALUE(F) \
+	F(BYTES, text) \
+	F(BOOL, is_error) \
+	F(LIST, content) \
+	F(MAP, structured) \
+	F(LIST, tools)
+SCHEMA(mcp_value, MCP_VALUE);
+
+#define DELEGATE_VALUE(F) \
+	F(STRING, run) \
+	F(BYTES, text) \
+	F(MAP, totals) \
+	F(STRING, head)
+SCHEMA(delegate_value, DELEGATE_VALUE);
+
+#define ASK_VALUE(F) F(BYTES, answer)
+SCHEMA(ask_value, ASK_VALUE);
+/* clang-format on */

@@ -1,0 +1,107 @@
+/*
+ * Every setting of a jail. The flags, the config, saved runs, the router's checks and the runner's
+ * mounts all go by this table, so a new setting is a row here and its use in the runner.
+ */
+#pragma once
+
+#include "proto/schema.h"
+
+/* A run's jails have names. Commands go to the first, unless their request names another. */
+#define TOOL_JAIL "tools"
+#define UI_JAIL "ui"
+
+/* What a setting's strings are, if they are paths on the host. */
+enum jail_path_kind {
+	PATH_NONE,
+	PATH_HIDDEN,
+	PATH_ROOT, /* if there is any, a worktree's repository must lie beneath one */
+	/* The rest are mounted. */
+	PATH_READ_ONLY,
+	PATH_WRITABLE,
+	PATH_HOME,   /* a folder that lasts, in place of the empty home */
+	PATH_PLACED, /* a file, read-only, at the path that is its key */
+	PATH_ROOTFS, /* in place of the host's system folders */
+	PATH_STAGE,  /* holds copies, in place of the workspace: see proto/stage.h */
+	PATH_KIND_COUNT,
+};
+
+enum jail_trait {
+	JAIL_BY_ROUTER = 1 << 0,      /* no client may set it */
+	JAIL_LIMIT = 1 << 1,          /* a service may hold its users to a value */
+	JAIL_UNRECORDED = 1 << 2,     /* the ledger leaves it out */
+	JAIL_NAMES_RECORDED = 1 << 3, /* the ledger leaves out its values, which may be secrets */
+};
+
+/*
+ * FLAG(kind, name, path kind, traits,  the flag's kind, name, operand, help)
+ * SETTING(kind, name, path kind, traits) has no flag.
+ */
+/* clang-format off */
+#define JAIL_SETTINGS(FLAG, SETTING) \
+	FLAG(STRINGS, ro, PATH_READ_ONLY, 0, \
+	     PATHS, "ro", "PATH", "let the jail read this too") \
+	FLAG(STRINGS, rw, PATH_WRITABLE, 0, \
+	     PATHS, "rw", "PATH", "let the jail change this too") \
+	FLAG(BOOL, read_only, PATH_NONE, JAIL_LIMIT, \
+	     SWITCH, "read-only", NULL, "mount the workspace read-only") \
+	FLAG(STRINGS, hide, PATH_HIDDEN, 0, \
+	     PATHS, "hide", "PATH", "cover this with an empty file or folder") \
+	FLAG(STRING_MAP, env, PATH_NONE, JAIL_NAMES_RECORDED, \
+	     LIST, "env", "NAME[=VALUE]", "set a variable in the jail; never a vendor key") \
+	FLAG(STRING, rootfs, PATH_ROOTFS, 0, \
+	     PATH, "rootfs", "DIR", "an unpacked image, in place of the host's system folders") \
+	FLAG(MAYBE_COUNT, memory, PATH_NONE, JAIL_LIMIT, \
+	     SIZE, "memory", "SIZE", "for the whole jail (default: half of the machine's)") \
+	FLAG(MAYBE_COUNT, processes, PATH_NONE, JAIL_LIMIT, \
+	     COUNT, "processes", "N", "processes and threads at once (default: 1024)") \
+	FLAG(MAYBE_COUNT, cpu_seconds, PATH_NONE, JAIL_LIMIT, \
+	     SECONDS, "cpu-time", "SECONDS", "for each process (default: 3600)") \
+	FLAG(MAYBE_COUNT, tmp, PATH_NONE, JAIL_LIMIT, \
+	     SIZE, "tmp-size", "SIZE", "for /tmp and HOME together (default: half of --memory)") \
+	FLAG(STRINGS, require, PATH_NONE, 0, \
+	     LIST, "require", "LAYER", "fail unless landlock, ebpf-net or ebpf-lsm is in force") \
+	SETTING(STRING, stage, PATH_STAGE, 0) \
+	SETTING(STRING, home, PATH_HOME, 0) \
+	SETTING(STRING_MAP, placed, PATH_PLACED, 0) \
+	SETTING(STRING_MAP, files, PATH_NONE, JAIL_UNRECORDED) \
+	SETTING(MAP, mcp, PATH_NONE, JAIL_UNRECORDED) \
+	SETTING(STRING_MAP, git_user, PATH_NONE, 0) \
+	SETTING(STRING, git_ignore, PATH_NONE, JAIL_UNRECORDED) \
+	SETTING(STRINGS, roots, PATH_ROOT, JAIL_BY_ROUTER | JAIL_UNRECORDED) \
+	SETTING(STRING, copy_of, PATH_NONE, JAIL_BY_ROUTER)
+/* clang-format on */
+
+#define JAIL_FIELDS(F) JAIL_SETTINGS(F, F)
+SCHEMA(jail_settings, JAIL_FIELDS);
+
+/* The key of a setting, for what writes one. A slip does not compile. */
+#define JAIL_KEY(name) (sizeof((struct jail_settings){ 0 }.name) ? #name : NULL)
+
+/* The table, for what treats all settings alike. It ends with an empty one. */
+extern const struct jail_setting {
+	struct field field;
+	enum jail_path_kind path;
+	unsigned traits;
+	const char *flag; /* or NULL */
+} jail_schema[];
+#define FOR_JAIL_SETTINGS(setting) \
+	for (const struct jail_setting *setting = jail_schema; setting->field.name; setting++)
+
+/* Refuses a setting that is not in the table, or is of another type. */
+int jail_settings_check(json_t *jail, struct error *err);
+
+static inline bool jail_path_is_mounted(enum jail_path_kind kind)
+{
+	return kind >= PATH_READ_ONLY;
+}
+
+/*
+ * Calls `use` for each path in settings that have been checked, in the table's order, and stops at
+ * a failure. `key` is NULL but for a path in a map.
+ */
+typedef int jail_path_fn(const struct jail_setting *setting, const char *path, const char *key,
+			 void *context, struct error *err);
+int jail_each_path(json_t *jail, jail_path_fn *use, void *context, struct error *err);
+
+/* What a ledger keeps of them. */
+json_t *jail_settings_recorded(json_t *jail);
