@@ -1,10 +1,9 @@
-/* ezaf-agent parses all that a model, a wrapped CLI or a client sends. It holds only its channel.
- */
+/* ezaf-agent parses all that a model, a CLI or a client sends. It holds only its channel. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "cli/confined/roles.h"
+#include "cli/confined/peer/roles.h"
 #include "common/confine.h"
 #include "common/process.h"
 #include "proto/memfd_value.h"
@@ -57,7 +56,7 @@ int main(int argc, char **argv)
 	if (flags.settings_fd >= 0 && memfd_value_read((int)flags.settings_fd, &settings, &err) < 0)
 		die("bad --settings-fd: %s", err.text);
 	start = (struct agent_start){ loop_new(true), (int)flags.router_fd, (int)flags.identity_fd,
-				      (int)flags.control_fd, settings };
+				      (int)flags.control_fd, agent_settings_read(settings) };
 	if (confine_completely(role->filter, &err) < 0)
 		die("%s", err.text);
 	role->main(&start);

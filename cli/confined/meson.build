@@ -3,10 +3,11 @@ filters = custom_target(output: 'agent-filters.c', capture: true,
 sources = files(
   'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/prepare.c', 'agent/step.c',
   'agent/tools.c', 'codex/executor.c', 'codex/files.c', 'codex/patch.c', 'codex/processes.c',
-  'codex/resolve.c', 'codex/walk.c', 'codex/wire.c', 'connection.c', 'effects/bridge.c',
+  'codex/resolve.c', 'codex/walk.c', 'codex/wire.c', 'effects/bridge.c',
   'effects/line.c',
-  'mcp/catalog.c', 'mcp/job.c', 'mcp/server.c', 'peer.c', 'protocol_server.c',
-  'wrap/hook.c', 'wrap/native.c', 'wrap/observe.c', 'wrap/serve.c', 'wrap/use.c',
+  'mcp/catalog.c', 'mcp/job.c', 'mcp/server.c', 'peer/peer.c',
+  'server/connection.c', 'server/protocol_server.c',
+  'wrap/hook.c', 'wrap/native.c', 'wrap/observe.c', 'wrap/serve.c', 'wrap/tool_use.c',
 )
 needs = [cli_config, cli_term, libevent_extra]
 subdir('gateway')

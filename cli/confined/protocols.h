@@ -1,7 +1,1 @@
-/* What a wrapped CLI, or an MCP client, can speak. */
-#pragma once
-
-#include "cli/confined/protocol_server.h"
-#include "proto/agent.h"
-
-extern const struct protocol vendor_protocol, mcp_protocol, hook_protocol, codex_protocol;
+#include "cli/confined/server/protocols.h"

@@ -1,6 +1,6 @@
 #include "cli/confined/agent/step.h"
-#include "cli/confined/peer.h"
-#include "cli/confined/roles.h"
+#include "cli/confined/peer/peer.h"
+#include "cli/confined/peer/roles.h"
 
 /* One for the user's run, and one for each delegate. */
 struct seat {

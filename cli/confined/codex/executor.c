@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "cli/confined/codex/wire.h"
-#include "cli/confined/protocols.h"
+#include "cli/confined/server/protocols.h"
 #include "proto/schema.h"
 
 #define QUERIES_MAX 1024
@@ -72,7 +72,7 @@ void query_attempt(struct query *query, const char *effect, json_t *args,
 {
 	struct connection *connection = query->executor->connection;
 
-	pending_effect_start(connection->protocol_server, connection,
+	pending_effect_start(connection->server, connection,
 			     map_of("effect", val_str(effect), "args", args), ops, query);
 }
 
@@ -98,7 +98,7 @@ void query_request(struct query *query, const char *effect, json_t *args,
 static json_t *environment_of(const struct query *query)
 {
 	return map_of("shell", map_of("name", val_str("bash"), "path", val_str("/bin/bash")), "cwd",
-		      wire_uri(get_str(query->executor->connection->protocol_server->settings,
+		      wire_uri(get_str(query->executor->connection->server->settings,
 				       "workspace")),
 		      "platformOs", val_str("linux"), "tempDir", wire_uri("/tmp"), "capabilities",
 		      json_object());
@@ -107,7 +107,7 @@ static json_t *environment_of(const struct query *query)
 static void codex_initialize(struct query *query)
 {
 	query_answer(query, map_of("sessionId",
-				   val_str(query->executor->connection->protocol_server->peer.run),
+				   val_str(query->executor->connection->server->peer.run),
 				   "environmentInfo", environment_of(query)));
 }
 
@@ -255,7 +255,7 @@ static void receive(struct connection *connection, const char *data, size_t len)
 	/* A line that cannot be read has no id to answer, and Codex would wait for ever. */
 	if (read_lines(&executor->reader, data, len, &err) < 0) {
 		error_prefix(&err, "Codex's tools cannot take what it sent");
-		protocol_server_finish(connection->protocol_server, err.text);
+		protocol_server_finish(connection->server, err.text);
 		connection_end(connection);
 	}
 	if (len == 0)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/confined/protocol_server.h"
+#include "cli/confined/server/protocol_server.h"
 #include "common/jsonrpc.h"
 
 struct executor {

@@ -161,7 +161,7 @@ void codex_start(struct query *query)
 				     .chunks = json_array() };
 	LIST_INSERT_HEAD(&executor->processes, process, link);
 	process->pending = pending_effect_start(
-		executor->connection->protocol_server, executor->connection,
+		executor->connection->server, executor->connection,
 		map_of("effect", val_str("shell.run"), "args", args_of(query, process), "call",
 		       get_ref(json_object_get(query->params, "metadata"), "toolCallId")),
 		&ops, process);

@@ -3,8 +3,8 @@
 #include "cli/base/json.h"
 #include "cli/base/signals.h"
 #include "cli/confined/effects/line.h"
-#include "cli/confined/peer.h"
-#include "cli/confined/roles.h"
+#include "cli/confined/peer/peer.h"
+#include "cli/confined/peer/roles.h"
 #include "common/process.h"
 #include "common/text.h"
 

@@ -43,7 +43,7 @@ static void on_result(void *context, json_t *result)
 
 	map_put(client->found, listing->server, get_ref(json_object_get(result, "value"), "tools"));
 	/* Under `wrap`, stderr is the CLI's screen. The ledger has the reason too. */
-	if (!streq(get_str(result, "status"), "ok") && !client->connection->line)
+	if (!streq(get_str(result, "status"), "ok") && !client->connection->transport)
 		log_line("the tools of %s are left out: %s", listing->server,
 			 get_str(result, "reason") ?: "it gave no reason");
 	if (--client->unlisted == 0)
@@ -67,7 +67,7 @@ void catalog_refresh(struct mcp_client *client)
 		struct listing *listing = &client->listings[client->unlisted++];
 		*listing = (struct listing){ client, server };
 		map_put(client->found, server, json_array());
-		pending_effect_start(client->connection->protocol_server, client->connection,
+		pending_effect_start(client->connection->server, client->connection,
 				     map_of("effect", val_str("mcp.call"), "args",
 					    map_of("server", val_str(server), "timeout_ms",
 						   val_int(LISTING_TIMEOUT_MS))),

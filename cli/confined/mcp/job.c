@@ -76,7 +76,7 @@ static void on_result(void *context, json_t *result)
 
 void job_start(struct mcp_client *client, json_t *id, json_t *params)
 {
-	static const struct pending_effect_ops ops = { on_output, on_result };
+	static const struct pending_effect_ops ops = { .output = on_output, .result = on_result };
 	json_t *meta = json_object_get(params, "_meta"),
 	       *arguments = json_object_get(params, "arguments"),
 	       *token = json_object_get(meta, "progressToken");
@@ -94,7 +94,7 @@ void job_start(struct mcp_client *client, json_t *id, json_t *params)
 		job_free(job);
 		return;
 	}
-	job->pending = pending_effect_start(client->connection->protocol_server, client->connection,
+	job->pending = pending_effect_start(client->connection->server, client->connection,
 					    map_of("effect", val_str(job->call.tool->effect),
 						   "args", json_incref(job->call.args), "call",
 						   get_ref(meta, "claudecode/toolUseId")),

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "cli/confined/protocols.h"
-#include "cli/confined/roles.h"
+#include "cli/confined/server/protocols.h"
+#include "cli/confined/peer/roles.h"
 #include "common/process.h"
 #include "version.h"
 
@@ -139,9 +139,9 @@ static int on_message(void *context, const struct jsonrpc_message *message, stru
 /* A client that has stopped writing still gets its answers, for as long as it is there to read. */
 static bool is_finished(const struct mcp_client *client)
 {
-	return client->connection->heard_end &&
+	return client->connection->received_end &&
 	       ((LIST_EMPTY(&client->jobs) && json_array_size(client->waiting) == 0) ||
-		(!client->connection->line && poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
+		(!client->connection->transport && poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
 }
 
 static void tend(evutil_socket_t fd, short what, void *context)
@@ -163,8 +163,8 @@ static void receive(struct connection *connection, const char *data, size_t len)
 		*client = (struct mcp_client){
 			connection,
 			{ on_message, client },
-			evtimer_new(connection->protocol_server->peer.base, tend, client),
-			.toolbox = { connection->protocol_server->settings, json_object(),
+			evtimer_new(connection->server->peer.base, tend, client),
+			.toolbox = { connection->server->settings, json_object(),
 				     .lent = true },
 			.found = json_object(),
 			.waiting = json_array(),
@@ -195,14 +195,14 @@ static size_t holds(const struct connection *connection)
 const struct protocol mcp_protocol = { "MCP",   "mcp",        sizeof(struct mcp_client),
 				       receive, close_client, holds };
 
-static void serve_stdio(struct protocol_server *protocol_server)
+static void serve_stdio(struct protocol_server *server)
 {
-	connection_on_stdio(protocol_server, &mcp_protocol);
+	connection_on_stdio(server, &mcp_protocol);
 }
 
 void mcp_main(const struct agent_start *start)
 {
-	static struct protocol_server protocol_server = { .opened = serve_stdio };
+	static struct protocol_server server = { .opened = serve_stdio };
 
-	protocol_server_run(&protocol_server, start);
+	protocol_server_run(&server, start);
 }

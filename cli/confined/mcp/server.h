@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/confined/agent/tools.h"
-#include "cli/confined/protocol_server.h"
+#include "cli/confined/server/protocol_server.h"
 #include "common/jsonrpc.h"
 
 struct mcp_client {

@@ -5,21 +5,21 @@
 
 #include "cli/base/exit_code.h"
 #include "cli/config/profile.h"
-#include "cli/confined/protocols.h"
+#include "cli/confined/server/protocols.h"
 #include "cli/confined/wrap/native.h"
-#include "cli/confined/wrap/use.h"
+#include "cli/confined/wrap/tool_use.h"
 #include "common/lenient.h"
 #include "proto/hook.h"
 
 struct asking {
 	struct buf request;
 	bool heard;
-	struct use *use; /* while the policy decides */
+	struct tool_use *use; /* while the policy decides */
 };
 
 static json_t *profile_of(const struct connection *connection)
 {
-	return json_object_get(connection->protocol_server->settings, "profile");
+	return json_object_get(connection->server->settings, "profile");
 }
 
 static void send_text(struct connection *connection, int fd, const char *text, size_t len)
@@ -65,7 +65,7 @@ static void send_verdict(struct connection *connection, const char *verdict, jso
 static void on_decided(void *context, json_t *input, const char *refusal)
 {
 	struct connection *connection = context;
-	struct use *use = steal(((struct asking *)connection->state)->use);
+	struct tool_use *use = steal(((struct asking *)connection->state)->use);
 	bool unchanged = json_equal(input, json_object_get(use->call, "input"));
 
 	if (refusal)
@@ -77,14 +77,14 @@ static void on_decided(void *context, json_t *input, const char *refusal)
 }
 
 /* The policy decides when the CLI runs what it is given here in place of the command. */
-static void route(struct connection *connection, struct use *use)
+static void route(struct connection *connection, struct tool_use *use)
 {
 	json_t *asked = json_object_get(json_array_get(use->requests, 0), "args");
 	autojson json_t *input = json_copy(json_object_get(use->call, "input"));
 	struct error err;
 
 	snprintf(use->token, sizeof use->token, "%" PRIu64,
-		 ++connection->protocol_server->requests);
+		 ++connection->server->requests);
 
 	autojson json_t *granted =
 		map_of("command",
@@ -113,24 +113,24 @@ static void locate(json_t *requests, const char *cwd, const char *workspace)
 static void decide(struct connection *connection, json_t *call, json_t *cwd)
 {
 	struct asking *asking = connection->state;
-	struct use *use = use_note(connection->protocol_server, call, BY_HOOK);
+	struct tool_use *use = tool_use_note(connection->server, call, BY_HOOK);
 	json_t *first = json_array_get(use->requests, 0), *args = json_object_get(first, "args");
 	bool is_command = streq(get_str(first, "effect"), "shell.run");
 
 	locate(use->requests, json_string_value(cwd),
-	       get_str(connection->protocol_server->settings, "workspace"));
+	       get_str(connection->server->settings, "workspace"));
 	if (is_command && !json_object_get(args, "cwd"))
 		map_put(args, "cwd", json_incref(cwd));
 	if (!first) {
 		/* No verdict, so that a tool which asks the user still does. */
 		send_exit(connection, 0, NULL);
-	} else if (is_command && get_bool(connection->protocol_server->settings, "route")) {
+	} else if (is_command && get_bool(connection->server->settings, "route")) {
 		route(connection, use);
 	} else {
 		asking->use = use;
 		use->asker = connection;
 		use->decided = on_decided;
-		use_ask(use);
+		tool_use_ask(use);
 	}
 }
 
@@ -150,7 +150,7 @@ static void on_event(struct connection *connection, const char *text)
 		autofree char *dumped = json_dumps(response, JSON_COMPACT);
 
 		map_put(call, "text", dumped ? val_str(dumped) : json_incref(response));
-		use_answer(connection->protocol_server, call, BY_HOOK);
+		tool_use_answer(connection->server, call, BY_HOOK);
 		send_exit(connection, 0, NULL);
 	} else if (streq(kind, get_str(dialect, "before")) && get_str(call, "name") &&
 		   json_is_object(json_object_get(call, "input"))) {
@@ -176,9 +176,9 @@ static void on_result(void *connection, json_t *result)
 
 static void run_routed(struct connection *connection, const char *token)
 {
-	static const struct pending_effect_ops ops = { on_output, on_result };
-	struct use *use =
-		*token ? FIND(LIST, &connection->protocol_server->uses, token, token) : NULL;
+	static const struct pending_effect_ops ops = { .output = on_output, .result = on_result };
+	struct tool_use *use =
+		*token ? FIND(LIST, &connection->server->tool_uses, token, token) : NULL;
 
 	if (!use) {
 		send_exit(connection, EXIT_DENIED, "no routed command waits under that token");
@@ -188,7 +188,7 @@ static void run_routed(struct connection *connection, const char *token)
 	json_t *request = json_copy(json_array_get(use->requests, 0));
 	use->token[0] = '\0';
 	map_put(request, "call", get_ref(use->call, "id"));
-	pending_effect_start(connection->protocol_server, connection, request, &ops, connection);
+	pending_effect_start(connection->server, connection, request, &ops, connection);
 }
 
 static void on_receive(struct connection *connection, const char *data, size_t len)
@@ -214,7 +214,7 @@ static void on_close(struct connection *connection)
 
 	buf_free(&asking->request);
 	if (asking->use)
-		use_withdraw(asking->use);
+		tool_use_withdraw(asking->use);
 }
 
 static size_t holds(const struct connection *connection)

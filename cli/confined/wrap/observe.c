@@ -3,29 +3,29 @@
 #include <fnmatch.h>
 
 #include "cli/config/profile.h"
-#include "cli/confined/protocols.h"
-#include "cli/confined/wrap/use.h"
+#include "cli/confined/server/protocols.h"
+#include "cli/confined/wrap/tool_use.h"
 
-static bool in_mode(const struct protocol_server *protocol_server, const char *mode)
+static bool in_mode(const struct protocol_server *server, const char *mode)
 {
-	return streq(get_str(protocol_server->settings, "mode"), mode);
+	return streq(get_str(server->settings, "mode"), mode);
 }
 
-static bool has_tool_side(struct protocol_server *protocol_server)
+static bool has_tool_side(struct protocol_server *server)
 {
 	struct connection *connection;
 
-	LIST_FOREACH(connection, &protocol_server->connections, link)
+	LIST_FOREACH(connection, &server->connections, link)
 		if (connection->protocol != &vendor_protocol &&
-		    connection->protocol != &hook_protocol && !connection->heard_end)
+		    connection->protocol != &hook_protocol && !connection->received_end)
 			return true;
 	return false;
 }
 
 /* A request with no tools at all may be for a title or a summary. */
-static int check_split(struct protocol_server *protocol_server, json_t *tools, struct error *err)
+static int check_split(struct protocol_server *server, json_t *tools, struct error *err)
 {
-	json_t *profile = json_object_get(protocol_server->settings, "profile");
+	json_t *profile = json_object_get(server->settings, "profile");
 	json_t *split = json_object_get(profile, "split");
 	bool lacking = json_array_size(tools) > 0;
 
@@ -41,7 +41,7 @@ static int check_split(struct protocol_server *protocol_server, json_t *tools, s
 				"outside the tool jail. Leave out what turns it on, or use --mode "
 				"observe",
 				get_str(profile, "title"), json_string_value(tool));
-	if (lacking || !has_tool_side(protocol_server))
+	if (lacking || !has_tool_side(server))
 		return fail(err, -ENOTCONN,
 			    "%s is without EZAF's tools: it has not connected to them, or has lost "
 			    "them. Leave out any option that changes its tools or MCP servers",
@@ -49,27 +49,27 @@ static int check_split(struct protocol_server *protocol_server, json_t *tools, s
 	return 0;
 }
 
-int observe_tools(struct protocol_server *protocol_server, json_t *tools, struct error *err)
+int observe_tools(struct protocol_server *server, json_t *tools, struct error *err)
 {
-	int r = in_mode(protocol_server, "split") ? check_split(protocol_server, tools, err) : 0;
+	int r = in_mode(server, "split") ? check_split(server, tools, err) : 0;
 
 	if (r < 0)
-		protocol_server_finish(protocol_server, err->text);
+		protocol_server_finish(server, err->text);
 	return r;
 }
 
-void observe_answers(struct protocol_server *protocol_server, json_t *answers)
+void observe_answers(struct protocol_server *server, json_t *answers)
 {
 	FOR_ITEMS(answer, answers)
-		use_answer(protocol_server, answer, BY_MODEL);
+		tool_use_answer(server, answer, BY_MODEL);
 }
 
-void observe_calls(struct protocol_server *protocol_server, json_t *calls)
+void observe_calls(struct protocol_server *server, json_t *calls)
 {
 	FOR_ITEMS(call, calls) {
-		if (in_mode(protocol_server, "observe"))
-			use_observe(use_note(protocol_server, call, BY_MODEL));
-		else if (in_mode(protocol_server, "guard"))
-			use_note(protocol_server, call, BY_MODEL);
+		if (in_mode(server, "observe"))
+			tool_use_observe(tool_use_note(server, call, BY_MODEL));
+		else if (in_mode(server, "guard"))
+			tool_use_note(server, call, BY_MODEL);
 	}
 }

@@ -1,6 +1,6 @@
 #include "cli/config/profile.h"
-#include "cli/confined/protocols.h"
-#include "cli/confined/roles.h"
+#include "cli/confined/server/protocols.h"
+#include "cli/confined/peer/roles.h"
 
 static const struct service {
 	const char *name;
@@ -12,19 +12,19 @@ static const struct service {
 	{ "codex", PORT_CODEX, &codex_protocol },
 };
 
-static void on_opened(struct protocol_server *protocol_server)
+static void on_opened(struct protocol_server *server)
 {
-	connections_on_port(protocol_server, PORT_VENDOR, &vendor_protocol);
+	connections_on_port(server, PORT_VENDOR, &vendor_protocol);
 	FOR_EACH(service, services)
-		if (profile_lists(protocol_server->settings, "serves", service->name))
-			connections_on_port(protocol_server, service->port, service->protocol);
-	agent_peer_send(&protocol_server->peer, MSG_YIELD, "",
+		if (profile_lists(server->settings, "serves", service->name))
+			connections_on_port(server, service->port, service->protocol);
+	agent_peer_send(&server->peer, MSG_YIELD, "",
 			map_of("outcome", val_str(OUTCOME_READY)));
 }
 
 void wrap_main(const struct agent_start *start)
 {
-	static struct protocol_server protocol_server = { .opened = on_opened };
+	static struct protocol_server server = { .opened = on_opened };
 
-	protocol_server_run(&protocol_server, start);
+	protocol_server_run(&server, start);
 }

@@ -4,20 +4,20 @@
  */
 #pragma once
 
-#include "cli/confined/protocol_server.h"
+#include "cli/confined/server/protocol_server.h"
 
-enum witness {
+enum reporter {
 	BY_MODEL,
 	BY_HOOK,
-	WITNESS_COUNT,
+	REPORTER_COUNT,
 };
 
-struct use {
-	LIST_ENTRY(use) link;
-	struct protocol_server *protocol_server;
+struct tool_use {
+	LIST_ENTRY(tool_use) link;
+	struct protocol_server *server;
 	json_t *call;     /* `name` and `input`; `id`, if it has one */
 	json_t *requests; /* the effects that it amounts to */
-	bool reported[WITNESS_COUNT];
+	bool reported[REPORTER_COUNT];
 	struct part *parts; /* one for each, once they are requested */
 	size_t open, undecided;
 	bool over; /* it only waits for them to close */
@@ -29,13 +29,13 @@ struct use {
 	char token[24];  /* if not empty, its command waits to be run in the tool jail */
 };
 
-/* The one that the other witness has told of, or else a new one. */
-struct use *use_note(struct protocol_server *protocol_server, json_t *call, enum witness witness);
+/* The one that the other reporter has told of, or else a new one. */
+struct tool_use *tool_use_note(struct protocol_server *server, json_t *call, enum reporter reporter);
 /* Records it as something that happens, whatever the policy says. */
-void use_observe(struct use *use);
+void tool_use_observe(struct tool_use *use);
 /* Puts it to the policy. */
-void use_ask(struct use *use);
+void tool_use_ask(struct tool_use *use);
 /* The asker has gone. */
-void use_withdraw(struct use *use);
+void tool_use_withdraw(struct tool_use *use);
 /* Closes the call that `answer` belongs to, if there is one: see observe_answers(). */
-void use_answer(struct protocol_server *protocol_server, json_t *answer, enum witness witness);
+void tool_use_answer(struct protocol_server *server, json_t *answer, enum reporter reporter);

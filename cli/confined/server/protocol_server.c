@@ -1,4 +1,4 @@
-#include "cli/confined/protocol_server.h"
+#include "cli/confined/server/protocol_server.h"
 
 #include <inttypes.h>
 
@@ -6,38 +6,39 @@
 
 static const struct pending_effect_ops silent = { 0 };
 
-void protocol_server_finish(struct protocol_server *protocol_server, const char *failure)
+void protocol_server_finish(struct protocol_server *server, const char *failure)
 {
-	if (!steal_as(protocol_server->finished, true))
-		agent_peer_send(&protocol_server->peer, MSG_YIELD, "",
+	if (!steal_as(server->finished, true))
+		agent_peer_send(&server->peer, MSG_YIELD, "",
 				map_of("outcome", val_str(failure ? "failed" : "done"), "reason",
 				       val_str(failure)));
 }
 
-struct pending_effect *pending_effect_start(struct protocol_server *protocol_server,
-					    struct connection *connection, json_t *request,
+struct pending_effect *pending_effect_start(struct protocol_server *server,
+					    struct connection *connection, json_t *body,
 					    const struct pending_effect_ops *ops, void *context)
 {
 	struct pending_effect *pending = xcalloc(1, sizeof *pending);
+	struct request_message request = request_message_read(body);
 	struct error err;
 
-	*pending = (struct pending_effect){ .protocol_server = protocol_server,
+	*pending = (struct pending_effect){ .server = server,
 					    .connection = connection,
 					    .ops = ops,
 					    .context = context };
-	snprintf(pending->id, sizeof pending->id, "%" PRIu64, ++protocol_server->requests);
+	snprintf(pending->id, sizeof pending->id, "%" PRIu64, ++server->requests);
 	pending->stream =
-		(struct effect_stream){ protocol_server->peer.channel, protocol_server->peer.run,
+		(struct effect_stream){ server->peer.channel, server->peer.run,
 					pending->id, STREAM_REQUESTER };
-	LIST_INSERT_HEAD(&protocol_server->pending, pending, link);
-	if (connection && !get_str(request, "origin"))
-		map_put(request, "origin", val_str(connection->protocol->origin));
+	LIST_INSERT_HEAD(&server->pending_effects, pending, link);
+	if (connection && !request.origin)
+		map_put(body, "origin", val_str(connection->protocol->origin));
 	/* The router would drop us for these. It refuses, and records, one that it can read. */
-	if (schema_check(FIELDS({ "call", FIELD_STRING }), request, false, &err) < 0)
-		json_object_del(request, "call");
-	if (!json_is_object(json_object_get(request, "args")) || pack_check_args(request, &err) < 0)
-		map_put(request, "args", map_of("arguments too large, or no object", json_true()));
-	agent_peer_send(&protocol_server->peer, MSG_REQUEST, pending->id, request);
+	if (schema_check(FIELDS({ "call", FIELD_STRING }), body, false, &err) < 0)
+		json_object_del(body, "call");
+	if (!request.args || pack_check_args(body, &err) < 0)
+		map_put(body, "args", map_of("arguments too large, or no object", json_true()));
+	agent_peer_send(&server->peer, MSG_REQUEST, pending->id, body);
 	return pending;
 }
 
@@ -65,19 +66,19 @@ int pending_effect_input(struct pending_effect *pending, const char *data, size_
 void pending_effect_cancel(struct pending_effect *pending)
 {
 	if (!steal_as(pending->cancelled, true))
-		agent_peer_send(&pending->protocol_server->peer, MSG_CANCEL, pending->id, NULL);
+		agent_peer_send(&pending->server->peer, MSG_CANCEL, pending->id, NULL);
 }
 
 void pending_effect_answer(struct pending_effect *pending, json_t *result)
 {
-	agent_peer_send(&pending->protocol_server->peer, MSG_RESULT, pending->id, result);
+	agent_peer_send(&pending->server->peer, MSG_RESULT, pending->id, result);
 }
 
 void pending_effects_catch_up(struct connection *connection)
 {
 	struct pending_effect *pending;
 
-	LIST_FOREACH(pending, &connection->protocol_server->pending, link)
+	LIST_FOREACH(pending, &connection->server->pending_effects, link)
 		if (pending->connection == connection)
 			effect_stream_dispose(&pending->stream, 0);
 }
@@ -87,7 +88,7 @@ void pending_effects_abandon(struct connection *connection)
 	struct pending_effect *pending;
 
 	pending_effects_catch_up(connection);
-	LIST_FOREACH(pending, &connection->protocol_server->pending, link) {
+	LIST_FOREACH(pending, &connection->server->pending_effects, link) {
 		if (pending->connection != connection)
 			continue;
 		pending->connection = NULL;
@@ -96,23 +97,22 @@ void pending_effects_abandon(struct connection *connection)
 	}
 }
 
-static void on_output(struct pending_effect *pending, json_t *body)
+static void on_output(struct pending_effect *pending, const struct output_message *output)
 {
-	size_t len;
-	const char *text = get_bytes(body, "text", &len);
-
 	if (pending->ops->output)
-		pending->ops->output(pending->context, get_str(body, "stream"), text, len);
-	pending->stream.owed += len + FLOW_MESSAGE_COST;
+		pending->ops->output(pending->context, output->stream, output->text.data, output->text.len);
+	pending->stream.owed += output->text.len + FLOW_MESSAGE_COST;
 	if (!pending->connection || !connection_is_slow(pending->connection))
 		effect_stream_dispose(&pending->stream, 0);
 }
 
-static void on_result(struct pending_effect *pending, json_t *body)
+static void on_result(struct pending_effect *pending, const struct result_message *result)
 {
 	LIST_REMOVE(pending, link);
 	if (pending->ops->result)
-		pending->ops->result(pending->context, body);
+		pending->ops->result(pending->context, result->map);
+	if (pending->ops->done)
+		pending->ops->done(pending->context, result);
 	effect_stream_deinit(&pending->stream);
 	buf_free(&pending->input);
 	free(pending);
@@ -120,32 +120,33 @@ static void on_result(struct pending_effect *pending, json_t *body)
 
 static void on_message(struct agent_peer *peer, const struct message *message)
 {
-	struct protocol_server *protocol_server = (struct protocol_server *)peer;
-	struct pending_effect *pending = FIND(LIST, &protocol_server->pending, id, message->id);
+	struct protocol_server *server = (struct protocol_server *)peer;
+	struct pending_effect *pending = FIND(LIST, &server->pending_effects, id, message->id);
 
 	if (message->type == MSG_OPENED)
-		protocol_server->opened(protocol_server);
+		server->opened(server);
 	if (!pending)
 		return;
 	if (message->type == MSG_RESULT) {
-		on_result(pending, message->body);
+		on_result(pending, &message->result);
 	} else if (pending->ops->message) {
 		pending->ops->message(pending->context, message);
 	} else if (message->type == MSG_OUTPUT) {
-		on_output(pending, message->body);
+		on_output(pending, &message->output);
 	} else if (message->type == MSG_CREDIT) {
 		effect_stream_receive(&pending->stream, message);
 		send_input(pending);
 	} else if (message->type == MSG_REQUEST && pending->ops->serve) {
-		pending->ops->serve(pending->context, json_object_get(message->body, "args"));
+		pending->ops->serve(pending->context, message->request.args);
 	} else if (message->type == MSG_REQUEST) {
 		pending_effect_answer(pending, result_failure("cancelled", "its caller has gone"));
 	}
 }
 
-void protocol_server_run(struct protocol_server *protocol_server, const struct agent_start *start)
+void protocol_server_run(struct protocol_server *server, const struct agent_start *start)
 {
-	protocol_server->peer.on_message = on_message;
-	protocol_server->settings = start->settings;
-	agent_peer_run(&protocol_server->peer, start);
+	server->peer.on_message = on_message;
+	server->run = start->settings;
+	server->settings = start->settings.map;
+	agent_peer_run(&server->peer, start);
 }

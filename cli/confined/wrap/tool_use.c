@@ -1,21 +1,21 @@
-#include "cli/confined/wrap/use.h"
+#include "cli/confined/wrap/tool_use.h"
 
 #include "cli/confined/wrap/native.h"
 #include "common/text.h"
 
 /* Of those that are never answered, so that they do not use up a run's open effects. */
-#define USES_MAX 128
+#define TOOL_USES_MAX 128
 /* The request to the model has all of it. */
 #define ANSWER_MAX (32 * KiB)
 
 struct part {
-	struct use *use;
+	struct tool_use *use;
 	json_t *request;
 	struct pending_effect *pending; /* while it is open */
 	bool running;                   /* so it waits for our answer */
 };
 
-static void free_if_done(struct use *use)
+static void free_if_done(struct tool_use *use)
 {
 	if (!use->over || use->open > 0)
 		return;
@@ -28,7 +28,7 @@ static void free_if_done(struct use *use)
 }
 
 /* Takes `result` over. */
-static void close_parts(struct use *use, json_t *result)
+static void close_parts(struct tool_use *use, json_t *result)
 {
 	for (size_t i = 0; use->parts && i < json_array_size(use->requests); i++) {
 		struct part *part = &use->parts[i];
@@ -41,13 +41,13 @@ static void close_parts(struct use *use, json_t *result)
 	json_decref(result);
 }
 
-static void refuse(struct use *use, const char *reason)
+static void refuse(struct tool_use *use, const char *reason)
 {
 	use->decided(steal(use->asker), NULL, reason);
 	close_parts(use, result_failure("denied", "%s", reason));
 }
 
-void use_withdraw(struct use *use)
+void tool_use_withdraw(struct tool_use *use)
 {
 	use->asker = NULL;
 	close_parts(use, result_failure("cancelled", "the call was not made"));
@@ -56,13 +56,13 @@ void use_withdraw(struct use *use)
 static void on_serve(void *context, json_t *args)
 {
 	struct part *part = context;
-	struct use *use = part->use;
+	struct tool_use *use = part->use;
 	struct error err;
 
 	part->running = true;
 	if (!use->asker)
-		use_withdraw(use);
-	else if (native_rewrite(json_object_get(use->protocol_server->settings, "profile"),
+		tool_use_withdraw(use);
+	else if (native_rewrite(json_object_get(use->server->settings, "profile"),
 				get_str(use->call, "name"), json_object_get(part->request, "args"),
 				args, use->granted, &err) < 0)
 		refuse(use, err.text);
@@ -73,7 +73,7 @@ static void on_serve(void *context, json_t *args)
 static void on_result(void *context, json_t *result)
 {
 	struct part *part = context;
-	struct use *use = part->use;
+	struct tool_use *use = part->use;
 
 	part->pending = NULL;
 	use->open--;
@@ -82,7 +82,7 @@ static void on_result(void *context, json_t *result)
 	free_if_done(use);
 }
 
-static void start(struct use *use, bool observed)
+static void start(struct tool_use *use, bool observed)
 {
 	static const struct pending_effect_ops ops = { .result = on_result, .serve = on_serve };
 
@@ -95,29 +95,29 @@ static void start(struct use *use, bool observed)
 
 		json_object_update(request, effect);
 		*part = (struct part){ use, effect,
-				       pending_effect_start(use->protocol_server, NULL, request,
+				       pending_effect_start(use->server, NULL, request,
 							    &ops, part),
 				       observed };
 	}
 }
 
-void use_observe(struct use *use)
+void tool_use_observe(struct tool_use *use)
 {
 	start(use, true);
 }
 
-void use_ask(struct use *use)
+void tool_use_ask(struct tool_use *use)
 {
 	use->granted = json_copy(json_object_get(use->call, "input"));
 	start(use, false);
 }
 
 /* Takes `result` over. */
-static void finish(struct use *use, json_t *result)
+static void finish(struct tool_use *use, json_t *result)
 {
 	/* No hook was asked about it, and the ledger is to show that. */
 	if (!use->reported[BY_HOOK] && !use->parts)
-		use_observe(use);
+		tool_use_observe(use);
 	if (use->asker)
 		refuse(use, "the CLI did not wait for the decision");
 	close_parts(use, result);
@@ -131,20 +131,20 @@ static bool same(json_t *a, json_t *b, const char *key)
 }
 
 /* The oldest of those that agree best. `by_name` lets one do whose id is another. */
-static struct use *match(struct protocol_server *protocol_server, json_t *call,
-			 enum witness witness, bool reported, bool by_name)
+static struct tool_use *match(struct protocol_server *server, json_t *call,
+			 enum reporter reporter, bool reported, bool by_name)
 {
-	struct use *use, *best = NULL;
+	struct tool_use *use, *best = NULL;
 	int most = 1;
 
-	LIST_FOREACH(use, &protocol_server->uses, link) {
+	LIST_FOREACH(use, &server->tool_uses, link) {
 		bool named =
 			same(use->call, call, "name") && (by_name || !get_str(use->call, "id"));
 		int score = same(use->call, call, "id") ? 3
 			    : named                     ? 1 + same(use->call, call, "input")
 							: 0;
 
-		if (!use->over && use->reported[witness] == reported && score >= most) {
+		if (!use->over && use->reported[reporter] == reported && score >= most) {
 			best = use;
 			most = score;
 		}
@@ -152,24 +152,24 @@ static struct use *match(struct protocol_server *protocol_server, json_t *call,
 	return best;
 }
 
-static void make_room(struct protocol_server *protocol_server)
+static void make_room(struct protocol_server *server)
 {
 	size_t count = 0;
 
-	LIST_FOREACH_SAFE(use, &protocol_server->uses, link)
-		if (!use->over && ++count >= USES_MAX)
+	LIST_FOREACH_SAFE(use, &server->tool_uses, link)
+		if (!use->over && ++count >= TOOL_USES_MAX)
 			finish(use, result_failure("unknown", "its answer was never seen"));
 }
 
-struct use *use_note(struct protocol_server *protocol_server, json_t *call, enum witness witness)
+struct tool_use *tool_use_note(struct protocol_server *server, json_t *call, enum reporter reporter)
 {
-	struct use *use = match(protocol_server, call, witness, false, !get_str(call, "id"));
+	struct tool_use *use = match(server, call, reporter, false, !get_str(call, "id"));
 
 	if (!use) {
-		make_room(protocol_server);
+		make_room(server);
 		use = xcalloc(1, sizeof *use);
-		*use = (struct use){ .protocol_server = protocol_server, .call = json_object() };
-		LIST_INSERT_HEAD(&protocol_server->uses, use, link);
+		*use = (struct tool_use){ .server = server, .call = json_object() };
+		LIST_INSERT_HEAD(&server->tool_uses, use, link);
 	}
 	/* What the hook is told is what will run. */
 	if (use->reported[BY_HOOK]) {
@@ -178,15 +178,15 @@ struct use *use_note(struct protocol_server *protocol_server, json_t *call, enum
 		json_object_update(use->call, call);
 		json_decref(use->requests);
 		use->requests = native_requests(
-			json_object_get(protocol_server->settings, "profile"), use->call);
+			json_object_get(server->settings, "profile"), use->call);
 	}
-	use->reported[witness] = true;
+	use->reported[reporter] = true;
 	return use;
 }
 
-void use_answer(struct protocol_server *protocol_server, json_t *answer, enum witness witness)
+void tool_use_answer(struct protocol_server *server, json_t *answer, enum reporter reporter)
 {
-	struct use *use = match(protocol_server, answer, witness, true, true);
+	struct tool_use *use = match(server, answer, reporter, true, true);
 	size_t len;
 	const char *text = get_bytes(answer, "text", &len);
 	json_t *kept = val_bytes(text, utf8_whole(text, MIN(len, ANSWER_MAX)));

@@ -1,4 +1,4 @@
-#include "cli/confined/peer.h"
+#include "cli/confined/peer/peer.h"
 
 #include "proto/uplink.h"
 

@@ -1,0 +1,7 @@
+/* What a wrapped CLI, or an MCP client, can speak. */
+#pragma once
+
+#include "cli/confined/server/protocol_server.h"
+
+
+extern const struct protocol vendor_protocol, mcp_protocol, hook_protocol, codex_protocol;
