@@ -1,0 +1,1 @@
+git_sources = files('../git.c')
