@@ -1,10 +1,10 @@
 /* Each line is the body of a wrapped CLI's request, on its way to a vendor in each format. */
-#include "cli/confined/gateway/dialect.h"
 #include "cli/confined/gateway/earlier.h"
 #include "common/lenient.h"
 #include "model-adapter/raw.h"
 #include "proto/bodies.h"
 #include "proto/pack.h"
+#include "proto/vendors/dialect.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TOKENS_MAX 1000
@@ -104,8 +104,6 @@ static void check_changes(json_t *earlier, json_t *body)
 
 void fuzz(const char *data, size_t len)
 {
-	static const struct dialect *const dialects[] = { &anthropic_dialect, &gemini_dialect,
-							  &openai_dialect, &openai_chat_dialect };
 	autojson json_t *lines = lines_of(data, len), *earlier = json_object();
 
 	FOR_ITEMS(line, lines) {
@@ -119,7 +117,7 @@ void fuzz(const char *data, size_t len)
 		autojson json_t *body = lenient_parse(&text, &problem);
 		if (!json_is_object(body) || pack_check_args(body, &err) < 0)
 			continue;
-		FOR_EACH(dialect, dialects)
+		for (const struct dialect *const *dialect = dialects; *dialect; dialect++)
 			send_to(*dialect, body);
 		check_changes(earlier, body);
 		val_replace(&earlier, body);

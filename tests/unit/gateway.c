@@ -1,8 +1,8 @@
-#include "cli/confined/gateway/dialect.h"
 #include "cli/confined/gateway/earlier.h"
 #include "cli/confined/gateway/http.h"
 #include "common/lenient.h"
 #include "proto/bodies.h"
+#include "proto/vendors/dialect.h"
 #include "tests/unit/unit.h"
 
 #define HEAD "POST /a?b HTTP/1.1\r\n"

@@ -5,7 +5,6 @@
 #include <event2/http.h>
 #include <fnmatch.h>
 
-#include "cli/confined/gateway/dialect.h"
 #include "cli/confined/gateway/earlier.h"
 #include "cli/confined/gateway/http.h"
 #include "cli/confined/protocols.h"
@@ -14,29 +13,15 @@
 #include "common/text.h"
 #include "proto/bodies.h"
 #include "proto/pack.h"
+#include "proto/vendors/dialect.h"
 
 #define FULL "the gateway holds %zu MiB of other requests; try again when they are answered"
-
-/* A path is matched without its version. Where it has a colon, the model's name comes before. */
-static const struct route {
-	const char *path;
-	const struct dialect *dialect;
-	bool counts, streams;
-} routes[] = {
-	{ "/messages", &anthropic_dialect },
-	{ "/messages/count_tokens", &anthropic_dialect, .counts = true },
-	{ "/responses", &openai_dialect },
-	{ "/responses/input_tokens", &openai_dialect, .counts = true },
-	{ "/chat/completions", &openai_chat_dialect },
-	{ "/models/*:generateContent", &gemini_dialect },
-	{ "/models/*:streamGenerateContent", &gemini_dialect, .streams = true },
-	{ "/models/*:countTokens", &gemini_dialect, .counts = true },
-};
 
 /* One request and its response. */
 struct exchange {
 	struct http_request request;
-	const struct route *route;
+	const struct dialect *dialect; /* NULL, as `route` is, for a path that is not served */
+	const struct dialect_route *route;
 	json_t *body, *model;
 	size_t weight; /* of the body */
 	struct difference difference;
@@ -116,8 +101,7 @@ static void end_exchange(struct connection *connection)
 static void answer_error(struct connection *connection, int status, const char *reason)
 {
 	struct exchange *exchange = exchange_of(connection);
-	const struct dialect *dialect =
-		exchange->route ? exchange->route->dialect : &anthropic_dialect;
+	const struct dialect *dialect = exchange->dialect ?: dialects[0];
 	autojson json_t *said = val_printf("ezaf: %s", reason), *message = val_repair(said, NULL);
 	autojson json_t *error = dialect->error(status, json_string_value(message));
 	autofree char *body = json_dumps(error, JSON_COMPACT);
@@ -248,19 +232,19 @@ static void send_request(struct connection *connection)
 	static const struct pending_effect_ops ops = { .output = on_output, .result = on_result };
 	struct exchange *exchange = exchange_of(connection);
 	const struct difference *difference = &exchange->difference;
-	const struct route *route = exchange->route;
-	bool streams = route->dialect == &gemini_dialect ? route->streams
-							 : get_bool(exchange->body, "stream");
+	const struct dialect_route *route = exchange->route;
+	bool streams =
+		strchr(route->path, '*') ? route->streams : get_bool(exchange->body, "stream");
 	json_t *headers = json_object();
 
-	for (const char *const *name = route->dialect->headers; *name; name++)
+	for (const char *const *name = exchange->dialect->headers; *name; name++)
 		map_put(headers, *name, get_ref(exchange->request.headers, *name));
 	/* clang-format off */
 	json_t *args = map_of(
 		"model", json_incref(exchange->model),
 		"after", json_incref(difference->name),
 		"raw", map_of(
-			"format", val_str(route->dialect->format),
+			"format", val_str(exchange->dialect->format),
 			"stream", streams ? json_true() : NULL,
 			"count", route->counts ? json_true() : NULL,
 			"headers", headers,
@@ -276,7 +260,7 @@ static void send_request(struct connection *connection)
 
 static void choose_base(struct exchange *exchange)
 {
-	const char *turns = exchange->route->dialect->turns;
+	const char *turns = exchange->dialect->turns;
 
 	earlier = earlier ?: json_object();
 	exchange->difference = earlier_nearest(earlier, exchange->body, exchange->request.body.len);
@@ -290,7 +274,7 @@ static void choose_base(struct exchange *exchange)
 static int observe(struct protocol_server *protocol_server, const struct exchange *exchange,
 		   struct error *err)
 {
-	const struct dialect *dialect = exchange->route->dialect;
+	const struct dialect *dialect = exchange->dialect;
 	const struct difference *difference = &exchange->difference;
 	size_t seen = json_array_size(json_object_get(difference->base, dialect->turns));
 	bool repeated = difference->name && json_array_size(difference->changes) == 0;
@@ -309,22 +293,29 @@ static const char *unversioned(const char *path)
 	return after_prefix(path, "/v1") ? path + 1 + strcspn(path + 1, "/") : path;
 }
 
-static const struct route *route_for(const char *path)
+static void find_route(struct exchange *exchange)
 {
-	FOR_EACH(route, routes)
-		if (path && fnmatch(route->path, unversioned(path), 0) == 0)
-			return route;
-	return NULL;
+	const char *path = exchange->request.path;
+
+	for (const struct dialect *const *dialect = dialects; path && *dialect; dialect++) {
+		for (const struct dialect_route *route = (*dialect)->routes; route->path; route++) {
+			if (fnmatch(route->path, unversioned(path), 0) == 0) {
+				exchange->dialect = *dialect;
+				exchange->route = route;
+			}
+		}
+	}
 }
 
 static json_t *model_of(const struct exchange *exchange)
 {
-	const char *name = after_prefix(unversioned(exchange->request.path), "/models/");
+	const char *pattern = exchange->route->path, *star = strchr(pattern, '*');
 
-	if (!name)
+	if (!star)
 		return val_str(get_str(exchange->body, "model"));
 
-	autofree char *escaped = xstrndup(name, (size_t)(strrchr(name, ':') - name));
+	const char *name = unversioned(exchange->request.path) + (star - pattern);
+	autofree char *escaped = xstrndup(name, strlen(name) - strlen(star + 1));
 	autofree char *decoded = evhttp_uridecode(escaped, 0, NULL);
 	return val_str(decoded);
 }
@@ -348,8 +339,9 @@ static int read_request(struct exchange *exchange, struct error *err)
 		return -fail(err, -405, "%.128s takes only a POST", request->path);
 	if (encoding && !http_lists(encoding, "identity"))
 		return -fail(err, -415, "the gateway takes no compressed request; send plain JSON");
-	if (exchange->route->streams && !strstr(request->query, "alt=sse"))
-		return -fail(err, -400, "the gateway streams only events; add ?alt=sse");
+	if (exchange->route->query && !strstr(request->query, exchange->route->query))
+		return -fail(err, -400, "the gateway streams only events; add ?%s",
+			     exchange->route->query);
 	if (has_more_values(request->body.data, request->body.len, VALUES_MAX))
 		return -fail(err, -413, "the request is beyond the limits: it has too many values");
 	exchange->body = lenient_parse(&exchange->request.body, &problem);
@@ -398,7 +390,7 @@ static void serve(struct connection *connection)
 	while (inbox->len > 0 && exchange->state == READING && !connection->ending) {
 		ssize_t taken = http_take(request, inbox->data, inbox->len, &err);
 
-		exchange->route = route_for(request->path);
+		find_route(exchange);
 		if (taken < 0) {
 			request->closes = true;
 			answer_error(connection, taken == -E2BIG ? 413 : 400, err.text);

@@ -1,1 +1,2 @@
-sources += files('dialect.c', 'earlier.c', 'gateway.c', 'http.c')
+sources += files('earlier.c', 'gateway.c', 'http.c')
+needs += vendor_dialects

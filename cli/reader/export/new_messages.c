@@ -1,63 +1,35 @@
 #include "cli/reader/export/new_messages.h"
 
-#include "cli/confined/gateway/dialect.h"
 #include "proto/bodies.h"
+#include "proto/effect_args.h"
+#include "proto/vendors/dialect.h"
 
 /* More than the adapter holds, which also forgets a body that a later one replaces. */
 #define KEPT_MAX (8 * BODIES_MAX)
 
-static const struct dialect *const dialects[] = { &anthropic_dialect, &gemini_dialect,
-						  &openai_dialect, &openai_chat_dialect };
-
-/* Vendors nest it differently, but under the same few names. */
-static void add_text(struct buf *out, json_t *content)
+static void add_text(struct buf *out, const struct dialect *dialect, json_t *content)
 {
-	static const char *const holders[] = { "text", "content", "parts" };
-
 	if (json_is_string(content)) {
 		buf_puts(out, out->len > 0 ? "\n" : "");
 		buf_add(out, json_string_value(content), json_string_length(content));
 	}
 	FOR_ITEMS(block, content)
-		if (!streq(get_str(block, "type"), "tool_result"))
-			add_text(out, block);
-	FOR_EACH(holder, holders)
-		if (json_object_get(content, *holder))
-			add_text(out, json_object_get(content, *holder));
+		if (!streq(get_str(block, "type"), dialect->answer_type))
+			add_text(out, dialect, block);
+	if (json_is_object(content)) {
+		add_text(out, dialect, json_object_get(content, "text"));
+		add_text(out, dialect, json_object_get(content, dialect->content));
+	}
 }
 
-static void add_message(json_t *messages, const char *role, json_t *content)
+static void add_message(json_t *messages, const struct dialect *dialect, const char *role,
+			json_t *content)
 {
 	autobuf struct buf text = { 0 };
 
-	add_text(&text, content);
+	add_text(&text, dialect, content);
 	if (text.len > 0)
 		list_add(messages, map_of("role", val_str(role), "content", val_buf(&text)));
-}
-
-static void add_tools(json_t *tools, json_t *declared)
-{
-	static const char *const holders[] = { "tools", "function", "functionDeclarations" };
-	const char *name = get_str(declared, "name");
-
-	FOR_ITEMS(item, declared)
-		add_tools(tools, item);
-	FOR_EACH(holder, holders) {
-		if (json_object_get(declared, *holder)) {
-			add_tools(tools, json_object_get(declared, *holder));
-			return;
-		}
-	}
-	if (!name)
-		return;
-
-	json_t *schema = get_ref(declared, "input_schema")
-				 ?: get_ref(declared, "parameters")
-					    ?: get_ref(declared, "parametersJsonSchema");
-	map_put(tools, name,
-		map_of("type", val_str("function"), "function",
-		       map_of("name", val_str(name), "description",
-			      get_ref(declared, "description"), "parameters", schema)));
 }
 
 static void add_turn(json_t *messages, const struct dialect *dialect, json_t *turn)
@@ -66,54 +38,76 @@ static void add_turn(json_t *messages, const struct dialect *dialect, json_t *tu
 	autojson json_t *answers = json_array();
 
 	dialect->add_answers(answers, turn);
-	FOR_ITEMS(answer, answers)
+	FOR_ITEMS(item, answers) {
+		struct dialect_answer answer = dialect_answer_read(item);
+
 		list_add(messages,
-			 map_of("role", val_str("tool"), "id", get_ref(answer, "id"), "name",
-				get_ref(answer, "name"), "content", get_ref(answer, "text")));
+			 map_of("role", val_str("tool"), "id", val_str(answer.id), "name",
+				val_str(answer.name), "content", json_incref(answer.text.value)));
+	}
 	if (streq(role, "user"))
-		add_message(messages, "user", turn);
+		add_message(messages, dialect, "user", turn);
 	else if (streq(role, "system") || streq(role, "developer"))
-		add_message(messages, "system", turn);
+		add_message(messages, dialect, "system", turn);
+}
+
+static json_t *tools_in(const struct dialect *dialect, json_t *body)
+{
+	autojson json_t *declarations = dialect_declarations(dialect, body);
+	json_t *tools = json_object();
+
+	FOR_ITEMS(declared, declarations) {
+		const char *name = get_str(declared, "name");
+		json_t *schema = NULL;
+
+		for (const char *const *key = dialect->schemas; *key && !schema; key++)
+			schema = get_ref(declared, *key);
+		map_put(tools, name,
+			map_of("type", val_str("function"), "function",
+			       map_of("name", val_str(name), "description",
+				      get_ref(declared, "description"), "parameters", schema)));
+	}
+	return tools;
 }
 
 static json_t *new_messages_in(const struct dialect *dialect, json_t *body)
 {
-	static const char *const prompts[] = { "system", "instructions", "systemInstruction" };
-	json_t *turns = json_object_get(body, dialect->turns);
-	json_t *messages = json_array(), *tools = json_object();
-	size_t at = json_array_size(turns);
+	json_t *turns = json_object_get(body, dialect->turns), *messages = json_array();
 
-	FOR_EACH(prompt, prompts)
-		add_message(messages, "system", json_object_get(body, *prompt));
+	if (dialect->prompt)
+		add_message(messages, dialect, "system", json_object_get(body, dialect->prompt));
 	if (json_is_string(turns))
-		add_message(messages, "user", turns);
-	while (at > 0 && !dialect->is_models(json_array_get(turns, at - 1)))
-		at--;
-	for (; at < json_array_size(turns); at++)
+		add_message(messages, dialect, "user", turns);
+	for (size_t at = dialect_first_new_turn(dialect, body); at < json_array_size(turns); at++)
 		add_turn(messages, dialect, json_array_get(turns, at));
-	add_tools(tools, body);
-	return map_of("messages", messages, "tools", tools);
+	return map_of("messages", messages, "tools", tools_in(dialect, body));
+}
+
+/* EZAF's own messages have the roles and fields of Chat Completions. */
+static json_t *own_messages_in(json_t *args)
+{
+	struct dialect own = openai_chat_dialect;
+
+	own.prompt = "system";
+	own.schemas[0] = "input_schema";
+	return new_messages_in(&own, args);
 }
 
 json_t *new_messages_of(json_t *args, json_t *bodies)
 {
-	const char *format = get_str(json_object_get(args, "raw"), "format");
-	autojson json_t *body = NULL;
+	const char *format = raw_args_read(model_args_read(args).raw).format;
+	const struct dialect *dialect = dialect_find(format);
+	json_t *body;
 	struct error unused;
 
-	/* EZAF's own messages have the roles and fields of Chat Completions. */
 	if (!format)
-		return new_messages_in(&openai_chat_dialect, args);
-	FOR_EACH(dialect, dialects) {
-		if (!streq((*dialect)->format, format) ||
-		    body_build(bodies, args, &body, &unused) < 0)
-			continue;
+		return own_messages_in(args);
+	if (!dialect || body_build(bodies, args, &body, &unused) < 0)
+		return json_object();
 
-		json_t *news = new_messages_in(*dialect, body);
-		map_put(news, "body", steal(body));
-		return news;
-	}
-	return json_object();
+	json_t *news = new_messages_in(dialect, body);
+	map_put(news, "body", body);
+	return news;
 }
 
 void told_keep(json_t *bodies, const char *name, json_t *body)
