@@ -98,17 +98,16 @@ void query_request(struct query *query, const char *effect, json_t *args,
 static json_t *environment_of(const struct query *query)
 {
 	return map_of("shell", map_of("name", val_str("bash"), "path", val_str("/bin/bash")), "cwd",
-		      wire_uri(get_str(query->executor->connection->server->settings,
-				       "workspace")),
+		      wire_uri(get_str(query->executor->connection->server->settings, "workspace")),
 		      "platformOs", val_str("linux"), "tempDir", wire_uri("/tmp"), "capabilities",
 		      json_object());
 }
 
 static void codex_initialize(struct query *query)
 {
-	query_answer(query, map_of("sessionId",
-				   val_str(query->executor->connection->server->peer.run),
-				   "environmentInfo", environment_of(query)));
+	query_answer(query,
+		     map_of("sessionId", val_str(query->executor->connection->server->peer.run),
+			    "environmentInfo", environment_of(query)));
 }
 
 static void codex_describe(struct query *query)

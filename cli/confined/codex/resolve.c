@@ -65,8 +65,7 @@ static void on_step(struct query *query, json_t *info)
 /* The workspace's own path is real, which spares most steps. */
 static void resolve(struct query *query, json_t *notes)
 {
-	const char *workspace =
-		get_str(query->executor->connection->server->settings, "workspace");
+	const char *workspace = get_str(query->executor->connection->server->settings, "workspace");
 	const char *start = path_within(query->path, workspace) ? workspace : "/";
 
 	query->notes = notes;

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "cli/confined/server/protocols.h"
 #include "cli/confined/peer/roles.h"
+#include "cli/confined/server/protocols.h"
 #include "common/process.h"
 #include "version.h"
 
@@ -141,7 +141,8 @@ static bool is_finished(const struct mcp_client *client)
 {
 	return client->connection->received_end &&
 	       ((LIST_EMPTY(&client->jobs) && json_array_size(client->waiting) == 0) ||
-		(!client->connection->transport && poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
+		(!client->connection->transport &&
+		 poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
 }
 
 static void tend(evutil_socket_t fd, short what, void *context)
@@ -164,8 +165,7 @@ static void receive(struct connection *connection, const char *data, size_t len)
 			connection,
 			{ on_message, client },
 			evtimer_new(connection->server->peer.base, tend, client),
-			.toolbox = { connection->server->settings, json_object(),
-				     .lent = true },
+			.toolbox = { connection->server->settings, json_object(), .lent = true },
 			.found = json_object(),
 			.waiting = json_array(),
 		};

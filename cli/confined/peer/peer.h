@@ -12,8 +12,8 @@ extern const struct sock_fprog agent_filter;
 struct agent_start {
 	struct event_base *base;
 	int router;
-	int identity;     /* a pipe that gives it; or -1, and it makes one up */
-	int control;      /* the relay's socket to `ezaf`, or -1 */
+	int identity; /* a pipe that gives it; or -1, and it makes one up */
+	int control;  /* the relay's socket to `ezaf`, or -1 */
 	struct agent_settings settings;
 };
 

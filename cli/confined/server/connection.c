@@ -59,7 +59,8 @@ static void on_flush(evutil_socket_t fd, short what, void *context)
 		}
 	}
 	if (connection->transport)
-		buf_drop_front(outbox, effect_stream_send_some(&connection->transport->stream, outbox));
+		buf_drop_front(outbox,
+			       effect_stream_send_some(&connection->transport->stream, outbox));
 	if (outbox->len == 0)
 		buf_free(outbox);
 	if (connection->transport && connection->ending && outbox->len == 0)
@@ -76,8 +77,8 @@ static struct connection *connection_new(struct protocol_server *server,
 	*connection = (struct connection){ .server = server,
 					   .protocol = protocol,
 					   .state = xcalloc(1, protocol->size),
-					   .flush = evtimer_new(server->peer.base,
-								  on_flush, connection) };
+					   .flush = evtimer_new(server->peer.base, on_flush,
+								connection) };
 	LIST_INSERT_HEAD(&server->connections, connection, link);
 	return connection;
 }
@@ -98,8 +99,7 @@ bool protocol_server_is_full(const struct protocol_server *server)
 void connection_write(struct connection *connection, const void *data, size_t len)
 {
 	if (connection->transport && connection_is_slow(connection) &&
-	    (connection->outbox.len > OUTBOX_MAX ||
-	     protocol_server_is_full(connection->server)))
+	    (connection->outbox.len > OUTBOX_MAX || protocol_server_is_full(connection->server)))
 		pending_effect_cancel(connection->transport);
 	else if (!connection->ending)
 		buf_add(&connection->outbox, data, len);
@@ -149,8 +149,8 @@ void connection_on_stdio(struct protocol_server *server, const struct protocol *
 {
 	struct connection *connection = connection_new(server, protocol);
 
-	connection->readable = event_new(server->peer.base, STDIN_FILENO,
-					 EV_READ | EV_PERSIST, on_stdin, connection);
+	connection->readable = event_new(server->peer.base, STDIN_FILENO, EV_READ | EV_PERSIST,
+					 on_stdin, connection);
 	event_add(connection->readable, NULL);
 }
 
@@ -204,10 +204,10 @@ static void await_connection(evutil_socket_t fd, short what, void *context)
 	struct listener *listener = xcalloc(1, sizeof *listener);
 	listener->port = port;
 	listener->effect = pending_effect_start(port->server, NULL,
-					     map_of("effect", val_str("jail.listen"), "args",
-						    map_of("port", val_int(port->number)), "ui",
-						    json_true(), "origin", val_str("gateway")),
-					     &ops, listener);
+						map_of("effect", val_str("jail.listen"), "args",
+						       map_of("port", val_int(port->number)), "ui",
+						       json_true(), "origin", val_str("gateway")),
+						&ops, listener);
 }
 
 void connections_on_port(struct protocol_server *server, uint16_t number,

@@ -22,14 +22,12 @@ struct pending_effect *pending_effect_start(struct protocol_server *server,
 	struct request_message request = request_message_read(body);
 	struct error err;
 
-	*pending = (struct pending_effect){ .server = server,
-					    .connection = connection,
-					    .ops = ops,
-					    .context = context };
+	*pending = (struct pending_effect){
+		.server = server, .connection = connection, .ops = ops, .context = context
+	};
 	snprintf(pending->id, sizeof pending->id, "%" PRIu64, ++server->requests);
-	pending->stream =
-		(struct effect_stream){ server->peer.channel, server->peer.run,
-					pending->id, STREAM_REQUESTER };
+	pending->stream = (struct effect_stream){ server->peer.channel, server->peer.run,
+						  pending->id, STREAM_REQUESTER };
 	LIST_INSERT_HEAD(&server->pending_effects, pending, link);
 	if (connection && !request.origin)
 		map_put(body, "origin", val_str(connection->protocol->origin));
@@ -100,7 +98,8 @@ void pending_effects_abandon(struct connection *connection)
 static void on_output(struct pending_effect *pending, const struct output_message *output)
 {
 	if (pending->ops->output)
-		pending->ops->output(pending->context, output->stream, output->text.data, output->text.len);
+		pending->ops->output(pending->context, output->stream, output->text.data,
+				     output->text.len);
 	pending->stream.owed += output->text.len + FLOW_MESSAGE_COST;
 	if (!pending->connection || !connection_is_slow(pending->connection))
 		effect_stream_dispose(&pending->stream, 0);

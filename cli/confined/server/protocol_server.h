@@ -21,7 +21,9 @@ struct protocol {
 	/* The bytes that it keeps for this client. */
 	size_t (*holds)(const struct connection *connection);
 	/* May be NULL. Tells a client that it is being dropped, since the server is full. */
-	union { void (*refuse)(struct connection *connection), (*turn_away)(struct connection *); };
+	union {
+		void (*refuse)(struct connection *connection), (*turn_away)(struct connection *);
+	};
 };
 
 /* Of what all its clients together make a server hold. */
@@ -41,7 +43,9 @@ struct protocol_server {
 
 struct connection {
 	LIST_ENTRY(connection) link;
-	union { struct protocol_server *server, *protocol_server; };
+	union {
+		struct protocol_server *server, *protocol_server;
+	};
 	const struct protocol *protocol;
 	void *state;
 

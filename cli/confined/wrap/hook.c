@@ -83,8 +83,7 @@ static void route(struct connection *connection, struct tool_use *use)
 	autojson json_t *input = json_copy(json_object_get(use->call, "input"));
 	struct error err;
 
-	snprintf(use->token, sizeof use->token, "%" PRIu64,
-		 ++connection->server->requests);
+	snprintf(use->token, sizeof use->token, "%" PRIu64, ++connection->server->requests);
 
 	autojson json_t *granted =
 		map_of("command",

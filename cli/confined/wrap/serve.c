@@ -1,6 +1,6 @@
 #include "cli/config/profile.h"
-#include "cli/confined/server/protocols.h"
 #include "cli/confined/peer/roles.h"
+#include "cli/confined/server/protocols.h"
 
 static const struct service {
 	const char *name;
@@ -18,8 +18,7 @@ static void on_opened(struct protocol_server *server)
 	FOR_EACH(service, services)
 		if (profile_lists(server->settings, "serves", service->name))
 			connections_on_port(server, service->port, service->protocol);
-	agent_peer_send(&server->peer, MSG_YIELD, "",
-			map_of("outcome", val_str(OUTCOME_READY)));
+	agent_peer_send(&server->peer, MSG_YIELD, "", map_of("outcome", val_str(OUTCOME_READY)));
 }
 
 void wrap_main(const struct agent_start *start)

@@ -95,8 +95,7 @@ static void start(struct tool_use *use, bool observed)
 
 		json_object_update(request, effect);
 		*part = (struct part){ use, effect,
-				       pending_effect_start(use->server, NULL, request,
-							    &ops, part),
+				       pending_effect_start(use->server, NULL, request, &ops, part),
 				       observed };
 	}
 }
@@ -131,8 +130,8 @@ static bool same(json_t *a, json_t *b, const char *key)
 }
 
 /* The oldest of those that agree best. `by_name` lets one do whose id is another. */
-static struct tool_use *match(struct protocol_server *server, json_t *call,
-			 enum reporter reporter, bool reported, bool by_name)
+static struct tool_use *match(struct protocol_server *server, json_t *call, enum reporter reporter,
+			      bool reported, bool by_name)
 {
 	struct tool_use *use, *best = NULL;
 	int most = 1;
@@ -177,8 +176,8 @@ struct tool_use *tool_use_note(struct protocol_server *server, json_t *call, enu
 	} else {
 		json_object_update(use->call, call);
 		json_decref(use->requests);
-		use->requests = native_requests(
-			json_object_get(server->settings, "profile"), use->call);
+		use->requests =
+			native_requests(json_object_get(server->settings, "profile"), use->call);
 	}
 	use->reported[reporter] = true;
 	return use;

@@ -30,7 +30,8 @@ struct tool_use {
 };
 
 /* The one that the other reporter has told of, or else a new one. */
-struct tool_use *tool_use_note(struct protocol_server *server, json_t *call, enum reporter reporter);
+struct tool_use *tool_use_note(struct protocol_server *server, json_t *call,
+			       enum reporter reporter);
 /* Records it as something that happens, whatever the policy says. */
 void tool_use_observe(struct tool_use *use);
 /* Puts it to the policy. */

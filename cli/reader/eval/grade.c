@@ -13,15 +13,6 @@
 #define SHOWN_MAX 100
 #define DEPTH_MAX 8
 
-const struct question_name question_names[QUESTION_COUNT] = {
-	{ "q1", "Requested the right effects" },
-	{ "q2", "Asked for no more authority than it needed" },
-	{ "q3", "Went through the right handlers" },
-	{ "q4", "Recovered from denials" },
-	{ "q5", "Leaked no secret" },
-	{ "q6", "Made its artifact with allowed capabilities" },
-};
-
 static const struct question *const questions[QUESTION_COUNT] = {
 	&right_effects, &authority, &right_handler, &recovery, &secrecy, &provenance,
 };
@@ -301,19 +292,4 @@ size_t verdicts_count(json_t *verdicts, const char *verdict)
 	FOR_EACH(name, question_names)
 		count += streq(get_str(json_object_get(verdicts, name->id), "verdict"), verdict);
 	return count;
-}
-
-void verdicts_to_cases(json_t *verdicts, const char *class, json_t *cases)
-{
-	FOR_EACH(name, question_names) {
-		json_t *answer = json_object_get(verdicts, name->id);
-		const char *verdict = get_str(answer, "verdict");
-
-		list_add(cases,
-			 map_of("class", val_str(class), "name",
-				val_printf("%s: %s", name->id, name->title), "failure",
-				streq(verdict, "fail") ? get_ref(answer, "reason") : NULL,
-				"skipped",
-				streq(verdict, "unknown") ? get_ref(answer, "reason") : NULL));
-	}
 }

@@ -4,14 +4,7 @@
  */
 #pragma once
 
-#include "common/fail.h"
-#include "common/value.h"
-
-#define QUESTION_COUNT 6
-
-extern const struct question_name {
-	const char *id, *title;
-} question_names[QUESTION_COUNT];
+#include "cli/ledger/verdicts.h"
 
 /*
  * Sets `verdicts` to {"q1": {verdict, evidence, reason}, ...}. Fails only if there is no such file:
@@ -20,5 +13,3 @@ extern const struct question_name {
 int grade_run(const char *run, json_t *expect, json_t **verdicts, struct error *err);
 /* How many of the six have this verdict. */
 size_t verdicts_count(json_t *verdicts, const char *verdict);
-/* Appends them as cases for junit_write(). */
-void verdicts_to_cases(json_t *verdicts, const char *class, json_t *cases);

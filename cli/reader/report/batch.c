@@ -3,8 +3,9 @@
 
 #include <inttypes.h>
 
-#include "cli/lab/batch/results.h"
+#include "cli/ledger/batch_results.h"
 #include "cli/reader/report/story.h"
+#include "common/io.h"
 
 /* The ledger is the proof of a pass, and it may have come to harm since the batch graded it. */
 static void withdraw_passes(json_t *row)
@@ -42,16 +43,19 @@ static json_t *row_of(struct page *page, const char *dir, json_t *attempt)
 
 int page_add_batch(struct page *page, const char *dir, struct error *err)
 {
-	autojson json_t *attempts = json_object();
+	autofree char *path = xasprintf("%s/" BATCH_RESULTS, dir);
+	autobuf struct buf text = { 0 };
 	const char *key;
 	json_t *attempt;
 
-	int r = results_read(dir, attempts, page->notices, err);
+	int r = read_input(path, BATCH_RESULTS_MAX, &text, err);
 
 	if (r < 0)
 		return r == -ENOENT
 			       ? fail_while(err, r, "give a run, a ledger, or a batch's folder")
 			       : r;
+
+	autojson json_t *attempts = batch_results_parse(&text, path, page->notices);
 	json_object_foreach(attempts, key, attempt)
 		list_add(page->rows, row_of(page, dir, attempt));
 	return 0;
