@@ -9,20 +9,19 @@ void effect_stream_deinit(struct effect_stream *stream)
 
 const char *effect_stream_receive(struct effect_stream *stream, const struct message *message)
 {
-	bool is_event = streq(get_str(message->body, "stream"), "event");
-	size_t len;
-	const char *text = get_bytes(message->body, "text", &len);
+	bool is_event = streq(message->output.stream, "event");
+	struct bytes text = message->type == MSG_INPUT ? message->input.text : message->output.text;
 
 	if (message->type == MSG_CREDIT)
-		flow_credit(&stream->sent, (size_t)get_int(message->body, "bytes", 0));
+		flow_credit(&stream->sent, (size_t)message->credit.bytes);
 	if (message->type != MSG_INPUT && message->type != MSG_OUTPUT)
 		return NULL;
 	if (!is_event && !stream->received_end)
-		buf_add(&stream->inbox, text, len);
-	stream->received_end |= is_event ? streq(text, EVENT_EOF) : get_bool(message->body, "eof");
-	stream->owed += len + FLOW_MESSAGE_COST;
+		buf_add(&stream->inbox, text.data, text.len);
+	stream->received_end |= is_event ? streq(text.data, EVENT_EOF) : message->input.eof;
+	stream->owed += text.len + FLOW_MESSAGE_COST;
 	effect_stream_dispose(stream, 0);
-	return is_event && !streq(text, EVENT_EOF) ? text : NULL;
+	return is_event && !streq(text.data, EVENT_EOF) ? text.data : NULL;
 }
 
 void effect_stream_dispose(struct effect_stream *stream, size_t len)
@@ -39,25 +38,27 @@ size_t effect_stream_room(const struct effect_stream *stream)
 	return stream->sent_end ? 0 : MAX(flow_room(&stream->sent), END_COST) - END_COST;
 }
 
-/* Takes `body` over. */
-static void send_body(struct effect_stream *stream, json_t *body)
+/* Takes `body` over. Its text is `len` bytes long. */
+static void send_body(struct effect_stream *stream, size_t len, json_t *body)
 {
 	struct error unused;
 
-	flow_spend(&stream->sent, json_string_length(json_object_get(body, "text")), &unused);
+	flow_spend(&stream->sent, len, &unused);
 	channel_send(stream->channel, stream->side == STREAM_HANDLER ? MSG_OUTPUT : MSG_INPUT,
 		     stream->run, stream->id, body);
 }
 
 void effect_stream_send(struct effect_stream *stream, const char *data, size_t len)
 {
-	send_body(stream, map_of("stream", stream->side == STREAM_HANDLER ? val_str("data") : NULL,
-				 "text", val_bytes(data, len)));
+	send_body(stream, len,
+		  map_of("stream", stream->side == STREAM_HANDLER ? val_str("data") : NULL, "text",
+			 val_bytes(data, len)));
 }
 
 void effect_stream_send_event(struct effect_stream *stream, const char *event)
 {
-	send_body(stream, map_of("stream", val_str("event"), "text", val_str(event)));
+	send_body(stream, strlen(event),
+		  map_of("stream", val_str("event"), "text", val_str(event)));
 }
 
 size_t effect_stream_send_some(struct effect_stream *stream, const struct buf *data)
@@ -76,5 +77,5 @@ void effect_stream_send_end(struct effect_stream *stream)
 	if (stream->side == STREAM_HANDLER)
 		effect_stream_send_event(stream, EVENT_EOF);
 	else
-		send_body(stream, map_of("eof", json_true()));
+		send_body(stream, 0, map_of("eof", json_true()));
 }

@@ -1,5 +1,4 @@
-/* A TCP socket joined to an effect stream. Each direction ends on its own, as a half-close needs.
- */
+/* A TCP socket joined to an effect stream. Each direction ends on its own, for a half-close. */
 #pragma once
 
 #include "proto/effect_stream.h"

@@ -35,13 +35,12 @@ static void on_helper_gone(evutil_socket_t fd, short what, void *context)
 	die("the %s died", fd == broker->checkout_server ? "checkout server" : "spawner");
 }
 
-void broker_serve(struct broker *broker, json_t *given)
+void broker_serve(struct broker *broker, json_t *given, const char *checkout)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 
 	broker->router = uplink_open(broker->base, given, &broker->identity, &ops, broker,
-				     map_of("checkout", get_ref(given, "checkout")));
-	broker->checkout_server = (int)get_int(given, "checkout-fd", -1);
+				     map_of("checkout", val_str(checkout)));
 	event_base_once(broker->base, broker->spawner, EV_READ, on_helper_gone, broker, NULL);
 	if (broker->checkout_server >= 0)
 		event_base_once(broker->base, broker->checkout_server, EV_READ, on_helper_gone,
@@ -52,7 +51,7 @@ void broker_stop(struct broker *broker)
 {
 	while (!LIST_EMPTY(&broker->jails))
 		relay_free(LIST_FIRST(&broker->jails));
-	order_deinit(&broker->early);
+	spawned_jail_deinit(&broker->early);
 	closep(&broker->spawner);
 }
 

@@ -38,7 +38,7 @@ static void on_pump(evutil_socket_t fd, short what, void *context)
 		client->ops->failed(client->context,
 				    "the run's bundle is too large, or unreadable");
 	} else if (len == 0) {
-		client->ops->remote_bundle(client->context, client->left_out);
+		client->ops->bundle_sent(client->context, client->left_out);
 	} else {
 		channel_send(client->broker->router, MSG_INSPECT, client->run, "",
 			     map_of("path", val_str(REMOTE_BUNDLE_PATH), "text",

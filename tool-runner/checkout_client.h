@@ -9,7 +9,7 @@ struct checkout_client;
 struct checkout_client_ops {
 	void (*copied)(void *context);
 	/* The whole bundle is on its way to the router. `left_out` may be NULL. */
-	void (*remote_bundle)(void *context, const char *left_out);
+	void (*bundle_sent)(void *context, const char *left_out);
 	void (*failed)(void *context, const char *reason);
 };
 

@@ -9,9 +9,9 @@
 
 #include "common/io.h"
 
-#define RATION_MAX 32
-#define RATION_AFTER_FLUSH 8
-#define RATION_EVERY_MS 250
+#define TOKENS_MAX 32
+#define TOKENS_AFTER_FLUSH 8
+#define TOKEN_EVERY_MS 250
 #define DELAY_MS 5
 #define ANCESTORS_MAX 256
 
@@ -84,21 +84,21 @@ static void report_counted(struct denials *denials, enum layer layer)
 	*counted = (struct denial){ layer, -1 };
 }
 
-static bool has_ration(struct denials *denials)
+static bool has_token(struct denials *denials)
 {
-	int64_t earned = (monotonic_ms() - denials->ration_ms) / RATION_EVERY_MS;
+	int64_t earned = (monotonic_ms() - denials->refilled_ms) / TOKEN_EVERY_MS;
 
-	denials->ration = (int)MIN(denials->ration + earned, RATION_MAX);
-	denials->ration_ms += earned * RATION_EVERY_MS;
-	return denials->ration > 0;
+	denials->tokens = (int)MIN(denials->tokens + earned, TOKENS_MAX);
+	denials->refilled_ms += earned * TOKEN_EVERY_MS;
+	return denials->tokens > 0;
 }
 
 static void note(struct denials *denials, const struct denial *denial)
 {
 	struct denial *counted = &denials->counted[denial->layer];
 
-	if (has_ration(denials)) {
-		denials->ration--;
+	if (has_token(denials)) {
+		denials->tokens--;
 		denials->report(denials->context, denial);
 		return;
 	}
@@ -139,8 +139,8 @@ void denials_init(struct denials *denials, struct built_jail *jail,
 	denials->jail = jail;
 	denials->report = report;
 	denials->context = context;
-	denials->ration = RATION_MAX;
-	denials->ration_ms = monotonic_ms();
+	denials->tokens = TOKENS_MAX;
+	denials->refilled_ms = monotonic_ms();
 	denials->delayed_count = denials->recent_count = 0;
 	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
 		denials->counted[layer] = (struct denial){ layer, -1 };
@@ -200,7 +200,7 @@ void denials_on_notification(struct denials *denials)
 	/* A syscall newer than this build: programs expect to be told that the kernel lacks it. */
 	bool known = number < ARRAY_SIZE(syscall_names) && syscall_names[number];
 	struct answer answer = { call.id, network ? 0 : known ? EPERM : ENOSYS };
-	bool flooding = !has_ration(denials);
+	bool flooding = !has_token(denials);
 
 	if (!known || !observe(denials, &call, network) || !flooding ||
 	    denials->delayed_count == DELAYED_MAX) {
@@ -229,5 +229,5 @@ void denials_flush(struct denials *denials)
 	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
 		report_counted(denials, layer);
 	/* So that one command's flood does not keep the next command's denial from the model. */
-	denials->ration = MAX(denials->ration, RATION_AFTER_FLUSH);
+	denials->tokens = MAX(denials->tokens, TOKENS_AFTER_FLUSH);
 }

@@ -2,7 +2,7 @@
  * Turns what seccomp and the eBPF layers refuse into reports. Nothing here decides anything: the
  * answer to a notification depends on the syscall's number alone.
  *
- * Reports are rationed. Beyond the ration a denial is only counted, and its answer is put off,
+ * Reports have a rate limit. Beyond it a denial is only counted, and its answer is put off,
  * which slows the thread that caused it and no other.
  */
 #pragma once
@@ -17,8 +17,8 @@ struct denials {
 	void (*report)(void *context, const struct denial *denial);
 	void *context;
 
-	int ration;
-	int64_t ration_ms, answer_ms;
+	int tokens;
+	int64_t refilled_ms, answer_ms;
 	struct denial counted[LAYER_COUNT];
 	struct answer {
 		uint64_t id;

@@ -8,29 +8,36 @@
 #include "tool-runner/broker.h"
 #include "tool-runner/spawner.h"
 
-static const struct flag flags[] = {
-	UPLINK_FLAGS(FLAG_ROW){ "root", FLAG_LIST, "PATH",
-				"workspaces and mounts must lie beneath one of these" },
-	{ "private", FLAG_LIST, "PATH", "refuse a jail that would see this" },
-	{ "home", FLAG_TEXT, "DIR", "the user's home, which jails get an empty copy of" },
-	{ "path", FLAG_TEXT, "DIR:...", "the PATH whose toolchains jails get" },
-	{ "require", FLAG_LIST, "LAYER", "start no jail without it" },
-	{ "toolchain", FLAG_LIST, "DIR", "a further toolchain" },
-	{ "checkout", FLAG_TEXT, "DIR", "the workspace of every run, of which each gets a copy" },
-	{ "checkout-fd", FLAG_COUNT, "N", "an inherited socket to what makes those copies" },
-	{ "expect-fd", FLAG_COUNT, "N",
-	  "a file with the first run's settings, to build its jail early" },
-	{ 0 },
-};
+/* clang-format off */
+#define RUNNER_FLAGS(F) \
+	UPLINK_FLAGS(F) \
+	F(LIST, roots, "root", "PATH", "workspaces and mounts must lie beneath one of these") \
+	F(LIST, privates, "private", "PATH", "refuse a jail that would see this") \
+	F(TEXT, home, "home", "DIR", "the user's home, which jails get an empty copy of") \
+	F(TEXT, path, "path", "DIR:...", "the PATH whose toolchains jails get") \
+	F(LIST, require, "require", "LAYER", "start no jail without it") \
+	F(LIST, toolchains, "toolchain", "DIR", "a further toolchain") \
+	F(TEXT, checkout, "checkout", "DIR", \
+	  "the workspace of every run, of which each gets a copy") \
+	F(COUNT, checkout_fd, "checkout-fd", "N", \
+	  "an inherited socket to what makes those copies") \
+	F(COUNT, expect_fd, "expect-fd", "N", \
+	  "a file with the first run's settings, to build its jail early")
+/* clang-format on */
+FLAGS(runner_flags, RUNNER_FLAGS);
 
 /* What is wrong with the settings is said when the router sends them. */
-static void order_early(struct broker *broker, int fd)
+static void spawn_early(struct broker *broker, int fd)
 {
-	autojson json_t *open = NULL;
+	autojson json_t *body = NULL;
 	struct error unused;
 
-	if (fd >= 0 && memfd_value_read(fd, &open, &unused) == 0 && get_str(open, "workspace"))
-		order_place(&broker->early, NULL, broker->spawner, open, &unused);
+	if (fd < 0 || memfd_value_read(fd, &body, &unused) < 0)
+		return;
+
+	struct open_message open = open_message_read(body);
+	if (open.workspace)
+		spawn_jail(&broker->early, NULL, broker->spawner, &open, &unused);
 }
 
 int main(int argc, char **argv)
@@ -40,29 +47,30 @@ int main(int argc, char **argv)
 	pid_t spawner;
 
 	process_init();
-	json_t *given =
-		flags_of_program(flags, argc, argv, "Runs shell and file effects in jails.");
+	struct runner_flags flags = runner_flags_read(flags_of_program(
+		FLAG_TABLE(RUNNER_FLAGS), argc, argv, "Runs shell and file effects in jails."));
 	autofree char *init = sibling_program("ezaf-jail-init");
 	const struct runner_config config = {
-		.roots = json_object_get(given, "root"),
-		.privates = json_object_get(given, "private"),
-		.toolchains = json_object_get(given, "toolchain"),
-		.home = get_str(given, "home"),
-		.path = get_str(given, "path") ?: "",
+		.roots = flags.roots,
+		.privates = flags.privates,
+		.toolchains = flags.toolchains,
+		.home = flags.home,
+		.path = flags.path ?: "",
 		.init = init,
 	};
 
-	if (!get_str(given, "checkout") != !json_object_get(given, "checkout-fd"))
+	if (!flags.checkout != (flags.checkout_fd == NO_COUNT))
 		die("--checkout and --checkout-fd go together");
 	/* First, so that it has neither the channel's keys nor the broker's confinement. */
 	broker.spawner = spawner_start(&config, &spawner, &err);
 	if (broker.spawner < 0)
 		die("%s", err.text);
-	order_early(&broker, (int)get_int(given, "expect-fd", -1));
+	spawn_early(&broker, (int)flags.expect_fd);
 	process_raise_fd_limit();
 	broker.base = loop_new(false);
-	broker.required = json_object_get(given, "require");
-	broker_serve(&broker, given);
+	broker.required = flags.require;
+	broker.checkout_server = (int)flags.checkout_fd;
+	broker_serve(&broker, flags.map, flags.checkout);
 	if (broker_confine(&err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(broker.base);

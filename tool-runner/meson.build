@@ -14,7 +14,7 @@ runner_main = files('main.c')
 runner = declare_dependency(
   dependencies: needs,
   link_with: static_library('runner', filters, skeletons,
-    'broker.c', 'checkout_client.c', 'denials.c', 'order.c', 'relay.c', 'request.c', 'spawner.c',
+    'broker.c', 'checkout_client.c', 'denials.c', 'relay.c', 'request.c', 'spawner.c', 'spawner_client.c',
     'warden.c',
     'jail/build.c', 'jail/cgroup.c', 'jail/diagnose.c', 'jail/ebpf.c', 'jail/enter.c',
     'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c', 'jail/toolchain.c',

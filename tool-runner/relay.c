@@ -18,6 +18,10 @@
 #define ROUTER_BACKLOG_HIGH (32 * MiB)
 #define CATCH_UP_MS 5
 
+/* What the arguments of every effect with a timeout have in common. */
+#define TIMED_ARGS(F) F(COUNT, timeout_ms)
+SCHEMA(timed_args, TIMED_ARGS);
+
 struct job {
 	LIST_ENTRY(job) link;
 	struct jail *jail;
@@ -33,7 +37,7 @@ struct jail {
 	LIST_ENTRY(jail) link;
 	struct broker *broker;
 	char *run;
-	json_t *open;
+	struct open_message open;
 	struct checkout_client *client; /* if it has a copy of the runner's checkout to itself */
 	struct jail_limits limits;
 	struct channel *init;
@@ -41,8 +45,9 @@ struct jail {
 	int warden;
 	struct event *reports;
 
-	json_t *facts; /* the warden's and init's, until both have spoken */
+	json_t *opened; /* the warden's and init's, until both have spoken */
 	bool built, started;
+	bool searches; /* at its end, for secrets in what changed */
 	LIST_HEAD(, job) jobs;
 	uint64_t flushes_asked, flushes_done;
 	json_t *ended; /* init's last word, held like a result */
@@ -77,8 +82,8 @@ void relay_free(struct jail *jail)
 	event_clear(&jail->resume);
 	event_clear(&jail->deadline);
 	closep(&jail->warden);
-	json_decref(jail->open);
-	json_decref(jail->facts);
+	json_decref(jail->open.map);
+	json_decref(jail->opened);
 	json_decref(jail->ended);
 	free(jail->run);
 	free(jail);
@@ -112,7 +117,7 @@ static void jail_fail(struct jail *jail, const char *reason)
 static void open_if_ready(struct jail *jail)
 {
 	if (jail->built && jail->started)
-		to_router(jail, MSG_OPENED, "", steal(jail->facts));
+		to_router(jail, MSG_OPENED, "", steal(jail->opened));
 }
 
 /* Returns 1 if that was the end of the jail. */
@@ -153,10 +158,9 @@ static int take_report(struct jail *jail, struct error *err)
 		return fail(err, -EIO, "%.*s", (int)sizeof report.failure.text - 1,
 			    report.failure.text);
 	try(check_required_layers(jail->broker->required, &report.ready, err));
-	try(check_required_layers(json_object_get(json_object_get(jail->open, "jail"), "require"),
-				  &report.ready, err));
-	map_put(jail->facts, "layers", describe_layers(&report.ready));
-	map_put(jail->facts, "limits", describe_limits(&jail->limits, &report.ready));
+	try(check_required_layers(jail_settings_read(jail->open.jail).require, &report.ready, err));
+	map_put(jail->opened, "layers", describe_layers(&report.ready));
+	map_put(jail->opened, "limits", describe_limits(&jail->limits, &report.ready));
 	jail->built = true;
 	open_if_ready(jail);
 	return 0;
@@ -181,69 +185,74 @@ static int ask_flush(struct jail *jail, struct error *err)
 		       : 0;
 }
 
-static json_t *pick(json_t *body, const char *const names[static 3])
-{
-	json_t *picked = json_object();
-
-	for (size_t i = 0; i < 3; i++)
-		map_put(picked, names[i], get_ref(body, names[i]));
-	return picked;
-}
-
-static int on_init_opened(struct jail *jail, struct job *job, json_t *body, struct error *err)
+/* Of `opened` and `ended`, only the fields that are init's to give are passed on. */
+static int on_init_opened(struct jail *jail, struct job *job, const struct message *message,
+			  struct error *err)
 {
 	if (jail->started)
 		return fail(err, -EPROTO, "it opened twice");
-	json_object_update_new(jail->facts,
-			       pick(body, (const char *[]){ "git_commit", "hidden", "inspect" }));
+	map_put(jail->opened, "git_commit", val_str(message->opened.git_commit));
+	map_put(jail->opened, "hidden", json_incref(message->opened.hidden));
+	map_put(jail->opened, "inspect", json_incref(message->opened.inspect));
 	jail->started = true;
 	open_if_ready(jail);
 	return 0;
 }
 
-static int on_init_ended(struct jail *jail, struct job *job, json_t *body, struct error *err)
+static int on_init_ended(struct jail *jail, struct job *job, const struct message *message,
+			 struct error *err)
 {
+	const struct ended_message *ended = &message->ended;
+
 	if (!evtimer_pending(jail->deadline, NULL) || jail->ended)
 		return fail(err, -EPROTO, "it ended the run unasked");
-	jail->ended = pick(body, (const char *[]){ "changes", "changes_complete", "git_changes" });
-	map_put(jail->ended, "searched", get_ref(body, "searched"));
+	jail->ended = map_of("changes", json_incref(ended->changes), "changes_complete",
+			     json_boolean(ended->changes_complete), "git_changes",
+			     json_incref(ended->git_changes));
+	if (jail->searches)
+		map_put(jail->ended, "searched", json_boolean(ended->searched));
 	return ask_flush(jail, err);
 }
 
-static int on_init_inspect(struct jail *jail, struct job *job, json_t *body, struct error *err)
+static int on_init_inspect(struct jail *jail, struct job *job, const struct message *message,
+			   struct error *err)
 {
 	if (!evtimer_pending(jail->deadline, NULL) || jail->ended ||
-	    streq(get_str(body, "path"), REMOTE_BUNDLE_PATH))
+	    streq(message->inspect.path, REMOTE_BUNDLE_PATH))
 		return fail(err, -EPROTO, "it sent a file unasked");
-	to_router(jail, MSG_INSPECT, "", json_incref(body));
+	to_router(jail, MSG_INSPECT, "", json_incref(message->body));
 	return 0;
 }
 
-static int on_init_output(struct jail *jail, struct job *job, json_t *body, struct error *err)
+static int on_init_output(struct jail *jail, struct job *job, const struct message *message,
+			  struct error *err)
 {
-	if (effect_stream_index(job->type, get_str(body, "stream")) < 0)
+	if (effect_stream_index(job->type, message->output.stream) < 0)
 		return fail(err, -EPROTO, "%s has no such stream", job->type->name);
-	try(flow_spend(&job->output, json_string_length(json_object_get(body, "text")), err));
-	to_router(jail, MSG_OUTPUT, job->id, json_incref(body));
+	try(flow_spend(&job->output, message->output.text.len, err));
+	to_router(jail, MSG_OUTPUT, job->id, json_incref(message->body));
 	return 0;
 }
 
-static int on_init_credit(struct jail *jail, struct job *job, json_t *body, struct error *err)
+static int on_init_credit(struct jail *jail, struct job *job, const struct message *message,
+			  struct error *err)
 {
-	to_router(jail, MSG_CREDIT, job->id, json_incref(body));
+	to_router(jail, MSG_CREDIT, job->id, json_incref(message->body));
 	return 0;
 }
 
-static int on_init_result(struct jail *jail, struct job *job, json_t *body, struct error *err)
+static int on_init_result(struct jail *jail, struct job *job, const struct message *message,
+			  struct error *err)
 {
 	event_del(job->deadline);
-	job->result = json_incref(body);
+	job->result = json_incref(message->body);
 	job->flush = jail->flushes_asked + 1;
 	return ask_flush(jail, err);
 }
 
 /* All that init may say. */
-static int (*const from_init[MSG_COUNT])(struct jail *, struct job *, json_t *, struct error *) = {
+static int (*const from_init[MSG_COUNT])(struct jail *, struct job *, const struct message *,
+					 struct error *) = {
 	[MSG_OPENED] = on_init_opened, [MSG_ENDED] = on_init_ended,
 	[MSG_OUTPUT] = on_init_output, [MSG_CREDIT] = on_init_credit,
 	[MSG_RESULT] = on_init_result, [MSG_INSPECT] = on_init_inspect,
@@ -261,7 +270,7 @@ static int on_init_message(void *context, const struct message *message, struct 
 	/* What does not fit in a message would close the channel that all runs share. */
 	if (message->type != MSG_OUTPUT)
 		try(pack_check_args(message->body, err));
-	return from_init[message->type](jail, job, message->body, err);
+	return from_init[message->type](jail, job, message, err);
 }
 
 static void on_init_closed(void *context, const char *reason)
@@ -286,28 +295,27 @@ static void on_end_overdue(evutil_socket_t fd, short what, void *jail)
 static int request_jail(struct jail *jail, struct error *err)
 {
 	static const struct channel_ops ops = { on_init_message, on_init_closed };
-	autoorder struct order order = { 0 };
+	autospawned struct spawned_jail spawned = { 0 };
 	struct event_base *base = jail->broker->base;
 
-	try(order_place(&order, &jail->broker->early, jail->broker->spawner, jail->open, err));
-	jail->limits = order.request->limits;
-	jail->warden = steal_fd(order.warden);
-	jail->init = channel_new(base, steal_fd(order.init), LINK_PLAIN, NULL, &ops, jail);
+	try(spawn_jail(&spawned, &jail->broker->early, jail->broker->spawner, &jail->open, err));
+	jail->limits = spawned.request->limits;
+	jail->warden = steal_fd(spawned.warden);
+	jail->init = channel_new(base, steal_fd(spawned.init), LINK_PLAIN, NULL, &ops, jail);
 	jail->resume = evtimer_new(base, on_resume, jail);
 	jail->deadline = evtimer_new(base, on_end_overdue, jail);
 	jail->reports = event_new(base, jail->warden, EV_READ | EV_PERSIST, on_report, jail);
 	event_add(jail->reports, NULL);
-	channel_send(jail->init, MSG_OPEN, jail->run, "", json_incref(jail->open));
+	channel_send(jail->init, MSG_OPEN, jail->run, "", json_incref(jail->open.map));
 	return 0;
 }
 
 static int request_jail_on(struct jail *jail, const struct checkout_client *client,
 			   struct error *err)
 {
-	if (!checkout_client_stage(client) || !json_object_get(jail->open, "jail"))
+	if (!checkout_client_stage(client) || !jail->open.jail)
 		return fail(err, -ENOENT, "the run's copy of the checkout is gone");
-	map_put(json_object_get(jail->open, "jail"), "stage",
-		val_str(checkout_client_stage(client)));
+	map_put(jail->open.jail, JAIL_KEY(stage), val_str(checkout_client_stage(client)));
 	return request_jail(jail, err);
 }
 
@@ -337,7 +345,7 @@ static void on_checkout_failed(void *jail, const char *reason)
 static int begin(struct jail *jail, struct error *err)
 {
 	static const struct checkout_client_ops ops = { on_copied, on_bundle, on_checkout_failed };
-	const char *sharer = get_str(json_object_get(jail->open, "jail"), "copy_of");
+	const char *sharer = jail_settings_read(jail->open.jail).copy_of;
 	const struct jail *first = relay_find(jail->broker, sharer);
 
 	if (jail->broker->checkout_server < 0)
@@ -354,9 +362,9 @@ void relay_open(struct broker *broker, const struct message *message)
 
 	*jail = (struct jail){ .broker = broker,
 			       .run = xstrdup(message->run),
-			       .open = json_incref(message->body),
-			       .facts = json_object(),
+			       .opened = json_object(),
 			       .warden = -1 };
+	schema_keep(&jail->open, message->open);
 	LIST_INSERT_HEAD(&broker->jails, jail, link);
 	if (begin(jail, &err) < 0)
 		jail_fail(jail, err.text);
@@ -372,10 +380,10 @@ static void on_overdue(evutil_socket_t fd, short what, void *context)
 static void job_start(struct jail *jail, const struct message *message)
 {
 	struct job *job = xcalloc(1, sizeof *job + strlen(message->id) + 1);
-	int64_t timeout = get_int(json_object_get(message->body, "args"), "timeout_ms", 0);
+	int64_t timeout = timed_args_read(message->request.args).timeout_ms;
 
 	job->jail = jail;
-	job->type = effect_type_find(get_str(message->body, "effect")) ?: effect_types;
+	job->type = effect_type_find(message->request.effect) ?: effect_types;
 	job->deadline = evtimer_new(jail->broker->base, on_overdue, job);
 	memcpy(job->id, message->id, strlen(message->id) + 1);
 	LIST_INSERT_HEAD(&jail->jobs, job, link);
@@ -393,6 +401,7 @@ void relay_from_router(struct jail *jail, const struct message *message)
 		relay_free(jail);
 		return;
 	}
+	jail->searches |= message->end.search;
 	if (message->type == MSG_REQUEST)
 		job_start(jail, message);
 	else if (message->type == MSG_END)
@@ -402,6 +411,6 @@ void relay_from_router(struct jail *jail, const struct message *message)
 	else if (message->type == MSG_CANCEL)
 		timer_start(job->deadline, GRACE_MS);
 	else if (message->type == MSG_CREDIT)
-		flow_credit(&job->output, (size_t)get_int(message->body, "bytes", 0));
+		flow_credit(&job->output, (size_t)message->credit.bytes);
 	channel_send(jail->init, message->type, jail->run, message->id, json_incref(message->body));
 }

@@ -2,8 +2,6 @@
 
 #include <sys/sysinfo.h>
 
-#include "proto/schema.h"
-
 #define DEFAULT_PROCESSES 1024
 #define DEFAULT_CPU_SECONDS 3600
 #define PROCESSES_MIN 8
@@ -37,17 +35,18 @@ static int add_path(const struct jail_setting *setting, const char *path, const 
 	return target ? copy_path(entry->target, sizeof entry->target, target, err) : 0;
 }
 
-static int set_limits(struct jail_limits *limits, json_t *jail, struct error *err)
+static int set_limits(struct jail_limits *limits, const struct jail_settings *jail,
+		      struct error *err)
 {
 	struct sysinfo host = { 0 };
 
 	sysinfo(&host);
 	limits->memory =
-		(uint64_t)get_int(jail, "memory", (int64_t)(host.totalram * host.mem_unit / 2));
-	limits->processes = (uint64_t)get_int(jail, "processes", DEFAULT_PROCESSES);
-	limits->cpu_seconds = (uint64_t)get_int(jail, "cpu_seconds", DEFAULT_CPU_SECONDS);
+		(uint64_t)count_or(jail->memory, (int64_t)(host.totalram * host.mem_unit / 2));
+	limits->processes = (uint64_t)count_or(jail->processes, DEFAULT_PROCESSES);
+	limits->cpu_seconds = (uint64_t)count_or(jail->cpu_seconds, DEFAULT_CPU_SECONDS);
 	/* Temporary files are held in memory. */
-	limits->tmp = (uint64_t)get_int(jail, "tmp", (int64_t)(limits->memory / 2));
+	limits->tmp = (uint64_t)count_or(jail->tmp, (int64_t)(limits->memory / 2));
 	if (limits->memory < MEMORY_MIN || limits->processes < PROCESSES_MIN ||
 	    limits->cpu_seconds == 0 || limits->tmp < MiB)
 		return fail(
@@ -58,31 +57,35 @@ static int set_limits(struct jail_limits *limits, json_t *jail, struct error *er
 	return 0;
 }
 
-int request_from_open(struct jail_request *request, json_t *open, struct error *err)
+int request_from_open(struct jail_request *request, const struct open_message *open,
+		      struct error *err)
 {
-	json_t *jail = json_object_get(open, "jail");
+	struct jail_settings jail = jail_settings_read(open->jail);
 
 	memset(request, 0, sizeof *request);
-	try(jail_settings_check(jail, err));
-	try(copy_path(request->workspace, PATH_MAX, get_str(open, "workspace"), err));
-	request->read_only = get_bool(jail, "read_only");
-	try(jail_each_path(jail, add_path, request, err));
-	return set_limits(&request->limits, jail, err);
+	try(jail_settings_check(open->jail, err));
+	try(copy_path(request->workspace, PATH_MAX, open->workspace, err));
+	request->read_only = jail.read_only;
+	try(jail_each_path(open->jail, add_path, request, err));
+	return set_limits(&request->limits, &jail, err);
 }
 
 int check_required_layers(json_t *required, const struct jail_state *state, struct error *err)
 {
-	autojson json_t *layers = describe_layers(state);
-
 	FOR_ITEMS(item, required) {
 		const char *name = json_string_value(item);
-		json_t *layer = json_object_get(layers, name);
+		enum layer i = 0;
 
-		if (!layer)
+		while (i < LAYER_COUNT && !streq(layer_names[i], name))
+			i++;
+		if (i == LAYER_COUNT)
 			return fail(err, -EINVAL, "there is no layer \"%.64s\"", name);
-		if (!get_bool(layer, "active"))
-			return fail(err, -EPERM, "the %s layer is required, but %s. %s", name,
-				    get_str(layer, "reason"), get_str(layer, "fix"));
+
+		const struct layer_state *layer = &state->layers[i];
+		if (!layer->active)
+			return fail(err, -EPERM, "the %s layer is required, but %.*s. %.*s", name,
+				    (int)sizeof layer->reason, layer->reason,
+				    (int)sizeof layer->fix, layer->fix);
 	}
 	return 0;
 }

@@ -17,12 +17,19 @@ static bool is_path(const char *path, size_t size)
 	return path[0] == '/' && memchr(path, '\0', size);
 }
 
+/* The other kinds are no path at all, or have a member of the request to themselves. */
+static bool is_listed_kind(uint32_t kind)
+{
+	return kind != PATH_NONE && kind != PATH_ROOTFS && kind != PATH_STAGE &&
+	       kind < PATH_KIND_COUNT;
+}
+
 static bool is_well_formed(const struct jail_request *request)
 {
 	if (request->count > JAIL_PATHS_MAX)
 		return false;
 	for (uint32_t i = 0; i < request->count; i++)
-		if (request->paths[i].kind >= PATH_KIND_COUNT ||
+		if (!is_listed_kind(request->paths[i].kind) ||
 		    !is_path(request->paths[i].path, JAIL_PATH_MAX))
 			return false;
 	return is_path(request->workspace, PATH_MAX) &&

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tool-runner/shapes.h"
+#include "tool-runner/privsep.h"
 
 /*
  * Builds one jail and stays with it. Reports go to `broker`, and the jail is killed when that

@@ -5,7 +5,8 @@
 
 #include "common/process.h"
 #include "proto/channel.h"
-#include "tool-runner/shapes.h"
+#include "proto/effect_args.h"
+#include "tool-runner/init_config.h"
 
 static struct channel *broker;
 
@@ -18,7 +19,7 @@ static json_t *output(const char *stream, size_t len)
 
 static int on_message(void *context, const struct message *message, struct error *err)
 {
-	const char *lie = get_str(json_object_get(message->body, "args"), "command");
+	const char *lie = shell_args_read(message->request.args).command;
 	const char *run = message->run, *id = message->id;
 
 	if (message->type == MSG_OPEN)

@@ -71,7 +71,7 @@ static void attach_ebpf(struct built_jail *jail, const char *layer, const char *
 		die("%s", state->reason);
 }
 
-static int redactor(struct built_jail *jail)
+static int report_denials(struct built_jail *jail)
 {
 	static struct denials denials;
 	struct pollfd waits[] = { { (int)syscall(SYS_pidfd_open, jail->pid, 0), POLLIN },
@@ -116,7 +116,7 @@ int main(int argc, char **argv)
 	close(ends[1]);
 	receive_with_fds(ends[0], &ready, 1, &jail.listener, 1);
 
-	int code = redactor(&jail);
+	int code = report_denials(&jail);
 	closep(&jail.cgroup);
 	cgroup_sweep(cgroups);
 	return code;

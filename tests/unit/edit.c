@@ -22,10 +22,11 @@ static void changes_only_what_is_asked(void **state)
 
 	FOR_EACH(c, cases) {
 		autobuf struct buf before = { 0 }, after = { 0 };
-		autojson json_t *args = json(c->args);
+		autojson json_t *given = json(c->args);
+		struct edit_args args = edit_args_read(given);
 
 		buf_puts(&before, c->before);
-		assert_int_equal(edit_apply(&before, args, &after, &err), c->result);
+		assert_int_equal(edit_apply(&before, &args, &after, &err), c->result);
 		if (c->after)
 			assert_string_equal(after.data, c->after);
 	}

@@ -8,9 +8,9 @@
 
 static int prepare(struct job *job, struct error *err)
 {
-	bool v6 = strchr(job->host, ':');
-	autofree char *url = xasprintf("http://%s%s%s:%" PRId64 "/", v6 ? "[" : "", job->host,
-				       v6 ? "]" : "", job->port);
+	bool v6 = strchr(job->request.host, ':');
+	autofree char *url = xasprintf("http://%s%s%s:%" PRId64 "/", v6 ? "[" : "",
+				       job->request.host, v6 ? "]" : "", job->request.port);
 
 	curl_easy_setopt(job->transfer, CURLOPT_CONNECT_ONLY, 1L);
 	curl_easy_setopt(job->transfer, CURLOPT_HTTPPROXYTUNNEL, 1L);

@@ -80,7 +80,7 @@ static size_t on_header(char *data, size_t size, size_t len, void *context)
 static size_t on_body(char *data, size_t size, size_t len, void *context)
 {
 	struct job *job = context;
-	size_t cap = MIN((size_t)get_int(job->args, "max_bytes", BODY_DEFAULT), FILE_MAX);
+	size_t cap = MIN((size_t)count_or(job->args.max_bytes, BODY_DEFAULT), FILE_MAX);
 	size_t take = location_of(job) ? 0 : MIN(len, cap - job->body.len);
 
 	if (job->fetcher->held + take > HELD_MAX)
@@ -93,23 +93,22 @@ static size_t on_body(char *data, size_t size, size_t len, void *context)
 
 static int prepare(struct job *job, struct error *err)
 {
-	const char *method = get_str(job->args, "method") ?: "GET", *name;
-	int64_t timeout = get_int(job->args, "timeout_ms", 0) ?: TIMEOUT_DEFAULT_MS;
+	struct fetch_args args = job->args = fetch_args_read(job->request.args);
+	const char *method = args.method ?: "GET", *name;
+	int64_t timeout = count_or(args.timeout_ms, 0) ?: TIMEOUT_DEFAULT_MS;
 	CURL *transfer = job->transfer;
 	json_t *value;
-	size_t len;
-	const char *body = get_bytes(job->args, "body", &len);
 
 	if (!in_list(method, methods))
 		return fail(err, -EINVAL,
 			    "the method must be GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS");
-	if (len > 0 && (streq(method, "GET") || streq(method, "HEAD")))
+	if (args.body.len > 0 && (streq(method, "GET") || streq(method, "HEAD")))
 		return fail(err, -EINVAL, "%s takes no body. Give a method such as POST", method);
-	json_object_foreach(json_object_get(job->args, "headers"), name, value)
+	json_object_foreach(args.headers, name, value)
 		try(add_header(job, name, json_string_value(value), err));
-	if (len > 0 || method[0] == 'P') {
-		curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)len);
-		curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body);
+	if (args.body.len > 0 || method[0] == 'P') {
+		curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)args.body.len);
+		curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, args.body.data);
 	}
 	curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, method);
 	if (streq(method, "HEAD"))
@@ -122,7 +121,7 @@ static int prepare(struct job *job, struct error *err)
 	curl_easy_setopt(transfer, CURLOPT_HEADERDATA, job);
 	curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(transfer, CURLOPT_WRITEDATA, job);
-	return route_transfer(job, get_str(job->args, "url") ?: "", err);
+	return route_transfer(job, args.url ?: "", err);
 }
 
 /* By name in lower case. Those that repeat are joined with commas. */
@@ -148,7 +147,7 @@ static json_t *result_of_redirect(const struct job *job, const char *location)
 	unsigned flags = CURLU_URLENCODE | CURLU_ALLOW_SPACE | CURLU_NON_SUPPORT_SCHEME;
 	autourl CURLU *url = curl_url();
 
-	if (curl_url_set(url, CURLUPART_URL, get_str(job->args, "url"), 0) ||
+	if (curl_url_set(url, CURLUPART_URL, job->args.url, 0) ||
 	    curl_url_set(url, CURLUPART_URL, location, flags))
 		return result_failure("error", "it redirects to \"%.200s\", which is not a URL",
 				      location);
@@ -169,7 +168,7 @@ static json_t *result_of_body(const struct job *job)
 		whole = job->body.len;
 	return result_ok(map_of("status", val_int(status_of(job)), "headers", headers,
 				"content_type", val_str(get_str(headers, "content-type") ?: ""),
-				"url", get_ref(job->args, "url"), "text", val_bytes(text, whole),
+				"url", val_str(job->args.url), "text", val_bytes(text, whole),
 				"more", json_boolean(job->cut)));
 }
 

@@ -18,7 +18,7 @@ void job_finish(struct job *job, json_t *result)
 	job->fetcher->held -= job->body.len;
 	buf_free(&job->body);
 	socket_bridge_deinit(&job->bridge);
-	json_decref(job->request);
+	json_decref(job->request.map);
 	free(job->run);
 	free(job->id);
 	free(job);
@@ -34,9 +34,9 @@ static void on_transfer_done(void *context, CURLcode code)
 static int job_prepare(struct job *job, struct error *err)
 {
 	FOR_EACH(service, services)
-		if (streq((*service)->effect, get_str(job->request, "effect")))
+		if (streq((*service)->effect, job->request.effect))
 			job->service = *service;
-	if (!job->service || !job->host)
+	if (!job->service || !job->request.host)
 		return fail(err, -EINVAL, "the fetcher does not serve this request");
 	job->transfer = transfer_new(&job->fetcher->authorities);
 	curl_easy_setopt(job->transfer, CURLOPT_PRIVATE, job);
@@ -51,11 +51,8 @@ static void job_start(struct fetcher *fetcher, const struct message *message)
 
 	*job = (struct job){ .fetcher = fetcher,
 			     .run = xstrdup(message->run),
-			     .id = xstrdup(message->id),
-			     .request = json_incref(message->body),
-			     .args = json_object_get(message->body, "args"),
-			     .host = get_str(message->body, "host"),
-			     .port = get_int(message->body, "port", 0) };
+			     .id = xstrdup(message->id) };
+	schema_keep(&job->request, message->request);
 	job->bridge.stream =
 		(struct effect_stream){ fetcher->channel, job->run, job->id, STREAM_HANDLER };
 	LIST_INSERT_HEAD(&fetcher->jobs, job, link);
@@ -67,9 +64,9 @@ static void job_start(struct fetcher *fetcher, const struct message *message)
 
 static void on_open(struct fetcher *fetcher, const struct message *message)
 {
-	if (*fetcher->unfit.text)
+	if (*fetcher->problem.text)
 		channel_send(fetcher->channel, MSG_FAILED, message->run, "",
-			     map_of("reason", val_str(fetcher->unfit.text)));
+			     map_of("reason", val_str(fetcher->problem.text)));
 	else
 		channel_send(fetcher->channel, MSG_OPENED, message->run, "", NULL);
 }
@@ -125,6 +122,6 @@ void fetcher_serve(struct fetcher *fetcher, json_t *given)
 
 	fetcher->channel = uplink_open(
 		fetcher->base, given, &fetcher->identity, &ops, fetcher,
-		map_of("problem", *fetcher->unfit.text ? val_str(fetcher->unfit.text) : NULL));
+		map_of("problem", *fetcher->problem.text ? val_str(fetcher->problem.text) : NULL));
 	fetcher->http = http_new(fetcher->base, on_transfer_done);
 }

@@ -9,6 +9,7 @@
 
 #include "common/http/multi.h"
 #include "common/http/transfer.h"
+#include "proto/effect_args.h"
 #include "proto/socket_bridge.h"
 #include "proto/uplink.h"
 
@@ -21,7 +22,7 @@ struct fetcher {
 	const char *proxy;  /* an upstream one's URL, or NULL */
 	const char *direct; /* the domains that do without it, as in no_proxy */
 	/* Why it cannot serve, if so. Each run is told, so that the user hears it once. */
-	struct error unfit;
+	struct error problem;
 	size_t held; /* bytes of responses */
 	LIST_HEAD(, job) jobs;
 };
@@ -31,9 +32,7 @@ struct job {
 	struct fetcher *fetcher;
 	const struct service *service;
 	char *run, *id;
-	json_t *request, *args;
-	const char *host;
-	int64_t port;
+	struct request_message request;
 
 	CURL *transfer;
 	char detail[CURL_ERROR_SIZE];
@@ -41,6 +40,7 @@ struct job {
 	char refused[INET6_ADDRSTRLEN]; /* the first that has not */
 
 	/* Of net.fetch. */
+	struct fetch_args args;
 	struct curl_slist *headers;
 	struct buf body;
 	size_t header_bytes;

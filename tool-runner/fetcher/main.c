@@ -5,13 +5,15 @@
 #include "common/process.h"
 #include "tool-runner/fetcher/route.h"
 
-static const struct flag flags[] = {
-	UPLINK_FLAGS(FLAG_ROW){ "ca-file", FLAG_TEXT, "FILE",
-				"the CA certificates to trust (default: the system's)" },
-	{ "proxy", FLAG_TEXT, "URL", "an upstream HTTP proxy, which then resolves the names" },
-	{ "no-proxy", FLAG_TEXT, "DOMAIN,...", "reach these without that proxy" },
-	{ 0 },
-};
+/* clang-format off */
+#define FETCHER_FLAGS(F) \
+	UPLINK_FLAGS(F) \
+	F(TEXT, ca_file, "ca-file", "FILE", \
+	  "the CA certificates to trust (default: the system's)") \
+	F(TEXT, proxy, "proxy", "URL", "an upstream HTTP proxy, which then resolves the names") \
+	F(TEXT, no_proxy, "no-proxy", "DOMAIN,...", "reach these without that proxy")
+/* clang-format on */
+FLAGS(fetcher_flags, FETCHER_FLAGS);
 
 int main(int argc, char **argv)
 {
@@ -19,14 +21,15 @@ int main(int argc, char **argv)
 	struct error err;
 
 	process_init();
-	json_t *given = flags_of_program(flags, argc, argv, "Serves net.fetch and net.connect.");
+	struct fetcher_flags flags = fetcher_flags_read(flags_of_program(
+		FLAG_TABLE(FETCHER_FLAGS), argc, argv, "Serves net.fetch and net.connect."));
 	process_raise_fd_limit();
-	fetcher.proxy = get_str(given, "proxy");
-	fetcher.direct = get_str(given, "no-proxy");
-	if (route_check_proxy(fetcher.proxy, &fetcher.unfit) == 0)
-		authorities_read(&fetcher.authorities, get_str(given, "ca-file"), &fetcher.unfit);
+	fetcher.proxy = flags.proxy;
+	fetcher.direct = flags.no_proxy;
+	if (route_check_proxy(fetcher.proxy, &fetcher.problem) == 0)
+		authorities_read(&fetcher.authorities, flags.ca_file, &fetcher.problem);
 	fetcher.base = loop_new(false);
-	fetcher_serve(&fetcher, given);
+	fetcher_serve(&fetcher, flags.map);
 	if (http_confine(&err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(fetcher.base);

@@ -35,11 +35,12 @@ bool host_in_domains(const char *host, const char *domains)
 /* What can be told to be local without a resolver goes directly, and so is checked. */
 static bool takes_proxy(const struct job *job)
 {
-	bool literal = address_within(job->host, "0.0.0.0/0") || strchr(job->host, ':');
+	bool literal =
+		address_within(job->request.host, "0.0.0.0/0") || strchr(job->request.host, ':');
 
-	return job->fetcher->proxy && !(literal && address_kind(job->host)) &&
-	       !host_in_domains(job->host, "localhost") &&
-	       !host_in_domains(job->host, job->fetcher->direct);
+	return job->fetcher->proxy && !(literal && address_kind(job->request.host)) &&
+	       !host_in_domains(job->request.host, "localhost") &&
+	       !host_in_domains(job->request.host, job->fetcher->direct);
 }
 
 /* libcurl connects to the very address that it shows here, so a name cannot change its answer. */
@@ -53,7 +54,7 @@ static curl_socket_t on_open_socket(void *context, curlsocktype purpose, struct 
 
 	if (!inet_ntop(to->family, bytes, address, sizeof address))
 		return CURL_SOCKET_BAD;
-	if (!job->proxied && !address_allowed(address, json_object_get(job->request, "named"))) {
+	if (!job->proxied && !address_allowed(address, job->request.named)) {
 		if (!*job->refused)
 			memcpy(job->refused, address, sizeof address);
 		return CURL_SOCKET_BAD;
@@ -76,12 +77,12 @@ static int check_reading(const struct job *job, const char *text, struct error *
 	char host[URL_HOST_MAX];
 	uint64_t number;
 
-	if (url_host(name, strlen(name), host, err) < 0 || !streq(host, job->host) ||
-	    !parse_uint(port, UINT16_MAX, &number) || (int64_t)number != job->port)
+	if (url_host(name, strlen(name), host, err) < 0 || !streq(host, job->request.host) ||
+	    !parse_uint(port, UINT16_MAX, &number) || (int64_t)number != job->request.port)
 		return fail(err, -EINVAL,
 			    "the policy saw %.255s port %" PRId64
 			    ", but that leads to %.255s port %s. Write it in that plain form",
-			    job->host, job->port, name, port);
+			    job->request.host, job->request.port, name, port);
 	return 0;
 }
 
@@ -109,7 +110,7 @@ static json_t *result_of_refusal(const struct job *job)
 		"denied",
 		"%.255s has the %s address %s, which is reached only if the rule for the host also "
 		"names that address, or a CIDR that holds it",
-		job->host, address_kind(job->refused), job->refused);
+		job->request.host, address_kind(job->refused), job->refused);
 
 	map_put(result, "code", val_str("address"));
 	return result;
@@ -126,8 +127,8 @@ json_t *route_failure(struct job *job, CURLcode code)
 	if (*job->refused && !job->admitted)
 		return result_of_refusal(job);
 	return result_failure(code == CURLE_OPERATION_TIMEDOUT ? "timeout" : "error",
-			      "%.255s port %" PRId64 "%s: %s%s", job->host, job->port,
-			      job->proxied ? ", through the upstream proxy" : "",
+			      "%.255s port %" PRId64 "%s: %s%s", job->request.host,
+			      job->request.port, job->proxied ? ", through the upstream proxy" : "",
 			      *job->detail ? job->detail : curl_easy_strerror(code),
 			      code < CURL_LAST ? fixes[code] ?: "" : "");
 }

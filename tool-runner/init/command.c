@@ -21,7 +21,7 @@ struct command {
 	LIST_ENTRY(command) link;
 	struct init *init;
 	char *id; /* NULL once its result has gone */
-	json_t *args;
+	struct shell_args args;
 	pid_t reaper; /* 0 once its tree is empty */
 	struct streams streams;
 	int report;
@@ -49,7 +49,7 @@ static void answer(struct command *command, json_t *result)
 static json_t *result_of_no_program(const struct command *command)
 {
 	int code = command->exit.value;
-	autofree char *why = reaper_why_no_program(command->init, command->args, code);
+	autofree char *why = reaper_why_no_program(command->init, &command->args, code);
 
 	if (code == EAGAIN || means_starved(code))
 		return result_failure("error", "cannot start the command: %s", why);
@@ -98,8 +98,8 @@ static json_t *result_of_exit(struct command *command)
 static json_t *result_of(struct command *command)
 {
 	if (command->exit.kind == NO_DIRECTORY)
-		return result_failure("error", "cannot change to %.200s: %s",
-				      get_str(command->args, "cwd"), strerror(command->exit.value));
+		return result_failure("error", "cannot change to %.200s: %s", command->args.cwd,
+				      strerror(command->exit.value));
 	return command->exit.kind == NO_PROGRAM ? result_of_no_program(command)
 						: result_of_exit(command);
 }
@@ -114,7 +114,7 @@ static void kill_tree(struct command *command)
 static void settle(void *context)
 {
 	struct command *command = context;
-	int64_t max_output = get_int(command->args, "max_output", INT64_MAX);
+	int64_t max_output = count_or(command->args.max_output, INT64_MAX);
 
 	if (command->id && !command->limit && command->streams.state == STREAMS_RUNNING &&
 	    command->streams.output_bytes > (uint64_t)max_output) {
@@ -127,7 +127,7 @@ static void settle(void *context)
 		return;
 	LIST_REMOVE(command, link);
 	streams_close(&command->streams);
-	json_decref(command->args);
+	json_decref(command->args.map);
 	free(command);
 }
 
@@ -157,7 +157,7 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
 
 	cut_short(command,
 		  result_failure("timeout", "the command was killed at its timeout of %g s",
-				 (double)get_int(command->args, "timeout_ms", 0) / 1000));
+				 (double)command->args.timeout_ms / 1000));
 }
 
 static int launch_command(struct command *command, int64_t seq)
@@ -185,12 +185,12 @@ void command_start(struct init *init, const struct message *message)
 
 	*command = (struct command){ .init = init,
 				     .id = xstrdup(message->id),
-				     .args = get_ref(message->body, "args"),
+				     .args = shell_args_read(json_incref(message->request.args)),
 				     .report = -1 };
 	command->streams = (struct streams){ init, command->id, settle, command };
 	LIST_INSERT_HEAD(&init->commands, command, link);
 
-	int r = launch_command(command, get_int(message->body, "seq", 0));
+	int r = launch_command(command, count_or(message->request.seq, 0));
 	if (r < 0) {
 		answer(command,
 		       result_failure("error", "cannot start the command: %s", strerror(-r)));
@@ -200,8 +200,8 @@ void command_start(struct init *init, const struct message *message)
 	command->exited = event_new(init->base, command->report, EV_READ, on_exited, command);
 	command->timeout = evtimer_new(init->base, on_timeout, command);
 	event_add(command->exited, NULL);
-	if (get_int(command->args, "timeout_ms", 0) > 0)
-		timer_start(command->timeout, get_int(command->args, "timeout_ms", 0));
+	if (command->args.timeout_ms > 0)
+		timer_start(command->timeout, command->args.timeout_ms);
 	watchdog_wake(init);
 }
 
@@ -210,7 +210,7 @@ void command_on_input(struct init *init, const struct message *message)
 	struct command *command = command_find(init, message->id);
 
 	if (command)
-		streams_feed(&command->streams, message->body);
+		streams_feed(&command->streams, &message->input);
 }
 
 void command_on_credit(struct init *init, const struct message *message)
@@ -219,7 +219,7 @@ void command_on_credit(struct init *init, const struct message *message)
 
 	if (!command)
 		return;
-	flow_credit(&command->streams.output, (size_t)get_int(message->body, "bytes", 0));
+	flow_credit(&command->streams.output, (size_t)message->credit.bytes);
 	streams_pump(&command->streams);
 	settle(command);
 }

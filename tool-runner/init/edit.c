@@ -2,26 +2,26 @@
 
 #include "proto/bounds.h"
 
-static void take(struct buf *out, json_t *args, const char *key, bool crlf)
+static void take(struct buf *out, struct bytes given, bool crlf)
 {
-	size_t len;
-	const char *text = get_bytes(args, key, &len);
+	const char *text = given.data;
 
-	for (size_t i = 0; i < len; i++) {
+	for (size_t i = 0; i < given.len; i++) {
 		if (crlf && text[i] == '\n' && (i == 0 || text[i - 1] != '\r'))
 			buf_puts(out, "\r");
 		buf_add(out, text + i, 1);
 	}
 }
 
-static int replace_all(const struct buf *text, json_t *args, bool crlf, struct buf *out)
+static int replace_all(const struct buf *text, const struct edit_args *args, bool crlf,
+		       struct buf *out)
 {
 	autobuf struct buf old = { 0 }, new = { 0 };
 	const char *at = buf_str(text), *end = at + text->len;
 	int count = 0;
 
-	take(&old, args, "old", crlf);
-	take(&new, args, "new", crlf);
+	take(&old, args->old, crlf);
+	take(&new, args->new, crlf);
 	buf_truncate(out, 0);
 	for (const char *found; (found = memmem(at, (size_t)(end - at), buf_str(&old), old.len));
 	     count++) {
@@ -35,12 +35,13 @@ static int replace_all(const struct buf *text, json_t *args, bool crlf, struct b
 	return count;
 }
 
-int edit_apply(const struct buf *text, json_t *args, struct buf *out, struct error *err)
+int edit_apply(const struct buf *text, const struct edit_args *args, struct buf *out,
+	       struct error *err)
 {
 	const char *first_lf = memchr(buf_str(text), '\n', text->len);
 	bool crlf = first_lf && first_lf > text->data && first_lf[-1] == '\r';
 
-	if (json_string_length(json_object_get(args, "old")) == 0)
+	if (args->old.len == 0)
 		return fail(err, -EINVAL, "\"old\" is empty; give the text to replace");
 
 	/* A file may have both endings, so the other is tried too. */
@@ -51,7 +52,7 @@ int edit_apply(const struct buf *text, json_t *args, struct buf *out, struct err
 		return fail(
 			err, -ESRCH,
 			"\"old\" is not in the file; read it again, and match its white space exactly");
-	if (count > 1 && !get_bool(args, "all"))
+	if (count > 1 && !args->all)
 		return fail(err, -ENOTUNIQ,
 			    "\"old\" is in the file %d times; add lines around it, or set \"all\"",
 			    count);

@@ -16,10 +16,10 @@
 #define SKIPPED_MAX (256 * MiB)
 
 /* Appends the lines asked for, up to `max` bytes. Returns 1 if the file goes on. */
-static int read_range(FILE *file, json_t *args, size_t max, struct buf *text)
+static int read_range(FILE *file, const struct read_args *args, size_t max, struct buf *text)
 {
-	int64_t first = MAX(get_int(args, "line", 1), 1), line = 1;
-	int64_t end = first + get_int(args, "lines", INT64_MAX / 2);
+	int64_t first = MAX(args->line, 1), line = 1;
+	int64_t end = first + count_or(args->lines, INT64_MAX / 2);
 	size_t skipped = 0;
 
 	for (int c; (c = getc_unlocked(file)) != EOF; line += c == '\n') {
@@ -37,15 +37,16 @@ static int read_range(FILE *file, json_t *args, size_t max, struct buf *text)
 
 static int fs_read(const char *path, json_t *args, json_t *value, struct error *err)
 {
-	size_t length = (size_t)get_int(args, "length", INT64_MAX);
+	struct read_args range = read_args_read(args);
+	size_t length = (size_t)count_or(range.length, INT64_MAX);
 	autobuf struct buf text = { 0 };
 	struct stat info;
 	autofile FILE *file = fdopen(try(file_open_regular(path, &info, err)), "r");
 
-	if (!file || fseeko(file, get_int(args, "offset", 0), SEEK_SET) < 0)
+	if (!file || fseeko(file, count_or(range.offset, 0), SEEK_SET) < 0)
 		return fail(err, -errno, "cannot read %s: %m", path);
 
-	int more = read_range(file, args, MIN(length, FILE_MAX), &text);
+	int more = read_range(file, &range, MIN(length, FILE_MAX), &text);
 	if (more < 0)
 		return fail(err, more, "that line is more than %zu MiB into %s; use \"offset\"",
 			    SKIPPED_MAX / MiB, path);
@@ -63,17 +64,17 @@ static int fs_read(const char *path, json_t *args, json_t *value, struct error *
 
 static int fs_write(const char *path, json_t *args, json_t *value, struct error *err)
 {
-	size_t len;
-	const char *text = get_bytes(args, "text", &len);
+	struct bytes text = write_args_read(args).text;
 
-	if (len > FILE_MAX)
+	if (text.len > FILE_MAX)
 		return fail(err, -EFBIG, "fs.write takes at most %zu MiB", FILE_MAX / MiB);
-	map_put(value, "size", val_int(len));
-	return file_replace(path, text, len, err);
+	map_put(value, "size", val_int(text.len));
+	return file_replace(path, text.data, text.len, err);
 }
 
 static int fs_edit(const char *path, json_t *args, json_t *value, struct error *err)
 {
+	struct edit_args edit = edit_args_read(args);
 	autobuf struct buf before = { 0 }, after = { 0 };
 	struct stat info;
 	autoclose int fd = try(file_open_regular(path, &info, err));
@@ -81,7 +82,7 @@ static int fs_edit(const char *path, json_t *args, json_t *value, struct error *
 	if (read_all(fd, FILE_MAX, &before) < 0)
 		return fail(err, -errno, "cannot read %s: %m", path);
 
-	int count = edit_apply(&before, args, &after, err);
+	int count = edit_apply(&before, &edit, &after, err);
 	if (count < 0)
 		return fail_while(err, count, "%s is unchanged", path);
 	map_put(value, "replaced", val_int(count));
@@ -171,7 +172,7 @@ static int fs_remove(const char *path, json_t *args, json_t *value, struct error
 		return 0;
 	if (errno != ENOTEMPTY)
 		return fail(err, -errno, "cannot remove %s: %m", path);
-	if (!get_bool(args, "recursive"))
+	if (!remove_args_read(args).recursive)
 		return fail(err, -ENOTEMPTY,
 			    "%s is not empty; set \"recursive\" to remove all in it", path);
 	if (nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0)
@@ -202,10 +203,10 @@ static json_t *failure_of(const struct init *init, int code, const struct error 
 
 json_t *fs_run(const struct init *init, const char *effect, json_t *args)
 {
-	const char *given = get_str(args, "path") ?: "";
+	const char *given = path_args_read(args).path ?: "";
 	/* As in a shell. A folder named ~ invites a fatal `rm -r ~`. */
 	autofree char *path = path_within(given, "~")
-				      ? xasprintf("%s%s", get_str(init->brief, "home"), given + 1)
+				      ? xasprintf("%s%s", init->config.home, given + 1)
 				      : xstrdup(given);
 	autojson json_t *value = json_object();
 	struct error err;

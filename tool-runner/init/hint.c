@@ -6,16 +6,6 @@
 
 #include "common/path.h"
 
-static const struct limit {
-	const char *name, *field, *what, *flag;
-	bool bytes;
-} limits[] = {
-	{ "memory", "memory", "of memory", "--memory", true },
-	{ "tmp", "tmp", "of temporary space in /tmp and HOME", "--tmp-size", true },
-	{ "processes", "processes", "processes and threads", "--processes" },
-	{ "cpu", "cpu_seconds", "seconds of CPU time for a process", "--cpu-time" },
-};
-
 #define NO_NETWORK \
 	"the jail has no network. The user can install what is needed first, with --setup CMD " \
 	"and --allow-host HOST"
@@ -46,17 +36,35 @@ static const struct {
 					"raises it" },
 };
 
+static const char *flag_of(const char *key)
+{
+	FOR_JAIL_SETTINGS(setting)
+		if (streq(setting->field.name, key))
+			return setting->flag;
+	return NULL;
+}
+
 char *hint_for_limit(const struct init *init, const char *name)
 {
-	FOR_EACH(limit, limits) {
-		int64_t amount = get_int(init->brief, limit->field, 0);
+	const struct init_config *config = &init->config;
+	const struct {
+		const char *name, *setting;
+		int64_t amount;
+		const char *unit;
+	} limits[] = {
+		{ "memory", JAIL_KEY(memory), config->memory / (int64_t)MiB, "MiB of memory" },
+		{ "tmp", JAIL_KEY(tmp), config->tmp / (int64_t)MiB,
+		  "MiB of temporary space in /tmp and HOME" },
+		{ "processes", JAIL_KEY(processes), config->processes, "processes and threads" },
+		{ "cpu", JAIL_KEY(cpu_seconds), config->cpu_seconds,
+		  "seconds of CPU time for a process" },
+	};
 
+	FOR_EACH(limit, limits)
 		if (streq(limit->name, name))
 			return xasprintf("the jail's limit of %" PRId64
-					 "%s %s was reached. %s raises it",
-					 limit->bytes ? amount / (int64_t)MiB : amount,
-					 limit->bytes ? " MiB" : "", limit->what, limit->flag);
-	}
+					 " %s was reached. --%s raises it",
+					 limit->amount, limit->unit, flag_of(limit->setting));
 	return xstrdup("the command was stopped at its limit of output. Send the output to a file");
 }
 
@@ -74,7 +82,7 @@ const char *limit_of_full_space(void)
 static char *find_absent_path(const struct init *init, const char *text, size_t len)
 {
 	/* What is missing from these is missing on the host too. */
-	const char *const whole[] = { init->workspace, "/usr", "/bin", "/proc" };
+	const char *const whole[] = { init->config.workspace, "/usr", "/bin", "/proc" };
 	const char *found = memmem(text, len, "No such file", strlen("No such file"));
 
 	if (!found)
@@ -125,7 +133,7 @@ char *hint_from_text(const struct init *init, const char *text, size_t len)
 {
 	static const char read_only[] = "Read-only file system";
 
-	if (get_bool(init->brief, "read_only") && memmem(text, len, read_only, strlen(read_only)))
+	if (init->config.read_only && memmem(text, len, read_only, strlen(read_only)))
 		return xstrdup(
 			"inferred: this run's workspace is read-only, by --read-only or by its "
 			"policy. HOME and /tmp can be written");

@@ -13,7 +13,7 @@ static void add_escaped(struct buf *out, const char *text, const char *special)
 /* A run works without these, so a failure does not end it. */
 static void put(const struct init *init, const char *name, const struct buf *text)
 {
-	autofree char *path = xasprintf("%s/%s", get_str(init->brief, "home"), name);
+	autofree char *path = xasprintf("%s/%s", init->config.home, name);
 	struct error unused;
 
 	if (text->len > 0)
@@ -21,31 +21,32 @@ static void put(const struct init *init, const char *name, const struct buf *tex
 }
 
 /* Git's are global settings, so that the repository's own still win. */
-void home_write(const struct init *init, json_t *jail)
+void home_write(const struct init *init, const struct jail_settings *jail)
 {
 	autobuf struct buf config = { 0 }, ignore = { 0 };
 	const char *key;
 	json_t *value;
 
-	json_object_foreach(json_object_get(jail, "git_user"), key, value) {
+	json_object_foreach(jail->git_user, key, value) {
 		buf_printf(&config, "[user]\n\t%s = \"", key);
 		add_escaped(&config, json_string_value(value), "\"\\");
 		buf_puts(&config, "\"\n");
 	}
 	/* A service's runner works in repositories that its users own. */
 	buf_puts(&config, "[safe]\n\tdirectory = \"");
-	add_escaped(&config, init->workspace, "\"\\");
+	add_escaped(&config, init->config.workspace, "\"\\");
 	buf_puts(&config, "\"\n");
-	buf_puts(&ignore, get_str(jail, "git_ignore") ?: "");
+	buf_puts(&ignore, jail->git_ignore ?: "");
 	/* Once a cover was committed, the user's next `commit -a` would add the secret under it. */
-	FOR_ITEMS(covered, json_object_get(init->brief, "covered")) {
-		if (path_within(json_string_value(covered), init->workspace)) {
+	FOR_ITEMS(covered, init->config.covered) {
+		if (path_within(json_string_value(covered), init->config.workspace)) {
 			buf_puts(&ignore, "\n");
-			add_escaped(&ignore, json_string_value(covered) + strlen(init->workspace),
+			add_escaped(&ignore,
+				    json_string_value(covered) + strlen(init->config.workspace),
 				    "*?[\\ ");
 		}
 	}
-	json_object_foreach(json_object_get(jail, "files"), key, value) {
+	json_object_foreach(jail->files, key, value) {
 		autobuf struct buf text = { 0 };
 
 		buf_puts(&text, json_string_value(value));

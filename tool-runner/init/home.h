@@ -5,4 +5,4 @@
 
 #include "tool-runner/init/init.h"
 
-void home_write(const struct init *init, json_t *jail);
+void home_write(const struct init *init, const struct jail_settings *jail);

@@ -8,14 +8,16 @@
 #include <time.h>
 
 #include "proto/channel.h"
+#include "proto/effect_args.h"
+#include "proto/jail.h"
+#include "tool-runner/init_config.h"
 
 struct init {
 	struct event_base *base;
 	struct channel *broker;
 	char *run;
-	json_t *brief; /* from the jail's builder */
+	struct init_config config;
 	json_t *env;
-	const char *workspace;
 	struct timespec started; /* by the clock that stamps files */
 	struct rlimit files;     /* the user's limit, which commands get back */
 	LIST_HEAD(, command) commands;

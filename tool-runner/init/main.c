@@ -15,7 +15,6 @@
 #include "tool-runner/init/port.h"
 #include "tool-runner/init/survey.h"
 #include "tool-runner/init/watchdog.h"
-#include "tool-runner/shapes.h"
 
 #define SUBMITTED_MAX (64 * MiB)
 
@@ -26,23 +25,24 @@ void init_send(struct init *init, enum message_type type, const char *id, json_t
 
 static void on_open(struct init *init, const struct message *message)
 {
-	json_t *brief = init->brief, *jail = json_object_get(message->body, "jail");
-	const char *git_dir = get_str(brief, "git_dir");
+	const struct init_config *config = &init->config;
+	struct jail_settings jail = jail_settings_read(message->open.jail);
 	autofree char *commit =
-		git_dir ? git_head_commit(git_dir, get_str(brief, "git_common")) : NULL;
+		config->git_dir ? git_head_commit(config->git_dir, config->git_common) : NULL;
 
 	init->run = xstrdup(message->run);
-	init->env = map_of("HOME", get_ref(brief, "home"), "USER", get_ref(brief, "user"),
-			   "LOGNAME", get_ref(brief, "user"), "LANG", val_str("C.UTF-8"), "SHELL",
+	init->env = map_of("HOME", val_str(config->home), "USER", val_str(config->user), "LOGNAME",
+			   val_str(config->user), "LANG", val_str("C.UTF-8"), "SHELL",
 			   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
-	json_object_update(init->env, json_object_get(brief, "env"));
-	json_object_update(init->env, json_object_get(jail, "env"));
-	home_write(init, jail);
-	mcp_open(init, jail);
+	json_object_update(init->env, config->env);
+	json_object_update(init->env, jail.env);
+	home_write(init, &jail);
+	mcp_open(init, jail.mcp);
 	init_send(init, MSG_OPENED, "",
-		  map_of("git_commit", val_str(commit), "hidden", get_ref(brief, "hidden"),
-			 "inspect", get_ref(brief, "inspect")));
-	json_object_del(brief, "inspect");
+		  map_of("git_commit", val_str(commit), "hidden", json_incref(config->hidden),
+			 "inspect", json_incref(config->inspect)));
+	/* They are the contents of files that the jail must not see. */
+	json_array_clear(config->inspect);
 }
 
 static void on_request(struct init *init, const struct message *message)
@@ -56,7 +56,7 @@ static void on_request(struct init *init, const struct message *message)
 		{ "jail.listen", port_listen },
 		{ "jail.dial", port_dial },
 	};
-	const char *effect = get_str(message->body, "effect");
+	const char *effect = message->request.effect;
 
 	FOR_EACH(known, lasting) {
 		if (streq(effect, known->effect)) {
@@ -64,8 +64,7 @@ static void on_request(struct init *init, const struct message *message)
 			return;
 		}
 	}
-	init_send(init, MSG_RESULT, message->id,
-		  fs_run(init, effect, json_object_get(message->body, "args")));
+	init_send(init, MSG_RESULT, message->id, fs_run(init, effect, message->request.args));
 }
 
 static void on_credit(struct init *init, const struct message *message)
@@ -80,25 +79,28 @@ static void on_cancel(struct init *init, const struct message *message)
 	mcp_on_cancel(init, message);
 }
 
-/* The jail is never told a secret's fingerprint, so the router searches. False if it gets only
- * some. */
+/*
+ * The jail is never told a secret's fingerprint, so the router searches. False if it gets only
+ * some of the files.
+ */
 static bool submit_changes(struct init *init, json_t *changes)
 {
 	size_t left = SUBMITTED_MAX;
 	bool all = true;
 
-	FOR_ITEMS(change, changes) {
+	FOR_ITEMS(item, changes) {
+		struct survey_change change = survey_change_read(item);
 		autobuf struct buf text = { 0 };
 
-		if (!json_object_get(change, "size"))
+		if (change.size == NO_COUNT)
 			continue;
-		if (read_file(AT_FDCWD, get_str(change, "path"), MIN(left, FILE_MAX), &text) < 0) {
+		if (read_file(AT_FDCWD, change.path, MIN(left, FILE_MAX), &text) < 0) {
 			all = false;
 			continue;
 		}
 		left -= text.len;
 		init_send(init, MSG_INSPECT, "",
-			  map_of("path", get_ref(change, "path"), "text", val_buf(&text)));
+			  map_of("path", val_str(change.path), "text", val_buf(&text)));
 	}
 	return all;
 }
@@ -114,10 +116,10 @@ static void on_end(struct init *init, const struct message *message)
 		;
 	command_cancel_all(init);
 	port_cancel_all(init);
-	json_t *ended = survey(init, get_int(message->body, "survey", INT64_MAX));
-	if (get_bool(message->body, "search"))
+	json_t *ended = survey(init, count_or(message->end.survey, INT64_MAX));
+	if (message->end.search)
 		map_put(ended, "searched",
-			json_boolean(submit_changes(init, json_object_get(ended, "changes"))));
+			json_boolean(submit_changes(init, ended_message_read(ended).changes)));
 	init_send(init, MSG_ENDED, "", ended);
 }
 
@@ -144,12 +146,17 @@ static void on_child(evutil_socket_t signal, short what, void *init)
 		command_on_reaper_exit(init, pid);
 }
 
-static int read_brief(struct init *init, struct error *err)
+static int read_config(struct init *init, struct error *err)
 {
-	if (memfd_value_read(INIT_FD_BRIEF, &init->brief, err) < 0)
-		return fail_while(err, -EBADMSG, "the brief");
-	init->workspace = get_str(init->brief, "workspace");
-	return chdir(init->workspace) < 0 ? fail(err, -errno, "cannot enter the workspace: %m") : 0;
+	json_t *config;
+
+	if (memfd_value_read(INIT_FD_CONFIG, &config, err) < 0 ||
+	    schema_check(SCHEMA_FIELDS(INIT_CONFIG), config, true, err) < 0)
+		return fail_while(err, -EBADMSG, "init's config");
+	init->config = init_config_read(config);
+	if (chdir(init->config.workspace) < 0)
+		return fail(err, -errno, "cannot enter the workspace: %m");
+	return 0;
 }
 
 int main(void)
@@ -167,7 +174,7 @@ int main(void)
 	process_init();
 	/* When the host runs out of memory, a jail should go before the user's other programs. */
 	write_file(AT_FDCWD, "/proc/self/oom_score_adj", "500");
-	if (confine_memory(&err) < 0 || read_brief(&init, &err) < 0)
+	if (confine_memory(&err) < 0 || read_config(&init, &err) < 0)
 		die("%s", err.text);
 	getrlimit(RLIMIT_NOFILE, &init.files);
 	process_raise_fd_limit();

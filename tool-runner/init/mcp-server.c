@@ -29,11 +29,8 @@
 /* Those that have it. The first is offered, and they agree on all that is used here. */
 static const char *const versions[] = { MCP_VERSIONS, NULL };
 
-static const struct field declaration_fields[] = {
-	{ "argv", FIELD_STRINGS, REQUIRED },
-	{ "env", FIELD_STRING_MAP },
-	{ 0 },
-};
+/* A server is declared by these of shell.run's arguments. */
+#define DECLARATION(F) F(STRINGS, argv, REQUIRED) F(STRING_MAP, env)
 
 /* The first three are the server's own descriptors. */
 enum {
@@ -49,7 +46,7 @@ struct mcp_server {
 	struct init *init;
 	const struct mcp_server_ops *ops;
 	char *name;
-	json_t *declaration;
+	struct shell_args declaration;
 	pid_t reaper;
 	int fds[PIPE_COUNT];
 	struct event *events[PIPE_COUNT];
@@ -61,8 +58,8 @@ struct mcp_server {
 	struct jsonrpc_reader reader;
 	size_t unwanted; /* bytes since the last message that a call was waiting for */
 	struct buf stderr_tail;
-	const char *fault; /* for which `doom` will stop it */
-	struct event *doom;
+	const char *fault; /* for which `stop_timer` will stop it */
+	struct event *stop_timer;
 };
 
 static void server_free(struct mcp_server *server)
@@ -74,7 +71,7 @@ static void server_free(struct mcp_server *server)
 		event_clear(event);
 	FOR_EACH(fd, server->fds)
 		closep(fd);
-	event_free(server->doom);
+	event_free(server->stop_timer);
 	evbuffer_free(server->unsent);
 	buf_free(&server->reader.line);
 	buf_free(&server->stderr_tail);
@@ -89,7 +86,7 @@ void mcp_server_stop(struct mcp_server *server, const char *what)
 	server_free(server);
 }
 
-static void on_doom(evutil_socket_t fd, short what, void *context)
+static void on_stop_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct mcp_server *server = context;
 
@@ -97,12 +94,12 @@ static void on_doom(evutil_socket_t fd, short what, void *context)
 }
 
 /* Stops it from the loop, unless it exits first, which says more. */
-static void condemn(struct mcp_server *server, int64_t ms, const char *fault)
+static void stop_later(struct mcp_server *server, int64_t ms, const char *fault)
 {
 	if (server->fault)
 		return;
 	server->fault = fault;
-	timer_start(server->doom, ms);
+	timer_start(server->stop_timer, ms);
 }
 
 /* Takes `message` over. */
@@ -112,7 +109,7 @@ static void send_message(struct mcp_server *server, json_t *message)
 
 	jsonrpc_write(&line, message);
 	if (evbuffer_get_length(server->unsent) > BACKLOG_MAX)
-		condemn(server, 0, "does not read its input");
+		stop_later(server, 0, "does not read its input");
 	if (server->fault)
 		return;
 	evbuffer_add(server->unsent, line.data, line.len);
@@ -149,7 +146,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 	struct mcp_server *server = context;
 
 	if (evbuffer_write(server->unsent, fd) < 0 && errno != EAGAIN && errno != EINTR)
-		condemn(server, EXIT_GRACE_MS, "closed its input");
+		stop_later(server, EXIT_GRACE_MS, "closed its input");
 	event_enable(server->events[PIPE_INPUT],
 		     !server->fault && evbuffer_get_length(server->unsent) > 0);
 }
@@ -247,7 +244,7 @@ static int read_output(struct mcp_server *server, struct error *err)
 	autobuf struct buf data = { 0 };
 
 	if (!read_pipe(server, PIPE_OUTPUT, &data))
-		condemn(server, EXIT_GRACE_MS, "closed its output");
+		stop_later(server, EXIT_GRACE_MS, "closed its output");
 	server->unwanted += data.len;
 
 	int r = jsonrpc_read(&server->reader, data.data, data.len, err);
@@ -293,7 +290,7 @@ static char *describe_exit(struct mcp_server *server, struct exit_report report)
 	int status = report.value;
 
 	if (report.kind != EXITED) {
-		autofree char *why = reaper_why_no_program(init, server->declaration, status);
+		autofree char *why = reaper_why_no_program(init, &server->declaration, status);
 
 		return xasprintf("did not start: %s", why);
 	}
@@ -378,10 +375,10 @@ static int check_declared(json_t *declared, const char *name, struct error *err)
 	const char *known;
 
 	if (declaration) {
-		if (schema_check(declaration_fields, declaration, true, err) < 0)
+		if (schema_check(SCHEMA_FIELDS(DECLARATION), declaration, true, err) < 0)
 			return fail_while(err, -EINVAL,
 					  "the MCP server \"%.64s\" is declared wrongly", name);
-		if (json_array_size(json_object_get(declaration, "argv")) == 0)
+		if (json_array_size(shell_args_read(declaration).argv) == 0)
 			return fail(err, -EINVAL, "the MCP server \"%.64s\" has no command", name);
 		return 0;
 	}
@@ -405,14 +402,16 @@ int mcp_server_get(struct init *init, const char *name, int64_t seq,
 	try(check_declared(init->mcp.declared, name, err));
 
 	struct mcp_server *server = xcalloc(1, sizeof *server);
-	*server = (struct mcp_server){ .init = init,
-				       .ops = ops,
-				       .name = xstrdup(name),
-				       .declaration = json_object_get(init->mcp.declared, name),
-				       .fds = { -1, -1, -1, -1 },
-				       .unsent = evbuffer_new(),
-				       .reader = { on_message, server },
-				       .doom = evtimer_new(init->base, on_doom, server) };
+	*server = (struct mcp_server){
+		.init = init,
+		.ops = ops,
+		.name = xstrdup(name),
+		.declaration = shell_args_read(json_object_get(init->mcp.declared, name)),
+		.fds = { -1, -1, -1, -1 },
+		.unsent = evbuffer_new(),
+		.reader = { on_message, server },
+		.stop_timer = evtimer_new(init->base, on_stop_timer, server)
+	};
 	LIST_INSERT_HEAD(&init->mcp.servers, server, link);
 
 	int r = launch_server(server, seq);

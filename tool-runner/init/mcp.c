@@ -15,7 +15,7 @@ struct mcp_call {
 	struct init *init;
 	struct mcp_server *server;
 	char *id;
-	json_t *args;
+	struct mcp_args args;
 	int64_t request; /* its id at the server; 0 while it waits for the handshake */
 	struct event *timeout;
 	struct flow output;
@@ -31,7 +31,7 @@ static void answer(struct mcp_call *call, json_t *result)
 	TAILQ_REMOVE(&call->init->mcp.calls, call, link);
 	event_free(call->timeout);
 	buf_free(&call->progress);
-	json_decref(call->args);
+	json_decref(call->args.map);
 	json_decref(call->tools);
 	free(call->id);
 	free(call);
@@ -51,8 +51,8 @@ static struct mcp_call *call_to(struct init *init, struct mcp_server *server, in
 static void send_request(struct mcp_call *call, json_t *cursor)
 {
 	json_t *params = call->tools ? map_of("cursor", json_incref(cursor))
-				     : map_of("name", get_ref(call->args, "tool"), "arguments",
-					      get_ref(call->args, "arguments") ?: json_object());
+				     : map_of("name", val_str(call->args.tool), "arguments",
+					      json_incref(call->args.arguments) ?: json_object());
 
 	call->request =
 		mcp_server_request(call->server, call->tools ? "tools/list" : "tools/call", params);
@@ -172,13 +172,13 @@ static void cut_short(struct mcp_call *call, json_t *result)
 	if (call->request > 0)
 		mcp_server_notify(call->server, "notifications/cancelled",
 				  map_of("requestId", val_int(call->request), "reason",
-					 get_ref(result, "status")));
+					 val_str(result_message_read(result).status)));
 	answer(call, result);
 }
 
 static int64_t timeout_of(const struct mcp_call *call)
 {
-	return get_int(call->args, "timeout_ms", DEFAULT_TIMEOUT_MS);
+	return count_or(call->args.timeout_ms, DEFAULT_TIMEOUT_MS);
 }
 
 static void on_timeout(evutil_socket_t fd, short what, void *context)
@@ -197,9 +197,9 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
 		mcp_server_stop(server, late);
 }
 
-void mcp_open(struct init *init, json_t *jail)
+void mcp_open(struct init *init, json_t *declared)
 {
-	init->mcp.declared = get_ref(jail, "mcp");
+	init->mcp.declared = json_incref(declared);
 	TAILQ_INIT(&init->mcp.calls);
 }
 
@@ -207,17 +207,17 @@ void mcp_start(struct init *init, const struct message *message)
 {
 	static const struct mcp_server_ops ops = { on_ready, on_message, on_stopped };
 	struct mcp_call *call = xcalloc(1, sizeof *call);
-	json_t *args = json_object_get(message->body, "args");
+	struct mcp_args args = mcp_args_read(json_incref(message->request.args));
 	struct error err;
 
 	*call = (struct mcp_call){ .init = init,
 				   .id = xstrdup(message->id),
-				   .args = json_incref(args),
+				   .args = args,
 				   .timeout = evtimer_new(init->base, on_timeout, call),
-				   .tools = get_str(args, "tool") ? NULL : json_array() };
+				   .tools = args.tool ? NULL : json_array() };
 	TAILQ_INSERT_TAIL(&init->mcp.calls, call, link);
-	if (mcp_server_get(init, get_str(args, "server") ?: "", get_int(message->body, "seq", 0),
-			   &ops, &call->server, &err) < 0) {
+	if (mcp_server_get(init, args.server ?: "", count_or(message->request.seq, 0), &ops,
+			   &call->server, &err) < 0) {
 		answer(call, result_failure("error", "%s", err.text));
 		return;
 	}
@@ -233,7 +233,7 @@ void mcp_on_credit(struct init *init, const struct message *message)
 
 	if (!call)
 		return;
-	flow_credit(&call->output, (size_t)get_int(message->body, "bytes", 0));
+	flow_credit(&call->output, (size_t)message->credit.bytes);
 	send_progress(call);
 }
 

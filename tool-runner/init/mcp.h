@@ -3,8 +3,8 @@
 
 #include "tool-runner/init/init.h"
 
-/* Takes the servers' declarations from the run's `jail` settings. */
-void mcp_open(struct init *init, json_t *jail);
+/* `declared` is the jail's setting: each server's declaration, by its name. */
+void mcp_open(struct init *init, json_t *declared);
 void mcp_start(struct init *init, const struct message *message);
 void mcp_on_credit(struct init *init, const struct message *message);
 void mcp_on_cancel(struct init *init, const struct message *message);

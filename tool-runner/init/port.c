@@ -59,7 +59,7 @@ static struct connection *connection_new(struct init *init, const struct message
 	*connection = (struct connection){
 		.init = init,
 		.id = id,
-		.port = (uint16_t)get_int(json_object_get(message->body, "args"), "port", 0),
+		.port = (uint16_t)port_args_read(message->request.args).port,
 		.bridge = { { init->broker, init->run, id, STREAM_HANDLER }, on_done, connection },
 	};
 	LIST_INSERT_HEAD(&init->connections, connection, link);

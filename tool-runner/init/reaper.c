@@ -14,7 +14,7 @@
 #include "proto/pack.h"
 #include "tool-runner/init/hint.h"
 #include "tool-runner/init/processes.h"
-#include "tool-runner/shapes.h"
+#include "tool-runner/privsep.h"
 
 #define REPORT_FD 3
 /* It ends a reaper that is too new to have blocked it, and waits for any other. */
@@ -31,11 +31,11 @@ struct handover {
 	char args[4 * KiB];
 };
 
-static char **argv_of(const struct init *init, json_t *args)
+static char **argv_of(const struct init *init, const struct shell_args *args)
 {
-	autojson json_t *argv = get_ref(args, "argv")
+	autojson json_t *argv = json_incref(args->argv)
 					?: list_of(get_ref(init->env, "SHELL"), val_str("-c"),
-						   get_ref(args, "command"));
+						   val_str(args->command));
 
 	return val_to_argv(argv);
 }
@@ -49,7 +49,7 @@ static char **environment_of(const struct init *init, const struct launch *launc
 	json_t *value;
 
 	json_object_update(env, init->env);
-	json_object_update(env, json_object_get(launch->args, "env"));
+	json_object_update(env, launch->args.env);
 	json_object_foreach(env, name, value)
 		list_add(lines, val_printf("%s=%s", name, json_string_value(value)));
 	return val_to_argv(lines);
@@ -67,9 +67,9 @@ static void lower_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
 
 static int spawn(const struct init *init, const struct launch *launch, pid_t *pid)
 {
-	rlim_t processes = (rlim_t)get_int(init->brief, "processes", 0);
-	rlim_t cpu = (rlim_t)get_int(init->brief, "cpu_seconds", 0);
-	char **argv = argv_of(init, launch->args);
+	rlim_t processes = (rlim_t)init->config.processes;
+	rlim_t cpu = (rlim_t)init->config.cpu_seconds;
+	char **argv = argv_of(init, &launch->args);
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
@@ -116,7 +116,7 @@ static bool is_called_off(void)
 
 static void reap(const struct init *init, const struct launch *launch)
 {
-	const char *cwd = get_str(launch->args, "cwd");
+	const char *cwd = launch->args.cwd;
 	pid_t command = 0;
 	int status;
 
@@ -167,17 +167,19 @@ static void become_reaper(const struct init *init, const struct launch *launch)
 static void await_launch(const struct init *init, int socket)
 {
 	struct handover given;
-	struct launch launch;
+	json_t *args;
 	struct error unused;
 	int fds[4];
 
 	/* Not arrange_fds(), for which init may have left no room. */
 	if (dup2(socket, 0) < 0 || close_range(1, ~0u, 0) < 0 ||
 	    receive_with_fds(0, &given, sizeof given, fds, 4) < 0 ||
-	    unpack_value(given.args, given.len, &launch.args, &unused) < 0)
+	    unpack_value(given.args, given.len, &args, &unused) < 0)
 		_exit(0);
-	launch =
-		(struct launch){ launch.args, given.seq, { fds[0], fds[1], fds[2] }, NULL, fds[3] };
+
+	struct launch launch = {
+		shell_args_read(args), given.seq, { fds[0], fds[1], fds[2] }, NULL, fds[3]
+	};
 	become_reaper(init, &launch);
 }
 
@@ -207,7 +209,7 @@ static pid_t hand_to_spare(struct init *init, const struct launch *launch)
 		return 0;
 	autoclose int socket = init->spare.socket;
 	pid_t pid = steal_as(init->spare.pid, 0);
-	bool fits = !launch->terminal && pack_value(launch->args, &packed, &unused) == 0 &&
+	bool fits = !launch->terminal && pack_value(launch->args.map, &packed, &unused) == 0 &&
 		    packed.len <= sizeof given.args;
 	if (fits)
 		memcpy(given.args, packed.data, given.len = packed.len);
@@ -224,7 +226,7 @@ pid_t reaper_start(struct init *init, const struct launch *launch)
 		become_reaper(init, launch);
 	/* Many a jail runs one command only. */
 	if (pid > 0 && steal_as(init->launched, true) &&
-	    get_int(init->brief, "processes", 0) >= SPARE_PROCESSES_MIN)
+	    init->config.processes >= SPARE_PROCESSES_MIN)
 		make_spare(init);
 	return pid;
 }
@@ -253,9 +255,9 @@ struct exit_report reaper_read_report(int fd)
 	return sent;
 }
 
-char *reaper_why_no_program(const struct init *init, json_t *args, int code)
+char *reaper_why_no_program(const struct init *init, const struct shell_args *args, int code)
 {
-	const char *program = json_string_value(json_array_get(json_object_get(args, "argv"), 0));
+	const char *program = list_str(args->argv, 0);
 
 	if (code == EAGAIN)
 		return hint_for_limit(init, "processes");

@@ -21,7 +21,7 @@ struct exit_report {
 };
 
 struct launch {
-	json_t *args;
+	struct shell_args args;
 	int64_t seq;
 	int stdio[3];
 	const char *terminal; /* to open instead of `stdio`, as the controlling one; or NULL */
@@ -35,4 +35,4 @@ void reaper_kill_tree(pid_t reaper);
 void launch_close(struct launch *launch);
 struct exit_report reaper_read_report(int fd);
 /* Words the errno of a NO_PROGRAM report about the launch of `args`. The caller frees it. */
-char *reaper_why_no_program(const struct init *init, json_t *args, int code);
+char *reaper_why_no_program(const struct init *init, const struct shell_args *args, int code);

@@ -162,34 +162,34 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 {
 	struct streams *streams = context;
 
-	for (json_t *input; (input = json_array_get(streams->pending, 0));) {
-		size_t len;
-		const char *text = get_bytes(input, "text", &len);
+	while (json_array_size(streams->pending) > 0) {
+		struct input_message input =
+			input_message_read(json_array_get(streams->pending, 0));
 
-		if (!write_input(streams, text, len))
+		if (!write_input(streams, input.text.data, input.text.len))
 			break;
-		if (get_bool(input, "eof") && streams->inlet >= 0)
+		if (input.eof && streams->inlet >= 0)
 			end_input(streams);
 		channel_consumed(streams->init->broker, streams->init->run, streams->id,
-				 &streams->input, len);
+				 &streams->input, input.text.len);
 		json_array_remove(streams->pending, 0);
 	}
 	event_enable(streams->writable, json_array_size(streams->pending) > 0);
 }
 
-static void resize(int terminal, json_t *size)
+static void resize(int terminal, int64_t rows, int64_t cols)
 {
-	struct winsize window = { (unsigned short)MIN(get_int(size, "rows", 24), 9999),
-				  (unsigned short)MIN(get_int(size, "cols", 80), 9999) };
+	struct winsize window = { (unsigned short)MIN(count_or(rows, 24), 9999),
+				  (unsigned short)MIN(count_or(cols, 80), 9999) };
 
 	ioctl(terminal, TIOCSWINSZ, &window);
 }
 
-void streams_feed(struct streams *streams, json_t *input)
+void streams_feed(struct streams *streams, const struct input_message *input)
 {
-	if (streams->terminal && json_object_get(input, "rows"))
-		resize(streams->outlets[0].fd, input);
-	list_add(streams->pending, json_incref(input));
+	if (streams->terminal && input->rows != NO_COUNT)
+		resize(streams->outlets[0].fd, input->rows, input->cols);
+	list_add(streams->pending, json_incref(input->map));
 	on_writable(streams->inlet, EV_WRITE, streams);
 }
 
@@ -199,7 +199,7 @@ static int open_terminal(struct streams *streams, struct launch *launch, char na
 
 	if (master < 0 || unlockpt(master) < 0 || ptsname_r(master, name, 32) != 0)
 		return -errno;
-	resize(master, launch->args);
+	resize(master, launch->args.rows, launch->args.cols);
 	launch->terminal = name;
 	streams->inlet = fcntl(master, F_DUPFD_CLOEXEC, 0);
 	FOR_EACH(fd, launch->stdio)
@@ -223,7 +223,7 @@ static int open_pipes(struct streams *streams, struct launch *launch)
 {
 	try(open_pipe(&streams->outlets[0].fd, &launch->stdio[STDOUT_FILENO]));
 	try(open_pipe(&streams->outlets[1].fd, &launch->stdio[STDERR_FILENO]));
-	if (get_bool(launch->args, "stdin"))
+	if (launch->args.stdin)
 		return open_pipe(&launch->stdio[STDIN_FILENO], &streams->inlet);
 	launch->stdio[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	return launch->stdio[STDIN_FILENO] < 0 ? -errno : 0;
@@ -233,7 +233,7 @@ int streams_open(struct streams *streams, struct launch *launch, char terminal[s
 {
 	struct event_base *base = streams->init->base;
 
-	streams->terminal = get_bool(launch->args, "pty");
+	streams->terminal = launch->args.pty;
 	streams->outlets[0] = (struct outlet){ streams, "stdout", -1 };
 	streams->outlets[1] = (struct outlet){ streams, "stderr", -1 };
 	streams->inlet = -1;
@@ -251,7 +251,7 @@ int streams_open(struct streams *streams, struct launch *launch, char terminal[s
 		try(set_nonblocking(streams->inlet));
 		streams->writable = event_new(base, streams->inlet, EV_WRITE, on_writable, streams);
 	}
-	if (streams->terminal && !get_bool(launch->args, "stdin"))
+	if (streams->terminal && !launch->args.stdin)
 		end_input(streams);
 	streams_pump(streams);
 	return 0;

@@ -39,7 +39,7 @@ struct streams {
 /* Fills in the command's ends in `launch`, which the caller closes. */
 int streams_open(struct streams *streams, struct launch *launch, char terminal[static 32]);
 void streams_close(struct streams *streams);
-void streams_feed(struct streams *streams, json_t *input);
+void streams_feed(struct streams *streams, const struct input_message *input);
 /* Sends what output it can. */
 void streams_pump(struct streams *streams);
 void streams_drain(struct streams *streams);

@@ -103,8 +103,8 @@ static void check_hooks_path(const char *path, void *walk)
 static void check_include(const char *path, void *context)
 {
 	struct walk *walk = context;
-	autofree char *full = xasprintf(
-		"%s/%s", path[0] == '/' ? "" : get_str(walk->init->brief, "git_common"), path);
+	autofree char *full =
+		xasprintf("%s/%s", path[0] == '/' ? "" : walk->init->config.git_common, path);
 	struct stat info;
 
 	if (lstat(full, &info) == 0 && !S_ISDIR(info.st_mode) && is_new(walk, info.st_ctim))
@@ -225,28 +225,29 @@ static void note_if_deleted(const char *path, uint32_t size, void *context)
 
 static int by_path(const void *a, const void *b)
 {
-	return strcmp(get_str(*(json_t *const *)a, "path"), get_str(*(json_t *const *)b, "path"));
+	return strcmp(((const struct survey_change *)a)->path,
+		      ((const struct survey_change *)b)->path);
 }
 
 /* So that the same changes always hash the same. */
 static json_t *sorted(json_t *changes)
 {
 	size_t count = json_array_size(changes);
-	autofree json_t **items = (json_t **)xcalloc(count, sizeof(json_t *));
+	autofree struct survey_change *items = xcalloc(count, sizeof *items);
 	json_t *list = json_array();
 
 	FOR_ITEMS(change, changes)
-		items[change_at] = change;
-	qsort((void *)items, count, sizeof(json_t *), by_path);
+		items[change_at] = survey_change_read(change);
+	qsort(items, count, sizeof *items, by_path);
 	for (size_t i = 0; i < count; i++)
-		list_add(list, json_incref(items[i]));
+		list_add(list, json_incref(items[i].map));
 	return list;
 }
 
 json_t *survey(const struct init *init, int64_t budget)
 {
-	const char *git_dir = get_str(init->brief, "git_dir");
-	const char *common = get_str(init->brief, "git_common");
+	const char *git_dir = init->config.git_dir;
+	const char *common = init->config.git_common;
 	autojson json_t *changes = json_array();
 	struct walk walk = { .init = init,
 			     .budget = budget,

@@ -7,6 +7,10 @@
 
 #include "tool-runner/init/init.h"
 
+/* What init reads back of an item of `changes`. Only a regular file has a size. */
+#define SURVEY_CHANGE(F) F(STRING, path) F(MAYBE_COUNT, size)
+SCHEMA(survey_change, SURVEY_CHANGE);
+
 /* A time later than the ctime of any file so far, and no later than that of any to come. */
 struct timespec survey_start(void);
 /* The body of `ended`. Looks at up to `budget` entries, and always at git's own control files. */

@@ -58,8 +58,8 @@ void watchdog_on_tick(evutil_socket_t fd, short what, void *context)
 {
 	__attribute__((cleanup(processes_free))) struct processes all;
 	struct init *init = context;
-	uint64_t memory = (uint64_t)get_int(init->brief, "memory", 0);
-	uint64_t threads = (uint64_t)get_int(init->brief, "processes", 0);
+	uint64_t memory = (uint64_t)init->config.memory;
+	uint64_t threads = (uint64_t)init->config.processes;
 
 	processes_read(&all);
 	/* A fork loop hovers just under the limit, where no other command could start. */

@@ -44,7 +44,7 @@ static bool make_cgroup(struct built_jail *jail, const struct plan *plan, const 
  * user before the clone also makes this process the namespace's owner, so that it can still look
  * into the jail when it has no capability left.
  */
-static int become_stranger(const struct plan *plan, struct error *err)
+static int become_jail_user(const struct plan *plan, struct error *err)
 {
 	if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || setgroups(0, NULL) < 0 ||
 	    setresgid(plan->host_gid, plan->host_gid, plan->host_gid) < 0 ||
@@ -86,7 +86,7 @@ static int start_first_process(struct built_jail *jail, struct plan *plan, int b
 	if (plan->by_root) {
 		try(trees_open(plan, err));
 		program = try(tree_of_program(plan->config->init, err));
-		try(become_stranger(plan, err));
+		try(become_jail_user(plan, err));
 	}
 	autoclose int events = jail->state.memory_by_cgroup
 				       ? openat(jail->cgroup, "memory.events", O_RDONLY | O_CLOEXEC)

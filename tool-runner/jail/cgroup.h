@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tool-runner/shapes.h"
+#include "tool-runner/privsep.h"
 
 /* The folder in which jails' cgroups can be made, or NULL. */
 char *cgroup_find_parent(void);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tool-runner/bpf/event.h"
-#include "tool-runner/shapes.h"
+#include "tool-runner/privsep.h"
 
 struct ebpf {
 	struct net_bpf *net;

@@ -14,6 +14,7 @@
 #include "common/namespace.h"
 #include "common/path.h"
 #include "proto/memfd_value.h"
+#include "tool-runner/init_config.h"
 #include "tool-runner/jail/root.h"
 #include "tool-runner/jail/trees.h"
 #include "tool-runner/jail/workspace.h"
@@ -78,7 +79,7 @@ static int set_up_host(struct error *err)
 	return 0;
 }
 
-static json_t *brief_of(const struct plan *plan)
+static json_t *init_config_of(const struct plan *plan)
 {
 	const struct jail_limits *limits = &plan->request->limits;
 
@@ -98,20 +99,20 @@ static json_t *brief_of(const struct plan *plan)
 	/* clang-format on */
 }
 
-/* Returns init's brief, as a file. */
+/* Returns the file with init's config. */
 static int build(const struct entry *entry, struct error *err)
 {
-	autojson json_t *brief = brief_of(entry->plan);
+	autojson json_t *config = init_config_of(entry->plan);
 
 	mode_t users_umask = umask(022);
 
 	try(root_build(entry->plan, err));
 	trees_close(entry->plan);
-	try(workspace_guard(entry->plan, brief, err));
+	try(workspace_guard(entry->plan, config, err));
 	try(root_seal(err));
 	umask(users_umask);
-	int file = memfd_value_write(brief, err);
-	return file < 0 ? fail_while(err, file, "cannot write init's brief") : file;
+	int file = memfd_value_write(config, err);
+	return file < 0 ? fail_while(err, file, "cannot write init's config") : file;
 }
 
 static int await_warden(const struct entry *entry, struct error *err)
@@ -135,12 +136,12 @@ enum {
 	FD_COUNT
 };
 
-static int exec_init(struct entry *entry, int brief, struct error *err)
+static int exec_init(struct entry *entry, int config, struct error *err)
 {
 	static char name[] = "ezaf-jail-init";
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	int fds[FD_COUNT] = { null,           null,         null,
-			      entry->broker,  brief,        entry->memory_events,
+			      entry->broker,  config,       entry->memory_events,
 			      entry->program, entry->warden };
 	sigset_t none;
 
@@ -168,7 +169,7 @@ static int enter(struct entry *entry, struct error *err)
 		try(trees_open(plan, err));
 		entry->program = try(tree_of_program(plan->config->init, err));
 	}
-	int brief = try(build(entry, err));
+	int config = try(build(entry, err));
 	try(report_step(entry, NULL, err));
 
 	try(await_warden(entry, err));
@@ -178,7 +179,7 @@ static int enter(struct entry *entry, struct error *err)
 	try(jail_landlock(plan, entry->program, err));
 	int listener = try(jail_filter_syscalls(plan->by_root, err));
 	try(report_step(entry, &listener, err));
-	return exec_init(entry, brief, err);
+	return exec_init(entry, config, err);
 }
 
 void jail_enter(const struct entry *given)

@@ -1,6 +1,6 @@
 #include <stdarg.h>
 
-#include "tool-runner/shapes.h"
+#include "tool-runner/privsep.h"
 
 void layer_off(struct layer_state *layer, const char *fix, const char *format, ...)
 {

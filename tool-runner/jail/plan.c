@@ -14,7 +14,7 @@
 #include "tool-runner/jail/toolchain.h"
 
 /* Whom root's jails run as: an id in a range that no distribution hands out. */
-#define STRANGER 2000000000u
+#define UNUSED_ID 2000000000u
 #define NOBODY 65534u
 /* Many tools behave differently for uid 0, so root appears in its jail as an ordinary user. */
 #define ORDINARY 1000u
@@ -74,7 +74,7 @@ static void plan_user(struct plan *plan)
 	const char *home = plan->config->home ?: account ? account->pw_dir : NULL;
 
 	plan->by_root = is_host_root();
-	plan->host_uid = !plan->by_root ? geteuid() : has_every_id() ? STRANGER : NOBODY;
+	plan->host_uid = !plan->by_root ? geteuid() : has_every_id() ? UNUSED_ID : NOBODY;
 	plan->host_gid = !plan->by_root ? getegid() : plan->host_uid;
 	plan->uid = geteuid() ?: ORDINARY;
 	plan->gid = getegid() ?: ORDINARY;

@@ -3,12 +3,12 @@
 
 #include <sys/types.h>
 
-#include "tool-runner/shapes.h"
+#include "tool-runner/privsep.h"
 
 struct bind {
 	char *source, *target;
 	enum bind_kind {
-		BIND_SYSTEM,   /* read-only, with the rights of a stranger */
+		BIND_SYSTEM,   /* read-only, with the rights of any user */
 		BIND_SETTINGS, /* the same, of the host's /etc: nothing in it is run */
 		BIND_DEVICE,
 		BIND_GRANTED, /* read-only, with the rights of its owner */
@@ -25,7 +25,7 @@ struct plan {
 	const struct jail_request *request;
 	const char *workspace;
 
-	bool by_root;        /* so the jail runs as a stranger, and mounts are idmapped */
+	bool by_root;        /* so the jail runs as another user, and mounts are idmapped */
 	uid_t host_uid, uid; /* outside the jail, and inside */
 	gid_t host_gid, gid;
 	char *user, *home;

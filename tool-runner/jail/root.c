@@ -170,9 +170,9 @@ int root_build(struct plan *plan, struct error *err)
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->binds[i].tree >= 0)
 			try(attach(&plan->binds[i], err));
-	FOR_EACH(entry, plan->request->paths)
-		if (entry->kind == PATH_PLACED)
-			try(anchor_in_home(entry->target, err));
+	for (size_t i = 0; i < plan->request->count; i++)
+		if (plan->request->paths[i].kind == PATH_PLACED)
+			try(anchor_in_home(plan->request->paths[i].target, err));
 	FOR_EACH(path, proc_masks)
 		try(root_cover(plan, *path, "", err));
 	FOR_ITEMS(path, plan->masks)

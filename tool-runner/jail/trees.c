@@ -23,17 +23,19 @@ static const uint64_t attributes[] = {
 	[BIND_WRITABLE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
 };
 
-/* `owner` becomes `stranger`. The ids below that stay themselves, or their files could not be
- * deleted. */
-static char *swap_map(unsigned owner, unsigned stranger)
+/*
+ * `owner` becomes `jail_id`. The ids below that stay themselves, or their files could not be
+ * deleted.
+ */
+static char *swap_map(unsigned owner, unsigned jail_id)
 {
 	struct buf map = { 0 };
 
-	buf_printf(&map, "%u %u 1\n", owner, stranger);
+	buf_printf(&map, "%u %u 1\n", owner, jail_id);
 	if (owner > 0)
-		buf_printf(&map, "0 0 %u\n", MIN(owner, stranger));
-	if (owner < stranger - 1)
-		buf_printf(&map, "%u %u %u\n", owner + 1, owner + 1, stranger - owner - 1);
+		buf_printf(&map, "0 0 %u\n", MIN(owner, jail_id));
+	if (owner < jail_id - 1)
+		buf_printf(&map, "%u %u %u\n", owner + 1, owner + 1, jail_id - owner - 1);
 	return map.data;
 }
 

@@ -142,15 +142,15 @@ static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspec
 	return 0;
 }
 
-int workspace_guard(const struct plan *plan, json_t *brief, struct error *err)
+int workspace_guard(const struct plan *plan, json_t *config, struct error *err)
 {
 	json_t *hidden = json_array(), *inspect = json_array();
 
-	map_put(brief, "hidden", hidden);
-	map_put(brief, "inspect", inspect);
+	map_put(config, "hidden", hidden);
+	map_put(config, "inspect", inspect);
 	if (plan->git_dir)
 		try(guard_git(plan, hidden, err));
 	try(guard_programs(plan, err));
-	map_put(brief, "covered", json_incref(plan->masks));
+	map_put(config, "covered", json_incref(plan->masks));
 	return guard_secrets(plan, hidden, inspect, err);
 }

@@ -5,6 +5,7 @@
 
 /*
  * Runs inside the jail's root, so no link in the workspace leads to a file of the host's. Adds to
- * `brief` the paths that it hid, and the files that the router should inspect for the live key.
+ * init's `config` the paths that it hid, and the files that the router should inspect for the live
+ * key.
  */
-int workspace_guard(const struct plan *plan, json_t *brief, struct error *err);
+int workspace_guard(const struct plan *plan, json_t *config, struct error *err);

@@ -6,7 +6,7 @@
  *   warden    builds one jail, gives up its privilege, and reports that jail's denials
  *   init      PID 1 of the jail: a fresh exec that runs the effects. Treated as hostile
  *
- * The privileged ones parse no message. They take and give the fixed shapes below.
+ * The privileged ones parse no message. They exchange the structs below, of fixed size.
  */
 #pragma once
 
@@ -77,14 +77,6 @@ struct runner_config {
 	json_t *toolchains; /* folders to mount besides those on `path` */
 	const char *home, *path;
 	const char *init; /* the program */
-};
-
-/* The descriptors that init starts with. 0 to 2 are /dev/null. */
-enum {
-	INIT_FD_BROKER = 3,
-	INIT_FD_BRIEF,         /* a packed map: what the jail's builder found and decided */
-	INIT_FD_MEMORY_EVENTS, /* of the jail's cgroup, if that limits memory */
-	INIT_FD_COUNT,
 };
 
 /* Each command runs under a reaper with this name and the `seq` of its request. */
