@@ -1,4 +1,4 @@
-#include "cli/base/junit.h"
+#include "common/junit.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -33,11 +33,9 @@ static size_t count_with(json_t *cases, const char *key)
 	return count;
 }
 
-int junit_write(const char *path, const char *suite, json_t *cases, struct error *err)
+void junit_format(struct buf *xml, const char *suite, json_t *cases)
 {
-	autobuf struct buf xml = { 0 };
-
-	buf_printf(&xml,
+	buf_printf(xml,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"%s\" "
 		   "tests=\"%zu\" failures=\"%zu\" skipped=\"%zu\">\n",
 		   suite, json_array_size(cases), count_with(cases, "failure"),
@@ -46,23 +44,35 @@ int junit_write(const char *path, const char *suite, json_t *cases, struct error
 		const char *failure = get_str(item, "failure"),
 			   *message = failure ?: get_str(item, "skipped");
 
-		buf_puts(&xml, "  <testcase");
-		add_attribute(&xml, "classname", get_str(item, "class"));
-		add_attribute(&xml, "name", get_str(item, "name"));
-		buf_puts(&xml, ">");
+		buf_puts(xml, "  <testcase");
+		add_attribute(xml, "classname", get_str(item, "class"));
+		add_attribute(xml, "name", get_str(item, "name"));
+		buf_puts(xml, ">");
 		if (message) {
-			buf_puts(&xml, failure ? "<failure" : "<skipped");
-			add_attribute(&xml, "message", message);
-			buf_puts(&xml, "/>");
+			buf_puts(xml, failure ? "<failure" : "<skipped");
+			add_attribute(xml, "message", message);
+			buf_puts(xml, "/>");
 		}
-		buf_puts(&xml, "</testcase>\n");
+		buf_puts(xml, "</testcase>\n");
 	}
-	buf_puts(&xml, "</testsuite>\n");
+	buf_puts(xml, "</testsuite>\n");
+}
 
+int junit_save(const char *path, const struct buf *xml, struct error *err)
+{
 	autoclose int fd = streq(path, "-")
 				   ? dup(STDOUT_FILENO)
 				   : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (fd < 0 || write_all(fd, xml.data, xml.len) < 0)
+
+	if (fd < 0 || write_all(fd, xml->data, xml->len) < 0)
 		return fail(err, -errno, "cannot write %s: %m. Check --junit", path);
 	return 0;
+}
+
+int junit_write(const char *path, const char *suite, json_t *cases, struct error *err)
+{
+	autobuf struct buf xml = { 0 };
+
+	junit_format(&xml, suite, cases);
+	return junit_save(path, &xml, err);
 }
