@@ -6,7 +6,8 @@
 #include "common/io.h"
 #include "common/text.h"
 
-#define HELP_COLUMN 26
+#define HELP_WIDTH 79
+#define HELP_COLUMN 27
 
 static json_t *to_switch(const char *text)
 {
@@ -201,12 +202,33 @@ int flags_parse(const struct flag *const *sets, char **words, bool in_order, jso
 	return 0;
 }
 
+void help_wrap(struct buf *out, const char *label, int indent, const char *text)
+{
+	int column = (int)strlen(label);
+
+	buf_puts(out, label);
+	for (bool first = true; *(text += strspn(text, " \n")); first = false) {
+		int len = (int)strcspn(text, " \n"), at = first ? indent : column + 1;
+
+		if (first ? column && column >= indent : at + len > HELP_WIDTH) {
+			buf_puts(out, "\n");
+			column = 0;
+			at = indent;
+		}
+		buf_printf(out, "%*s%.*s", at - column, "", len, text);
+		column = at + len;
+		text += len;
+	}
+	buf_puts(out, "\n");
+}
+
 void flags_describe(const struct flag *const *sets, struct buf *out)
 {
 	FOR_FLAGS(flag, sets) {
-		autofree char *form = xasprintf("--%s %s", flag->name, flag->operand ?: "");
+		autofree char *form =
+			xasprintf("  %s%s %s", flag_dashes(flag), flag->name, flag->operand ?: "");
 
-		buf_printf(out, "  %-*s %s\n", HELP_COLUMN - 3, form, flag->help);
+		help_wrap(out, form, HELP_COLUMN, flag->help);
 	}
 }
 

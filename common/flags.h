@@ -89,6 +89,12 @@ static inline bool flag_is_path(const struct flag *flag)
 	return flag->kind == FLAG_PATH || flag->kind == FLAG_PATHS;
 }
 
+/* What the manual puts before its name. Either form is taken. */
+static inline const char *flag_dashes(const struct flag *flag)
+{
+	return flag->name[1] ? "--" : "-";
+}
+
 bool flag_sets_have(const struct flag *const *sets, const struct flag *table);
 /* The error names the nearest. */
 const struct flag *flag_find(const struct flag *const *sets, const char *name, struct error *err);
@@ -106,6 +112,8 @@ void flags_spell(const struct flag *const *sets, json_t *given, json_t *words);
  */
 int flags_parse(const struct flag *const *sets, char **words, bool in_order, json_t *given,
 		struct error *err);
+/* Appends `label`, and the words of `text` from column `indent` on, to fit 80 columns. */
+void help_wrap(struct buf *out, const char *label, int indent, const char *text);
 void flags_describe(const struct flag *const *sets, struct buf *out);
 /* All of it for a program that only `ezaf` starts. Exits after --help, or a mistake. */
 json_t *flags_of_program(const struct flag *flags, int argc, char **argv, const char *summary);

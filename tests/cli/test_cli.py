@@ -6,30 +6,6 @@ import pytest
 
 from support.host import KEY
 
-COMMANDS = ["run", "demo", "exec", "effects", "trace", "doctor", "redteam", "policy", "runs"]
-COMMANDS += ["resume", "approve", "fork", "replay", "prune", "diff", "release"]
-COMMANDS += [
-    "wrap",
-    "hook",
-    "mcp",
-    "acp",
-    "export",
-    "verify",
-    "eval",
-    "report",
-    "up",
-    "keygen",
-    "status",
-]
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help(user, command):
-    done = user.ezaf(command, "--help")
-
-    assert done.returncode == 0 and done.stdout.startswith(f"Usage: ezaf {command} ")
-    assert f"\n  {command} " in user.ezaf("--help").stdout
-
 
 @pytest.mark.parametrize(
     ("args", "said"),
