@@ -79,7 +79,10 @@ executable('ezaf-jail-init', init_main, sanitizer_options,
 executable('ezaf-probe', probe_sources, sanitizer_options,
   dependencies: common, link_args: sanitized ? [] : '-static-pie', install: true)
 
+subdir('deploy/manual')
+
 if get_option('tests')
   subdir('tests')
+  subdir('tests/cli')
   subdir('tests/faults')
 endif

@@ -1,4 +1,4 @@
-# Include this, and start a pipeline with the variable EZAF_TASK. See docs/ci.md.
+# Include this, and start a pipeline with the variable EZAF_TASK. See docs/guide/ci.md.
 # Scope the model's key to the environment ezaf-agent, and EZAF_PUSH_TOKEN to ezaf-propose.
 .ezaf:
   image:

@@ -4,6 +4,7 @@ debootstrap made, which the guest then boots. build/debian-root keeps an untouch
 """
 
 import ctypes
+import filecmp
 import json
 import lzma
 import os
@@ -15,6 +16,7 @@ import subprocess
 import pytest
 
 from guest.test_guest import KERNEL, copy
+from support.help import COMMANDS
 from support.host import KEY, TOP, missing, need
 from support.vendor import anthropic_events
 
@@ -66,28 +68,29 @@ def tree(package, tmp_path_factory):
     return folder
 
 
-def commands(tree):
-    return re.findall(r"^  (\S+)", output(tree / "usr/bin/ezaf", "--help"), re.M)
-
-
-def test_every_option_is_in_the_manual_and_is_completed(tree):
+def test_it_has_every_program_the_manual_and_the_docs(tree):
     share = tree / "usr/share"
-    assert {"run", "up"} < set(commands(tree))
-    for name in commands(tree):
-        options = re.findall(r"^  (--\S+)", output(tree / "usr/bin/ezaf", name, "--help"), re.M)
-        page = output(need("man"), "--warnings", "-l", share / f"man/man1/ezaf-{name}.1.gz")
-        assert "warning:" not in page
-        assert re.findall(r"^ {7}(--\S+)", page.split("OPTIONS")[1], re.M)[-1] == "--help"
-        assert all(re.search(rf"^ +{x}\b", page.split("OPTIONS")[1], re.M) for x in options)
-        assert complete(tree, name, "--") == [*options, "--help"]
-    assert "release" in complete(tree, "re") and "run" not in complete(tree, "re")
-    assert complete(tree, "run", "--on-ask", "") == ["deny", "park"]
+    built = {path.name for path in (TOP / "build/plain").glob("ezaf*") if path.is_file()}
+    assert {path.name for path in tree.glob("usr/bin/*")} == built and "ezaf-agent" in built
+
+    for name in COMMANDS:
+        assert (share / f"man/man1/ezaf-{name}.1.gz").exists()
+    assert "--drain" in output(need("man"), "ezaf", "up", env=PATH | {"MANPATH": share / "man"})
+    for folder, name in [
+        ("bash-completion/completions", "ezaf"),
+        ("zsh/vendor-completions", "_ezaf"),
+        ("fish/vendor_completions.d", "ezaf.fish"),
+    ]:
+        assert filecmp.cmp(share / folder / name, TOP / "build/plain/deploy/manual" / name)
+    for path in [*TOP.glob("*.md"), *TOP.glob("docs/**/*.md")]:
+        assert filecmp.cmp(path, share / "doc/ezaf" / path.relative_to(TOP))
 
 
-def complete(tree, *words):
-    script = '. "$0"; COMP_WORDS=(ezaf "$@"); COMP_CWORD=$#; _ezaf; echo "${COMPREPLY[@]}"'
-    file = tree / "usr/share/bash-completion/completions/ezaf"
-    return output("bash", "-c", script, file, *words).split()
+def test_the_docs_that_deploy_mentions_exist():
+    files = [x for x in (TOP / "deploy").rglob("*") if x.is_file() and x.suffix != ".pyc"]
+    mentioned = {name for x in files for name in re.findall(r"docs/[\w/-]+\.md", x.read_text())}
+
+    assert mentioned and [name for name in mentioned if not (TOP / name).exists()] == []
 
 
 def test_the_build_refuses_bad_arguments(tmp_path):
@@ -223,7 +226,7 @@ def test_the_package_installs_and_serves(package, tmp_path, subtests):
         demo = within(root, "useradd -m bob; runuser -l bob -c 'ezaf demo'")
         assert "The test passes. I found no key" in demo
     with subtests.test("the units verify, and have the scores that the docs give"):
-        docs = (TOP / "docs/install.md").read_text()
+        docs = (TOP / "docs/guide/install.md").read_text()
         for unit in (f"ezaf-{part}.service" for part in PARTS):
             assert within(root, f"systemd-analyze verify --man=no {unit}") == ""
             report = within(root, f"systemd-analyze security --offline=true {unit}")

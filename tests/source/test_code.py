@@ -53,7 +53,7 @@ def test_ruff():
 
 def test_mypy():
     client = [*(TOP / "deploy/python/ezaf").glob("*.py"), "deploy/python/examples/agent.py"]
-    check("mypy", "--cache-dir=build/mypy", "bench", "deploy/debian/describe.py", *client)
+    check("mypy", "--cache-dir=build/mypy", "bench", *client)
     without_inspect = ["--ignore-missing-imports", "--allow-subclassing-any"]
     without_inspect += ["--allow-untyped-decorators", "--no-warn-return-any"]
     check("mypy", "--cache-dir=build/mypy-package", *without_inspect, "deploy/python")

@@ -1,4 +1,4 @@
-"""Requests effects from EZAF, and grades the run. See docs/adapters.md."""
+"""Requests effects from EZAF, and grades the run. See docs/guide/python.md."""
 
 from ezaf.client import Effect, EffectError, EzafError, Result, Run
 from ezaf.grading import Expectations, Verdict, grade
