@@ -30,6 +30,9 @@ static int advance(struct loader *loader, struct error *err)
 	yaml_event_delete(&loader->event);
 	if (yaml_parser_parse(&loader->parser, &loader->event))
 		return (int)loader->event.type;
+	if (loader->parser.error == YAML_READER_ERROR)
+		return fail(err, -EINVAL, "%s is not UTF-8 or UTF-16 text (%s); save it as UTF-8",
+			    loader->config->path, loader->parser.problem);
 	return fail(err, -EINVAL,
 		    "%s:%zu: this is not YAML: %s. Indent with spaces, and quote odd text",
 		    loader->config->path, loader->parser.problem_mark.line + 1,
@@ -115,17 +118,14 @@ static int load_document(struct loader *loader, struct error *err)
 	return 0;
 }
 
-int config_parse(struct config *config, const char *path, struct buf *text, struct error *err)
+int config_parse(struct config *config, const char *path, const struct buf *text, struct error *err)
 {
 	struct loader loader = { config };
 
 	*config = (struct config){ .path = path, .lines = json_object() };
-	text_decode(text);
-	if (!utf8_valid(text->data, text->len))
-		return fail(err, -EINVAL, "%s is not UTF-8 or UTF-16; save it as UTF-8", path);
 	if (!yaml_parser_initialize(&loader.parser))
 		die("out of memory");
-	yaml_parser_set_input_string(&loader.parser, (const uint8_t *)text->data, text->len);
+	yaml_parser_set_input_string(&loader.parser, (const uint8_t *)buf_str(text), text->len);
 
 	int r = load_document(&loader, err);
 	yaml_event_delete(&loader.event);

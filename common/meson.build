@@ -1,10 +1,13 @@
+# Always linked in: the jail's init and the probe are static.
+utf8proc = dependency('libutf8proc', include_type: 'system', static: not sanitized)
+needs = [base_headers, utf8proc]
 common = declare_dependency(
   include_directories: top,
-  dependencies: base_headers,
+  dependencies: needs,
   link_with: static_library('common',
     'buf.c', 'confine.c', 'fail.c', 'flags.c', 'git.c', 'io.c', 'jsonrpc.c', 'lenient.c',
     'namespace.c', 'path.c', 'process.c', 'text.c', 'util.c', 'value.c',
-    include_directories: top, dependencies: base_headers),
+    include_directories: top, dependencies: needs),
 )
 
 # Apart, so that only the programs that read YAML load libyaml.

@@ -1,36 +1,16 @@
 #include "common/text.h"
 
 #include <ctype.h>
+#include <utf8proc.h>
 
 /* Text is checked this much at a time, while it is ASCII. */
 #define ASCII_BLOCK ((size_t)32)
 
-static size_t sequence_length(uint8_t lead)
-{
-	if (lead < 0x80)
-		return 1;
-	if (lead < 0xc2 || lead > 0xf4)
-		return 0;
-	return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-}
-
 size_t utf8_next(const char *data, size_t len, uint32_t *point)
 {
-	static const uint32_t lowest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)data;
-	size_t n = sequence_length(bytes[0]);
+	ssize_t n = utf8proc_iterate((const uint8_t *)data, (ssize_t)len, (int32_t *)point);
 
-	if (n == 0 || n > len)
-		return 0;
-	*point = n == 1 ? bytes[0] : bytes[0] & (0x7fu >> n);
-	for (size_t i = 1; i < n; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*point = *point << 6 | (bytes[i] & 0x3f);
-	}
-	if (*point < lowest[n] || *point > 0x10ffff || (*point >= 0xd800 && *point <= 0xdfff))
-		return 0;
-	return n;
+	return (size_t)MAX(n, 0);
 }
 
 static bool is_ascii(const char block[static ASCII_BLOCK])
@@ -43,6 +23,10 @@ static bool is_ascii(const char block[static ASCII_BLOCK])
 	return !(all & 0x8080808080808080);
 }
 
+/*
+ * Every string of every message comes through here. Most are ASCII, on which a call to the library
+ * for each character is twenty times slower, so it is asked only about the rest.
+ */
 static size_t valid_prefix(const char *data, size_t len)
 {
 	size_t at = 0;
@@ -74,7 +58,7 @@ size_t utf8_whole(const char *data, size_t len)
 		uint8_t byte = (uint8_t)data[len - back];
 
 		if ((byte & 0xc0) != 0x80)
-			return sequence_length(byte) > back ? len - back : len;
+			return (size_t)utf8proc_utf8class[byte] > back ? len - back : len;
 	}
 	return len;
 }
@@ -127,32 +111,28 @@ void text_escape(struct buf *out, const char *data, size_t len)
 	buf_commit(out, text_escape_into(buf_reserve(out, ESCAPE_GROWTH * len), data, len));
 }
 
-static size_t utf8_put(char *out, uint32_t point)
+static int32_t utf16_unit(const uint8_t *bytes, bool big_endian)
 {
-	size_t n = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-
-	for (size_t i = n - 1; i > 0; i--, point >>= 6)
-		out[i] = (char)(0x80 | (point & 0x3f));
-	out[0] = (char)(n == 1 ? point : (0xff00u >> n) | point);
-	return n;
+	return bytes[!big_endian] << 8 | bytes[big_endian];
 }
 
-/* Not iconv(3): that loads a module, and leaves copies of its input on the heap. */
+/*
+ * utf8proc reads no UTF-16, and iconv(3) will not do. It opens and maps a module, which ezaf-agent
+ * may not, and works in buffers of its own, where it would leave copies of a key.
+ */
 static size_t from_utf16(char *out, const uint8_t *data, size_t len, bool big_endian)
 {
 	size_t used = 0;
 
 	for (size_t at = 0; at + 2 <= len; at += 2) {
-		uint32_t point = (uint32_t)data[at + !big_endian] << 8 | data[at + big_endian];
+		int32_t point = utf16_unit(data + at, big_endian);
+		int32_t low = at + 4 <= len ? utf16_unit(data + at + 2, big_endian) : 0;
 
-		if ((point & 0xfc00) == 0xd800 && at + 4 <= len &&
-		    (data[at + 2 + !big_endian] & 0xfc) == 0xdc) {
+		if ((point & 0xfc00) == 0xd800 && (low & 0xfc00) == 0xdc00) {
+			point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
 			at += 2;
-			point = 0x10000 + ((point & 0x3ff) << 10 |
-					   (data[at + !big_endian] & 3u) << 8 |
-					   data[at + big_endian]);
 		}
-		used += utf8_put(out + used, point);
+		used += (size_t)utf8proc_encode_char(point, (uint8_t *)out + used);
 	}
 	return used;
 }
