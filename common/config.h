@@ -21,7 +21,8 @@ struct config {
 /* Takes the file as editors save it. Refuses a repeated key, an alias, and a second document. */
 int config_load(struct config *config, const char *path, struct error *err);
 /* The same for text that is at hand. `path` is its name in errors. */
-int config_parse(struct config *config, const char *path, const struct buf *text, struct error *err);
+int config_parse(struct config *config, const char *path, const struct buf *text,
+		 struct error *err);
 void config_deinit(struct config *config);
 #define autoconfig __attribute__((cleanup(config_deinit)))
 int config_line(const struct config *config, json_t *map, const char *key);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cli/base/plain_text.h"
-#include "cli/term/describe.h"
 #include "common/text.h"
 #include "proto/agent.h"
 
@@ -43,13 +42,12 @@ static void add_output(struct call *call)
 	add_head_and_tail(&call->answer, &call->streams[1]);
 }
 
-void call_init(struct call *call, json_t *from, const struct toolbox *toolbox)
+void call_init(struct call *call, const struct model_call *asked, const struct toolbox *toolbox)
 {
 	struct error err;
 
-	*call = (struct call){ .name = val_str(get_str(from, "id") ?: ""), .args = json_object() };
-	call->tool = tools_take_call(toolbox, get_str(from, "name") ?: "",
-				     json_object_get(from, "input"), call->args, &err);
+	*call = (struct call){ .name = val_str(asked->id ?: ""), .args = json_object() };
+	call->tool = tools_take_call(toolbox, asked->name ?: "", asked->input, call->args, &err);
 	if (!call->tool) {
 		error_prefix(&err, NOT_RUN);
 		call_refuse(call, err.text);
@@ -97,12 +95,10 @@ void call_take_text(struct call *call, const char *name, const char *text, size_
 	stream->length += len;
 }
 
-void call_take_output(struct call *call, json_t *record)
+void call_take_output(struct call *call, const struct chunk_record *output)
 {
-	struct shown *stream = &call->streams[streq(get_str(record, "stream"), "stderr")];
-	int64_t skipped = get_int(record, "skipped", 0);
-	size_t len;
-	const char *text = get_bytes(record, "text", &len);
+	struct shown *stream = &call->streams[streq(output->stream, "stderr")];
+	int64_t skipped = output->skipped;
 
 	if (skipped > 0) {
 		autofree char *note = xasprintf("\n[... %" PRId64 " bytes cut ...]\n", skipped);
@@ -110,20 +106,19 @@ void call_take_output(struct call *call, json_t *record)
 		keep(call, &stream->text, note, strlen(note));
 		stream->length += (uint64_t)skipped;
 	}
-	call_take_text(call, get_str(record, "stream"), text, len);
+	call_take_text(call, output->stream, output->text.data, output->text.len);
 }
 
-void call_take_result(struct call *call, json_t *record)
+void call_take_result(struct call *call, const char *status, const char *reason, json_t *value)
 {
 	add_output(call);
 	call->state = CALL_ANSWERED;
-	call->failed = !streq(get_str(record, "status"), "ok");
+	call->failed = !streq(status, "ok");
 	if (call->failed) {
 		plain_text_start_line(&call->answer);
-		buf_printf(&call->answer, "[%s: %s]", get_str(record, "status") ?: "error",
-			   get_str(record, "reason") ?: "");
+		buf_printf(&call->answer, "[%s: %s]", status ?: "error", reason ?: "");
 	} else {
-		call->tool->answer(&call->answer, call->args, json_object_get(record, "value"));
+		call->tool->answer(&call->answer, call->args, value);
 	}
 	buf_puts(&call->answer, buf_str(&call->notes));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/confined/agent/tools.h"
+#include "proto/record.h"
 
 struct call {
 	enum {
@@ -23,13 +24,13 @@ struct call {
 	bool failed;
 };
 
-/* From an item of `tool_calls`. One that is not fit to run is answered at once. */
-void call_init(struct call *call, json_t *from, const struct toolbox *toolbox);
+/* One that is not fit to run is answered at once. */
+void call_init(struct call *call, const struct model_call *asked, const struct toolbox *toolbox);
 void call_deinit(struct call *call);
 void call_refuse(struct call *call, const char *why);
 /* Live output, or the ledger's record of some. */
 void call_take_text(struct call *call, const char *stream, const char *text, size_t len);
-void call_take_output(struct call *call, json_t *record);
-void call_take_result(struct call *call, json_t *record);
+void call_take_output(struct call *call, const struct chunk_record *output);
+void call_take_result(struct call *call, const char *status, const char *reason, json_t *value);
 /* The answer, as a message for the model. */
 json_t *call_message(const struct call *call);

@@ -1,6 +1,7 @@
 #include "cli/confined/agent/compact.h"
 
 #include "common/text.h"
+#include "proto/effect_values.h"
 
 #define BYTES_PER_TOKEN 3
 #define MESSAGE_SHARE_MIN ((size_t)400)
@@ -22,14 +23,16 @@ static void add_cut(struct buf *out, const char *text, size_t len, size_t room)
 	buf_add(out, text + tail, len - tail);
 }
 
-static void add_message(struct buf *out, json_t *message)
+static void add_message(struct buf *out, json_t *map)
 {
-	buf_printf(out, "\n[%s]\n%s\n", get_str(message, "role"),
-		   get_str(message, "content") ?: "");
-	FOR_ITEMS(call, json_object_get(message, "tool_calls")) {
-		autofree char *input = json_dumps(json_object_get(call, "input"), JSON_ENCODE_ANY);
+	struct model_message message = model_message_read(map);
 
-		buf_printf(out, "calls %s %s\n", get_str(call, "name") ?: "?", input ?: "");
+	buf_printf(out, "\n[%s]\n%s\n", message.role, message.content.data);
+	FOR_ITEMS(item, message.tool_calls) {
+		struct model_call call = model_call_read(item);
+		autofree char *input = json_dumps(call.input, 0);
+
+		buf_printf(out, "calls %s %s\n", call.name ?: "?", input ?: "");
 	}
 }
 
@@ -56,7 +59,7 @@ json_t *compact_request(json_t *messages, int64_t tokens)
 
 		add_message(&one, message);
 		add_cut(&transcript, one.data, one.len,
-			streq(get_str(message, "role"), "user") ? room / 3 : share);
+			streq(model_message_read(message).role, "user") ? room / 3 : share);
 	}
 	add_cut(&text, buf_str(&transcript), transcript.len, room);
 	buf_puts(&text, "\n[end of the transcript]\nNow write the notes.");
@@ -69,19 +72,19 @@ static size_t latest_step(json_t *messages)
 {
 	size_t count = json_array_size(messages), at = count;
 
-	while (at > 0 && streq(get_str(json_array_get(messages, at - 1), "role"), "tool"))
+	while (at > 0 && streq(model_message_read(json_array_get(messages, at - 1)).role, "tool"))
 		at--;
 	return at > 0 && at < count ? at - 1 : count;
 }
 
 /* All as text: a vendor refuses signed reasoning once anything before it has changed. */
-json_t *compact_apply(json_t *messages, json_t *said, const char *summary, int64_t tokens)
+json_t *compact_apply(json_t *messages, json_t *turns, const char *summary, int64_t tokens)
 {
 	size_t room = (size_t)tokens * BYTES_PER_TOKEN;
 	autobuf struct buf words = { 0 }, step = { 0 }, text = { 0 };
 
-	FOR_ITEMS(message, said)
-		buf_printf(&words, "\n%s\n", json_string_value(message));
+	FOR_ITEMS(turn, turns)
+		buf_printf(&words, "\n%s\n", json_string_value(turn));
 	for (size_t i = latest_step(messages); i < json_array_size(messages); i++)
 		add_message(&step, json_array_get(messages, i));
 	buf_puts(

@@ -1,69 +1,74 @@
+/* The role `agent`: feeds each run's records to its agent, and sends what that wants done. */
 #include "cli/confined/agent/step.h"
-#include "cli/confined/peer/peer.h"
 #include "cli/confined/peer/roles.h"
 
-/* One for the user's run, and one for each delegate. */
-struct seat {
-	LIST_ENTRY(seat) link;
-	char *run;
+/* The user's run, or a delegate's. */
+struct agent_run {
+	LIST_ENTRY(agent_run) link;
+	char *id;
 	struct agent agent;
-	json_t *early;  /* actions from before it was let in, or NULL since */
-	bool recalling; /* what it wants now, it wanted before the run was resumed */
+	json_t *queued; /* its actions until the run has opened, and NULL from then on */
+	bool replaying; /* what it wants now, it wanted before the run was resumed */
 };
 
 struct driver {
 	struct agent_peer peer; /* first, so that one is the other */
-	LIST_HEAD(, seat) seats;
+	LIST_HEAD(, agent_run) runs;
 };
 
-static void send_actions(struct driver *driver, struct seat *seat, json_t *actions)
+static void send_actions(struct driver *driver, struct agent_run *run, json_t *actions)
 {
-	FOR_ITEMS(action, actions) {
-		autojson json_t *id = get_ref(action, "id");
+	FOR_ITEMS(body, actions) {
+		struct agent_action action = agent_action_read(body);
+		autojson json_t *id = json_incref(action.id.value);
+		enum message_type type = id               ? MSG_REQUEST
+					 : action.outcome ? MSG_YIELD
+							  : MSG_COMPACTION;
 
-		json_object_del(action, "id");
-		channel_send(driver->peer.channel,
-			     id                           ? MSG_REQUEST
-			     : get_str(action, "outcome") ? MSG_YIELD
-							  : MSG_COMPACTION,
-			     seat->run, json_string_value(id) ?: "", json_incref(action));
+		json_object_del(body, "id");
+		channel_send(driver->peer.channel, type, run->id, action.id.data,
+			     json_incref(body));
 	}
 }
 
-static void step(struct driver *driver, struct seat *seat, json_t *body)
+static void on_record(struct driver *driver, struct agent_run *run,
+		      const struct record_message *message)
 {
-	json_t *record = json_object_get(body, "record");
 	autojson json_t *actions = json_array();
 
-	seat->recalling = get_bool(body, "past") ||
-			  (seat->recalling && !streq(get_str(record, "type"), "resume"));
-	agent_step(&seat->agent, record, actions);
-	if (!seat->recalling && json_array_extend(seat->early, actions) < 0)
-		send_actions(driver, seat, actions);
+	run->replaying = message->past ||
+			 (run->replaying && record_read(message->record).type != RECORD_RESUME);
+	agent_step(&run->agent, message->record, actions);
+	if (run->replaying)
+		return;
+	if (run->queued)
+		json_array_extend(run->queued, actions);
+	else
+		send_actions(driver, run, actions);
 }
 
 static void on_message(struct agent_peer *peer, const struct message *message)
 {
 	struct driver *driver = (struct driver *)peer;
-	struct seat *seat = FIND(LIST, &driver->seats, run, message->run);
+	struct agent_run *run = FIND(LIST, &driver->runs, id, message->run);
 
-	if (message->type == MSG_RECORD && !seat) {
-		seat = xcalloc(1, sizeof *seat);
-		seat->run = xstrdup(message->run);
-		seat->early = json_array();
-		LIST_INSERT_HEAD(&driver->seats, seat, link);
+	if (message->type == MSG_RECORD && !run) {
+		run = xcalloc(1, sizeof *run);
+		run->id = xstrdup(message->run);
+		run->queued = json_array();
+		LIST_INSERT_HEAD(&driver->runs, run, link);
 	}
 	if (message->type == MSG_RECORD) {
-		step(driver, seat, message->body);
-	} else if (seat && message->type == MSG_OPENED) {
-		send_actions(driver, seat, seat->early);
-		val_replace(&seat->early, NULL);
-	} else if (seat && (message->type == MSG_ENDED || message->type == MSG_FAILED)) {
-		LIST_REMOVE(seat, link);
-		agent_deinit(&seat->agent);
-		json_decref(seat->early);
-		free(seat->run);
-		free(seat);
+		on_record(driver, run, &message->record);
+	} else if (run && message->type == MSG_OPENED) {
+		send_actions(driver, run, run->queued);
+		val_replace(&run->queued, NULL);
+	} else if (run && (message->type == MSG_ENDED || message->type == MSG_FAILED)) {
+		LIST_REMOVE(run, link);
+		agent_deinit(&run->agent);
+		json_decref(run->queued);
+		free(run->id);
+		free(run);
 	}
 }
 

@@ -3,17 +3,20 @@
 
 #include "cli/confined/agent/tools.h"
 #include "proto/agent.h"
+#include "proto/record.h"
 
-struct briefing {
+struct preparation {
+	struct header_record
+		header; /* or the latest `resume` record. The toolbox borrows from it */
 	struct toolbox toolbox;
-	struct buf system;
-	json_t *pending; /* by id: the requests that are still open */
+	struct buf system;     /* the prompt */
+	json_t *open_requests; /* their arguments, by id */
 };
 
-/* Starts afresh from a header or a `resume` record. */
-void briefing_reset(struct briefing *briefing, json_t *settings);
+/* Starts afresh. */
+void preparation_reset(struct preparation *prep, const struct header_record *header);
 /* Appends the requests to `actions`. */
-void briefing_request(struct briefing *briefing, json_t *actions);
+void preparation_request(struct preparation *prep, json_t *actions);
 /* Returns whether that was the last result that it waited for. */
-bool briefing_take_result(struct briefing *briefing, json_t *record);
-void briefing_deinit(struct briefing *briefing);
+bool preparation_take_result(struct preparation *prep, const char *id, json_t *value);
+void preparation_deinit(struct preparation *prep);

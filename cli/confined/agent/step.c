@@ -25,17 +25,21 @@ static void next_id(struct agent *agent, char id[static 24])
 	snprintf(id, 24, "%" PRId64, ++agent->requests);
 }
 
+static struct model_message last_message(const struct agent *agent)
+{
+	return model_message_read(
+		json_array_get(agent->messages, json_array_size(agent->messages) - 1));
+}
+
 /* A delegate's last reply is its report. */
 static void yield(struct agent *agent, const char *outcome, const char *reason, json_t *actions)
 {
-	json_t *last = json_array_get(agent->messages, json_array_size(agent->messages) - 1);
-	bool reports = json_object_get(agent->briefing.toolbox.settings, "ancestors") &&
-		       streq(outcome, "done");
+	bool reports = agent->prep.header.ancestors && streq(outcome, "done");
 
 	agent->phase = AGENT_IDLE;
 	agent->cut_off = agent->summaries = 0;
 	list_add(actions, map_of("outcome", val_str(outcome), "reason", val_str(reason), "text",
-				 reports ? get_ref(last, "content") : NULL));
+				 reports ? json_incref(last_message(agent).content.value) : NULL));
 }
 
 static void forget_held(struct agent *agent)
@@ -47,7 +51,7 @@ static void forget_held(struct agent *agent)
 
 static int64_t context_tokens(const struct agent *agent)
 {
-	return get_int(agent->briefing.toolbox.settings, "context_tokens", DEFAULT_CONTEXT_TOKENS);
+	return agent->prep.header.context_tokens ?: DEFAULT_CONTEXT_TOKENS;
 }
 
 /* The limit may be lower than we were told, so each further try is half as long. */
@@ -56,8 +60,9 @@ static void ask_for_summary(struct agent *agent, json_t *actions)
 	int64_t tokens = MIN(context_tokens(agent) / 2, compact_estimate(agent->messages, 0) + 1);
 
 	agent->phase = AGENT_SUMMARISING;
-	snprintf(agent->asking, sizeof agent->asking, SUMMARY_ID "%" PRId64, ++agent->requests);
-	request(actions, agent->asking, "model.complete",
+	snprintf(agent->model_request, sizeof agent->model_request, SUMMARY_ID "%" PRId64,
+		 ++agent->requests);
+	request(actions, agent->model_request, "model.complete",
 		compact_request(agent->messages, tokens >> agent->summaries++), NULL);
 }
 
@@ -66,20 +71,18 @@ static bool can_compact(const struct agent *agent)
 	return agent->summaries < SUMMARIES_MAX && json_array_size(agent->messages) > 2;
 }
 
-/*
- * What a whole conversation starts with. Signed reasoning is good only while that stays the same.
- */
-static json_t *premise(struct agent *agent)
+/* What a conversation starts with. Signed reasoning is good only while that stays the same. */
+static json_t *preamble(struct agent *agent)
 {
-	const struct briefing *briefing = &agent->briefing;
-	json_t *args = map_of("system", val_buf(&briefing->system), "tools",
-			      tools_declare(&briefing->toolbox));
-	autojson json_t *now = map_of("args", json_copy(args), "model",
-				      get_ref(briefing->toolbox.settings, "model"));
+	const struct preparation *prep = &agent->prep;
+	json_t *args =
+		map_of("system", val_buf(&prep->system), "tools", tools_declare(&prep->toolbox));
+	autojson json_t *now =
+		map_of("args", json_copy(args), "model", val_str(prep->header.model));
 
-	FOR_ITEMS(message, json_equal(now, agent->premise) ? NULL : agent->messages)
+	FOR_ITEMS(message, json_equal(now, agent->preamble) ? NULL : agent->messages)
 		json_object_del(message, "reasoning");
-	val_replace(&agent->premise, now);
+	val_replace(&agent->preamble, now);
 	return args;
 }
 
@@ -101,14 +104,14 @@ static void ask_model(struct agent *agent, json_t *actions)
 			 map_of("role", val_str("user"), "content", val_str(new_jail)));
 
 	json_t *args =
-		agent->held_as ? map_of("after", json_incref(agent->held_as)) : premise(agent);
+		agent->held_as ? map_of("after", json_incref(agent->held_as)) : preamble(agent);
 	json_t *fresh = json_array();
 	for (size_t i = agent->held; i < json_array_size(agent->messages); i++)
 		list_add(fresh, json_incref(json_array_get(agent->messages, i)));
 	agent->phase = AGENT_ASKING;
-	next_id(agent, agent->asking);
+	next_id(agent, agent->model_request);
 	map_put(args, "messages", fresh);
-	request(actions, agent->asking, "model.complete", args, NULL);
+	request(actions, agent->model_request, "model.complete", args, NULL);
 }
 
 static void drop_calls(struct agent *agent)
@@ -158,15 +161,16 @@ static void act(struct agent *agent, json_t *actions)
 	}
 }
 
-static void take_calls(struct agent *agent, json_t *value)
+static void take_calls(struct agent *agent, const struct model_value *reply)
 {
-	json_t *calls = json_object_get(value, "tool_calls");
-	bool whole = streq(get_str(value, "finish"), "tools");
+	bool whole = streq(reply->finish, "tools");
 
-	agent->call_count = json_array_size(calls);
+	agent->call_count = json_array_size(reply->tool_calls);
 	agent->calls = xcalloc(agent->call_count, sizeof *agent->calls);
-	FOR_ITEMS(call, calls) {
-		call_init(&agent->calls[call_at], call, &agent->briefing.toolbox);
+	FOR_ITEMS(call, reply->tool_calls) {
+		struct model_call asked = model_call_read(call);
+
+		call_init(&agent->calls[call_at], &asked, &agent->prep.toolbox);
 		if (!whole)
 			call_refuse(&agent->calls[call_at], NOT_RUN
 				    ": your reply was cut off. Do the work in smaller calls.");
@@ -183,20 +187,20 @@ static const char *failure_of(const char *finish)
 	return streq(finish, "done") ? NULL : "the vendor gave up on its reply. Try again";
 }
 
-static void on_reply(struct agent *agent, json_t *value, json_t *actions)
+static void on_reply(struct agent *agent, const struct model_value *reply, json_t *actions)
 {
-	json_t *usage = json_object_get(value, "usage");
-	const char *finish = get_str(value, "finish");
+	struct model_usage usage = model_usage_read(reply->usage);
+	const char *finish = reply->finish;
 	bool cut_off = streq(finish, "length");
 
-	list_add(agent->messages, message_from_reply(value));
+	list_add(agent->messages, message_from_reply(reply->map));
 	agent->held = json_array_size(agent->messages);
-	val_replace(&agent->held_as, json_object_get(value, "conversation"));
-	agent->tokens = MIN(get_count(usage, "input_tokens") + get_count(usage, "output_tokens"),
-			    INT32_MAX);
+	json_decref(agent->held_as);
+	agent->held_as = val_str(reply->conversation);
+	agent->tokens = MIN(usage.input_tokens + usage.output_tokens, INT32_MAX);
 	agent->summaries = 0;
 	agent->cut_off = cut_off ? agent->cut_off + 1 : 0;
-	take_calls(agent, value);
+	take_calls(agent, reply);
 
 	if (streq(finish, "tools") || streq(finish, "pause") ||
 	    (cut_off && agent->call_count > 0 && agent->cut_off < CUT_OFF_MAX)) {
@@ -208,9 +212,9 @@ static void on_reply(struct agent *agent, json_t *value, json_t *actions)
 	yield(agent, agent->failure ? "failed" : "done", agent->failure, actions);
 }
 
-static void on_summary(struct agent *agent, json_t *value, json_t *actions)
+static void on_summary(struct agent *agent, const struct model_value *reply, json_t *actions)
 {
-	const char *summary = get_str(value, "text") ?: "";
+	const char *summary = reply->text.data;
 
 	if (!*summary) {
 		yield(agent, "failed",
@@ -222,69 +226,66 @@ static void on_summary(struct agent *agent, json_t *value, json_t *actions)
 		 map_of("messages", val_int(json_array_size(agent->messages)), "tokens",
 			val_int(agent->tokens + compact_estimate(agent->messages, agent->held))));
 
-	autojson json_t *fresh = compact_apply(agent->messages, agent->said, summary,
+	autojson json_t *fresh = compact_apply(agent->messages, agent->turns, summary,
 					       context_tokens(agent) / 4 >> (agent->summaries - 1));
 	val_replace(&agent->messages, fresh);
 	forget_held(agent);
 	ask_model(agent, actions);
 }
 
-static void on_model_result(struct agent *agent, json_t *record, json_t *actions)
+static void on_model_result(struct agent *agent, const struct result_record *result,
+			    json_t *actions)
 {
-	const char *status = get_str(record, "status");
+	struct model_value reply = model_value_read(result->value);
 
-	if (streq(status, "ok")) {
-		(agent->phase == AGENT_ASKING ? on_reply : on_summary)(
-			agent, json_object_get(record, "value"), actions);
-	} else if (streq(get_str(record, "code"), "too_large") && can_compact(agent) &&
-		   !agent->interrupted) {
+	if (streq(result->status, "ok")) {
+		(agent->phase == AGENT_ASKING ? on_reply : on_summary)(agent, &reply, actions);
+	} else if (streq(result->code, "too_large") && can_compact(agent) && !agent->interrupted) {
 		ask_for_summary(agent, actions);
-	} else if (streq(get_str(record, "code"), "unknown_conversation") && agent->held_as) {
+	} else if (streq(result->code, "unknown_conversation") && agent->held_as) {
 		forget_held(agent);
 		ask_model(agent, actions);
-	} else if (streq(status, "cancelled")) {
+	} else if (streq(result->status, "cancelled")) {
 		yield(agent, "cancelled", NULL, actions);
 	} else {
-		yield(agent, "failed", get_str(record, "reason"), actions);
+		yield(agent, "failed", result->reason, actions);
 	}
 }
 
 /* Takes up whatever is next. */
 static void go_on(struct agent *agent, json_t *actions)
 {
-	if (!steal_as(agent->briefed, true))
-		briefing_request(&agent->briefing, actions);
-	if (json_object_size(agent->briefing.pending) > 0)
+	if (!steal_as(agent->prep_requested, true))
+		preparation_request(&agent->prep, actions);
+	if (json_object_size(agent->prep.open_requests) > 0)
 		agent->phase = AGENT_PREPARING;
 	else
 		act(agent, actions);
 }
 
-static struct call *running_call(struct agent *agent, json_t *record)
+static struct call *running_call(struct agent *agent, const char *id)
 {
 	for (struct call *call = agent->calls; call < agent->calls + agent->call_count; call++)
-		if (call->state == CALL_RUNNING && streq(call->id, get_str(record, "id")))
+		if (call->state == CALL_RUNNING && streq(call->id, id))
 			return call;
 	return NULL;
 }
 
-static void on_header(struct agent *agent, json_t *record, json_t *actions)
+static void on_header(struct agent *agent, const struct record *record, json_t *actions)
 {
 	agent->messages = agent->messages ?: json_array();
-	agent->said = agent->said ?: json_array();
-	agent->briefed = false;
-	briefing_reset(&agent->briefing, record);
+	agent->turns = agent->turns ?: json_array();
+	agent->prep_requested = false;
+	preparation_reset(&agent->prep, &record->header);
 }
 
-/*
- * A call that is still running here never started: had it, the router would have given its result.
- */
-static void on_resume(struct agent *agent, json_t *record, json_t *actions)
+/* A call that is still running never started: had it, the router would have given its result. */
+static void on_resume(struct agent *agent, const struct record *record, json_t *actions)
 {
-	json_t *last = json_array_get(agent->messages, json_array_size(agent->messages) - 1);
+	struct model_message last = last_message(agent);
 	bool unfinished =
-		last && (agent->phase != AGENT_IDLE || !streq(get_str(last, "role"), "assistant"));
-	bool waits = get_bool(record, "turn_follows");
+		last.map && (agent->phase != AGENT_IDLE || !streq(last.role, "assistant"));
+	bool waits = record->header.turn_follows;
 
 	on_header(agent, record, actions);
 	forget_held(agent);
@@ -306,93 +307,94 @@ static void on_resume(struct agent *agent, json_t *record, json_t *actions)
 		yield(agent, agent->failure ? "failed" : "done", agent->failure, actions);
 }
 
-static void on_turn(struct agent *agent, json_t *record, json_t *actions)
+static void on_turn(struct agent *agent, const struct record *record, json_t *actions)
 {
 	list_add(agent->messages,
-		 map_of("role", val_str("user"), "content", get_ref(record, "text")));
-	list_add(agent->said, val_str(get_str(record, "text")));
+		 map_of("role", val_str("user"), "content", json_incref(record->turn.text.value)));
+	list_add(agent->turns, json_incref(record->turn.text.value));
 	agent->interrupted = false;
 	if (agent->phase == AGENT_IDLE)
 		go_on(agent, actions);
 }
 
 /* The router cancels what is open, so those results will come. */
-static void on_interrupt(struct agent *agent, json_t *record, json_t *actions)
+static void on_interrupt(struct agent *agent, const struct record *record, json_t *actions)
 {
 	agent->interrupted = true;
 }
 
-static void on_output(struct agent *agent, json_t *record, json_t *actions)
+static void on_output(struct agent *agent, const struct record *record, json_t *actions)
 {
-	struct call *call = running_call(agent, record);
+	struct call *call = running_call(agent, record->id);
 
-	if (call && !streq(get_str(record, "stream"), "progress"))
-		call_take_output(call, record);
+	if (call && !streq(record->chunk.stream, "progress"))
+		call_take_output(call, &record->chunk);
 }
 
-static void on_denial(struct agent *agent, json_t *record, json_t *actions)
+static void on_denial(struct agent *agent, const struct record *record, json_t *actions)
 {
-	struct call *call = running_call(agent, record);
+	struct call *call = running_call(agent, record->id);
 	struct buf *notes = call ? &call->notes : &agent->notes;
 	autobuf struct buf line = { 0 };
 
 	buf_puts(&line, "\n[");
-	describe_denial(&line, (struct denial_record[]){ denial_record_read(record) });
+	describe_denial(&line, &record->denial);
 	buf_puts(&line, "]");
 	if (notes->len < KiB && !strstr(buf_str(notes), line.data))
 		buf_puts(notes, line.data);
 }
 
 /* The run is ending, and when it is resumed this is requested again. */
-static bool is_postponed(json_t *record)
+static bool is_postponed(const struct record *record)
 {
-	const struct effect_type *type = effect_type_find(get_str(record, "effect"));
+	const struct effect_type *type = effect_type_find(record->effect);
 
-	return streq(get_str(record, "code"), NOT_STARTED) ||
-	       (streq(get_str(record, "status"), "unknown") && type && type->repeatable);
+	return streq(record->result.code, NOT_STARTED) ||
+	       (streq(record->result.status, "unknown") && type && type->repeatable);
 }
 
-static void on_result(struct agent *agent, json_t *record, json_t *actions)
+static void on_result(struct agent *agent, const struct record *record, json_t *actions)
 {
-	struct call *call = running_call(agent, record);
+	const struct result_record *result = &record->result;
+	struct call *call = running_call(agent, record->id);
 
 	if (is_postponed(record))
 		return;
 	if (call) {
-		call_take_result(call, record);
+		call_take_result(call, result->status, result->reason, result->value);
 		act(agent, actions);
 	} else if ((agent->phase == AGENT_ASKING || agent->phase == AGENT_SUMMARISING) &&
-		   streq(get_str(record, "id"), agent->asking)) {
-		on_model_result(agent, record, actions);
+		   streq(record->id, agent->model_request)) {
+		on_model_result(agent, result, actions);
 	} else if (agent->phase == AGENT_PREPARING &&
-		   briefing_take_result(&agent->briefing, record)) {
+		   preparation_take_result(&agent->prep, record->id, result->value)) {
 		act(agent, actions);
 	}
 }
 
+typedef void step_fn(struct agent *agent, const struct record *record, json_t *actions);
+
 void agent_step(struct agent *agent, json_t *record, json_t *actions)
 {
-	static const struct {
-		const char *type;
-		void (*step)(struct agent *, json_t *, json_t *);
-	} steps[] = {
-		{ "header", on_header }, { "turn", on_turn },     { "interrupt", on_interrupt },
-		{ "output", on_output }, { "denial", on_denial }, { "result", on_result },
-		{ "resume", on_resume },
+	static step_fn *const steps[RECORD_COUNT] = {
+		[RECORD_HEADER] = on_header, [RECORD_RESUME] = on_resume,
+		[RECORD_TURN] = on_turn,     [RECORD_INTERRUPT] = on_interrupt,
+		[RECORD_OUTPUT] = on_output, [RECORD_DENIAL] = on_denial,
+		[RECORD_RESULT] = on_result,
 	};
+	struct record decoded = record_read(record);
 
-	FOR_EACH(known, steps)
-		if (streq(known->type, get_str(record, "type")))
-			known->step(agent, record, actions);
+	if (steps[decoded.type])
+		steps[decoded.type](agent, &decoded, actions);
 }
 
 void agent_deinit(struct agent *agent)
 {
 	drop_calls(agent);
-	briefing_deinit(&agent->briefing);
+	preparation_deinit(&agent->prep);
 	buf_free(&agent->notes);
 	json_decref(agent->messages);
-	json_decref(agent->said);
-	json_decref(agent->premise);
+	json_decref(agent->turns);
+	json_decref(agent->preamble);
 	json_decref(agent->held_as);
 }

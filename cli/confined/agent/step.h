@@ -15,17 +15,17 @@ struct agent {
 		AGENT_SUMMARISING,
 		AGENT_ACTING
 	} phase;
-	struct briefing briefing;
-	bool briefed;
-	json_t *premise;  /* the model, system prompt and tools that were last sent */
-	json_t *messages; /* the whole conversation */
-	size_t held;      /* how many of them the adapter holds, */
-	json_t *held_as;  /* under this name */
-	int64_t tokens;   /* that those take */
-	json_t *said;     /* the user's messages, which outlast a summary */
-	int summaries;    /* asked for since the model last replied */
-	int64_t requests; /* so far; the next one's id */
-	char asking[32];  /* the id of the open model.complete */
+	struct preparation prep;
+	bool prep_requested;
+	json_t *preamble;       /* the model, system prompt and tools that were last sent */
+	json_t *messages;       /* the whole conversation */
+	size_t held;            /* how many of them the adapter holds, */
+	json_t *held_as;        /* under this name */
+	int64_t tokens;         /* that those take */
+	json_t *turns;          /* the user's messages, which outlast a summary */
+	int summaries;          /* asked for since the model last replied */
+	int64_t requests;       /* so far; the next one's id */
+	char model_request[32]; /* the id of the open model.complete */
 	bool interrupted, in_new_jail;
 	int cut_off;         /* replies in a row that hit the token limit */
 	const char *failure; /* why the last reply ended its turn, unless that was done */
@@ -35,8 +35,12 @@ struct agent {
 };
 
 /*
- * Moves the agent on by one record. Appends to `actions` the bodies of the messages to send: a
- * request has its "id" too, a yield has an "outcome", and what is left is a compaction.
+ * The body of a message to send. A request has its `id` too, a yield has an `outcome`, and what has
+ * neither is a compaction.
  */
+#define AGENT_ACTION(F) F(BYTES, id) F(STRING, outcome)
+SCHEMA(agent_action, AGENT_ACTION);
+
+/* Moves the agent on by one record, and appends what it then wants done to `actions`. */
 void agent_step(struct agent *agent, json_t *record, json_t *actions);
 void agent_deinit(struct agent *agent);

@@ -5,7 +5,7 @@
 
 #include "cli/base/plain_text.h"
 #include "common/text.h"
-#include "proto/policy.h"
+#include "proto/record.h"
 
 #define READ_LINES 2000
 #define READ_BYTES (64 * KiB)
@@ -28,39 +28,40 @@ static void prepare_bash(json_t *args)
 
 static void answer_bash(struct buf *out, json_t *args, json_t *value)
 {
-	int64_t exit_code = get_int(value, "exit_code", 0);
+	struct shell_value shell = shell_value_read(value);
+	int64_t exit_code = count_or(shell.exit_code, 0);
 
 	if (exit_code != 0 || out->len == 0) {
 		plain_text_start_line(out);
 		buf_printf(out, "[exit code %" PRId64 "]", exit_code);
 	}
-	if (get_str(value, "hint")) {
+	if (shell.hint) {
 		plain_text_start_line(out);
-		buf_printf(out, "[%s]", get_str(value, "hint"));
+		buf_printf(out, "[%s]", shell.hint);
 	}
 }
 
 static void prepare_read(json_t *args)
 {
-	map_put(args, "lines", val_int(get_int(args, "lines", 0) ?: READ_LINES));
+	map_put(args, "lines", val_int(count_or(read_args_read(args).lines, 0) ?: READ_LINES));
 	map_put(args, "length", val_int(READ_BYTES));
 }
 
 static void answer_read(struct buf *out, json_t *args, json_t *value)
 {
-	int64_t next = MAX(get_int(args, "line", 1), 1);
-	bool more = get_bool(value, "more");
-	size_t len;
-	const char *text = get_bytes(value, "text", &len), *last = memrchr(text, '\n', len);
+	struct file_value file = file_value_read(value);
+	int64_t next = MAX(read_args_read(args).line, 1);
+	size_t len = file.text.len;
+	const char *text = file.text.data, *last = memrchr(text, '\n', len);
 
-	if (more)
+	if (file.more)
 		len = last ? (size_t)(last - text) + 1 : utf8_whole(text, len);
 	for (size_t i = 0; i < len; i++)
 		next += text[i] == '\n';
 	plain_text_add(out, text, len);
-	if (more && last)
+	if (file.more && last)
 		buf_printf(out, "[The file goes on at line %" PRId64 "]", next);
-	else if (more)
+	else if (file.more)
 		buf_puts(out, "\n[This line goes on. Use bash to see the rest]");
 	else if (len == 0)
 		buf_puts(out, "[There is nothing there]");
@@ -74,22 +75,20 @@ static void prepare_write(json_t *args)
 
 static void answer_write(struct buf *out, json_t *args, json_t *value)
 {
-	buf_printf(out, "Wrote %" PRId64 " bytes.", get_int(value, "size", 0));
+	buf_printf(out, "Wrote %" PRId64 " bytes.", file_value_read(value).size);
 }
 
 static void answer_edit(struct buf *out, json_t *args, json_t *value)
 {
-	buf_printf(out, "Replaced in %" PRId64 " place(s).", get_int(value, "replaced", 0));
+	buf_printf(out, "Replaced in %" PRId64 " place(s).", file_value_read(value).replaced);
 }
 
-static void answer_text(struct buf *out, json_t *args, json_t *value)
+static void add_text(struct buf *out, const struct bytes *text, bool more)
 {
-	size_t len;
-	const char *text = get_bytes(value, "text", &len);
+	bool cut = text->len > ANSWER_MAX;
 
-	buf_puts(out, get_bool(value, "is_error") ? "[The tool failed]\n" : "");
-	plain_text_add(out, text, len > ANSWER_MAX ? utf8_whole(text, ANSWER_MAX) : len);
-	if (len > ANSWER_MAX || get_bool(value, "more"))
+	plain_text_add(out, text->data, cut ? utf8_whole(text->data, ANSWER_MAX) : text->len);
+	if (cut || more)
 		buf_puts(out, "\n[The rest is cut]");
 	else if (out->len == 0)
 		buf_puts(out, "[There is no text]");
@@ -102,13 +101,30 @@ static void prepare_fetch(json_t *args)
 
 static void answer_fetch(struct buf *out, json_t *args, json_t *value)
 {
-	buf_printf(out, "[HTTP %" PRId64 "]\n", get_int(value, "status", 0));
-	answer_text(out, args, value);
+	struct fetch_value page = fetch_value_read(value);
+
+	buf_printf(out, "[HTTP %" PRId64 "]\n", page.status);
+	add_text(out, &page.text, page.more);
+}
+
+static void answer_delegate(struct buf *out, json_t *args, json_t *value)
+{
+	struct delegate_value report = delegate_value_read(value);
+
+	add_text(out, &report.text, false);
+}
+
+static void answer_mcp(struct buf *out, json_t *args, json_t *value)
+{
+	struct mcp_value said = mcp_value_read(value);
+
+	buf_puts(out, said.is_error ? "[The tool failed]\n" : "");
+	add_text(out, &said.text, false);
 }
 
 static void answer_ask(struct buf *out, json_t *args, json_t *value)
 {
-	const char *answer = get_str(value, "answer") ?: "";
+	const char *answer = ask_value_read(value).answer.data;
 
 	buf_puts(out, "The user answered: ");
 	plain_text_add(out, answer, strlen(answer));
@@ -117,7 +133,7 @@ static void answer_ask(struct buf *out, json_t *args, json_t *value)
 static void answer_release(struct buf *out, json_t *args, json_t *value)
 {
 	buf_printf(out, "Released %zu change(s).",
-		   json_array_size(json_object_get(value, "changes")));
+		   json_array_size(release_record_read(value).changes));
 }
 
 /* clang-format off */
@@ -163,7 +179,7 @@ static const struct tool tools[] = {
 	  "agent.delegate", false,
 	  { { { "task", FIELD_BYTES, REQUIRED }, "All that it needs to know" },
 	    { { "capabilities", FIELD_STRINGS }, "Limit it to these effects, such as fs.read and shell.run" } },
-	  NULL, answer_text },
+	  NULL, answer_delegate },
 	{ "release", "Apply your changes to the user's real project. Until then they are only staged.",
 	  "artifact.release", true,
 	  { { { "paths", FIELD_STRINGS }, "Only these files and folders. The default is all" } },
@@ -171,25 +187,32 @@ static const struct tool tools[] = {
 };
 /* clang-format on */
 
-static const struct tool mcp_tool = { .effect = "mcp.call", .answer = answer_text };
+static const struct tool mcp_call = { .effect = "mcp.call", .answer = answer_mcp };
 
-/* A tool that every policy above it would refuse is not offered. */
-static bool is_offered(const struct tool *tool, json_t *settings)
+enum action tools_decide(const struct toolbox *toolbox, const char *effect, json_t *args)
 {
-	json_t *policy = json_object_get(settings, "policy");
+	const struct request request = { effect, args, toolbox->workspace ?: "/" };
+	enum action action = policy_decide(toolbox->policy, &request).action;
 
-	if (streq(tool->effect, "artifact.release") &&
-	    (!get_bool(settings, "staged") || json_object_get(settings, "ancestors")))
-		return false;
-	FOR_ITEMS(ancestor, json_object_get(settings, "ancestors"))
-		if (!is_offered(tool, ancestor))
-			return false;
-	return policy_may_allow(policy, tool->effect);
+	FOR_ITEMS(item, toolbox->ancestors)
+		action = MAX(action, policy_decide(ancestor_read(item).policy, &request).action);
+	return action;
 }
 
-static bool is_there(const struct tool *tool, const struct toolbox *toolbox)
+/* A tool is not offered if this run's policy, or an ancestor's, would always refuse it. */
+static bool is_offered(const struct tool *tool, const struct toolbox *toolbox)
 {
-	return !toolbox->lent ||
+	if (streq(tool->effect, "artifact.release") && (!toolbox->staged || toolbox->ancestors))
+		return false;
+	FOR_ITEMS(item, toolbox->ancestors)
+		if (!policy_may_allow(ancestor_read(item).policy, tool->effect))
+			return false;
+	return policy_may_allow(toolbox->policy, tool->effect);
+}
+
+static bool exists(const struct tool *tool, const struct toolbox *toolbox)
+{
+	return !toolbox->for_client ||
 	       !(streq(tool->effect, "user.ask") || streq(tool->effect, "agent.delegate"));
 }
 
@@ -197,7 +220,7 @@ bool tools_have(const struct toolbox *toolbox, const char *name)
 {
 	FOR_EACH(tool, tools)
 		if (streq(tool->name, name))
-			return is_there(tool, toolbox);
+			return exists(tool, toolbox);
 	return json_object_get(toolbox->mcp, name);
 }
 
@@ -226,36 +249,48 @@ static json_t *declare(const struct tool *tool)
 
 json_t *tools_declare(const struct toolbox *toolbox)
 {
-	json_t *list = json_array(), *theirs;
+	json_t *list = json_array(), *item;
 	const char *name;
 
 	FOR_EACH(tool, tools)
-		if (is_there(tool, toolbox) && is_offered(tool, toolbox->settings))
+		if (exists(tool, toolbox) && is_offered(tool, toolbox))
 			list_add(list, declare(tool));
-	json_object_foreach(toolbox->mcp, name, theirs) {
-		json_t *schema = json_object_get(theirs, "input_schema");
+	json_object_foreach(toolbox->mcp, name, item) {
+		struct mcp_tool tool = mcp_tool_read(item);
 
 		list_add(list, map_of("name", val_str(name), "description",
-				      val_str(get_str(theirs, "description")), "input_schema",
-				      json_is_object(schema) ? json_incref(schema)
-							     : map_of("type", val_str("object"))));
+				      val_str(tool.description), "input_schema",
+				      json_incref(tool.input_schema)
+					      ?: map_of("type", val_str("object"))));
 	}
 	return list;
 }
 
-void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool)
+static void add_mcp_tool(struct toolbox *toolbox, const char *server, const struct mcp_tool *tool)
 {
-	autofree char *name = xasprintf("%s%s__%s", toolbox->lent ? "" : "mcp__", server,
-					get_str(tool, "name") ?: "");
+	autofree char *name =
+		xasprintf("%s%s__%s", toolbox->for_client ? "" : "mcp__", server, tool->name.data);
 
 	name[strnlen(name, TOOL_NAME_MAX)] = '\0';
 	for (char *c = name; *c; c++)
 		*c = isalnum((uint8_t)*c) || *c == '-' ? *c : '_';
-	if (!get_str(tool, "name") || json_object_get(toolbox->mcp, name) ||
+	if (!tool->name.value || json_object_get(toolbox->mcp, name) ||
 	    json_object_size(toolbox->mcp) == MCP_TOOLS_MAX)
 		return;
-	map_put(toolbox->mcp, name, json_copy(tool));
+	map_put(toolbox->mcp, name, json_copy(tool->map));
 	map_put(json_object_get(toolbox->mcp, name), "server", val_str(server));
+}
+
+void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *listing)
+{
+	FOR_ITEMS(item, listing) {
+		struct mcp_tool tool = mcp_tool_read(item);
+		autojson json_t *args =
+			map_of("server", val_str(server), "tool", json_incref(tool.name.value));
+
+		if (tools_decide(toolbox, mcp_call.effect, args) != ACTION_DENY)
+			add_mcp_tool(toolbox, server, &tool);
+	}
 }
 
 /* Models add fields of their own, and give null for one that they leave out. Neither is a fault. */
@@ -275,8 +310,8 @@ static int take_input(const struct tool *tool, json_t *input, json_t *args, stru
 const struct tool *tools_take_call(const struct toolbox *toolbox, const char *name, json_t *input,
 				   json_t *args, struct error *err)
 {
-	json_t *theirs = json_object_get(toolbox->mcp, name);
-	const struct tool *found = theirs ? &mcp_tool : NULL;
+	struct mcp_tool mcp = mcp_tool_read(json_object_get(toolbox->mcp, name));
+	const struct tool *found = mcp.map ? &mcp_call : NULL;
 	struct nearest nearest = { .typed = name };
 
 	FOR_EACH(tool, tools) {
@@ -290,9 +325,9 @@ const struct tool *tools_take_call(const struct toolbox *toolbox, const char *na
 			error_set(err, "there is no such tool; the nearest is %s", nearest.word);
 		return NULL;
 	}
-	if (theirs)
-		json_object_update_new(args, map_of("server", get_ref(theirs, "server"), "tool",
-						    get_ref(theirs, "name"), "arguments",
+	if (mcp.map)
+		json_object_update_new(args, map_of("server", val_str(mcp.server), "tool",
+						    json_incref(mcp.name.value), "arguments",
 						    json_incref(input)));
 	return take_input(found, input, args, err) < 0 ? NULL : found;
 }

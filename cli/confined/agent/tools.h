@@ -1,7 +1,7 @@
 /* The agent's tools. Each stands for one effect. */
 #pragma once
 
-#include "proto/schema.h"
+#include "proto/policy.h"
 
 struct tool {
 	const char *name, *description, *effect;
@@ -18,16 +18,27 @@ struct tool {
 
 /* What decides which tools a run has. */
 struct toolbox {
-	json_t *settings; /* the header, or the latest `resume` record */
-	json_t *mcp;      /* by the model's name for it: a server's tool, with `server` added */
-	bool lent; /* to another agent, which has a user, delegates and prefixes of its own */
+	const char *workspace;
+	json_t *policy;
+	json_t *ancestors; /* the runs that delegated to this one, or NULL */
+	bool staged;
+	/* For an MCP client, which has a user, delegates and prefixes of its own. */
+	bool for_client;
+	json_t *mcp; /* of `struct mcp_tool`, by the model's name for it. The rest is borrowed */
 };
+
+/* An item of a server's listing. The toolbox adds `server`. */
+#define MCP_TOOL(F) F(BYTES, name) F(STRING, description) F(MAP, input_schema) F(STRING, server)
+SCHEMA(mcp_tool, MCP_TOOL);
+
+/* What the router would say: the strictest of this run's policy and its ancestors'. */
+enum action tools_decide(const struct toolbox *toolbox, const char *effect, json_t *args);
 
 json_t *tools_declare(const struct toolbox *toolbox);
 /* Whether it is there, offered or not. */
 bool tools_have(const struct toolbox *toolbox, const char *name);
-/* From a server's listing. */
-void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *tool);
+/* Adds those of a server's listing that the policy does not deny. */
+void tools_add_mcp(struct toolbox *toolbox, const char *server, json_t *listing);
 /* Finds the tool, and fills in its effect's arguments. NULL, with the reason, if it cannot run. */
 const struct tool *tools_take_call(const struct toolbox *toolbox, const char *name, json_t *input,
 				   json_t *args, struct error *err);

@@ -23,12 +23,10 @@ void executor_notify(struct executor *executor, const char *method, json_t *para
 	send_message(executor, jsonrpc_request(NULL, method, params));
 }
 
-char *executor_explain(json_t *effect_result)
+char *executor_explain(const struct result_message *result)
 {
-	const char *status = get_str(effect_result, "status");
-
-	return xasprintf("%s%s", streq(status, "denied") ? "denied by EZAF: " : "",
-			 get_str(effect_result, "reason") ?: status);
+	return xasprintf("%s%s", streq(result->status, "denied") ? "denied by EZAF: " : "",
+			 result->reason ?: result->status);
 }
 
 static void query_free(struct query *query)
@@ -36,7 +34,8 @@ static void query_free(struct query *query)
 	LIST_REMOVE(query, link);
 	json_decref(query->id);
 	json_decref(query->params);
-	json_decref(query->notes);
+	if (query->state)
+		query->free_state(query->state);
 	free(query->path);
 	free(query);
 }
@@ -59,10 +58,10 @@ void query_refuse(struct query *query, int code, const char *format, ...)
 	query_free(query);
 }
 
-void query_fail(struct query *query, json_t *effect_result)
+void query_fail(struct query *query, const struct result_message *result)
 {
-	autofree char *why = executor_explain(effect_result);
-	bool missing = streq(get_str(effect_result, "code"), "ENOENT");
+	autofree char *why = executor_explain(result);
+	bool missing = streq(result->code, "ENOENT");
 
 	query_refuse(query, missing ? EXECUTOR_NOT_FOUND : JSONRPC_FAILED, "%s", why);
 }
@@ -76,20 +75,20 @@ void query_attempt(struct query *query, const char *effect, json_t *args,
 			     map_of("effect", val_str(effect), "args", args), ops, query);
 }
 
-static void on_result(void *context, json_t *result)
+static void on_result(void *context, const struct result_message *result)
 {
 	struct query *query = context;
+	struct file_value file = file_value_read(result->value);
 
-	if (streq(get_str(result, "status"), "ok"))
-		query->next(query, json_object_get(result, "value"));
+	if (streq(result->status, "ok"))
+		query->next(query, &file);
 	else
 		query_fail(query, result);
 }
 
-void query_request(struct query *query, const char *effect, json_t *args,
-		   void (*next)(struct query *query, json_t *value))
+void query_request(struct query *query, const char *effect, json_t *args, step_fn *next)
 {
-	static const struct pending_effect_ops ops = { .result = on_result };
+	static const struct pending_effect_ops ops = { .done = on_result };
 
 	query->next = next;
 	query_attempt(query, effect, args, &ops);
@@ -98,9 +97,8 @@ void query_request(struct query *query, const char *effect, json_t *args,
 static json_t *environment_of(const struct query *query)
 {
 	return map_of("shell", map_of("name", val_str("bash"), "path", val_str("/bin/bash")), "cwd",
-		      wire_uri(get_str(query->executor->connection->server->settings, "workspace")),
-		      "platformOs", val_str("linux"), "tempDir", wire_uri("/tmp"), "capabilities",
-		      json_object());
+		      wire_uri(query->executor->connection->server->run.workspace), "platformOs",
+		      val_str("linux"), "tempDir", wire_uri("/tmp"), "capabilities", json_object());
 }
 
 static void codex_initialize(struct query *query)
@@ -120,7 +118,7 @@ static void codex_describe(struct query *query)
 #define PROCESS { "processId", FIELD_STRING, REQUIRED }
 #define HANDLE { "handleId", FIELD_STRING, REQUIRED }
 
-/* Any other is refused, `http/request` among them: the tool jail has no network to lend. */
+/* Any other is refused, `http/request` among them: the tool jail has no network. */
 static const struct method {
 	const char *name;
 	method_fn *run;

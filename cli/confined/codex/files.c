@@ -10,22 +10,19 @@ static json_t *path_of(const struct query *query)
 	return map_of("path", val_str(query->path));
 }
 
-static json_t *text_of(json_t *value)
+static json_t *base64_of(const struct file_value *file)
 {
-	size_t len;
-	const char *text = get_bytes(value, "text", &len);
-
-	return json_base64(text, len);
+	return json_base64(file->text.data, file->text.len);
 }
 
-static void on_done(struct query *query, json_t *value)
+static void on_done(struct query *query, const struct file_value *file)
 {
 	query_answer(query, json_object());
 }
 
-static void on_file(struct query *query, json_t *value)
+static void on_file(struct query *query, const struct file_value *file)
 {
-	query_answer(query, map_of("dataBase64", text_of(value)));
+	query_answer(query, map_of("dataBase64", base64_of(file)));
 }
 
 void codex_read_file(struct query *query)
@@ -50,16 +47,16 @@ void codex_make_directory(struct query *query)
 	query_request(query, "fs.mkdir", path_of(query), on_done);
 }
 
-static void on_entries(struct query *query, json_t *value)
+static void on_entries(struct query *query, const struct file_value *file)
 {
 	json_t *entries = json_array();
 
-	FOR_ITEMS(entry, json_object_get(value, "entries")) {
-		const char *type = get_str(entry, "type");
+	FOR_ITEMS(item, file->entries) {
+		struct file_entry entry = file_entry_read(item);
 
-		list_add(entries, map_of("fileName", get_ref(entry, "name"), "isDirectory",
-					 json_boolean(streq(type, "dir")), "isFile",
-					 json_boolean(streq(type, "file"))));
+		list_add(entries, map_of("fileName", json_incref(entry.name.value), "isDirectory",
+					 json_boolean(streq(entry.type, "dir")), "isFile",
+					 json_boolean(streq(entry.type, "file"))));
 	}
 	query_answer(query, map_of("entries", entries));
 }
@@ -69,12 +66,12 @@ void codex_read_directory(struct query *query)
 	query_request(query, "fs.list", path_of(query), on_entries);
 }
 
-static void on_removed(void *context, json_t *result)
+static void on_removed(void *context, const struct result_message *result)
 {
 	struct query *query = context;
 
-	if (streq(get_str(result, "status"), "ok") ||
-	    (streq(get_str(result, "code"), "ENOENT") && get_bool(query->params, "force")))
+	if (streq(result->status, "ok") ||
+	    (streq(result->code, "ENOENT") && get_bool(query->params, "force")))
 		on_done(query, NULL);
 	else
 		query_fail(query, result);
@@ -82,7 +79,7 @@ static void on_removed(void *context, json_t *result)
 
 void codex_remove(struct query *query)
 {
-	static const struct pending_effect_ops ops = { .result = on_removed };
+	static const struct pending_effect_ops ops = { .done = on_removed };
 
 	query_attempt(query, "fs.remove",
 		      map_of("path", val_str(query->path), "recursive",
@@ -90,7 +87,7 @@ void codex_remove(struct query *query)
 		      &ops);
 }
 
-static void on_opened(struct query *query, json_t *value)
+static void on_opened(struct query *query, const struct file_value *file)
 {
 	struct executor *executor = query->executor;
 	const char *handle = get_str(query->params, "handleId");
@@ -112,10 +109,9 @@ void codex_open(struct query *query)
 		      on_opened);
 }
 
-static void on_block(struct query *query, json_t *value)
+static void on_block(struct query *query, const struct file_value *file)
 {
-	query_answer(query, map_of("chunk", text_of(value), "eof",
-				   json_boolean(!get_bool(value, "more"))));
+	query_answer(query, map_of("chunk", base64_of(file), "eof", json_boolean(!file->more)));
 }
 
 void codex_read_block(struct query *query)

@@ -7,7 +7,7 @@
 #include "cli/confined/codex/wire.h"
 #include "proto/script.h"
 
-/* Codex reads again what it was too slow to hear, so the latest output and endings are kept. */
+/* Codex reads again what it was too slow to take, so the latest output and endings are kept. */
 #define KEPT_BYTES MiB
 #define KEPT_ENDED 16
 #define RUNNING_MAX 128
@@ -92,11 +92,11 @@ static void on_output(void *context, const char *stream, const char *text, size_
 }
 
 /* A refusal reaches the model as a command that failed, and says why. */
-static void on_result(void *context, json_t *result)
+static void on_result(void *context, const struct result_message *result)
 {
 	struct process *process = context;
-	const char *hint = get_str(json_object_get(result, "value"), "hint");
-	autofree char *why = get_str(result, "reason") ? executor_explain(result) : NULL;
+	const char *hint = shell_value_read(result->value).hint;
+	autofree char *why = result->reason ? executor_explain(result) : NULL;
 
 	if (why || hint) {
 		autofree char *note = xasprintf("[%s]\n", why ?: hint);
@@ -104,9 +104,9 @@ static void on_result(void *context, json_t *result)
 		on_output(process, "stderr", note, strlen(note));
 	}
 	process->pending = NULL;
-	process->exit_code = process->signal && streq(get_str(result, "status"), "cancelled")
+	process->exit_code = process->signal && streq(result->status, "cancelled")
 				     ? EXIT_BY_SIGNAL + process->signal
-				     : exit_code_of_result(result);
+				     : exit_code_of_result(result->map);
 	announce(process, "process/exited",
 		 map_of("exitCode", val_int(process->exit_code), "sandboxDenied", json_false()));
 	announce(process, "process/closed", json_object());
@@ -138,7 +138,7 @@ static json_t *args_of(const struct query *query, const struct process *process)
 
 void codex_start(struct query *query)
 {
-	static const struct pending_effect_ops ops = { .output = on_output, .result = on_result };
+	static const struct pending_effect_ops ops = { .output = on_output, .done = on_result };
 	struct executor *executor = query->executor;
 	const char *id = get_str(query->params, "processId");
 	bool tty = get_bool(query->params, "tty");

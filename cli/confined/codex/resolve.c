@@ -1,7 +1,4 @@
-/*
- * The methods that follow links, which fs.stat does not. A path is resolved a name at a time. The
- * query's notes have the `real` path so far, the `rest`, and how many `links` were met.
- */
+/* The methods that follow links, which fs.stat does not. A path is resolved a name at a time. */
 #include <limits.h>
 
 #include "cli/confined/codex/executor.h"
@@ -10,79 +7,101 @@
 
 #define LINKS_MAX 40
 
-static void answer_metadata(struct query *query, json_t *info)
-{
-	const char *type = get_str(info, "type");
+struct resolution {
+	char *real, *rest; /* the path so far, and what is left of it */
+	int links;         /* that were met */
+	step_fn *answer;
+};
 
-	query_answer(query, map_of("isDirectory", json_boolean(streq(type, "dir")), "isFile",
-				   json_boolean(streq(type, "file")), "isSymlink",
-				   json_boolean(get_bool(query->notes, "is_link")), "size",
-				   get_ref(info, "size"), "createdAtMs", val_int(0), "modifiedAtMs",
-				   get_ref(info, "mtime_ms")));
+static void resolution_free(void *state)
+{
+	struct resolution *path = state;
+
+	free(path->real);
+	free(path->rest);
+	free(path);
 }
 
-static void on_step(struct query *query, json_t *info);
+static step_fn on_step;
 
 /* `dir` has no links in it, so a `..` after it can be taken by its text. */
 static void step(struct query *query, const char *dir, const char *rest)
 {
+	struct resolution *path = query->state;
 	const char *name = rest + strspn(rest, "/"), *end = strchrnul(name, '/');
 	autofree char *joined = xasprintf("%s/%.*s", dir, (int)(end - name), name);
-	autofree char *real = path_tidy(joined);
 
-	map_put(query->notes, "rest", val_str(end + strspn(end, "/")));
-	map_put(query->notes, "real", val_str(real));
-	query_request(query, "fs.stat", map_of("path", val_str(real)), on_step);
+	free(steal_as(path->rest, xstrdup(end + strspn(end, "/"))));
+	free(steal_as(path->real, path_tidy(joined)));
+	query_request(query, "fs.stat", map_of("path", val_str(path->real)), on_step);
 }
 
 static void follow(struct query *query, const char *target)
 {
-	autofree char *dir = path_parent(get_str(query->notes, "real"));
-	autofree char *rest = xasprintf("%s/%s", target, get_str(query->notes, "rest"));
-	int64_t links = get_int(query->notes, "links", 0) + 1;
+	struct resolution *path = query->state;
+	autofree char *dir = path_parent(path->real);
+	autofree char *rest = xasprintf("%s/%s", target, path->rest);
 
-	map_put(query->notes, "links", val_int(links));
-	if (links > LINKS_MAX || strlen(rest) >= PATH_MAX)
+	if (++path->links > LINKS_MAX || strlen(rest) >= PATH_MAX)
 		query_refuse(query, JSONRPC_FAILED, "%s has too many links", query->path);
 	else
 		step(query, *target == '/' ? "/" : dir, rest);
 }
 
-static void on_step(struct query *query, json_t *info)
+static void on_step(struct query *query, const struct file_value *file)
 {
-	const char *real = get_str(query->notes, "real"), *rest = get_str(query->notes, "rest");
+	struct resolution *path = query->state;
 
-	if (get_str(info, "target"))
-		follow(query, get_str(info, "target"));
-	else if (*rest)
-		step(query, real, rest);
-	else if (get_bool(query->notes, "is_link"))
-		answer_metadata(query, info);
+	if (file->target)
+		follow(query, file->target);
+	else if (*path->rest)
+		step(query, path->real, path->rest);
 	else
-		query_answer(query, map_of("path", wire_uri(real)));
+		path->answer(query, file);
 }
 
 /* The workspace's own path is real, which spares most steps. */
-static void resolve(struct query *query, json_t *notes)
+static void resolve(struct query *query, step_fn *answer)
 {
-	const char *workspace = get_str(query->executor->connection->server->settings, "workspace");
+	const char *workspace = query->executor->connection->server->run.workspace;
 	const char *start = path_within(query->path, workspace) ? workspace : "/";
+	struct resolution *path = xcalloc(1, sizeof *path);
 
-	query->notes = notes;
+	path->answer = answer;
+	query->state = path;
+	query->free_state = resolution_free;
 	step(query, start, query->path + strlen(start));
+}
+
+static void answer_path(struct query *query, const struct file_value *file)
+{
+	const struct resolution *path = query->state;
+
+	query_answer(query, map_of("path", wire_uri(path->real)));
 }
 
 void codex_canonicalize(struct query *query)
 {
-	resolve(query, json_object());
+	resolve(query, answer_path);
 }
 
-static void on_stat(struct query *query, json_t *info)
+static void answer_metadata(struct query *query, const struct file_value *file)
 {
-	if (get_str(info, "target"))
-		resolve(query, map_of("is_link", json_true()));
+	bool was_resolved = query->state;
+
+	query_answer(query,
+		     map_of("isDirectory", json_boolean(streq(file->type, "dir")), "isFile",
+			    json_boolean(streq(file->type, "file")), "isSymlink",
+			    json_boolean(was_resolved), "size", val_int(file->size), "createdAtMs",
+			    val_int(0), "modifiedAtMs", val_int(file->mtime_ms)));
+}
+
+static void on_stat(struct query *query, const struct file_value *file)
+{
+	if (file->target)
+		resolve(query, answer_metadata);
 	else
-		answer_metadata(query, info);
+		answer_metadata(query, file);
 }
 
 void codex_metadata(struct query *query)

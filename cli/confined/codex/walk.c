@@ -1,98 +1,135 @@
-/*
- * The search by which Codex finds a project's skills: breadth first, with an fs.list for each
- * folder. The query's notes have the `queue` of folders, how many were `listed`, and the `outcome`.
- */
+/* The search by which Codex finds a project's skills: breadth first, an fs.list for each folder. */
 #include "cli/confined/codex/executor.h"
 #include "cli/confined/codex/wire.h"
 
 #define FOLDERS_MAX 2000
 #define ENTRIES_MAX 20000
 
-static json_t *options_of(const struct query *query)
+struct folder {
+	STAILQ_ENTRY(folder) link;
+	char *path;
+	int64_t depth;
+	bool is_link;
+};
+
+struct walk {
+	json_t *options;             /* Codex's */
+	STAILQ_HEAD(, folder) queue; /* the first is being listed */
+	size_t folders;              /* that were ever in it */
+	json_t *entries, *errors;
+	bool truncated;
+};
+
+static void enqueue(struct walk *walk, const char *path, int64_t depth, bool is_link)
 {
-	return json_object_get(query->params, "options");
+	struct folder *folder = xcalloc(1, sizeof *folder);
+
+	*folder = (struct folder){ .path = xstrdup(path), .depth = depth, .is_link = is_link };
+	STAILQ_INSERT_TAIL(&walk->queue, folder, link);
+	walk->folders++;
+}
+
+static void dequeue(struct walk *walk)
+{
+	struct folder *folder = STAILQ_FIRST(&walk->queue);
+
+	STAILQ_REMOVE_HEAD(&walk->queue, link);
+	free(folder->path);
+	free(folder);
+}
+
+static void walk_free(void *state)
+{
+	struct walk *walk = state;
+
+	while (!STAILQ_EMPTY(&walk->queue))
+		dequeue(walk);
+	json_decref(walk->entries);
+	json_decref(walk->errors);
+	free(walk);
 }
 
 /* Notes that the walk is incomplete, if `count` has reached what Codex or we allow. */
-static bool at_limit(struct query *query, size_t count, const char *option, int64_t most)
+static bool at_limit(struct walk *walk, size_t count, const char *option, int64_t most)
 {
-	if ((int64_t)count < MIN(get_int(options_of(query), option, most), most))
-		return false;
-	map_put(json_object_get(query->notes, "outcome"), "truncated", json_true());
-	return true;
+	bool reached = (int64_t)count >= MIN(get_int(walk->options, option, most), most);
+
+	walk->truncated |= reached;
+	return reached;
 }
 
-static json_t *found(const struct query *query, const char *list)
+static void add_found(struct walk *walk, const char *path, const char *kind)
 {
-	return json_object_get(json_object_get(query->notes, "outcome"), list);
+	if (!at_limit(walk, json_array_size(walk->entries), "maxEntries", ENTRIES_MAX))
+		list_add(walk->entries, map_of("path", wire_uri(path), "kind", val_str(kind)));
 }
 
-static void add_entry(struct query *query, const char *path, const char *kind)
+static void take_entry(struct walk *walk, const struct folder *folder, json_t *item)
 {
-	if (!at_limit(query, json_array_size(found(query, "entries")), "maxEntries", ENTRIES_MAX))
-		list_add(found(query, "entries"),
-			 map_of("path", wire_uri(path), "kind", val_str(kind)));
-}
+	struct file_entry entry = file_entry_read(item);
+	autofree char *path = xasprintf("%s/%s", folder->path, entry.name.data);
+	bool is_dir = streq(entry.type, "dir");
+	bool is_link =
+		streq(entry.type, "link") && get_bool(walk->options, "followDirectorySymlinks");
 
-static void visit(struct query *query, json_t *folder, json_t *entry)
-{
-	const char *name = get_str(entry, "name") ?: "", *type = get_str(entry, "type");
-	autofree char *path = xasprintf("%s/%s", get_str(folder, "path"), name);
-	json_t *options = options_of(query), *queue = json_object_get(query->notes, "queue");
-	int64_t depth = get_int(folder, "depth", 0) + 1;
-	bool is_link = streq(type, "link") && get_bool(options, "followDirectorySymlinks");
-
-	if (streq(type, "file") || streq(type, "dir"))
-		add_entry(query, path, streq(type, "dir") ? "directory" : "file");
-	if ((streq(type, "dir") || is_link) && depth <= get_int(options, "maxDepth", 0) &&
-	    !(*name == '.' && get_bool(options, "pruneHiddenDirectories")) &&
-	    !at_limit(query, json_array_size(queue), "maxDirectories", FOLDERS_MAX))
-		list_add(queue, map_of("path", val_str(path), "depth", val_int(depth), "is_link",
-				       json_boolean(is_link)));
+	if (is_dir || streq(entry.type, "file"))
+		add_found(walk, path, is_dir ? "directory" : "file");
+	if ((is_dir || is_link) && folder->depth < get_int(walk->options, "maxDepth", 0) &&
+	    !(*entry.name.data == '.' && get_bool(walk->options, "pruneHiddenDirectories")) &&
+	    !at_limit(walk, walk->folders, "maxDirectories", FOLDERS_MAX))
+		enqueue(walk, path, folder->depth + 1, is_link);
 }
 
 static void list_next(struct query *query);
 
-static void on_listed(void *context, json_t *result)
+static void on_listed(void *context, const struct result_message *result)
 {
 	struct query *query = context;
-	int64_t at = get_int(query->notes, "listed", 0);
-	json_t *folder = json_array_get(json_object_get(query->notes, "queue"), (size_t)at);
-	bool ok = streq(get_str(result, "status"), "ok");
+	struct walk *walk = query->state;
+	const struct folder *folder = STAILQ_FIRST(&walk->queue);
+	bool ok = streq(result->status, "ok");
 	autofree char *why = executor_explain(result);
 
-	if (!ok && at == 0) {
+	if (!ok && folder->depth == 0) {
 		query_fail(query, result);
 		return;
 	}
 	/* Only listing a link tells whether it leads to a folder. */
-	if (ok && get_bool(folder, "is_link"))
-		add_entry(query, get_str(folder, "path"), "directory");
-	if (!ok && !get_bool(folder, "is_link"))
-		list_add(found(query, "errors"), map_of("path", wire_uri(get_str(folder, "path")),
-							"message", val_str(why)));
-	FOR_ITEMS(entry, json_object_get(json_object_get(result, "value"), "entries"))
-		visit(query, folder, entry);
-	map_put(query->notes, "listed", val_int(at + 1));
+	if (ok && folder->is_link)
+		add_found(walk, folder->path, "directory");
+	if (!ok && !folder->is_link)
+		list_add(walk->errors,
+			 map_of("path", wire_uri(folder->path), "message", val_str(why)));
+	FOR_ITEMS(item, file_value_read(result->value).entries)
+		take_entry(walk, folder, item);
+	dequeue(walk);
 	list_next(query);
 }
 
 static void list_next(struct query *query)
 {
-	static const struct pending_effect_ops ops = { .result = on_listed };
-	json_t *folder = json_array_get(json_object_get(query->notes, "queue"),
-					(size_t)get_int(query->notes, "listed", 0));
+	static const struct pending_effect_ops ops = { .done = on_listed };
+	struct walk *walk = query->state;
+	const struct folder *folder = STAILQ_FIRST(&walk->queue);
 
 	if (folder)
-		query_attempt(query, "fs.list", map_of("path", get_ref(folder, "path")), &ops);
+		query_attempt(query, "fs.list", map_of("path", val_str(folder->path)), &ops);
 	else
-		query_answer(query, get_ref(query->notes, "outcome"));
+		query_answer(query,
+			     map_of("entries", steal(walk->entries), "errors", steal(walk->errors),
+				    "truncated", json_boolean(walk->truncated)));
 }
 
 void codex_walk(struct query *query)
 {
-	query->notes = map_of(
-		"queue", list_of(map_of("path", val_str(query->path))), "outcome",
-		map_of("entries", json_array(), "errors", json_array(), "truncated", json_false()));
+	struct walk *walk = xcalloc(1, sizeof *walk);
+
+	*walk = (struct walk){ .options = json_object_get(query->params, "options"),
+			       .entries = json_array(),
+			       .errors = json_array() };
+	STAILQ_INIT(&walk->queue);
+	enqueue(walk, query->path, 0, false);
+	query->state = walk;
+	query->free_state = walk_free;
 	list_next(query);
 }

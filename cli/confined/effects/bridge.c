@@ -1,3 +1,4 @@
+/* The role `effects`: JSON Lines on stdin and stdout, to and from effects. */
 #include <unistd.h>
 
 #include "cli/base/json.h"
@@ -7,6 +8,7 @@
 #include "cli/confined/peer/roles.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "proto/effect_args.h"
 
 /* Beyond this much that is waiting to be sent or answered, stdin is left unread. */
 #define HELD_MAX (32 * MiB)
@@ -16,13 +18,14 @@
 /* What a command may send in a millisecond while the model is being called. */
 #define PACED_BYTES (16 * KiB)
 
-struct pending {
-	TAILQ_ENTRY(pending) link;
+/* From its request's line until its result's. */
+struct open_effect {
+	TAILQ_ENTRY(open_effect) link;
 	char *id;
 	json_t *request; /* until it is sent: a run may have only so many open */
 	size_t size;
 	struct buf input;
-	json_t *window;
+	json_t *window; /* a terminal's new size, until it is sent */
 	enum {
 		INPUT_OPEN,
 		INPUT_ENDING,
@@ -40,7 +43,7 @@ struct bridge {
 	struct buf unread;
 	size_t line_number, held, open;
 	bool overlong, at_end, done;
-	TAILQ_HEAD(, pending) pendings;
+	TAILQ_HEAD(, open_effect) effects;
 	json_t *finished; /* the latest ids, for which a late input or cancel is no mistake */
 };
 
@@ -65,56 +68,56 @@ static void print(struct bridge *bridge, json_t *id, const char *type, json_t *f
 				       : "stdout was closed before all results were read");
 }
 
-static struct pending *pending_find(struct bridge *bridge, const char *id)
+static struct open_effect *effect_find(struct bridge *bridge, const char *id)
 {
-	return FIND(TAILQ, &bridge->pendings, id, id);
+	return FIND(TAILQ, &bridge->effects, id, id);
 }
 
 /* Takes `result` over. */
-static void pending_finish(struct bridge *bridge, struct pending *pending, json_t *result)
+static void effect_finish(struct bridge *bridge, struct open_effect *effect, json_t *result)
 {
 	const char *stream;
 	json_t *rest;
 
-	json_object_foreach(pending->partial, stream, rest)
+	json_object_foreach(effect->partial, stream, rest)
 		if (json_string_length(rest) > 0)
-			print(bridge, val_str(pending->id), "output",
+			print(bridge, val_str(effect->id), "output",
 			      map_of("stream", val_str(stream), "text", json_incref(rest)));
-	print(bridge, val_str(pending->id), "result", result);
-	map_put_latest(bridge->finished, pending->id, json_true(), FINISHED_MAX);
+	print(bridge, val_str(effect->id), "result", result);
+	map_put_latest(bridge->finished, effect->id, json_true(), FINISHED_MAX);
 
-	TAILQ_REMOVE(&bridge->pendings, pending, link);
-	bridge->held -= pending->size + pending->input.len;
-	bridge->open -= !pending->request;
-	buf_free(&pending->input);
-	json_decref(pending->request);
-	json_decref(pending->window);
-	json_decref(pending->partial);
-	free(pending->id);
-	free(pending);
+	TAILQ_REMOVE(&bridge->effects, effect, link);
+	bridge->held -= effect->size + effect->input.len;
+	bridge->open -= !effect->request;
+	buf_free(&effect->input);
+	json_decref(effect->request);
+	json_decref(effect->window);
+	json_decref(effect->partial);
+	free(effect->id);
+	free(effect);
 }
 
-static void send_input(struct bridge *bridge, struct pending *pending)
+static void send_input(struct bridge *bridge, struct open_effect *effect)
 {
 	struct error unused;
 	size_t sent = 0;
 
-	while (flow_room(&pending->input_flow) > 0 && pending->input_state != INPUT_ENDED &&
-	       (sent < pending->input.len || pending->window ||
-		pending->input_state == INPUT_ENDING)) {
-		size_t len = MIN(pending->input.len - sent, flow_room(&pending->input_flow));
-		json_t *body = steal(pending->window) ?: json_object();
+	while (flow_room(&effect->input_flow) > 0 && effect->input_state != INPUT_ENDED &&
+	       (sent < effect->input.len || effect->window ||
+		effect->input_state == INPUT_ENDING)) {
+		size_t len = MIN(effect->input.len - sent, flow_room(&effect->input_flow));
+		json_t *body = steal(effect->window) ?: json_object();
 
-		map_put(body, "text", val_bytes(buf_str(&pending->input) + sent, len));
+		map_put(body, "text", val_bytes(buf_str(&effect->input) + sent, len));
 		sent += len;
-		if (sent == pending->input.len && pending->input_state == INPUT_ENDING) {
+		if (sent == effect->input.len && effect->input_state == INPUT_ENDING) {
 			map_put(body, "eof", json_true());
-			pending->input_state = INPUT_ENDED;
+			effect->input_state = INPUT_ENDED;
 		}
-		flow_spend(&pending->input_flow, len, &unused);
-		agent_peer_send(&bridge->peer, MSG_INPUT, pending->id, body);
+		flow_spend(&effect->input_flow, len, &unused);
+		agent_peer_send(&bridge->peer, MSG_INPUT, effect->id, body);
 	}
-	buf_drop_front(&pending->input, sent);
+	buf_drop_front(&effect->input, sent);
 	bridge->held -= sent;
 }
 
@@ -122,19 +125,19 @@ static void send_input(struct bridge *bridge, struct pending *pending)
 static void return_credit(evutil_socket_t fd, short what, void *context)
 {
 	struct bridge *bridge = context;
-	struct pending *pending;
+	struct open_effect *effect;
 	bool paced = false;
 
-	TAILQ_FOREACH(pending, &bridge->pendings, link)
-		paced |= pending->calls_model && !pending->request;
-	TAILQ_FOREACH(pending, &bridge->pendings, link) {
-		size_t bytes = paced && !pending->calls_model ? MIN(pending->owed, PACED_BYTES)
-							      : pending->owed;
+	TAILQ_FOREACH(effect, &bridge->effects, link)
+		paced |= effect->calls_model && !effect->request;
+	TAILQ_FOREACH(effect, &bridge->effects, link) {
+		size_t bytes = paced && !effect->calls_model ? MIN(effect->owed, PACED_BYTES)
+							     : effect->owed;
 
 		if (bytes == 0)
 			continue;
-		pending->owed -= bytes;
-		agent_peer_send(&bridge->peer, MSG_CREDIT, pending->id,
+		effect->owed -= bytes;
+		agent_peer_send(&bridge->peer, MSG_CREDIT, effect->id,
 				map_of("bytes", val_int(bytes)));
 		if (paced)
 			timer_start(bridge->pace, 1);
@@ -144,78 +147,77 @@ static void return_credit(evutil_socket_t fd, short what, void *context)
 /* Sends all that may be sent now. */
 static void advance(struct bridge *bridge)
 {
-	struct pending *pending;
+	struct open_effect *effect;
 
-	TAILQ_FOREACH(pending, &bridge->pendings, link) {
-		if (pending->request && bridge->open == OPEN_EFFECTS_MAX)
+	TAILQ_FOREACH(effect, &bridge->effects, link) {
+		if (effect->request && bridge->open == OPEN_EFFECTS_MAX)
 			break;
-		if (pending->request) {
-			agent_peer_send(&bridge->peer, MSG_REQUEST, pending->id,
-					steal(pending->request));
+		if (effect->request) {
+			agent_peer_send(&bridge->peer, MSG_REQUEST, effect->id,
+					steal(effect->request));
 			bridge->open++;
 		}
-		if (bridge->at_end && pending->input_state == INPUT_OPEN)
-			pending->input_state = INPUT_ENDING;
-		send_input(bridge, pending);
+		if (bridge->at_end && effect->input_state == INPUT_OPEN)
+			effect->input_state = INPUT_ENDING;
+		send_input(bridge, effect);
 	}
 	event_enable(bridge->readable, !bridge->at_end && !bridge->done && bridge->held < HELD_MAX);
-	if (bridge->at_end && TAILQ_EMPTY(&bridge->pendings))
+	if (bridge->at_end && TAILQ_EMPTY(&bridge->effects))
 		finish(bridge, NULL);
 }
 
 static void take_request(struct bridge *bridge, const struct line *line, size_t size)
 {
-	struct pending *pending = xcalloc(1, sizeof *pending);
-	bool reads = get_bool(json_object_get(line->body, "args"), "stdin") ||
-		     streq(get_str(line->body, "effect"), "net.connect");
+	struct open_effect *effect = xcalloc(1, sizeof *effect);
+	bool reads = shell_args_read(line->request.args).stdin ||
+		     streq(line->request.effect, "net.connect");
 
-	*pending = (struct pending){ .id = xstrdup(json_string_value(line->id)),
-				     .request = json_incref(line->body),
-				     .size = size + HELD_PER_LINE,
-				     .input_state = reads ? INPUT_OPEN : INPUT_ENDED,
-				     .calls_model =
-					     streq(get_str(line->body, "effect"), "model.complete"),
-				     .partial = json_object() };
-	bridge->held += pending->size;
-	TAILQ_INSERT_TAIL(&bridge->pendings, pending, link);
+	*effect =
+		(struct open_effect){ .id = xstrdup(json_string_value(line->id)),
+				      .request = json_incref(line->body),
+				      .size = size + HELD_PER_LINE,
+				      .input_state = reads ? INPUT_OPEN : INPUT_ENDED,
+				      .calls_model = streq(line->request.effect, "model.complete"),
+				      .partial = json_object() };
+	bridge->held += effect->size;
+	TAILQ_INSERT_TAIL(&bridge->effects, effect, link);
 }
 
-static void take_input(struct bridge *bridge, struct pending *pending, json_t *body)
+static void take_input(struct bridge *bridge, struct open_effect *effect,
+		       const struct input_message *input)
 {
-	size_t len;
-	const char *text = get_bytes(body, "text", &len);
-
 	/* As with a pipe that nobody reads. An error would be a second result for this id. */
-	if (pending->input_state != INPUT_OPEN)
+	if (effect->input_state != INPUT_OPEN)
 		return;
-	buf_add(&pending->input, text, len);
-	bridge->held += len;
-	if (get_bool(body, "eof"))
-		pending->input_state = INPUT_ENDING;
-	if (json_object_get(body, "rows")) {
-		json_decref(pending->window);
-		pending->window =
-			map_of("rows", get_ref(body, "rows"), "cols", get_ref(body, "cols"));
+	buf_add(&effect->input, input->text.data, input->text.len);
+	bridge->held += input->text.len;
+	if (input->eof)
+		effect->input_state = INPUT_ENDING;
+	if (input->rows != NO_COUNT) {
+		json_decref(effect->window);
+		effect->window = map_of("rows", val_int(input->rows), "cols",
+					input->cols == NO_COUNT ? NULL : val_int(input->cols));
 	}
 }
 
-static int obey(struct bridge *bridge, const struct line *line, size_t size, struct error *err)
+static int apply_line(struct bridge *bridge, const struct line *line, size_t size,
+		      struct error *err)
 {
 	const char *id = json_string_value(line->id);
-	struct pending *pending = pending_find(bridge, id);
+	struct open_effect *effect = effect_find(bridge, id);
 
-	if (line->type == MSG_REQUEST && pending)
+	if (line->type == MSG_REQUEST && effect)
 		return fail(err, -EEXIST, "an open effect has the id \"%s\"; use another", id);
 	if (line->type == MSG_REQUEST)
 		take_request(bridge, line, size);
-	else if (!pending && !json_object_get(bridge->finished, id))
+	else if (!effect && !json_object_get(bridge->finished, id))
 		return fail(err, -ENOENT, "no effect has this id");
-	else if (pending && line->type == MSG_INPUT)
-		take_input(bridge, pending, line->body);
-	else if (pending && pending->request)
-		pending_finish(bridge, pending,
-			       result_failure("cancelled", "it was cancelled before it started"));
-	else if (pending)
+	else if (effect && line->type == MSG_INPUT)
+		take_input(bridge, effect, &line->input);
+	else if (effect && effect->request)
+		effect_finish(bridge, effect,
+			      result_failure("cancelled", "it was cancelled before it started"));
+	else if (effect)
 		agent_peer_send(&bridge->peer, MSG_CANCEL, id, NULL);
 	return 0;
 }
@@ -234,12 +236,11 @@ static void take_line(struct bridge *bridge, const char *text, size_t len)
 	if (steal_as(bridge->overlong, false))
 		r = fail(&err, -E2BIG, "it is longer than %zu MiB", LINE_MAX_BYTES / MiB);
 	else if (len > 0 && (r = line_parse(&line, text, len, &err)) == 0)
-		r = obey(bridge, &line, len, &err);
+		r = apply_line(bridge, &line, len, &err);
 	/* An open effect's id is kept for its one result. */
 	if (r < 0)
 		print(bridge,
-		      pending_find(bridge, json_string_value(line.id)) ? NULL
-								       : json_incref(line.id),
+		      effect_find(bridge, json_string_value(line.id)) ? NULL : json_incref(line.id),
 		      "result",
 		      result_failure("error", "line %zu: %s", bridge->line_number, err.text));
 }
@@ -268,26 +269,26 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 }
 
 /* Text stays text even if a chunk ends inside a character. */
-static void take_output(struct bridge *bridge, struct pending *pending, json_t *body)
+static void take_output(struct bridge *bridge, struct open_effect *effect,
+			const struct output_message *output)
 {
-	const char *stream = get_str(body, "stream");
+	const char *stream = output->stream;
 	autobuf struct buf text = { 0 };
 	size_t len;
-	const char *bytes = get_bytes(pending->partial, stream, &len);
+	const char *bytes = get_bytes(effect->partial, stream, &len);
 
 	buf_add(&text, bytes, len);
-	bytes = get_bytes(body, "text", &len);
-	buf_add(&text, bytes, len);
+	buf_add(&text, output->text.data, output->text.len);
 
 	size_t whole = utf8_whole(text.data, text.len);
 	if (!utf8_valid(text.data, whole))
 		whole = text.len;
-	map_put(pending->partial, stream, val_bytes(text.data + whole, text.len - whole));
+	map_put(effect->partial, stream, val_bytes(text.data + whole, text.len - whole));
 	if (whole > 0)
-		print(bridge, val_str(pending->id), "output",
+		print(bridge, val_str(effect->id), "output",
 		      map_of("stream", val_str(stream), "text", val_bytes(text.data, whole)));
-	pending->owed += flow_consume(&pending->output_flow, len);
-	if (pending->owed > 0 && !evtimer_pending(bridge->pace, NULL))
+	effect->owed += flow_consume(&effect->output_flow, output->text.len);
+	if (effect->owed > 0 && !evtimer_pending(bridge->pace, NULL))
 		return_credit(-1, EV_TIMEOUT, bridge);
 }
 
@@ -302,20 +303,20 @@ static void on_opened(struct bridge *bridge)
 static void on_message(struct agent_peer *peer, const struct message *message)
 {
 	struct bridge *bridge = (struct bridge *)peer;
-	struct pending *pending = pending_find(bridge, message->id);
+	struct open_effect *effect = effect_find(bridge, message->id);
 
 	if (message->type == MSG_OPENED)
 		on_opened(bridge);
 	else if (message->type == MSG_ENDED)
 		bridge->done = true;
-	else if (!pending)
+	else if (!effect)
 		return;
 	else if (message->type == MSG_OUTPUT)
-		take_output(bridge, pending, message->body);
+		take_output(bridge, effect, &message->output);
 	else if (message->type == MSG_CREDIT)
-		flow_credit(&pending->input_flow, (size_t)get_int(message->body, "bytes", 0));
+		flow_credit(&effect->input_flow, (size_t)message->credit.bytes);
 	else if (message->type == MSG_RESULT)
-		pending_finish(bridge, pending, json_incref(message->body));
+		effect_finish(bridge, effect, json_incref(message->body));
 	advance(bridge);
 }
 
@@ -323,12 +324,12 @@ void bridge_main(const struct agent_start *start)
 {
 	static struct bridge bridge = { .peer.on_message = on_message };
 
-	TAILQ_INIT(&bridge.pendings);
+	TAILQ_INIT(&bridge.effects);
 	bridge.finished = json_object();
 	agent_peer_run(&bridge.peer, start);
-	for (struct pending *pending = TAILQ_FIRST(&bridge.pendings), *next; pending;
-	     pending = next) {
-		next = TAILQ_NEXT(pending, link);
-		pending_finish(&bridge, pending, result_failure("unknown", "the run ended first"));
+	for (struct open_effect *effect = TAILQ_FIRST(&bridge.effects), *next; effect;
+	     effect = next) {
+		next = TAILQ_NEXT(effect, link);
+		effect_finish(&bridge, effect, result_failure("unknown", "the run ended first"));
 	}
 }

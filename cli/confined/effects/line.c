@@ -4,13 +4,9 @@
 #include "common/lenient.h"
 #include "proto/pack.h"
 
-#define COMMON \
-	{ "id", FIELD_STRING, REQUIRED }, \
-	{ \
-		"type", FIELD_STRING \
-	}
-
 /* clang-format off */
+#define COMMON { "id", FIELD_STRING, REQUIRED }, { "type", FIELD_STRING }
+
 static const struct {
 	enum message_type type;
 	const struct field *fields;
@@ -61,11 +57,15 @@ int line_parse(struct line *line, const char *text, size_t len, struct error *er
 			    EFFECT_ID_MAX);
 	json_object_del(line->body, "id");
 	json_object_del(line->body, "type");
-	if (line->type == MSG_REQUEST && !json_object_get(line->body, "args"))
-		map_put(line->body, "args", json_object());
-	if (!json_take_base64(json_object_get(line->body, "args") ?: line->body))
+	if (line->type == MSG_REQUEST) {
+		map_member(line->body, "args", json_object);
+		line->request = request_message_read(line->body);
+	}
+	if (!json_take_base64(line->request.args ?: line->body))
 		return fail(err, -EINVAL,
 			    "\"base64\" must be padded base64, and stands in place of \"text\"");
+	if (line->type == MSG_INPUT)
+		line->input = input_message_read(line->body);
 	return (int)MIN(pack_check_args(line->body, err), 0);
 }
 

@@ -9,6 +9,9 @@ struct line {
 	enum message_type type; /* MSG_REQUEST, MSG_INPUT or MSG_CANCEL */
 	json_t *id;             /* as given, even after a failure; or NULL */
 	json_t *body;           /* of the message; an input's text may be of any length */
+	/* The one for its type has the body's fields. */
+	struct request_message request;
+	struct input_message input;
 };
 
 int line_parse(struct line *line, const char *text, size_t len, struct error *err);

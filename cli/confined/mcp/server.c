@@ -39,11 +39,11 @@ static void refuse(struct mcp_client *client, json_t *id, int code, const char *
 static void on_initialize(struct mcp_client *client, json_t *id, json_t *params)
 {
 	const char *wanted = get_str(params, "protocolVersion") ?: "";
-	json_t *result = map_of(
-		"protocolVersion", val_str(in_list(wanted, versions) ? wanted : versions[0]),
-		"capabilities", map_of("tools", json_object()), "serverInfo",
-		map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION)), "instructions",
-		val_printf(instructions, get_str(client->toolbox.settings, "workspace") ?: "."));
+	json_t *result =
+		map_of("protocolVersion", val_str(in_list(wanted, versions) ? wanted : versions[0]),
+		       "capabilities", map_of("tools", json_object()), "serverInfo",
+		       map_of("name", val_str("ezaf"), "version", val_str(EZAF_VERSION)),
+		       "instructions", val_printf(instructions, client->toolbox.workspace ?: "."));
 
 	client->needs_structure =
 		after_prefix(get_str(json_object_get(params, "clientInfo"), "name"), "gemini-cli");
@@ -55,7 +55,10 @@ static void on_ping(struct mcp_client *client, json_t *id, json_t *params)
 	mcp_send(client, jsonrpc_result(json_incref(id), json_object()));
 }
 
-/* One without `params` is a tools/list. */
+/* A request that waits for the listing. One without `params` is a tools/list. */
+#define WAITING_REQUEST(F) F(ANY, id) F(ANY, params)
+SCHEMA(waiting_request, WAITING_REQUEST);
+
 static void await_listing(struct mcp_client *client, json_t *id, json_t *params)
 {
 	if (json_array_size(client->waiting) >= OPEN_EFFECTS_MAX) {
@@ -88,14 +91,14 @@ void mcp_listed(struct mcp_client *client)
 {
 	autojson json_t *waiting = steal_as(client->waiting, json_array());
 
-	FOR_ITEMS(request, waiting) {
-		json_t *id = json_object_get(request, "id"),
-		       *params = json_object_get(request, "params");
+	FOR_ITEMS(item, waiting) {
+		struct waiting_request request = waiting_request_read(item);
 
-		if (params)
-			on_call(client, id, params);
+		if (request.params)
+			on_call(client, request.id, request.params);
 		else
-			mcp_send(client, jsonrpc_result(json_incref(id), catalog_list(client)));
+			mcp_send(client,
+				 jsonrpc_result(json_incref(request.id), catalog_list(client)));
 	}
 }
 
@@ -105,7 +108,7 @@ static void on_cancelled(struct mcp_client *client, json_t *unused, json_t *para
 
 	job_cancel(client, id);
 	FOR_ITEMS(request, client->waiting)
-		if (json_equal(json_object_get(request, "id"), id))
+		if (json_equal(waiting_request_read(request).id, id))
 			json_array_remove(client->waiting, request_at);
 }
 
@@ -145,11 +148,11 @@ static bool is_finished(const struct mcp_client *client)
 		 poll(&(struct pollfd){ STDOUT_FILENO }, 1, 0) > 0));
 }
 
-static void tend(evutil_socket_t fd, short what, void *context)
+static void on_tick(evutil_socket_t fd, short what, void *context)
 {
 	struct mcp_client *client = context;
 
-	jobs_show_life(client);
+	jobs_keep_alive(client);
 	if (is_finished(client))
 		connection_end(client->connection);
 	else if (!LIST_EMPTY(&client->jobs) || json_array_size(client->waiting) > 0)
@@ -158,20 +161,25 @@ static void tend(evutil_socket_t fd, short what, void *context)
 
 static void receive(struct connection *connection, const char *data, size_t len)
 {
+	const struct agent_settings *run = &connection->server->run;
 	struct mcp_client *client = connection->state;
 
 	if (!client->connection)
 		*client = (struct mcp_client){
 			connection,
 			{ on_message, client },
-			evtimer_new(connection->server->peer.base, tend, client),
-			.toolbox = { connection->server->settings, json_object(), .lent = true },
+			evtimer_new(connection->server->peer.base, on_tick, client),
+			.toolbox = { .workspace = run->workspace,
+				     .policy = run->policy,
+				     .staged = run->staged,
+				     .for_client = true,
+				     .mcp = json_object() },
 			.found = json_object(),
 			.waiting = json_array(),
 		};
 	/* The end of the input also ends its last line. */
 	jsonrpc_serve(&client->reader, len > 0 ? data : "\n", len ?: 1, mcp_send);
-	tend(-1, 0, client);
+	on_tick(-1, 0, client);
 }
 
 static void close_client(struct connection *connection)

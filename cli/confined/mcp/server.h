@@ -38,6 +38,6 @@ json_t *catalog_list(const struct mcp_client *client);
 void job_start(struct mcp_client *client, json_t *id, json_t *params);
 /* It gets no answer. */
 void job_cancel(struct mcp_client *client, json_t *id);
-/* Tells of those that have long been silent, so that the client does not give up on them. */
-void jobs_show_life(struct mcp_client *client);
+/* Sends progress for those that have long been silent, so that the client does not give up. */
+void jobs_keep_alive(struct mcp_client *client);
 void jobs_free(struct mcp_client *client);

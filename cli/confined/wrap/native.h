@@ -4,12 +4,8 @@
 #include "common/fail.h"
 #include "common/value.h"
 
-/*
- * For a call's `name` and `input`, a list of {effect, args}. Most have one; an inert tool has none.
- */
-json_t *native_requests(json_t *profile, json_t *call);
-/*
- * Changes `input` as a rule has changed `asked` into `granted`. Fails if the tool cannot take it.
- */
+/* A list of the bodies of `request` messages. Most tools have one; an inert tool has none. */
+json_t *native_requests(json_t *profile, const char *name, json_t *input);
+/* Changes `input` as a rule changed `asked` into `granted`. Fails if the tool cannot take it. */
 int native_rewrite(json_t *profile, const char *name, json_t *asked, json_t *granted, json_t *input,
 		   struct error *err);

@@ -2,16 +2,16 @@
 
 #include <fnmatch.h>
 
-#include "cli/config/profile.h"
 #include "cli/confined/server/protocols.h"
+#include "cli/confined/wrap/profile.h"
 #include "cli/confined/wrap/tool_use.h"
 
 static bool in_mode(const struct protocol_server *server, const char *mode)
 {
-	return streq(get_str(server->settings, "mode"), mode);
+	return streq(server->run.mode, mode);
 }
 
-static bool has_tool_side(struct protocol_server *server)
+static bool has_tool_connection(struct protocol_server *server)
 {
 	struct connection *connection;
 
@@ -25,27 +25,26 @@ static bool has_tool_side(struct protocol_server *server)
 /* A request with no tools at all may be for a title or a summary. */
 static int check_split(struct protocol_server *server, json_t *tools, struct error *err)
 {
-	json_t *profile = json_object_get(server->settings, "profile");
-	json_t *split = json_object_get(profile, "split");
+	struct cli_profile cli = cli_profile_read(server->run.profile);
+	struct profile_split split = profile_split_read(cli.split);
 	bool lacking = json_array_size(tools) > 0;
 
 	FOR_ITEMS(tool, tools)
-		lacking &= fnmatch(get_str(split, "needs") ?: "*", json_string_value(tool) ?: "",
-				   0) != 0;
+		lacking &= fnmatch(split.needs ?: "*", json_string_value(tool) ?: "", 0) != 0;
 	FOR_ITEMS(tool, tools)
-		if (!profile_lists(split, "may_offer", json_string_value(tool)) &&
-		    !profile_lists(profile, "inert", json_string_value(tool)))
+		if (!list_matches(split.may_offer, json_string_value(tool)) &&
+		    !list_matches(cli.inert, json_string_value(tool)))
 			return fail(
 				err, -EPERM,
 				"%s offered the model its own tool \"%.64s\", which would run "
 				"outside the tool jail. Leave out what turns it on, or use --mode "
 				"observe",
-				get_str(profile, "title"), json_string_value(tool));
-	if (lacking || !has_tool_side(server))
+				cli.title, json_string_value(tool));
+	if (lacking || !has_tool_connection(server))
 		return fail(err, -ENOTCONN,
 			    "%s is without EZAF's tools: it has not connected to them, or has lost "
 			    "them. Leave out any option that changes its tools or MCP servers",
-			    get_str(profile, "title"));
+			    cli.title);
 	return 0;
 }
 

@@ -1,4 +1,3 @@
-#include "cli/config/profile.h"
 #include "cli/confined/peer/roles.h"
 #include "cli/confined/server/protocols.h"
 
@@ -16,7 +15,7 @@ static void on_opened(struct protocol_server *server)
 {
 	connections_on_port(server, PORT_VENDOR, &vendor_protocol);
 	FOR_EACH(service, services)
-		if (profile_lists(server->settings, "serves", service->name))
+		if (list_matches(server->run.serves, service->name))
 			connections_on_port(server, service->port, service->protocol);
 	agent_peer_send(&server->peer, MSG_YIELD, "", map_of("outcome", val_str(OUTCOME_READY)));
 }

@@ -8,9 +8,10 @@
 /* The request to the model has all of it. */
 #define ANSWER_MAX (32 * KiB)
 
+/* One of the effects that a tool use amounts to. */
 struct part {
 	struct tool_use *use;
-	json_t *request;
+	json_t *args;
 	struct pending_effect *pending; /* while it is open */
 	bool running;                   /* so it waits for our answer */
 };
@@ -20,7 +21,7 @@ static void free_if_done(struct tool_use *use)
 	if (!use->over || use->open > 0)
 		return;
 	LIST_REMOVE(use, link);
-	json_decref(use->call);
+	json_decref(use->call.map);
 	json_decref(use->requests);
 	json_decref(use->granted);
 	free(use->parts);
@@ -62,15 +63,14 @@ static void on_serve(void *context, json_t *args)
 	part->running = true;
 	if (!use->asker)
 		tool_use_withdraw(use);
-	else if (native_rewrite(json_object_get(use->server->settings, "profile"),
-				get_str(use->call, "name"), json_object_get(part->request, "args"),
-				args, use->granted, &err) < 0)
+	else if (native_rewrite(use->server->run.profile, use->call.name, part->args, args,
+				use->granted, &err) < 0)
 		refuse(use, err.text);
 	else if (--use->undecided == 0)
 		use->decided(steal(use->asker), use->granted, NULL);
 }
 
-static void on_result(void *context, json_t *result)
+static void on_result(void *context, const struct result_message *result)
 {
 	struct part *part = context;
 	struct tool_use *use = part->use;
@@ -78,23 +78,24 @@ static void on_result(void *context, json_t *result)
 	part->pending = NULL;
 	use->open--;
 	if (use->asker)
-		refuse(use, get_str(result, "reason") ?: "no reason was given");
+		refuse(use, result->reason ?: "no reason was given");
 	free_if_done(use);
 }
 
 static void start(struct tool_use *use, bool observed)
 {
-	static const struct pending_effect_ops ops = { .result = on_result, .serve = on_serve };
+	static const struct pending_effect_ops ops = { .done = on_result, .serve = on_serve };
 
 	use->undecided = json_array_size(use->requests);
 	use->parts = xcalloc(use->undecided + 1, sizeof *use->parts);
 	FOR_ITEMS(effect, use->requests) {
 		struct part *part = &use->parts[use->open++];
-		json_t *request = map_of("serve", json_true(), "call", get_ref(use->call, "id"),
-					 "origin", val_str(observed ? "observed" : "hook"));
+		json_t *request =
+			map_of("serve", json_true(), "call", json_incref(use->call.id.value),
+			       "origin", val_str(observed ? "observed" : "hook"));
 
 		json_object_update(request, effect);
-		*part = (struct part){ use, effect,
+		*part = (struct part){ use, request_message_read(effect).args,
 				       pending_effect_start(use->server, NULL, request, &ops, part),
 				       observed };
 	}
@@ -107,7 +108,7 @@ void tool_use_observe(struct tool_use *use)
 
 void tool_use_ask(struct tool_use *use)
 {
-	use->granted = json_copy(json_object_get(use->call, "input"));
+	use->granted = json_copy(use->call.input);
 	start(use, false);
 }
 
@@ -124,24 +125,18 @@ static void finish(struct tool_use *use, json_t *result)
 	free_if_done(use);
 }
 
-static bool same(json_t *a, json_t *b, const char *key)
-{
-	return json_equal(json_object_get(a, key), json_object_get(b, key));
-}
-
 /* The oldest of those that agree best. `by_name` lets one do whose id is another. */
-static struct tool_use *match(struct protocol_server *server, json_t *call, enum reporter reporter,
-			      bool reported, bool by_name)
+static struct tool_use *match(struct protocol_server *server, const struct tool_report *call,
+			      enum reporter reporter, bool reported, bool by_name)
 {
 	struct tool_use *use, *best = NULL;
 	int most = 1;
 
 	LIST_FOREACH(use, &server->tool_uses, link) {
-		bool named =
-			same(use->call, call, "name") && (by_name || !get_str(use->call, "id"));
-		int score = same(use->call, call, "id") ? 3
-			    : named                     ? 1 + same(use->call, call, "input")
-							: 0;
+		bool named = streq(use->call.name, call->name) && (by_name || !use->call.id.value);
+		int score = json_equal(use->call.id.value, call->id.value) ? 3
+			    : named ? 1 + json_equal(use->call.input, call->input)
+				    : 0;
 
 		if (!use->over && use->reported[reporter] == reported && score >= most) {
 			best = use;
@@ -162,22 +157,25 @@ static void make_room(struct protocol_server *server)
 
 struct tool_use *tool_use_note(struct protocol_server *server, json_t *call, enum reporter reporter)
 {
-	struct tool_use *use = match(server, call, reporter, false, !get_str(call, "id"));
+	struct tool_report report = tool_report_read(call);
+	struct tool_use *use = match(server, &report, reporter, false, !report.id.value);
 
 	if (!use) {
 		make_room(server);
 		use = xcalloc(1, sizeof *use);
-		*use = (struct tool_use){ .server = server, .call = json_object() };
+		*use = (struct tool_use){ .server = server, .call.map = json_object() };
 		LIST_INSERT_HEAD(&server->tool_uses, use, link);
 	}
 	/* What the hook is told is what will run. */
-	if (use->reported[BY_HOOK]) {
-		json_object_update_missing(use->call, call);
-	} else {
-		json_object_update(use->call, call);
+	if (use->reported[BY_HOOK])
+		json_object_update_missing(use->call.map, call);
+	else
+		json_object_update(use->call.map, call);
+	use->call = tool_report_read(use->call.map);
+	if (!use->reported[BY_HOOK]) {
 		json_decref(use->requests);
 		use->requests =
-			native_requests(json_object_get(server->settings, "profile"), use->call);
+			native_requests(server->run.profile, use->call.name ?: "", use->call.input);
 	}
 	use->reported[reporter] = true;
 	return use;
@@ -185,15 +183,14 @@ struct tool_use *tool_use_note(struct protocol_server *server, json_t *call, enu
 
 void tool_use_answer(struct protocol_server *server, json_t *answer, enum reporter reporter)
 {
-	struct tool_use *use = match(server, answer, reporter, true, true);
-	size_t len;
-	const char *text = get_bytes(answer, "text", &len);
-	json_t *kept = val_bytes(text, utf8_whole(text, MIN(len, ANSWER_MAX)));
+	struct tool_report report = tool_report_read(answer);
+	struct tool_use *use = match(server, &report, reporter, true, true);
+	const char *text = report.text.data;
+	json_t *kept = val_bytes(text, utf8_whole(text, MIN(report.text.len, ANSWER_MAX)));
 	autojson json_t *result =
-		get_bool(answer, "is_error")
-			? map_of("status", val_str("error"), "reason", val_str("the tool failed"),
-				 "value", map_of("text", kept))
-			: result_ok(map_of("text", kept));
+		report.is_error ? map_of("status", val_str("error"), "reason",
+					 val_str("the tool failed"), "value", map_of("text", kept))
+				: result_ok(map_of("text", kept));
 
 	if (use)
 		finish(use, steal(result));

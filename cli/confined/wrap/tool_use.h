@@ -6,6 +6,17 @@
 
 #include "cli/confined/server/protocol_server.h"
 
+/* What is reported of a call, or of its answer. A freeform tool's `input` is a string. */
+/* clang-format off */
+#define TOOL_REPORT(F) \
+	F(BYTES, id) \
+	F(STRING, name) \
+	F(ANY, input) \
+	F(BYTES, text) \
+	F(BOOL, is_error)
+SCHEMA(tool_report, TOOL_REPORT);
+/* clang-format on */
+
 enum reporter {
 	BY_MODEL,
 	BY_HOOK,
@@ -15,8 +26,8 @@ enum reporter {
 struct tool_use {
 	LIST_ENTRY(tool_use) link;
 	struct protocol_server *server;
-	json_t *call;     /* `name` and `input`; `id`, if it has one */
-	json_t *requests; /* the effects that it amounts to */
+	struct tool_report call; /* both reports, merged */
+	json_t *requests;        /* the effects that it amounts to */
 	bool reported[REPORTER_COUNT];
 	struct part *parts; /* one for each, once they are requested */
 	size_t open, undecided;
