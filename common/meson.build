@@ -1,3 +1,5 @@
+subdir('git')
+
 # Always linked in: the jail's init and the probe are static.
 utf8proc = dependency('libutf8proc', include_type: 'system', static: not sanitized)
 needs = [base_headers, utf8proc]
@@ -5,8 +7,8 @@ common = declare_dependency(
   include_directories: top,
   dependencies: needs,
   link_with: static_library('common',
-    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'git.c', 'io.c', 'jsonrpc.c', 'lenient.c',
-    'namespace.c', 'path.c', 'process.c', 'text.c', 'util.c', 'value.c',
+    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'io.c', 'jsonrpc.c', 'lenient.c',
+    'namespace.c', 'path.c', 'process.c', 'text.c', 'util.c', 'value.c', git_sources,
     include_directories: top, dependencies: needs),
 )
 
