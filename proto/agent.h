@@ -1,8 +1,6 @@
 /* Between `ezaf` and ezaf-agent, which parses all that a model, a CLI or a client sends. */
 #pragma once
 
-#include <fnmatch.h>
-
 #include "proto/schema.h"
 
 /* The ids of the agent's own requests start so: for a summary, and for an MCP server's tools. */
@@ -21,8 +19,8 @@ enum {
 	PORT_CODEX,
 };
 
-/* clang-format off */
 /* What the roles `mcp` and `wrap` are told of their run. */
+/* clang-format off */
 #define AGENT_SETTINGS(F) \
 	F(STRING, workspace) \
 	F(STRING, mode) \
@@ -32,14 +30,5 @@ enum {
 	F(BOOL, route) \
 	F(MAP, profile) \
 	F(STRINGS, serves)
-SCHEMA(agent_settings, AGENT_SETTINGS);
 /* clang-format on */
-
-/* Whether `word`, which may be NULL, matches one of a profile's list of shell patterns. */
-static inline bool list_matches(json_t *patterns, const char *word)
-{
-	FOR_ITEMS(pattern, patterns)
-		if (word && fnmatch(json_string_value(pattern) ?: "", word, 0) == 0)
-			return true;
-	return false;
-}
+SCHEMA(agent_settings, AGENT_SETTINGS);

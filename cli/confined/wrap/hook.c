@@ -145,7 +145,7 @@ static void on_event(struct connection *connection, const char *text)
 	struct tool_report report = tool_report_read(call);
 	const char *kind = get_str(event, "hook_event_name");
 
-	if (list_matches(dialect.after, kind)) {
+	if (kind && patterns_match(dialect.after, kind)) {
 		json_t *response = json_object_get(event, "tool_response");
 		autofree char *dumped = json_dumps(response, JSON_COMPACT);
 

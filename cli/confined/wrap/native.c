@@ -55,7 +55,7 @@ json_t *native_requests(json_t *profile, const char *name, json_t *input)
 
 	if (of_patch)
 		return of_patch;
-	if (list_matches(cli.inert, name))
+	if (patterns_match(cli.inert, name))
 		return json_array();
 	if (tool.effect)
 		return list_of(

@@ -29,17 +29,19 @@ static int check_split(struct protocol_server *server, json_t *tools, struct err
 	struct profile_split split = profile_split_read(cli.split);
 	bool lacking = json_array_size(tools) > 0;
 
-	FOR_ITEMS(tool, tools)
-		lacking &= fnmatch(split.needs ?: "*", json_string_value(tool) ?: "", 0) != 0;
-	FOR_ITEMS(tool, tools)
-		if (!list_matches(split.may_offer, json_string_value(tool)) &&
-		    !list_matches(cli.inert, json_string_value(tool)))
+	FOR_ITEMS(tool, tools) {
+		const char *name = json_string_value(tool);
+
+		if (!name ||
+		    !(patterns_match(split.may_offer, name) || patterns_match(cli.inert, name)))
 			return fail(
 				err, -EPERM,
 				"%s offered the model its own tool \"%.64s\", which would run "
 				"outside the tool jail. Leave out what turns it on, or use --mode "
 				"observe",
-				cli.title, json_string_value(tool));
+				cli.title, name ?: "");
+		lacking &= fnmatch(split.needs ?: "*", name, 0) != 0;
+	}
 	if (lacking || !has_tool_connection(server))
 		return fail(err, -ENOTCONN,
 			    "%s is without EZAF's tools: it has not connected to them, or has lost "

@@ -1,7 +1,8 @@
 /* What ezaf-agent uses of a CLI's profile. cli/config/profiles/README.md has the format. */
 #pragma once
 
-#include "proto/agent.h"
+#include "proto/pattern.h"
+#include "proto/schema.h"
 
 /* clang-format off */
 #define CLI_PROFILE(F) \

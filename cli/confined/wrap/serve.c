@@ -1,5 +1,6 @@
 #include "cli/confined/peer/roles.h"
 #include "cli/confined/server/protocols.h"
+#include "proto/pattern.h"
 
 static const struct service {
 	const char *name;
@@ -15,7 +16,7 @@ static void on_opened(struct protocol_server *server)
 {
 	connections_on_port(server, PORT_VENDOR, &vendor_protocol);
 	FOR_EACH(service, services)
-		if (list_matches(server->run.serves, service->name))
+		if (patterns_match(server->run.serves, service->name))
 			connections_on_port(server, service->port, service->protocol);
 	agent_peer_send(&server->peer, MSG_YIELD, "", map_of("outcome", val_str(OUTCOME_READY)));
 }
