@@ -7,8 +7,9 @@ common = declare_dependency(
   include_directories: top,
   dependencies: needs,
   link_with: static_library('common',
-    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'io.c', 'jsonrpc.c', 'lenient.c',
-    'namespace.c', 'path.c', 'process.c', 'text.c', 'util.c', 'value.c', git_sources,
+    'buf.c', 'confine.c', 'fail.c', 'flags.c', 'io.c', 'jsonrpc.c', 'junit.c', 'lenient.c',
+    'namespace.c', 'path.c', 'process.c', 'text.c', 'tree.c', 'tree_copy.c', 'util.c', 'value.c',
+    git_sources,
     include_directories: top, dependencies: needs),
 )
 

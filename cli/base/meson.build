@@ -1,6 +1,5 @@
 sources = files(
   'exit_code.c', 'json.c', 'plain_text.c', 'places.c', 'scratch.c', 'signals.c', 'sibling.c',
-  '../../common/junit.c', '../../common/tree.c', '../../common/tree_copy.c',
 )
 needs = [proto]
 cli_base = declare_dependency(
