@@ -20,6 +20,9 @@
 #define BUDGETED_CALLS_MAX 8
 #define DELEGATE_DEPTH_MAX 3
 #define LISTENERS_MAX 8
+#define RUN_JAILS_MAX 8
+/* A runner counts once for each jail. */
+#define RUN_HANDLERS_MAX 24
 
 /* Of the data in one `input` or `output`, so that it fits in a frame. */
 #define CHUNK_MAX (60 * KiB)

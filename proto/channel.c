@@ -95,7 +95,7 @@ static int deliver(struct channel *channel, const struct buf *frame, struct erro
 		return r == -ENOMSG && !strict ? 0 : r;
 	if (message.type != MSG_BYE)
 		return channel->ops->message(channel->context, &message, err);
-	error_set(err, "it hung up, saying: %s", get_str(message.body, "reason"));
+	error_set(err, "it hung up, saying: %s", message.bye.reason);
 	close_soon(channel, err->text);
 	return 0;
 }

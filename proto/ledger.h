@@ -1,5 +1,5 @@
 /*
- * The ledger's file format. docs/ledger.md lists the records.
+ * The ledger's file format. docs/reference/ledger.md lists the records.
  *
  *   file    "EZAFLOG", the version as a byte, then records
  *   record  length (4 bytes, big-endian), its complement, a msgpack map, hash (32 bytes)

@@ -1,5 +1,6 @@
 #include "proto/message.h"
 
+#include "proto/jail.h"
 #include <stdarg.h>
 
 enum scope {
@@ -29,6 +30,8 @@ static void read_body(struct message *message)
 		message->name = name##_message_read(message->body);
 	MESSAGES(M)
 #undef M
+	if (message->request.ui)
+		message->request.jail = UI_JAIL;
 }
 
 static int check_body(const struct message *message, struct error *err)
@@ -90,6 +93,14 @@ int message_decode(json_t *value, bool strict, struct message *message, struct e
 	    check_body(message, err) < 0)
 		return fail_while(err, -EBADMSG, "bad \"%s\" message", name);
 	return 0;
+}
+
+json_t *open_further_jails(const struct open_message *open)
+{
+	json_t *jails = json_copy(open->jails) ?: json_object();
+
+	map_put(jails, UI_JAIL, json_incref(open->ui));
+	return jails;
 }
 
 json_t *result_failure(const char *status, const char *format, ...)

@@ -37,12 +37,13 @@
 #define BYE_MESSAGE(F) F(STRING, reason, REQUIRED)
 SCHEMA(bye_message, BYE_MESSAGE);
 
-#define STATUS_MESSAGE(F) \
-	F(BOOL, brief) \
+#define STATUS_OF_HANDLER(F) \
 	F(BOOL, draining) \
 	F(STRING, model) \
 	F(STRING, checkout) \
-	F(STRING, problem) \
+	F(STRING, problem)
+#define STATUS_MESSAGE(F) STATUS_OF_HANDLER(F) \
+	F(BOOL, brief) \
 	F(LIST, peers) \
 	F(LIST, runs) \
 	F(MAP, counters)
@@ -215,6 +216,31 @@ SCHEMA(output_message, OUTPUT_MESSAGE);
 	F(STRING, code) \
 	F(MAP, value)
 SCHEMA(result_message, RESULT_MESSAGE);
+
+/* Items of a `status`'s `peers` and `runs`. */
+#define PEER_STATUS(F) STATUS_OF_HANDLER(F) \
+	F(STRING, name) \
+	F(STRING, role) \
+	F(COUNT, runs) \
+	F(STRINGS, effects)
+SCHEMA(peer_status, PEER_STATUS);
+
+#define RUN_STATUS(F) \
+	F(STRING, run) \
+	F(STRING, user) \
+	F(STRING, state) \
+	F(STRING, runner) \
+	F(COUNT, open_effects) \
+	F(MAP, totals)
+SCHEMA(run_status, RUN_STATUS);
+
+/* A member of an `open`'s `jails`. Without a `jail`, it is another name for the tool jail. */
+#define JAIL_DECLARATION(F) \
+	F(MAP, jail) \
+	F(STRING, runner) \
+	F(STRINGS, effects) \
+	F(MAP, cli)
+SCHEMA(jail_declaration, JAIL_DECLARATION);
 /* clang-format on */
 
 enum message_type {
@@ -240,6 +266,9 @@ const char *message_name(enum message_type type);
 json_t *message_encode(enum message_type type, const char *run, const char *id, json_t *body);
 /* Points `message` into `value`. -ENOMSG is a type that this version does not have. */
 int message_decode(json_t *value, bool strict, struct message *message, struct error *err);
+
+/* By name, the jails that an `open` declares besides the tool jail. */
+json_t *open_further_jails(const struct open_message *open);
 
 /* The body of a result that is not `ok`. */
 json_t *result_failure(const char *status, const char *format, ...) PRINTF(2);

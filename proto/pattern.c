@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "common/path.h"
+#include "proto/effect_args.h"
 #include "proto/script.h"
 #include "proto/url.h"
 
@@ -107,8 +108,9 @@ static void effect_of(const struct request *request, json_t *out)
 
 static void command_of(const struct request *request, json_t *out)
 {
-	list_add(out, get_ref(request->args, "command")
-			      ?: script_of_argv(json_object_get(request->args, "argv")));
+	struct shell_args args = shell_args_read(request->args);
+
+	list_add(out, val_str(args.command) ?: script_of_argv(args.argv));
 }
 
 static void add_path(const struct request *request, const char *path, json_t *out)
@@ -122,20 +124,21 @@ static void add_path(const struct request *request, const char *path, json_t *ou
 
 static void paths_of(const struct request *request, json_t *out)
 {
-	json_t *paths = json_object_get(request->args, "paths");
+	json_t *paths = release_args_read(request->args).paths;
 
 	FOR_ITEMS(path, paths)
 		add_path(request, json_string_value(path) ?: ".", out);
 	if (json_array_size(paths) == 0)
-		add_path(request, get_str(request->args, "path") ?: ".", out);
+		add_path(request, path_args_read(request->args).path ?: ".", out);
 }
 
 static bool destination_of(const struct request *request, struct url *url)
 {
-	const char *text = get_str(request->args, "url"), *host = get_str(request->args, "host");
+	const char *text = fetch_args_read(request->args).url,
+		   *host = connect_args_read(request->args).host;
 	struct error unused;
 
-	url->port = (unsigned)get_int(request->args, "port", 0);
+	url->port = (unsigned)port_args_read(request->args).port;
 	return text ? url_split(text, url, &unused) == 0
 		    : host && url_host(host, strlen(host), url->host, &unused) == 0;
 }
@@ -156,12 +159,12 @@ static void port_of(const struct request *request, json_t *out)
 
 static void method_of(const struct request *request, json_t *out)
 {
-	list_add(out, val_str(get_str(request->args, "method") ?: "GET"));
+	list_add(out, val_str(fetch_args_read(request->args).method ?: "GET"));
 }
 
 json_t *request_model(const struct request *request)
 {
-	const char *name = get_str(request->args, "model"), *ours = request->model;
+	const char *name = model_args_read(request->args).model, *ours = request->model;
 
 	return name && ours ? val_printf("%.*s/%s", (int)strcspn(ours, "/"), ours, name)
 			    : val_str(name ?: ours);
@@ -174,12 +177,12 @@ static void model_of(const struct request *request, json_t *out)
 
 static void server_of(const struct request *request, json_t *out)
 {
-	list_add(out, val_str(get_str(request->args, "server")));
+	list_add(out, val_str(mcp_args_read(request->args).server));
 }
 
 static void tool_of(const struct request *request, json_t *out)
 {
-	list_add(out, val_str(get_str(request->args, "tool") ?: ""));
+	list_add(out, val_str(mcp_args_read(request->args).tool ?: ""));
 }
 
 const struct facet facets[] = {

@@ -1,5 +1,6 @@
 #include "proto/policy.h"
 
+#include "proto/effect_args.h"
 #include "proto/script.h"
 
 const char *const action_names[ACTION_COUNT + 1] = {
@@ -11,22 +12,7 @@ const char *const action_names[ACTION_COUNT + 1] = {
 
 static const struct field policy_fields[] = {
 	{ "default", FIELD_STRING, REQUIRED },
-	{ "rules", FIELD_LIST, REQUIRED },
-	{ "budget", FIELD_MAP },
-	{ "prices", FIELD_MAP },
-	{ "jail", FIELD_MAP },
-	{ "mcp", FIELD_MAP },
-	{ "runner", FIELD_STRING },
-	{ 0 },
-};
-
-/* Besides its facets. */
-static const struct field rule_fields[] = {
-	{ "action", FIELD_STRING, REQUIRED },
-	{ "reason", FIELD_STRING },
-	{ "set", FIELD_MAP },
-	{ "line", FIELD_COUNT },
-	{ 0 },
+	POLICY_FIELDS(SCHEMA_ROW){ 0 },
 };
 
 static const struct field budget_fields[] = {
@@ -56,7 +42,7 @@ int policy_check_rules(json_t *rules, struct error *err)
 			try(schema_check(FIELDS({ facet->name, FIELD_STRINGS }), rule, false, err));
 			json_object_del(rest, facet->name);
 		}
-		try(schema_check(rule_fields, rest, true, err));
+		try(schema_check(SCHEMA_FIELDS(RULE_FIELDS), rest, true, err));
 	}
 	return 0;
 }
@@ -69,8 +55,8 @@ int policy_check_budget(json_t *budget, struct error *err)
 int policy_check(json_t *policy, struct error *err)
 {
 	if (schema_check(policy_fields, policy, true, err) < 0 ||
-	    policy_check_rules(json_object_get(policy, "rules"), err) < 0 ||
-	    policy_check_budget(json_object_get(policy, "budget"), err) < 0)
+	    policy_check_rules(policy_read(policy).rules, err) < 0 ||
+	    policy_check_budget(policy_read(policy).budget, err) < 0)
 		return fail_while(err, -EINVAL, "the policy is malformed");
 	return 0;
 }
@@ -87,8 +73,8 @@ static enum action action_named(const char *name)
 
 struct ruling policy_decide(json_t *policy, const struct request *request)
 {
-	FOR_ITEMS(rule, json_object_get(policy, "rules")) {
-		enum action action = action_named(get_str(rule, "action"));
+	FOR_ITEMS(rule, policy_read(policy).rules) {
+		enum action action = action_named(rule_read(rule).action);
 
 		if (pattern_matches(rule, request, action >= ACTION_ASK ? MATCH_ANY : MATCH_ALL))
 			return (struct ruling){ action, rule };
@@ -120,8 +106,8 @@ static bool could_match(json_t *rule, const char *effect)
 
 bool policy_may_allow(json_t *policy, const char *effect)
 {
-	FOR_ITEMS(rule, json_object_get(policy, "rules")) {
-		bool denies = action_named(get_str(rule, "action")) == ACTION_DENY;
+	FOR_ITEMS(rule, policy_read(policy).rules) {
+		bool denies = action_named(rule_read(rule).action) == ACTION_DENY;
 
 		if (could_match(rule, effect) && !(denies && is_conditional(rule)))
 			return !denies;
@@ -150,16 +136,16 @@ static json_t *fill_in(json_t *template, void *args)
 
 json_t *policy_rewrite(json_t *rule, json_t *args)
 {
-	json_t *set = json_object_get(rule, "set"), *argv = json_object_get(args, "argv");
+	json_t *set = rule_read(rule).set, *argv = shell_args_read(args).argv;
 	json_t *rewritten = json_copy(args);
 
-	if (argv && json_object_get(set, "command")) {
+	if (argv && shell_args_read(set).command) {
 		map_put(rewritten, "command", script_of_argv(argv));
 		json_object_del(rewritten, "argv");
 	}
 
 	autojson json_t *filled = val_map_strings(set, fill_in, rewritten);
-	json_object_update_missing(json_object_get(filled, "env"), json_object_get(args, "env"));
+	json_object_update_missing(shell_args_read(filled).env, shell_args_read(args).env);
 	json_object_update(rewritten, filled);
 	return rewritten;
 }
@@ -170,7 +156,7 @@ json_t *policy_price(json_t *policy, const char *model)
 	const char *name;
 	json_t *price;
 
-	json_object_foreach(json_object_get(policy, "prices"), name, price) {
+	json_object_foreach(policy_read(policy).prices, name, price) {
 		autojson json_t *pattern = map_of("model", list_of(val_str(name)));
 
 		if (pattern_matches(pattern, &request, MATCH_ALL))

@@ -1,5 +1,6 @@
 /*
- * A policy as it travels and is recorded, and what it says of a request. docs/policy.md has more.
+ * A policy as it travels and is recorded, and what it says of a request. docs/reference/policy.md
+ * has more.
  */
 #pragma once
 
@@ -18,6 +19,26 @@ enum action {
 
 /* Ends with NULL. */
 extern const char *const action_names[ACTION_COUNT + 1];
+
+/* clang-format off */
+/* Besides its `default`. Its `jail` has flags by name, and not yet settings. */
+#define POLICY_FIELDS(F) \
+	F(LIST, rules, REQUIRED) \
+	F(MAP, budget) \
+	F(MAP, prices) \
+	F(MAP, jail) \
+	F(MAP, mcp) \
+	F(STRING, runner)
+SCHEMA(policy, POLICY_FIELDS);
+
+/* Besides its facets. */
+#define RULE_FIELDS(F) \
+	F(STRING, action, REQUIRED) \
+	F(STRING, reason) \
+	F(MAP, set) \
+	F(COUNT, line)
+SCHEMA(rule, RULE_FIELDS);
+/* clang-format on */
 
 /* In millionths, for a million tokens. */
 #define PRICE_FIELDS(F) \

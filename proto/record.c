@@ -57,3 +57,11 @@ void record_name_jail(json_t *fields, const char *jail)
 	else
 		map_put(fields, "jail", val_str(jail));
 }
+
+void header_add_jail(json_t *header, const char *jail, json_t *settings)
+{
+	if (streq(jail, UI_JAIL))
+		map_put(header, "ui_jail", settings);
+	else
+		map_put(map_member(header, "jails", json_object), jail, settings);
+}

@@ -218,6 +218,9 @@ SCHEMA(changed_file, CHANGED_FILE_FIELDS);
 SCHEMA(totals, TOTALS_FIELDS);
 /* clang-format on */
 
+/* The `handler` of a decision on an effect that a wrapped CLI carries out itself. */
+#define SELF_SERVED "ui"
+
 enum record_type {
 	RECORD_UNKNOWN, /* to this version, or it has none */
 #define R(NAME, ...) RECORD_##NAME,
@@ -262,3 +265,6 @@ struct record record_read(json_t *map);
 const char *record_type_name(enum record_type type);
 /* Says in the fields of a record which jail it is about. Does nothing for NULL. */
 void record_name_jail(json_t *fields, const char *jail);
+
+/* Puts in a header the settings, which it takes over, of a jail other than the tool jail. */
+void header_add_jail(json_t *header, const char *jail, json_t *settings);

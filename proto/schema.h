@@ -40,6 +40,11 @@ struct field {
 #define REQUIRED true
 #define FIELDS(...) ((const struct field[]){ __VA_ARGS__, { 0 } })
 
+static inline bool field_is_count(const struct field *field)
+{
+	return field->kind == FIELD_COUNT || field->kind == FIELD_MAYBE_COUNT;
+}
+
 /* `fields` ends with an empty one. With `strict`, a field that it does not name is an error too. */
 int schema_check(const struct field *fields, json_t *map, bool strict, struct error *err);
 

@@ -1,92 +1,79 @@
 #include "router/bind.h"
 
-#include "proto/policy.h"
+#include "proto/effect.h"
+#include "router/jail.h"
 #include "router/peer.h"
 #include "router/run.h"
 #include "router/service/checkout.h"
 
-int bind_check_path(const struct peer *user, const char *path, struct error *err)
+struct binding *binding_for(struct run *run, const char *id, const char *effect, const char *name)
 {
-	return path && peer_has_workspace(user, path)
-		       ? 0
-		       : fail(err, -EPERM, "%s is outside this user's workspace roots",
-			      path ?: "a path");
+	FOR_EACH(binding, run->bindings)
+		if (binding->handler && streq(binding->id, id) &&
+		    (name ? streq(binding->handler->name, name) : !binding->named) &&
+		    peer_has_effect(binding->handler, effect))
+			return binding;
+	return NULL;
 }
 
-static int check_paths(const struct peer *user, json_t *value, struct error *err)
+struct peer *run_handler_for(struct run *run, const char *effect)
 {
-	const char *key;
-	json_t *member;
+	struct binding *binding = binding_for(run, run->id, effect, NULL);
 
-	FOR_ITEMS(item, value)
-		try(check_paths(user, item, err));
-	json_object_foreach(value, key, member)
-		try(check_paths(user, member, err));
-	return json_is_string(value) ? bind_check_path(user, json_string_value(value), err) : 0;
+	return binding ? binding->handler : NULL;
 }
 
-/* A service's runner has every user's roots, so it is here that one is kept from another's. */
-static int hold_jail(struct run *run, json_t *holder, struct error *err)
+struct binding *run_binding(struct run *run, const struct peer *handler, const char *id)
 {
-	static const char *const mounts[] = { "ro", "rw", "rootfs", "stage", "home", "placed" };
-	json_t *most = json_object_get(run->client, "jail"), *limit;
-	const char *name;
+	FOR_EACH(binding, run->bindings)
+		if (binding->handler == handler && streq(binding->id, id))
+			return binding;
+	return NULL;
+}
 
-	if (!json_is_object(json_object_get(holder, "jail")))
-		map_put(holder, "jail", json_object());
+const char *binding_model(const struct run *run, const struct binding *binding)
+{
+	return binding && binding->named && binding->handler
+		       ? binding->handler->status.model ?: run->asked.model
+		       : run->asked.model;
+}
 
-	json_t *jail = json_object_get(holder, "jail");
-	FOR_EACH(kind, mounts)
-		try(check_paths(run->owner,
-				run->router->service ? json_object_get(jail, *kind) : NULL, err));
-	json_object_foreach(most, name, limit)
-		if (!json_is_integer(limit) ||
-		    get_int(jail, name, INT64_MAX) > json_integer_value(limit))
-			map_put(jail, name, json_incref(limit));
-	/* The runner finds a worktree's repository by itself, from files that the user wrote. */
-	json_object_del(jail, "roots");
-	if (run->router->service && !checkout_of(run))
-		map_put(jail, "roots", get_ref(run->client, "roots"));
-	if (!get_bool(most, "read_only"))
-		return 0;
-	json_object_del(jail, "rw");
-	return json_object_get(jail, "home")
-		       ? fail(err, -EPERM,
-			      "this identity's jails are read-only, so none gets a home that lasts")
-		       : 0;
+static bool is_ready(const struct peer *peer)
+{
+	return peer->role == ROLE_HANDLER && peer->status.map && !peer->status.draining;
+}
+
+static bool is_runner(const struct peer *peer)
+{
+	return peer_has_effect(peer, "shell.run");
 }
 
 /* The operator's choice outranks the user's. */
 static const char *runner_named(const struct run *run)
 {
-	return get_str(json_object_get(run->client, "policy"), "runner")
-		       ?: get_str(run->asked, "runner");
+	return policy_read(run->client.policy).runner ?: run->asked.runner;
 }
 
 static bool is_fit(const struct run *run, const struct peer *peer, const char *effect)
 {
-	const char *serves = get_str(peer->status, "model"), *model = get_str(run->asked, "model");
+	const char *serves = peer->status.model, *model = run->asked.model;
 
-	if (peer->role != ROLE_HANDLER || !peer->status || get_bool(peer->status, "draining") ||
-	    !peer_has_effect(peer, effect))
+	if (!is_ready(peer) || !peer_has_effect(peer, effect))
 		return false;
-	if (peer_has_effect(peer, "shell.run") && runner_named(run))
+	if (is_runner(peer) && runner_named(run))
 		return streq(peer->name, runner_named(run));
 	if (!run->router->service)
 		return true;
 	if (peer_has_effect(peer, "model.complete"))
 		return model && (!serves || strncmp(serves, model, strcspn(serves, "/") + 1) == 0);
 	/* One on another host has other files, and must be asked for. */
-	if (peer_has_effect(peer, "shell.run"))
-		return !get_str(peer->status, "checkout");
+	if (is_runner(peer))
+		return !peer->status.checkout;
 	/* So that a run does not depend on a fetcher that it has no use for. */
-	return policy_may_allow(run->parent ? run->parent->policy : run->policy, effect) ||
-	       run->relay;
+	return policy_may_allow(run->policy, effect) || run->relay;
 }
 
-/*
- * A delegate works where its parent does. Otherwise `local` comes first, and then the least busy.
- */
+/* A delegate works where its parent does. Otherwise `local` comes first, then the least busy. */
 static struct peer *choose(struct run *run, const char *effect)
 {
 	struct peer *peer, *best = NULL;
@@ -103,30 +90,49 @@ static struct peer *choose(struct run *run, const char *effect)
 	return best;
 }
 
-static int choose_all(struct run *run, struct error *err)
+static struct peer *find_ready(struct router *router, const char *name)
 {
-	const char *model = get_str(run->asked, "model"), *asked = get_str(run->asked, "runner");
-	struct binding *binding = run->bindings;
+	struct peer *peer;
 
-	/* Or the run would go ahead without it, and without the checks of its jail. */
-	if (run->router->lost)
-		return fail(err, -ENOENT, "the handler \"%s\" died before the run had opened",
-			    run->router->lost);
-	if (asked && !streq(asked, runner_named(run)))
-		return fail(err, -EPERM, "this identity's runs go to the runner \"%s\"",
-			    runner_named(run));
+	LIST_FOREACH(peer, &router->peers, link)
+		if (is_ready(peer) && streq(peer->name, name))
+			break;
+	return peer;
+}
+
+static int add(struct run *run, struct peer *handler, const char *id, bool named, struct error *err)
+{
+	if (!handler || run_binding(run, handler, id))
+		return 0;
+	if (peer_is_swamped(handler))
+		return fail(err, -EBUSY, "\"%s\" is too far behind; try again", handler->name);
+	FOR_EACH(binding, run->bindings) {
+		if (!binding->handler) {
+			*binding = (struct binding){ handler, id, named };
+			return 0;
+		}
+	}
+	return fail(err, -E2BIG, "a run may have %d handlers", RUN_HANDLERS_MAX);
+}
+
+static int check_runner_allowed(const struct run *run, const char *asked, struct error *err)
+{
+	const char *pinned = policy_read(run->client.policy).runner;
+
+	return asked && pinned && !streq(asked, pinned)
+		       ? fail(err, -EPERM, "this identity's runs go to the runner \"%s\"", pinned)
+		       : 0;
+}
+
+static int bind_usual(struct run *run, struct error *err)
+{
+	const char *model = run->asked.model;
+
+	try(check_runner_allowed(run, run->asked.runner, err));
 	for (const struct effect_type *type = effect_types; type->name; type++)
-		if (type->served == BY_HANDLER && !run_handler_for(run, type->name) &&
-		    binding < &run->bindings[RUN_HANDLERS_MAX - 1] &&
-		    (binding->handler = choose(run, type->name)))
-			binding++;
-	FOR_EACH(each, run->bindings)
-		if (each->handler && peer_is_swamped(each->handler))
-			return fail(err, -EBUSY, "\"%s\" is too far behind; try again",
-				    each->handler->name);
-	if (run->ui_id)
-		*binding = (struct binding){ run_handler_for(run, "jail.listen"), .ui = true };
-	if ((run->router->service || asked) && !run_handler_for(run, "shell.run"))
+		if (type->served == BY_HANDLER && !run_handler_for(run, type->name))
+			try(add(run, choose(run, type->name), run->id, false, err));
+	if ((run->router->service || run->asked.runner) && !run_handler_for(run, "shell.run"))
 		return fail(err, -ENOENT, "no runner%s%s is connected. See `ezaf status`",
 			    runner_named(run) ? " named " : "", runner_named(run) ?: "");
 	if (run->router->service && model && !run_handler_for(run, "model.complete"))
@@ -135,28 +141,63 @@ static int choose_all(struct run *run, struct error *err)
 	return 0;
 }
 
-static int choose_and_hold(struct run *run, json_t *ui, struct error *err)
+/* A runner comes only with a jail, whose settings have been held to the user's grant. */
+static int bind_named(struct run *run, const char *name, struct error *err)
 {
-	try(choose_all(run, err));
+	struct peer *handler = find_ready(run->router, name);
+
+	if (!handler || is_runner(handler))
+		return fail(
+			err, -ENOENT,
+			"no handler \"%.64s\" is connected, or it is a runner. See `ezaf status`",
+			name);
+	return add(run, handler, run->id, true, err);
+}
+
+static int bind_jail(struct run *run, const struct jail *jail, struct error *err)
+{
+	const char *name = jail->declared.runner;
+	struct peer *runner =
+		name ? find_ready(run->router, name) : run_handler_for(run, "shell.run");
+
+	try(check_runner_allowed(run, name, err));
+	if (name && (!runner || !is_runner(runner) || runner->status.checkout))
+		return fail(
+			err, -ENOENT,
+			"no runner named %.64s that has the workspace is connected. See `ezaf status`",
+			name);
+	return add(run, runner, jail->id, false, err);
+}
+
+static int bind_all(struct run *run, struct error *err)
+{
+	/* Or the run would go ahead without it, and without the checks of its jail. */
+	if (run->router->lost)
+		return fail(err, -ENOENT, "the handler \"%s\" died before the run had opened",
+			    run->router->lost);
+	try(bind_usual(run, err));
+	FOR_ITEMS(name, run->asked.handlers)
+		try(bind_named(run, json_string_value(name), err));
+	FOR_JAILS(jail, run)
+		if (!streq(jail->id, run->id))
+			try(bind_jail(run, jail, err));
 	try(checkout_of(run) ? checkout_adopt(run, err)
-			     : bind_check_path(run->owner, get_str(run->asked, "workspace"), err));
-	try(hold_jail(run, run->asked, err));
-	return run->ui_id ? hold_jail(run, ui, err) : 0;
+			     : check_within_roots(run->owner, run->asked.workspace, err));
+	return jails_hold_to_grant(run, err);
 }
 
 int bind_handlers(struct run *run, struct error *err)
 {
-	json_t *ui = json_object_get(run->asked, "ui");
-
-	if (choose_and_hold(run, ui, err) < 0) {
+	if (bind_all(run, err) < 0) {
 		memset(run->bindings, 0, sizeof run->bindings);
 		return -EPERM;
 	}
-	/* The runner builds a UI jail as it would another run's. */
 	FOR_EACH(binding, run->bindings)
-		peer_send(binding->handler, MSG_OPEN, binding->ui ? run->ui_id : run->id, "",
-			  map_of("workspace", get_ref(run->asked, "workspace"), "mode",
-				 get_ref(run->asked, "mode"), "model", get_ref(run->asked, "model"),
-				 "jail", get_ref(binding->ui ? ui : run->asked, "jail")));
+		if (binding->handler)
+			peer_send(binding->handler, MSG_OPEN, binding->id, "",
+				  map_of("workspace", val_str(run->asked.workspace), "mode",
+					 val_str(run->asked.mode), "model",
+					 val_str(binding_model(run, binding)), "jail",
+					 json_incref(jail_with_id(run, binding->id)->settings)));
 	return 0;
 }

@@ -1,8 +1,17 @@
-/* Gives a run its handlers, and holds what it asks of its jails to what its user was granted. */
+/* Gives a run its handlers, and finds the one for a request. */
 #pragma once
 
 #include "router/router.h"
 
-int bind_check_path(const struct peer *user, const char *path, struct error *err);
 /* Sends each its `open`. After a failure, none has been sent one. */
 int bind_handlers(struct run *run, struct error *err);
+
+/* Of those that know the run or jail by `id`, the one for `effect`: that `name`, or else the first.
+ */
+struct binding *binding_for(struct run *run, const char *id, const char *effect, const char *name);
+/* The same for a request that names neither a jail nor a handler. */
+struct peer *run_handler_for(struct run *run, const char *effect);
+/* For a handler's message about `id`. NULL if it is not, or no longer, part of that. */
+struct binding *run_binding(struct run *run, const struct peer *handler, const char *id);
+/* The model that it serves, which for one that was bound by name may be another vendor's. */
+const char *binding_model(const struct run *run, const struct binding *binding);

@@ -21,9 +21,9 @@ static const struct limit {
 /* -1 where there is none. */
 static int64_t allowed(const struct run *run, const struct limit *limit)
 {
-	json_t *outer = run->parent ? NULL : json_object_get(run->client, "policy");
-	int64_t own = get_int(json_object_get(run->policy, "budget"), limit->name, -1);
-	int64_t most = get_int(json_object_get(outer, "budget"), limit->name, -1);
+	json_t *outer = run->parent ? NULL : run->client.policy;
+	int64_t own = get_int(policy_read(run->policy).budget, limit->name, -1);
+	int64_t most = get_int(policy_read(outer).budget, limit->name, -1);
 
 	return own < 0 || most < 0 ? MAX(own, most) : MIN(own, most);
 }
@@ -51,15 +51,14 @@ int budget_find_price(struct run *run, const char *model, json_t **price, struct
 {
 	bool needed = false;
 
-	json_t *outer = json_object_get(run->client, "policy");
+	json_t *outer = run->client.policy;
 
 	for (; run; run = run->parent) {
 		needed |= allowed(run, COST) >= 0;
 		*price = policy_price(run->policy, model);
 	}
 	/* A user cannot stretch a service's budget by naming prices. */
-	if (json_object_get(outer, "prices") ||
-	    json_object_get(json_object_get(outer, "budget"), COST->name))
+	if (policy_read(outer).prices || json_object_get(policy_read(outer).budget, COST->name))
 		*price = policy_price(outer, model);
 	if (needed && model && !*price)
 		return fail(err, -EINVAL,
@@ -115,7 +114,7 @@ json_t *budget_close_call(struct run *run, json_t *price, json_t *usage)
 	for (struct run *payer = run; payer; payer = payer->parent) {
 		payer->model_calls--;
 		if (usage && payer != run)
-			ledger_write(payer, "usage", NULL,
+			ledger_write(payer, RECORD_USAGE, NULL,
 				     map_of("run", val_str(run->id), "usage", json_incref(usage),
 					    "cost_micro", json_incref(cost)));
 	}

@@ -2,7 +2,7 @@
 
 #define HEAD_MAX (32 * KiB)
 #define HEAD_RECORDS_MAX 256
-/* Of a UI's terminal, whose records are also its timing. */
+/* Of a wrapped CLI's terminal, whose records are also its timing. */
 #define RECORDING_MAX (64 * MiB)
 #define RECORDING_RECORDS_MAX 500000
 #define TAIL_MAX (32 * KiB)
@@ -10,7 +10,7 @@
 struct capture {
 	crypto_generichash_state hash; /* of the stream as it was, not as redacted */
 	struct source source;
-	const char *record_type;
+	enum record_type record_type;
 	bool deferred;
 	uint64_t length, skipped;
 	size_t head_bytes, head_records;
@@ -19,7 +19,7 @@ struct capture {
 	struct buf head, tail; /* not written yet */
 };
 
-struct capture *capture_new(struct run *run, json_t *effect, const char *record_type,
+struct capture *capture_new(struct run *run, json_t *effect, enum record_type record_type,
 			    const char *stream, bool deferred)
 {
 	struct capture *capture = aligned_alloc(_Alignof(struct capture), sizeof *capture);

@@ -11,7 +11,7 @@
 struct capture;
 
 /* With `deferred`, nothing is written before capture_finish(). `effect` must outlive it. */
-struct capture *capture_new(struct run *run, json_t *effect, const char *record_type,
+struct capture *capture_new(struct run *run, json_t *effect, enum record_type record_type,
 			    const char *stream, bool deferred);
 /* Makes the head long enough for a whole session on a terminal. */
 void capture_keep_all(struct capture *capture);

@@ -4,6 +4,7 @@
 #include "proto/policy.h"
 #include "router/budget.h"
 #include "router/delegate.h"
+#include "router/jail.h"
 #include "router/peer.h"
 #include "router/run.h"
 
@@ -13,16 +14,14 @@ struct verdict {
 	enum action action;
 	json_t *rule; /* borrowed */
 	const char *reason, *code;
-	bool changed;   /* the arguments are no longer those of the request */
-	json_t *answer; /* the user's */
+	bool changed;                 /* the arguments are no longer those of the request */
+	struct answer_message answer; /* the user's */
 };
 
 static struct request request_of(const struct effect *effect)
 {
-	json_t *asked = effect->run->asked;
-
-	return (struct request){ effect->type->name, effect->args, get_str(asked, "workspace"),
-				 get_str(asked, "model") };
+	return (struct request){ effect->type->name, effect->args, effect->run->asked.workspace,
+				 binding_model(effect->run, effect->binding) };
 }
 
 static void replace_args(struct effect *effect, json_t *args)
@@ -45,9 +44,9 @@ static void consult(struct effect *effect, json_t *policy, struct verdict *verdi
 		verdict->changed = true;
 	}
 	if (ruling.action >= verdict->action)
-		*verdict = (struct verdict){ ruling.action, ruling.rule,
-					     get_str(ruling.rule, "reason"),
-					     .changed = verdict->changed };
+		*verdict =
+			(struct verdict){ ruling.action, ruling.rule, rule_read(ruling.rule).reason,
+					  .changed = verdict->changed };
 }
 
 /* No grant of the user's, and no choice of jail, gets past what a service allows that user. */
@@ -55,20 +54,40 @@ static struct verdict hold_to_service(struct effect *effect, struct verdict verd
 {
 	bool was_denied = verdict.action == ACTION_DENY;
 
-	consult(effect, json_object_get(effect->run->client, "policy"), &verdict);
+	consult(effect, effect->run->client.policy, &verdict);
 	if (!was_denied && verdict.action == ACTION_DENY && !verdict.reason)
 		verdict.reason = "the service's policy for this user does not allow it";
 	return verdict;
 }
 
-/* The user starts the CLI there, and the agent, which is its gateway, may only listen to it. */
-static struct verdict judge_for_ui(struct effect *effect, bool by_user)
+static struct verdict judge_by_kind(struct effect *effect, bool by_user)
 {
-	if (!effect->self_served && by_user && effect_is(effect, "shell.run"))
-		return hold_to_service(effect, (struct verdict){ ACTION_ALLOW });
-	if (!effect->self_served && effect_is(effect, by_user ? "jail.dial" : "jail.listen"))
-		return (struct verdict){ ACTION_ALLOW };
-	return (struct verdict){ ACTION_DENY, .reason = "the UI jail does not serve it" };
+	FOR_EACH(service, effect->jail->kind->serves)
+		if (!effect->self_served && effect_is(effect, service->effect) &&
+		    service->for_user == by_user)
+			return service->runs_code
+				       ? hold_to_service(effect, (struct verdict){ ACTION_ALLOW })
+				       : (struct verdict){ ACTION_ALLOW };
+	return (struct verdict){ ACTION_DENY, .reason = "that jail does not serve it" };
+}
+
+/* Why it cannot go where it was sent, whatever the policy says; or NULL. */
+static const char *find_obstacle(const struct effect *effect, bool by_user)
+{
+	const struct jail *jail = effect->jail;
+
+	if (!effect->requester || !peer_has_effect(effect->requester, effect->type->name))
+		return "this identity may not request it";
+	if (effect->self_served && !effect->run->wraps_cli)
+		return "this run wraps no CLI that could carry it out";
+	if (!jail)
+		return "this run has no such jail";
+	if (effect->named && !effect->binding)
+		return "this run has no such handler for it";
+	if (!by_user && !jail->kind->serves->effect &&
+	    !patterns_match(jail->declared.effects, effect->type->name))
+		return "that jail does not serve it to the agent";
+	return NULL;
 }
 
 static struct verdict judge(struct effect *effect)
@@ -76,14 +95,12 @@ static struct verdict judge(struct effect *effect)
 	struct run *run = effect->run;
 	struct request request = request_of(effect);
 	bool by_user = effect->requester != run->agent;
+	const char *obstacle = find_obstacle(effect, by_user);
 
-	if (!effect->requester || !peer_has_effect(effect->requester, request.effect))
-		return (struct verdict){ ACTION_DENY,
-					 .reason = "this identity may not request it" };
-	if ((effect->for_ui || effect->self_served) && !json_object_get(run->asked, "ui"))
-		return (struct verdict){ ACTION_DENY, .reason = "this run has no UI jail" };
-	if (effect->for_ui)
-		return judge_for_ui(effect, by_user);
+	if (obstacle)
+		return (struct verdict){ ACTION_DENY, .reason = obstacle };
+	if (effect->jail->kind->serves->effect)
+		return judge_by_kind(effect, by_user);
 	if (effect->type->users_only)
 		return (struct verdict){ by_user ? ACTION_ALLOW : ACTION_DENY,
 					 .reason = "only the user may request it" };
@@ -94,7 +111,7 @@ static struct verdict judge(struct effect *effect)
 	struct verdict verdict = { ACTION_ALLOW };
 	if (effect->granted || (ruling.rule && ruling.action == ACTION_DENY))
 		verdict = (struct verdict){ ruling.action, ruling.rule,
-					    get_str(ruling.rule, "reason") };
+					    rule_read(ruling.rule).reason };
 	else
 		for (struct run *above = run; above; above = above->parent)
 			consult(effect, above->policy, &verdict);
@@ -103,17 +120,17 @@ static struct verdict judge(struct effect *effect)
 
 static bool record(struct effect *effect, const struct verdict *verdict, const char *handler)
 {
-	const char *approver = verdict->answer ? effect->run->owner->name : NULL;
+	const char *approver = verdict->answer.map ? effect->run->owner->name : NULL;
 
 	/* clang-format off */
-	return ledger_write(effect->run, "decision", effect->about, map_of(
+	return ledger_write(effect->run, RECORD_DECISION, effect->about, map_of(
 		"action", val_str(action_names[verdict->action]),
 		"rule", json_incref(verdict->rule) ?: json_null(),
 		"approver", val_str(approver) ?: json_null(),
 		"handler", val_str(handler) ?: json_null(),
-		"scope", get_ref(verdict->answer, "scope"),
-		"subject", get_ref(verdict->answer, "subject"),
-		"hash", json_incref(effect->hash) ?: get_ref(verdict->answer, "hash"),
+		"scope", val_str(verdict->answer.scope),
+		"subject", json_incref(verdict->answer.subject),
+		"hash", json_incref(effect->hash) ?: val_str(verdict->answer.hash),
 		"code", val_str(verdict->code),
 		"args", verdict->changed ? effect_clean_args(effect) : NULL));
 	/* clang-format on */
@@ -123,7 +140,7 @@ static void refuse(struct effect *effect, struct verdict *verdict)
 {
 	json_t *result = result_failure(
 		"denied", "%s%s%s is denied: %s", effect->redirects ? "the redirect to " : "",
-		effect->redirects ? get_str(effect->args, "url") : "",
+		effect->redirects ? fetch_args_read(effect->args).url : "",
 		effect->redirects ? "" : effect->type->name,
 		verdict->reason
 			?: verdict->rule ? "a rule of the policy forbids it"
@@ -156,13 +173,13 @@ static void send_request(struct effect *effect, json_t *rule)
 	struct request request = request_of(effect);
 	autojson json_t *seen = after_prefix(type->name, "net.") ? request_facets(&request) : NULL;
 	const char *port = json_string_value(json_array_get(json_object_get(seen, "port"), 0));
-	json_t *outer = json_object_get(effect->run->client, "policy");
+	json_t *outer = effect->run->client.policy;
 	uint64_t number;
 
 	/* clang-format off */
 	effect_send(effect, effect->handler, MSG_REQUEST, map_of(
 		"effect", val_str(type->name),
-		"seq", get_ref(effect->about, "request"),
+		"seq", val_int(effect->seq),
 		"args", type->egress || type->served == BY_USER ? effect_clean_args(effect)
 								: json_incref(effect->args),
 		"host", json_incref(json_array_get(json_object_get(seen, "host"), 0)),
@@ -183,12 +200,13 @@ static const char *assign(struct effect *effect)
 
 	if (effect->self_served) {
 		effect->handler = effect->requester;
-		return effect->handler ? "ui" : NULL;
+		return effect->handler ? SELF_SERVED : NULL;
 	}
 	if (type->served == BY_CHILD_RUN)
 		return "delegate";
 	effect->handler = type->served == BY_USER ? effect->run->owner
-						  : run_handler_for(effect->run, type->name);
+			  : effect->binding       ? effect->binding->handler
+						  : NULL;
 	return effect->handler ? effect->handler->name : NULL;
 }
 
@@ -232,8 +250,18 @@ static void start(struct effect *effect, struct verdict *verdict)
 	}
 }
 
+/* First, since what a rule sees of a model depends on whose adapter it is. */
+static void pick_handler(struct effect *effect)
+{
+	if (effect->jail && !effect->self_served && effect->type->served == BY_HANDLER)
+		effect->binding = binding_for(effect->run, effect->jail->id, effect->type->name,
+					      effect->named);
+}
+
 void decide(struct effect *effect)
 {
+	pick_handler(effect);
+
 	struct verdict verdict = judge(effect);
 	struct error err;
 
@@ -253,30 +281,30 @@ void decide(struct effect *effect)
 }
 
 /* Headers may hold a credential for the first host, so none goes on to the next. */
-static json_t *redirected(json_t *args, json_t *value)
+static json_t *redirected(json_t *args, const struct fetch_value *value)
 {
-	int64_t status = get_int(value, "status", 0);
 	json_t *next = json_copy(args);
 
-	map_put(next, "url", get_ref(value, "redirect"));
+	map_put(next, "url", val_str(value->redirect));
 	json_object_del(next, "headers");
-	if (status != 307 && status != 308 && !streq(get_str(args, "method"), "HEAD")) {
+	if (value->status != 307 && value->status != 308 &&
+	    !streq(fetch_args_read(args).method, "HEAD")) {
 		json_object_del(next, "method");
 		json_object_del(next, "body");
 	}
 	return next;
 }
 
-bool decide_redirect(struct effect *effect, json_t *result)
+bool decide_redirect(struct effect *effect, const struct result_message *result)
 {
-	json_t *value = json_object_get(result, "value");
+	struct fetch_value value =
+		fetch_value_read(effect_is(effect, "net.fetch") ? result->value : NULL);
 	struct error err;
 
-	if (!effect_is(effect, "net.fetch") || !get_str(value, "redirect") || effect->cancelled ||
-	    effect->run->state != RUN_LIVE)
+	if (!value.redirect || effect->cancelled || effect->run->state != RUN_LIVE)
 		return false;
 	effect->handler = NULL;
-	replace_args(effect, redirected(effect->args, value));
+	replace_args(effect, redirected(effect->args, &value));
 	if (++effect->redirects > REDIRECTS_MAX)
 		effect_finish(effect,
 			      result_failure("error", "it was redirected more than %d times",
@@ -295,7 +323,7 @@ int decide_on_answer(struct peer *peer, struct run *run, const struct message *m
 	struct effect *effect = effect_find(run, message->id);
 
 	/* The question may have been withdrawn meanwhile, and its id used for another. */
-	if (!effect || !json_equal(effect->hash, json_object_get(message->body, "hash")) ||
+	if (!effect || !streq(json_string_value(effect->hash), message->answer.hash) ||
 	    run->state != RUN_LIVE)
 		return 0;
 	json_decref(steal(effect->hash));
@@ -303,10 +331,10 @@ int decide_on_answer(struct peer *peer, struct run *run, const struct message *m
 	autojson json_t *rule = steal(effect->rule);
 	autojson json_t *answer = ledger_writer_redact(
 		&(struct source){ run, "answer", effect->about }, message->body);
-	struct verdict verdict = { ACTION_ALLOW, rule,
-				   get_str(answer, "reason") ?: "the user said no",
-				   .answer = answer };
-	if (get_bool(message->body, "allow"))
+	struct answer_message clean = answer_message_read(answer);
+	struct verdict verdict = { ACTION_ALLOW, rule, clean.reason ?: "the user said no",
+				   .answer = clean };
+	if (message->answer.allow)
 		start(effect, &verdict);
 	else
 		refuse(effect, &verdict);
@@ -318,10 +346,10 @@ int decide_on_grant(struct peer *peer, struct run *run, const struct message *me
 {
 	if (run->state == RUN_OPENING)
 		return fail(err, -EPROTO, "it sent a grant before the run had opened");
-	try(policy_check_rules(json_object_get(message->body, "rules"), err));
+	try(policy_check_rules(message->grant.rules, err));
 	json_decref(run->grant);
 	run->grant = json_incref(message->body);
-	ledger_write(run, "grant", NULL,
+	ledger_write(run, RECORD_GRANT, NULL,
 		     ledger_writer_redact(&(struct source){ run, "grant" }, message->body));
 	LIST_FOREACH_SAFE(effect, &run->effects, link)
 		if (effect->granted)

@@ -8,6 +8,6 @@
 /* Starts the effect, finishes it, or asks the user. */
 void decide(struct effect *effect);
 /* If `result` is a redirect, decides the effect again for its new address, and returns true. */
-bool decide_redirect(struct effect *effect, json_t *result);
+bool decide_redirect(struct effect *effect, const struct result_message *result);
 
 message_fn decide_on_answer, decide_on_grant;

@@ -8,30 +8,39 @@
 #define AT_ONCE_MAX 16
 
 /* It can only narrow: each request must pass the ancestors' policies too. */
-static json_t *policy_for(json_t *args)
+static json_t *policy_for(const struct delegate_args *args)
 {
 	json_t *effects = list_of(val_str("model.complete"));
 
-	if (json_array_extend(effects, json_object_get(args, "capabilities")) < 0)
+	if (json_array_extend(effects, args->capabilities) < 0)
 		list_add(effects, val_str("*"));
 	return map_of("default", val_str("deny"), "rules",
 		      list_of(map_of("effect", effects, "action", val_str("allow")),
 			      map_of("action", val_str("deny"), "reason",
 				     val_str("it is not among this delegate's capabilities"))),
-		      "budget", get_ref(args, "budget"));
+		      "budget", json_incref(args->budget));
 }
 
 static json_t *open_for(struct effect *effect)
 {
-	static const char *const inherited[] = { "workspace", "model",          "jail",  "secrets",
-						 "delegate",  "context_tokens", "staged" };
-	autojson json_t *args = effect_clean_args(effect);
-	json_t *open = map_of("mode", val_str("agent"), "task", get_ref(args, "task"), "fold",
-			      json_true(), "policy", policy_for(args));
+	const struct open_message *parents = &effect->run->asked;
+	autojson json_t *clean = effect_clean_args(effect);
+	struct delegate_args args = delegate_args_read(clean);
 
-	FOR_EACH(name, inherited)
-		map_put(open, *name, get_ref(effect->run->asked, *name));
-	return open;
+	/* clang-format off */
+	return map_of(
+		"mode", val_str("agent"),
+		"task", json_incref(args.task.value),
+		"fold", json_true(),
+		"policy", policy_for(&args),
+		"workspace", val_str(parents->workspace),
+		"model", val_str(parents->model),
+		"jail", json_incref(effect->run->jails->settings),
+		"secrets", json_incref(parents->secrets),
+		"delegate", val_str(parents->delegate),
+		"context_tokens", parents->context_tokens >= 0 ? val_int(parents->context_tokens) : NULL,
+		"staged", json_boolean(parents->staged));
+	/* clang-format on */
 }
 
 static int check_room(struct run *parent, const struct peer *agent, const char *id,
@@ -41,7 +50,7 @@ static int check_room(struct run *parent, const struct peer *agent, const char *
 
 	for (const struct run *run = parent; run; run = run->parent)
 		depth++;
-	if (!agent || !parent->owner || !get_str(parent->asked, "model"))
+	if (!agent || !parent->owner || !parent->asked.model)
 		return fail(err, -ENOENT, "a delegate needs a model; start the run with one");
 	if (depth > DELEGATE_DEPTH_MAX || strlen(id) > RUN_ID_MAX || run_find(parent->router, id))
 		return fail(err, -ELOOP, "delegates nest at most %d deep; do it yourself",
@@ -55,17 +64,17 @@ static int check_room(struct run *parent, const struct peer *agent, const char *
 void delegate_start(struct effect *effect)
 {
 	struct run *parent = effect->run;
-	struct peer *agent = peer_agent_of(parent->owner, get_str(parent->asked, "delegate"));
-	autofree char *id =
-		xasprintf("%s-%" PRId64, parent->id, get_int(effect->about, "request", 0));
-	autojson json_t *open = open_for(effect);
+	struct peer *agent = peer_agent_of(parent->owner, parent->asked.delegate);
+	autofree char *id = xasprintf("%s-%" PRId64, parent->id, effect->seq);
+	autojson json_t *body = open_for(effect);
+	struct open_message open = open_message_read(body);
 	struct error err;
 
 	if (check_room(parent, agent, id, &err) < 0) {
 		effect_finish(effect, result_failure("error", "%s", err.text));
 		return;
 	}
-	effect->child = run_new(parent->owner, agent, NULL, id, open);
+	effect->child = run_new(parent->owner, agent, NULL, id, &open);
 	effect->child->parent = parent;
 	effect->child->parent_effect = effect;
 	run_open(effect->child);
@@ -73,7 +82,8 @@ void delegate_start(struct effect *effect)
 
 void delegate_report(struct run *child)
 {
-	const char *outcome = get_str(child->ending, "outcome");
+	struct ended_message ended = ended_message_read(child->ending);
+	const char *outcome = ended.outcome;
 	json_t *result =
 		streq(outcome, "done")
 			? result_ok(NULL)
@@ -81,11 +91,12 @@ void delegate_report(struct run *child)
 						 ? outcome
 						 : "error",
 					 "the delegate did not finish: %s",
-					 get_str(child->ending, "reason") ?: outcome);
+					 ended.reason ?: outcome);
 
 	map_put(result, "value",
-		map_of("run", val_str(child->id), "text", get_ref(child->report, "text"), "totals",
-		       run_usage_totals(&child->usage), "head", get_ref(child->ending, "head")));
+		map_of("run", val_str(child->id), "text",
+		       json_incref(yield_message_read(child->report).text.value), "totals",
+		       run_usage_totals(&child->usage), "head", val_str(ended.head)));
 	child->parent_effect->child = NULL;
 	effect_finish(steal(child->parent_effect), result);
 }

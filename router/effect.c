@@ -2,6 +2,7 @@
 
 #include "router/budget.h"
 #include "router/end.h"
+#include "router/jail.h"
 #include "router/peer.h"
 
 struct effect *effect_find(struct run *run, const char *id)
@@ -14,10 +15,15 @@ bool effect_is(const struct effect *effect, const char *name)
 	return effect->type && streq(effect->type->name, name);
 }
 
+bool effect_is_for_cli(const struct effect *effect)
+{
+	return effect->jail && effect->jail->kind->holds_cli;
+}
+
 void effect_send(struct effect *effect, struct peer *to, enum message_type type, json_t *body)
 {
 	peer_send(to, type,
-		  effect->in_ui && to == effect->handler ? effect->run->ui_id : effect->run->id,
+		  effect->binding && to == effect->handler ? effect->binding->id : effect->run->id,
 		  effect->id, body);
 }
 
@@ -25,17 +31,17 @@ void effect_send(struct effect *effect, struct peer *to, enum message_type type,
 static void restore_reasoning(json_t *redacted, json_t *original)
 {
 	if (redacted != original)
-		map_put(redacted, "reasoning", get_ref(original, "reasoning"));
+		map_put(redacted, "reasoning", json_incref(model_value_read(original).reasoning));
 }
 
 static json_t *redact_args(const struct effect *effect, redactor_hit_fn *hit, void *context)
 {
 	json_t *clean = redactor_scrub_value(&effect->run->redactor, effect->args, hit, context);
-	json_t *messages = json_object_get(effect->args, "messages");
+	json_t *messages = model_args_read(effect->args).messages;
 
 	for (size_t i = 0; effect_is(effect, "model.complete") && i < json_array_size(messages);
 	     i++)
-		restore_reasoning(json_array_get(json_object_get(clean, "messages"), i),
+		restore_reasoning(json_array_get(model_args_read(clean).messages, i),
 				  json_array_get(messages, i));
 	return clean;
 }
@@ -50,35 +56,36 @@ json_t *effect_clean_args(const struct effect *effect)
 }
 
 /* An agent may say whom it speaks for, but never that it is the user. */
-static const char *origin_of(const struct peer *peer, const struct run *run, json_t *request)
+static const char *origin_of(const struct peer *peer, const struct run *run, const char *claimed)
 {
 	static const char *const origins[] = { "gateway", "hook", "mcp", "observed", NULL };
 
 	if (peer != run->agent)
 		return "user";
-	return in_list(get_str(request, "origin"), origins) ? get_str(request, "origin") : "agent";
+	return in_list(claimed, origins) ? claimed : "agent";
 }
 
 struct effect *effect_new(struct peer *peer, struct run *run, const struct message *message,
 			  size_t size)
 {
+	const struct request_message *request = &message->request;
 	struct effect *effect = xcalloc(1, sizeof *effect);
 	autojson json_t *about =
-		map_of("id", val_str(message->id), "effect", get_ref(message->body, "effect"));
+		map_of("id", val_str(message->id), "effect", val_str(request->effect));
 
 	*effect = (struct effect){
 		.run = run,
 		.id = xstrdup(message->id),
-		.type = effect_type_find(get_str(message->body, "effect")),
+		.type = effect_type_find(request->effect),
 		.about = ledger_writer_redact(&(struct source){ run, "args" }, about),
-		.args = get_ref(message->body, "args"),
+		.args = json_incref(request->args),
 		.requester = peer,
 		.reader = run->fold && peer == run->agent ? run->owner : peer,
 		.started_ms = monotonic_ms(),
 		.size = size,
-		.for_ui = get_bool(message->body, "ui"),
-		.in_ui = get_bool(message->body, "ui") && run->ui_id,
-		.self_served = get_bool(message->body, "serve"),
+		.jail = jail_find(run, request->jail),
+		.named = request->handler ? xstrdup(request->handler) : NULL,
+		.self_served = request->serve,
 	};
 	LIST_INSERT_HEAD(&run->effects, effect, link);
 	run->open_effects++;
@@ -86,24 +93,29 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 
 	struct source source = { run, "args", effect->about };
 	json_t *clean = redact_args(effect, ledger_writer_leak, &source);
-	json_t *call = ledger_writer_redact(&source, json_object_get(message->body, "call"));
-	int64_t seq = run->chain.records;
+	autojson json_t *said = map_of("call", val_str(request->call));
 
-	ledger_write(run, "request", effect->about,
-		     map_of("args", clean, "origin", val_str(origin_of(peer, run, message->body)),
-			    "ui", effect->for_ui ? json_true() : NULL, "turn", val_int(run->turn),
-			    "call", call));
-	map_put(effect->about, "request", val_int(seq));
+	record_name_jail(said, effect->jail ? jail_record_name(run, effect->jail) : request->jail);
+	autojson json_t *names = ledger_writer_redact(&source, said);
+
+	json_t *fields =
+		map_of("args", clean, "origin", val_str(origin_of(peer, run, request->origin)),
+		       "turn", val_int(run->turn));
+
+	json_object_update(fields, names);
+	effect->seq = run->chain.records;
+	ledger_write(run, RECORD_REQUEST, effect->about, fields);
+	map_put(effect->about, "request", val_int(effect->seq));
 	return effect;
 }
 
 static void record_result(struct effect *effect, json_t *result)
 {
-	bool ok = streq(get_str(result, "status"), "ok");
+	struct result_message given = result_message_read(result);
+	bool ok = streq(given.status, "ok");
 	bool previews = effect->type && effect->type->previews;
 	struct source source = { effect->run, "value", effect->about };
 	autojson json_t *streams = json_object();
-	json_t *value = json_object_get(result, "value");
 
 	capture_finish(effect->input, effect->type && !effect->type->opaque, streams);
 	FOR_EACH(output, effect->outputs)
@@ -113,14 +125,14 @@ static void record_result(struct effect *effect, json_t *result)
 	autojson json_t *clean = ledger_writer_redact(&source, result);
 	json_t *fields = json_copy(clean);
 	if (effect->started && !effect->self_served && effect_is(effect, "model.complete")) {
-		restore_reasoning(json_object_get(fields, "value"), value);
+		restore_reasoning(result_message_read(fields).value, given.value);
 		map_put(fields, "cost_micro",
 			budget_close_call(effect->run, effect->price,
-					  json_object_get(value, "usage")));
+					  model_value_read(given.value).usage));
 	}
 	map_put(fields, "duration_ms", val_int(monotonic_ms() - effect->started_ms));
 	map_put(fields, "streams", json_object_size(streams) > 0 ? steal(streams) : NULL);
-	ledger_write(effect->run, "result", effect->about, fields);
+	ledger_write(effect->run, RECORD_RESULT, effect->about, fields);
 }
 
 void effect_finish(struct effect *effect, json_t *result)
@@ -144,6 +156,7 @@ void effect_finish(struct effect *effect, json_t *result)
 	json_decref(effect->hash);
 	json_decref(effect->early);
 	free(effect->id);
+	free(effect->named);
 	free(effect);
 	end_if_drained(run);
 }

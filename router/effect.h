@@ -11,6 +11,10 @@ struct effect {
 	const struct effect_type *type; /* NULL for a name that is no effect */
 	json_t *about;                  /* the fields that name it in a record */
 	json_t *args;                   /* as they now stand; NULL once no decision is left */
+	int64_t seq;                    /* of its request */
+	struct jail *jail;       /* that it was asked of; NULL if the run has none of that name */
+	struct binding *binding; /* of the handler that the decision picks, or NULL */
+	char *named;             /* the handler that it was asked of, or NULL */
 	struct peer *requester, *handler;
 	struct peer *reader; /* of its live output */
 	struct run *child;   /* that serves it */
@@ -21,8 +25,6 @@ struct effect {
 	size_t size; /* of its arguments */
 	unsigned redirects;
 	json_t *price;    /* of its model */
-	bool in_ui;       /* it goes to a UI jail that is apart from the tools */
-	bool for_ui;      /* it was asked of the UI jail, wherever that is */
 	bool self_served; /* its requester carries it out */
 	bool started, cancelled, granted;
 	struct flow input_flow, output_flow;
@@ -33,6 +35,8 @@ struct effect {
 struct effect *effect_new(struct peer *peer, struct run *run, const struct message *message,
 			  size_t size);
 struct effect *effect_find(struct run *run, const char *id);
+/* Whether it is a wrapped CLI itself, or a connection to or from one. */
+bool effect_is_for_cli(const struct effect *effect);
 bool effect_is(const struct effect *effect, const char *name);
 /* Takes `body` over. */
 void effect_send(struct effect *effect, struct peer *to, enum message_type type, json_t *body);

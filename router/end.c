@@ -22,8 +22,7 @@ static void tell_clients(struct run *run, enum message_type type, json_t *body)
 static void abandon(struct run *run, const struct binding *binding, const char *reason)
 {
 	LIST_FOREACH_SAFE(effect, &run->effects, link) {
-		if (binding &&
-		    (effect->handler != binding->handler || effect->in_ui != binding->ui))
+		if (binding && (effect->binding != binding || effect->handler != binding->handler))
 			continue;
 		effect_finish(effect, !effect->started || effect_is(effect, "user.ask")
 					      ? result_not_started()
@@ -33,11 +32,11 @@ static void abandon(struct run *run, const struct binding *binding, const char *
 
 static void write_end(struct run *run)
 {
-	json_t *changes = json_object_get(run->ending, "changes");
+	json_t *changes = ended_message_read(run->ending).changes;
 	autojson json_t *clean = ledger_writer_redact(&(struct source){ run, "end" }, run->ending);
 
 	run_usage_tick(&run->usage, wall_clock_ms());
-	ledger_write(run, "end", clean,
+	ledger_write(run, RECORD_END, clean,
 		     map_of("artifact",
 			    json_array_size(changes) > 0 ? hash_of(changes) : json_null(), "totals",
 			    run_usage_totals(&run->usage)));
@@ -47,7 +46,8 @@ static void write_end(struct run *run)
 static void count_in_service(struct run *run)
 {
 	service_count(run->router, "runs", 1);
-	service_count(run->router, "aborted", streq(get_str(run->ending, "outcome"), "aborted"));
+	service_count(run->router, "aborted",
+		      streq(ended_message_read(run->ending).outcome, "aborted"));
 }
 
 static bool has_delegates(const struct run *run)
@@ -79,7 +79,7 @@ void end_on_deadline(evutil_socket_t fd, short what, void *context)
 	if (run->chain.records == 0) {
 		closep(&run->ledger);
 		tell_clients(run, MSG_FAILED,
-			     map_of("reason", val_str(get_str(run->ending, "reason")
+			     map_of("reason", val_str(ended_message_read(run->ending).reason
 							      ?: "it was ended before it opened")));
 	} else {
 		write_end(run);
@@ -104,31 +104,40 @@ static void finish_if_done(struct run *run)
 		event_active(run->deadline, EV_TIMEOUT, 0);
 }
 
-/* Takes over `end`, the body of an `end` message. */
-static void begin_end(struct run *run, json_t *end)
+/* Only the tool jail is surveyed. Nothing has a length that the client chose: others share this. */
+static void tell_handler(struct run *run, const struct binding *binding,
+			 const struct end_message *end)
 {
+	bool is_main = streq(binding->id, run->id);
+	int64_t survey = is_main ? end->survey : 0;
+	/* A delegate's changes are its parent's too, and are searched once. */
+	bool search = is_main && !run->parent && json_array_size(run->asked.secrets) > 0;
+
+	peer_send(binding->handler, MSG_END, binding->id, "",
+		  map_of("outcome", val_printf("%.64s", end->outcome), "search",
+			 json_boolean(search), "survey",
+			 survey == NO_COUNT ? NULL : val_int(survey)));
+}
+
+/* Takes over the body of an `end` message. */
+static void begin_end(struct run *run, json_t *body)
+{
+	struct end_message end = end_message_read(body);
 	struct effect *effect;
 
 	if (run->state != RUN_ENDING) {
 		run->state = RUN_ENDING;
-		/* A delegate's changes are its parent's too, and are searched once. */
-		bool search =
-			!run->parent && json_array_size(json_object_get(run->asked, "secrets")) > 0;
-
-		map_put(run->ending, "outcome", get_ref(end, "outcome"));
-		map_put(run->ending, "reason", get_ref(end, "reason"));
-		/* Nothing of a length that the client chose: others share these channels. */
+		map_put(run->ending, "outcome", val_str(end.outcome));
+		map_put(run->ending, "reason", val_str(end.reason));
 		FOR_EACH(binding, run->bindings)
-			peer_send(binding->handler, MSG_END, binding->ui ? run->ui_id : run->id, "",
-				  map_of("outcome", val_printf("%.64s", get_str(end, "outcome")),
-					 "search", json_boolean(search && !binding->ui), "survey",
-					 binding->ui ? val_int(0) : get_ref(end, "survey")));
+			if (binding->handler)
+				tell_handler(run, binding, &end);
 		LIST_FOREACH(effect, &run->effects, link)
 			if (effect->child)
 				end_run(effect->child, "cancelled", "its parent ended");
 		timer_start(run->deadline, PATIENCE_MS);
 	}
-	json_decref(end);
+	json_decref(body);
 	finish_if_done(run);
 }
 
@@ -148,7 +157,7 @@ void end_abort(struct run *run, const char *format, ...)
 
 	json_t *end = map_of("outcome", val_str("aborted"), "reason", val_str(reason.text));
 	/* The first failure is the cause. It outranks an orderly end that was under way. */
-	if (!streq(get_str(run->ending, "outcome"), "aborted"))
+	if (!streq(ended_message_read(run->ending).outcome, "aborted"))
 		json_object_update(run->ending, end);
 	begin_end(run, end);
 }
@@ -162,15 +171,16 @@ void end_if_drained(struct run *run)
 	if (!run->parking)
 		return;
 	LIST_FOREACH(effect, &run->effects, link)
-		if (effect->requester == run->agent && !effect->hash && !effect->for_ui &&
-		    !effect->self_served && effect->handler != run->owner)
+		if (effect->requester == run->agent && !effect->hash &&
+		    !effect_is_for_cli(effect) && !effect->self_served &&
+		    effect->handler != run->owner)
 			return;
 	begin_end(run, steal(run->parking));
 }
 
 int end_on_end(struct peer *peer, struct run *run, const struct message *message, struct error *err)
 {
-	if (get_bool(message->body, "drain") && !run->parking) {
+	if (message->end.drain && !run->parking) {
 		run->parking = json_incref(message->body);
 		end_if_drained(run);
 	} else {
@@ -188,8 +198,8 @@ static void unbind(struct run *run, struct binding *binding, const char *reason)
 int end_on_failed(struct peer *peer, struct run *run, const struct message *message,
 		  struct error *err)
 {
-	end_abort(run, "%s", get_str(message->body, "reason"));
-	unbind(run, run_binding(run, peer, message->run), get_str(message->body, "reason"));
+	end_abort(run, "%s", message->failed.reason);
+	unbind(run, run_binding(run, peer, message->run), message->failed.reason);
 	finish_if_done(run);
 	return 0;
 }
@@ -206,7 +216,7 @@ int end_on_ended(struct peer *peer, struct run *run, const struct message *messa
 		map_put(run->ending, *fact,
 			streq(message->run, run->id) ? get_ref(message->body, *fact) : NULL);
 	if (peer == run_handler_for(run, "shell.run"))
-		checkout_finish(run, message->body);
+		checkout_finish(run, &message->ended);
 	unbind(run, run_binding(run, peer, message->run),
 	       "the run ended before its handler answered");
 	finish_if_done(run);
@@ -216,15 +226,15 @@ int end_on_ended(struct peer *peer, struct run *run, const struct message *messa
 int end_on_inspect(struct peer *peer, struct run *run, const struct message *message,
 		   struct error *err)
 {
-	autojson json_t *path = map_of("path", get_ref(message->body, "path"));
+	autojson json_t *path = map_of("path", val_str(message->inspect.path));
 	autojson json_t *about = ledger_writer_redact(&(struct source){ run, "artifact" }, path);
 
 	if (run->state != RUN_ENDING)
 		return fail(err, -EPROTO, "it sent a file to inspect before the end");
-	if (streq(get_str(message->body, "path"), REMOTE_BUNDLE_PATH))
-		return checkout_on_part(peer, run, message->body, err);
+	if (streq(message->inspect.path, REMOTE_BUNDLE_PATH))
+		return checkout_on_part(peer, run, &message->inspect, err);
 	json_decref(ledger_writer_redact(&(struct source){ run, "artifact", about },
-					 json_object_get(message->body, "text")));
+					 message->inspect.text.value));
 	return 0;
 }
 

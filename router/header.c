@@ -1,13 +1,15 @@
 #include "router/header.h"
 
+#include "proto/layer.h"
+#include "router/jail.h"
 #include "router/ledger_writer.h"
 #include "router/reopen.h"
 #include "router/run.h"
 #include "version.h"
 
-int header_add_secrets(struct run *run, json_t *body, struct error *err)
+int header_add_secrets(struct run *run, json_t *fingerprints, struct error *err)
 {
-	FOR_ITEMS(fingerprint, json_object_get(body, "secrets"))
+	FOR_ITEMS(fingerprint, fingerprints)
 		try(redactor_add(&run->redactor, fingerprint, err));
 	return 0;
 }
@@ -16,29 +18,32 @@ int header_add_secrets(struct run *run, json_t *body, struct error *err)
 static int check_key_out_of_reach(struct run *run, struct error *err)
 {
 	__attribute__((cleanup(redactor_deinit))) struct redactor keys = { 0 };
+	struct opened_message facts = opened_message_read(run->facts);
+	struct jail_settings tools = jail_settings_read(run->jails->settings);
 	json_t *value;
 	const char *name;
 
-	FOR_ITEMS(fingerprint, json_object_get(run->facts, "secrets"))
+	FOR_ITEMS(fingerprint, facts.secrets)
 		try(redactor_add(&keys, fingerprint, err));
-	FOR_ITEMS(file, json_object_get(run->facts, "inspect"))
-		if (redactor_find(&keys, json_object_get(file, "text")))
+	FOR_ITEMS(file, facts.inspect)
+		if (redactor_find(&keys, inspect_message_read(file).text.value))
 			return fail(
 				err, -EPERM,
 				"%s holds the vendor key, where generated code could come by it. "
 				"Move the key to a file outside the workspace, such as "
 				"~/.config/ezaf/key, and pass that with --key-file",
-				get_str(file, "path") ?: "a file");
-	if (redactor_find(&keys, json_object_get(run->asked, "ui")))
-		return fail(
-			err, -EPERM,
-			"the UI jail's settings hold the vendor key, which never enters a jail");
-	if (redactor_find(&keys, json_object_get(json_object_get(run->asked, "jail"), "mcp")))
+				inspect_message_read(file).path ?: "a file");
+	FOR_JAILS(jail, run)
+		if (jail != run->jails && redactor_find(&keys, jail->declared.map))
+			return fail(
+				err, -EPERM,
+				"the %s jail's settings hold the vendor key, which never enters a jail",
+				jail_title(jail));
+	if (redactor_find(&keys, tools.mcp))
 		return fail(
 			err, -EPERM,
 			"an MCP server's settings hold the vendor key, which never enters the jail. Take it out of the policy");
-	json_object_foreach(json_object_get(json_object_get(run->asked, "jail"), "env"), name,
-			    value)
+	json_object_foreach(tools.env, name, value)
 		if (redactor_find(&keys, value))
 			return fail(
 				err, -EPERM,
@@ -48,35 +53,29 @@ static int check_key_out_of_reach(struct run *run, struct error *err)
 	return 0;
 }
 
-/* A variable's value may be a credential that nobody declared, so only its name is kept. */
-static json_t *describe_jail(json_t *asked)
-{
-	json_t *jail = json_copy(asked) ?: json_object(), *names = json_array(), *value;
-	const char *name;
-
-	json_object_foreach(json_object_get(asked, "env"), name, value)
-		list_add(names, val_str(name));
-	map_put(jail, "env", names);
-	json_object_del(jail, "git_ignore");
-	json_object_del(jail, "mcp");
-	json_object_del(jail, "files");
-	json_object_del(jail, "roots");
-	return jail;
-}
-
 static void add_layers(json_t *header, json_t *layers)
 {
 	json_t *on = json_array(), *off = json_object(), *layer;
 	const char *name;
 
 	json_object_foreach(layers, name, layer) {
-		if (get_bool(layer, "active"))
+		if (layer_report_read(layer).active)
 			list_add(on, val_str(name));
 		else
-			map_put(off, name, get_ref(layer, "reason"));
+			map_put(off, name, val_str(layer_report_read(layer).reason));
 	}
 	map_put(header, "layers", on);
 	map_put(header, "layers_off", off);
+}
+
+static void add_further_jails(json_t *header, struct run *run)
+{
+	FOR_JAILS(jail, run) {
+		if (jail->kind->holds_cli)
+			map_put(header, "cli", json_incref(jail->declared.cli));
+		if (!streq(jail->id, run->id))
+			header_add_jail(header, jail->name, jail_settings_recorded(jail->settings));
+	}
 }
 
 /* No record may stand before the header, so a secret in it is removed without one. */
@@ -98,7 +97,9 @@ static json_t *ancestors_of(const struct run *run)
 
 int header_write(struct run *run, struct error *err)
 {
-	json_t *resume = json_object_get(run->asked, "resume");
+	struct opened_message facts = opened_message_read(run->facts);
+	struct header_record resume = header_record_read(run->asked.resume);
+	const struct peer *runner = run_handler_for(run, "shell.run");
 	/* clang-format off */
 	autojson json_t *header = map_of(
 		"version", val_int(LEDGER_VERSION),
@@ -106,35 +107,34 @@ int header_write(struct run *run, struct error *err)
 		"parent", run->parent ? val_str(run->parent->id) : json_null(),
 		"ancestors", ancestors_of(run),
 		"ezaf", val_str(EZAF_VERSION),
-		"mode", get_ref(run->asked, "mode"),
-		"model", get_ref(run->asked, "model") ?: json_null(),
-		"task", get_ref(run->asked, "task") ?: json_null(),
-		"workspace", get_ref(run->asked, "workspace"),
-		"git_commit", get_ref(run->facts, "git_commit") ?: json_null(),
+		"mode", val_str(run->asked.mode),
+		"model", val_str(run->asked.model) ?: json_null(),
+		"task", json_incref(run->asked.task.value) ?: json_null(),
+		"workspace", val_str(run->asked.workspace),
+		"git_commit", val_str(facts.git_commit) ?: json_null(),
 		"policy", json_incref(run->policy),
 		"policy_hash", hash_of(run->policy),
-		"context_tokens", get_ref(run->asked, "context_tokens"),
-		"service_policy", get_ref(run->client, "policy"),
-		"user", run->router->service ? get_ref(run->client, "name") : NULL,
-		"runner", run_handler_for(run, "shell.run") ? val_str(run_handler_for(run, "shell.run")->name) : NULL,
-		"staged", get_ref(run->asked, "staged"),
+		"context_tokens", run->asked.context_tokens >= 0 ? val_int(run->asked.context_tokens) : NULL,
+		"service_policy", json_incref(run->client.policy),
+		"user", run->router->service ? val_str(run->client.name) : NULL,
+		"runner", runner ? val_str(runner->name) : NULL,
+		"staged", run->asked.staged ? json_true() : NULL,
 		"secrets", json_incref(run->redactor.labels) ?: json_array(),
-		"declared_secrets", val_int(json_array_size(json_object_get(run->asked, "secrets"))),
-		"jail", describe_jail(json_object_get(run->asked, "jail")),
-		"cli", get_ref(json_object_get(run->asked, "ui"), "cli"),
-		"ui_jail", run->ui_id ? describe_jail(json_object_get(json_object_get(run->asked, "ui"), "jail")) : NULL,
-		"limits", get_ref(run->facts, "limits"),
-		"hidden", get_ref(run->facts, "hidden"));
+		"declared_secrets", val_int(json_array_size(run->asked.secrets)),
+		"jail", jail_settings_recorded(run->jails->settings),
+		"limits", json_incref(facts.limits),
+		"hidden", json_incref(facts.hidden));
 	/* clang-format on */
 
-	add_layers(header, json_object_get(run->facts, "layers"));
+	add_layers(header, facts.layers);
+	add_further_jails(header, run);
 	try(check_key_out_of_reach(run, err));
 	if (try(ledger_writer_open(run, err)) == REOPEN_UNDER_WAY)
 		return REOPEN_UNDER_WAY;
 	/* A `resume` record says the same of the part of the run that follows it. */
-	map_put(header, "turn_follows", get_ref(resume, "turn_follows"));
-	map_put(header, "adopted", get_ref(resume, "adopted"));
-	ledger_write(run, resume ? "resume" : "header", NULL,
+	map_put(header, "turn_follows", resume.map ? json_boolean(resume.turn_follows) : NULL);
+	map_put(header, "adopted", resume.adopted ? json_true() : NULL);
+	ledger_write(run, resume.map ? RECORD_RESUME : RECORD_HEADER, NULL,
 		     redactor_scrub_value(&run->redactor, header, count_leak, run));
 	return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "router/router.h"
 
-/* Watches for the secrets that `body` lists. */
-int header_add_secrets(struct run *run, json_t *body, struct error *err);
+/* From now on these are redacted. */
+int header_add_secrets(struct run *run, json_t *fingerprints, struct error *err);
 /* For a resume, this and ledger_writer_open() may yield REOPEN_UNDER_WAY. */
 int header_write(struct run *run, struct error *err);

@@ -16,27 +16,26 @@
 
 /* Who is sent which records. The owner always sees live output, so it needs no copy. */
 static const struct audience {
-	const char *type;
 	bool owner, folding_owner, folding_agent;
-} audiences[] = {
-	{ "header", .folding_owner = true, .folding_agent = true },
-	{ "resume", .folding_owner = true, .folding_agent = true },
-	{ "compaction", .folding_owner = true },
-	{ "turn", .folding_owner = true, .folding_agent = true },
-	{ "interrupt", .folding_owner = true, .folding_agent = true },
-	{ "request", .folding_owner = true },
-	{ "decision", .folding_owner = true },
-	{ "output", .folding_agent = true },
-	{ "result", .folding_owner = true, .folding_agent = true },
-	{ "denial", .owner = true, .folding_owner = true, .folding_agent = true },
-	{ "leak", .owner = true, .folding_owner = true },
-	{ "yield", .owner = true, .folding_owner = true },
-	{ "end", .folding_owner = true },
+} audiences[RECORD_COUNT] = {
+	[RECORD_HEADER] = { .folding_owner = true, .folding_agent = true },
+	[RECORD_RESUME] = { .folding_owner = true, .folding_agent = true },
+	[RECORD_COMPACTION] = { .folding_owner = true },
+	[RECORD_TURN] = { .folding_owner = true, .folding_agent = true },
+	[RECORD_INTERRUPT] = { .folding_owner = true, .folding_agent = true },
+	[RECORD_REQUEST] = { .folding_owner = true },
+	[RECORD_DECISION] = { .folding_owner = true },
+	[RECORD_OUTPUT] = { .folding_agent = true },
+	[RECORD_RESULT] = { .folding_owner = true, .folding_agent = true },
+	[RECORD_DENIAL] = { .owner = true, .folding_owner = true, .folding_agent = true },
+	[RECORD_LEAK] = { .owner = true, .folding_owner = true },
+	[RECORD_YIELD] = { .owner = true, .folding_owner = true },
+	[RECORD_END] = { .folding_owner = true },
 };
 
 int ledger_writer_open(struct run *run, struct error *err)
 {
-	bool resumes = json_object_get(run->asked, "resume");
+	bool resumes = run->asked.resume;
 	autobuf struct buf opening = { 0 };
 	struct chain chain;
 
@@ -47,7 +46,7 @@ int ledger_writer_open(struct run *run, struct error *err)
 	if (fd < 0 && run->router->ledger_dir < 0)
 		return fail(err, -ENOENT, "this router has no folder for further ledgers");
 	if (fd < 0)
-		fd = archive_open(run->router, get_str(run->client, "name"), run->id,
+		fd = archive_open(run->router, run->client.name, run->id,
 				  resumes ? O_RDWR : O_WRONLY | O_CREAT);
 	/* The lock tells readers that the run is going. */
 	if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) < 0 && resumes))
@@ -62,24 +61,20 @@ int ledger_writer_open(struct run *run, struct error *err)
 	return 0;
 }
 
-static void distribute(struct run *run, json_t *record, bool past)
+static void distribute(struct run *run, const struct record *record, bool past)
 {
 	autojson json_t *body =
-		map_of("record", json_incref(record), "past", past ? json_true() : NULL);
-	const char *type = get_str(record, "type");
+		map_of("record", json_incref(record->map), "past", past ? json_true() : NULL);
+	const struct audience *audience = &audiences[record->type];
 
-	run_usage_count(&run->usage, (struct record[]){ record_read(record) });
-	FOR_EACH(audience, audiences) {
-		if (!streq(audience->type, type))
-			continue;
-		if (!past && (run->fold ? audience->folding_owner : audience->owner))
-			peer_send(run->owner, MSG_RECORD, run->id, "", json_incref(body));
-		if (run->fold && audience->folding_agent)
-			peer_send(run->agent, MSG_RECORD, run->id, "", json_incref(body));
-	}
+	run_usage_count(&run->usage, record);
+	if (!past && (run->fold ? audience->folding_owner : audience->owner))
+		peer_send(run->owner, MSG_RECORD, run->id, "", json_incref(body));
+	if (run->fold && audience->folding_agent)
+		peer_send(run->agent, MSG_RECORD, run->id, "", json_incref(body));
 }
 
-void ledger_writer_recall(struct run *run, json_t *record)
+void ledger_writer_recall(struct run *run, const struct record *record)
 {
 	distribute(run, record, true);
 }
@@ -92,19 +87,13 @@ static int append(struct run *run, json_t *record, struct error *err)
 	try(ledger_encode(&chain, record, &encoded, err));
 	if (write_all(run->ledger, encoded.data, encoded.len) < 0)
 		return fail(err, -errno, "%m");
-	/* A delegate's usage is counted in its own ledger. */
-	if (run->router->service &&
-	    !in_list(get_str(record, "type"),
-		     (const char *[]){ "header", "resume", "end", "usage", NULL }))
-		run_usage_count(&run->router->service->counters,
-				(struct record[]){ record_read(record) });
 	run->chain = chain;
 	return 0;
 }
 
-bool ledger_write(struct run *run, const char *type, json_t *about, json_t *fields)
+bool ledger_write(struct run *run, enum record_type type, json_t *about, json_t *fields)
 {
-	autojson json_t *record = ledger_record(&run->chain, type);
+	autojson json_t *record = ledger_record(&run->chain, record_type_name(type));
 	struct error err;
 
 	json_object_update_missing(record, about);
@@ -120,7 +109,14 @@ bool ledger_write(struct run *run, const char *type, json_t *about, json_t *fiel
 			  err.text);
 		return false;
 	}
-	distribute(run, record, false);
+
+	struct record written = record_read(record);
+	/* A delegate's usage is counted in its own ledger, and a run's time and totals are its own.
+	 */
+	if (run->router->service && !written.header.map && type != RECORD_END &&
+	    type != RECORD_USAGE)
+		run_usage_count(&run->router->service->counters, &written);
+	distribute(run, &written, false);
 	return true;
 }
 
@@ -138,7 +134,7 @@ void ledger_writer_leak(void *context, const char *label, const char *encoding)
 	if (source->leaks++ >= LEAKS_PER_SOURCE)
 		source->run->usage.totals.leaks++;
 	else
-		ledger_write(source->run, "leak", source->effect,
+		ledger_write(source->run, RECORD_LEAK, source->effect,
 			     map_of("label", val_str(label), "encoding", val_str(encoding),
 				    "stream", val_str(source->stream)));
 }

@@ -17,9 +17,9 @@ int ledger_writer_open(struct run *run, struct error *err);
  * False means that it is not in the ledger, so what it describes must not happen; the run then
  * ends as soon as the caller is back in the loop.
  */
-bool ledger_write(struct run *run, const char *type, json_t *about, json_t *fields);
+bool ledger_write(struct run *run, enum record_type type, json_t *about, json_t *fields);
 /* A record from before the run was resumed: counts it, and tells the agent. */
-void ledger_writer_recall(struct run *run, json_t *record);
+void ledger_writer_recall(struct run *run, const struct record *record);
 /* Makes the ledger durable and closes it. */
 void ledger_writer_close(struct run *run);
 

@@ -8,15 +8,16 @@
 #include "router/peer.h"
 #include "router/service/service.h"
 
-static const struct flag flags[] = {
-	{ "peer", FLAG_LIST, "GRANT", "an inherited socket and what its peer may do, as JSON" },
-	{ "ledger-fd", FLAG_COUNT, "N", "the file for the first run's ledger" },
-	{ "listen-fd", FLAG_LIST, "N", "a listening socket, which makes it a service" },
-	{ "identity-fd", FLAG_COUNT, "N", "a pipe that gives its identity" },
-	{ "drain", FLAG_SECONDS, "SECONDS", "how long a service that stops waits for its runs" },
-	{ "ledger-dir", FLAG_TEXT, "DIR", "where other runs' ledgers are made" },
-	{ 0 },
-};
+/* clang-format off */
+#define ROUTER_FLAGS(F) \
+	F(LIST, peer, "peer", "GRANT", "an inherited socket and what its peer may do, as JSON") \
+	F(COUNT, ledger_fd, "ledger-fd", "N", "the file for the first run's ledger") \
+	F(LIST, listen_fd, "listen-fd", "N", "a listening socket, which makes it a service") \
+	F(COUNT, identity_fd, "identity-fd", "N", "a pipe that gives its identity") \
+	F(SECONDS, drain, "drain", "SECONDS", "how long a service that stops waits for its runs") \
+	F(PATH, ledger_dir, "ledger-dir", "DIR", "where other runs' ledgers are made")
+/* clang-format on */
+FLAGS(router_flags, ROUTER_FLAGS);
 
 static int admit(struct router *router, const char *text, struct error *err)
 {
@@ -27,19 +28,18 @@ static int admit(struct router *router, const char *text, struct error *err)
 	return r < 0 ? fail_while(err, r, "bad --peer") : 0;
 }
 
-static int configure(struct router *router, json_t *given, struct error *err)
+static int configure(struct router *router, const struct router_flags *flags, struct error *err)
 {
-	const char *dir = get_str(given, "ledger-dir");
+	const char *dir = flags->ledger_dir;
 
-	router->first_ledger = (int)get_int(given, "ledger-fd", -1);
+	router->first_ledger = (int)flags->ledger_fd;
 	router->ledger_dir = dir ? open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (dir && router->ledger_dir < 0)
 		return fail(err, -errno, "cannot open %s: %m", dir);
-	FOR_ITEMS(grant, json_object_get(given, "peer"))
+	FOR_ITEMS(grant, flags->peer)
 		try(admit(router, json_string_value(grant), err));
-	if (json_object_get(given, "listen-fd"))
-		return service_start(router, json_object_get(given, "listen-fd"),
-				     get_int(given, "drain", 0), err);
+	if (flags->listen_fd)
+		return service_start(router, flags->listen_fd, count_or(flags->drain, 0), err);
 	if (!peer_find(router, ROLE_USER, NULL))
 		return fail(err, -EINVAL, "a --peer with the user role is needed");
 	return 0;
@@ -51,11 +51,12 @@ int main(int argc, char **argv)
 	struct error err;
 
 	process_init();
-	json_t *given = flags_of_program(flags, argc, argv, "Decides, records and relays effects.");
+	struct router_flags flags = router_flags_read(flags_of_program(
+		FLAG_TABLE(ROUTER_FLAGS), argc, argv, "Decides, records and relays effects."));
 	process_raise_fd_limit();
 	router.base = loop_new(false);
-	identity_obtain(&router.identity, (int)get_int(given, "identity-fd", -1));
-	if (configure(&router, given, &err) < 0 ||
+	identity_obtain(&router.identity, (int)flags.identity_fd);
+	if (configure(&router, &flags, &err) < 0 ||
 	    router_confine(router.ledger_dir, router.service, &err) < 0)
 		die("%s", err.text);
 	event_base_dispatch(router.base);

@@ -19,20 +19,6 @@ static const char *const role_names[ROLE_COUNT] = {
 	[ROLE_OPERATOR] = "operator", [ROLE_STRANGER] = "stranger",
 };
 
-static const struct field grant_fields[] = {
-	{ "fd", FIELD_COUNT }, /* an inherited socket; or else it dials, and is known by its key */
-	{ "public", FIELD_BYTES },
-	{ "name", FIELD_STRING, REQUIRED },
-	{ "role", FIELD_STRING, REQUIRED },
-	{ "effects", FIELD_STRINGS, REQUIRED },
-	{ "roots", FIELD_STRINGS }, /* a user's: where its workspaces may lie */
-	{ "policy", FIELD_MAP },    /* a user's: all that its runs can be allowed */
-	{ "jail", FIELD_MAP },      /* a user's: the most that its jails get */
-	{ "admin", FIELD_BOOL },    /* a user's: it sees the names of all peers and runs */
-	{ "user", FIELD_STRING },   /* an agent's: whose runs it may join */
-	{ 0 },
-};
-
 enum {
 	AGENT = 1 << ROLE_AGENT,
 	USER = 1 << ROLE_USER,
@@ -105,7 +91,7 @@ static void on_closed(void *context, const char *reason)
 	struct peer *peer = context;
 	struct router *router = peer->router;
 
-	if (reason && peer->role != ROLE_STRANGER && !get_bool(peer->status, "draining"))
+	if (reason && peer->role != ROLE_STRANGER && !peer->status.draining)
 		log_line("dropped %s \"%s\": %s", role_names[peer->role], peer->name, reason);
 	if (peer->role == ROLE_HANDLER && !router->service && !router->lost)
 		router->lost = xstrdup(peer->name);
@@ -114,9 +100,9 @@ static void on_closed(void *context, const char *reason)
 		end_without_peer(run, peer);
 	service_without_peer(router, peer);
 	channel_free(peer->channel);
-	json_decref(peer->status);
+	json_decref(peer->status.map);
 	json_decref(peer->invited);
-	json_decref(peer->grant);
+	json_decref(peer->grant.map);
 	free(peer);
 	router_stop_if_idle(router);
 }
@@ -126,10 +112,10 @@ int peer_check_grant(json_t *grant, struct error *err)
 {
 	enum role role = 0;
 
-	try(schema_check(grant_fields, grant, true, err));
-	if (json_object_get(grant, "policy"))
-		try(policy_check(json_object_get(grant, "policy"), err));
-	while (!streq(role_names[role], get_str(grant, "role")))
+	try(schema_check(SCHEMA_FIELDS(GRANT_FIELDS), grant, true, err));
+	if (grant_read(grant).policy)
+		try(policy_check(grant_read(grant).policy, err));
+	while (!streq(role_names[role], grant_read(grant).role))
 		if (++role == ROLE_STRANGER)
 			return fail(err, -EINVAL,
 				    "\"role\" must be agent, user, handler or operator");
@@ -139,8 +125,8 @@ int peer_check_grant(json_t *grant, struct error *err)
 int peer_assume(struct peer *peer, json_t *grant, struct error *err)
 {
 	peer->role = (enum role)try(peer_check_grant(grant, err));
-	val_replace(&peer->grant, grant);
-	peer->name = get_str(grant, "name");
+	schema_keep(&peer->grant, grant_read(grant));
+	peer->name = peer->grant.name;
 	return 0;
 }
 
@@ -153,7 +139,7 @@ struct peer *peer_new(struct router *router, int fd, bool inherited)
 	*peer = (struct peer){ .router = router,
 			       .name = "?",
 			       .role = ROLE_STRANGER,
-			       .status = inherited ? json_object() : NULL };
+			       .status.map = inherited ? json_object() : NULL };
 	peer->channel = channel_new(router->base, fd, LINK_ANSWER, &router->identity,
 				    inherited ? &known : &unknown, peer);
 	LIST_INSERT_HEAD(&router->peers, peer, link);
@@ -162,12 +148,12 @@ struct peer *peer_new(struct router *router, int fd, bool inherited)
 
 int peer_admit(struct router *router, json_t *grant, struct error *err)
 {
-	if (peer_find(router, (enum role)try(peer_check_grant(grant, err)), get_str(grant, "name")))
+	if (peer_find(router, (enum role)try(peer_check_grant(grant, err)), grant_read(grant).name))
 		return fail(err, -EEXIST, "its name is taken");
-	if (!json_object_get(grant, "fd"))
+	if (grant_read(grant).fd == NO_COUNT)
 		return fail(err, -EINVAL, "\"fd\" is missing");
-	return peer_assume(peer_new(router, (int)MIN(get_int(grant, "fd", -1), INT_MAX), true),
-			   grant, err);
+	return peer_assume(peer_new(router, (int)MIN(grant_read(grant).fd, INT_MAX), true), grant,
+			   err);
 }
 
 struct peer *peer_find(struct router *router, enum role role, const char *name)
@@ -188,14 +174,14 @@ struct peer *peer_agent_of(const struct peer *user, const char *name)
 		return NULL;
 	LIST_FOREACH(agent, &user->router->peers, link)
 		if (agent->role == ROLE_AGENT && streq(agent->name, name) &&
-		    (agent->sponsor == user || streq(get_str(agent->grant, "user"), user->name)))
+		    (agent->sponsor == user || streq(agent->grant.user, user->name)))
 			break;
 	return agent;
 }
 
 bool peer_has_effect(const struct peer *peer, const char *effect)
 {
-	return patterns_match(json_object_get(peer->grant, "effects"), effect);
+	return patterns_match(peer->grant.effects, effect);
 }
 
 bool peer_has_workspace(const struct peer *peer, const char *path)
@@ -203,7 +189,7 @@ bool peer_has_workspace(const struct peer *peer, const char *path)
 	autofree char *closed = xasprintf("%s/", path);
 
 	/* Links are the runner's to refuse: it opens the path beneath a root of its own. */
-	FOR_ITEMS(root, json_object_get(peer->grant, "roots"))
+	FOR_ITEMS(root, peer->grant.roots)
 		if (path_within(path, json_string_value(root)) && !strstr(closed, "/../"))
 			return true;
 	return false;

@@ -19,17 +19,17 @@ struct recall {
 };
 
 /* Keeps in `open`, by id, the fields that name each effect that has no result yet. */
-static void track(json_t *open, json_t *record)
+static void track(json_t *open, const struct record *record)
 {
-	const char *type = get_str(record, "type"), *id = get_str(record, "id") ?: "";
+	const char *id = record->id ?: "";
 
-	if (streq(type, "request"))
+	if (record->type == RECORD_REQUEST)
 		map_put(open, id,
-			map_of("id", val_str(id), "effect", get_ref(record, "effect"), "request",
-			       get_ref(record, "seq")));
-	else if (streq(type, "decision") && get_str(record, "handler"))
+			map_of("id", val_str(id), "effect", val_str(record->effect), "request",
+			       val_int(record->seq)));
+	else if (record->decision.handler)
 		map_put(json_object_get(open, id), "started", json_true());
-	else if (streq(type, "result"))
+	else if (record->type == RECORD_RESULT)
 		json_object_del(open, id);
 }
 
@@ -46,12 +46,13 @@ static int fold_some(struct run *run, struct recall *recall, struct error *err)
 			return reader->chain.records > 0 ? 0
 							 : fail(err, -EINVAL, "it has no header");
 
-		autojson json_t *record = next;
-		if (reader->chain.records == 1 && !streq(get_str(record, "run"), run->id))
+		autojson json_t *map = next;
+		struct record record = record_read(map);
+		if (reader->chain.records == 1 && !streq(record.header.run, run->id))
 			return fail(err, -EINVAL, "it is the ledger of another run");
-		track(recall->open, record);
-		run->turn += streq(get_str(record, "type"), "turn");
-		ledger_writer_recall(run, record);
+		track(recall->open, &record);
+		run->turn += record.type == RECORD_TURN;
+		ledger_writer_recall(run, &record);
 		timer_start(run->deadline, PATIENCE_MS);
 	}
 	return REOPEN_UNDER_WAY;
@@ -71,7 +72,7 @@ static void settle(struct run *run, json_t *open)
 						 "way, so it may or may not have happened")
 				: result_not_started();
 
-		ledger_write(run, "result", about, result);
+		ledger_write(run, RECORD_RESULT, about, result);
 	}
 }
 

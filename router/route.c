@@ -3,17 +3,17 @@
 #include "proto/pack.h"
 #include "router/decide.h"
 #include "router/end.h"
+#include "router/jail.h"
 
 #define OPEN_BYTES_MAX (64 * MiB)
 
 /* The result for a request that is not fit to be decided, or NULL. */
-static json_t *check_request(struct effect *effect, json_t *request)
+static json_t *check_request(struct effect *effect, const struct request_message *request)
 {
 	struct run *run = effect->run;
 	struct error err;
 
-	if (effect_check(get_str(request, "effect"), json_object_get(request, "args"),
-			 &effect->type, &err) < 0)
+	if (effect_check(request->effect, request->args, &effect->type, &err) < 0)
 		return result_failure("error", "%s", err.text);
 	if (run->state == RUN_ENDING || (run->parking && effect->requester == run->agent))
 		return result_not_started();
@@ -41,15 +41,15 @@ int route_on_request(struct peer *peer, struct run *run, const struct message *m
 
 	struct effect *effect = effect_new(peer, run, message, (size_t)size);
 	/* It has happened, or will, whatever the policy says. Its result follows from the agent. */
-	if (effect->self_served && streq(get_str(message->body, "origin"), "observed") &&
-	    json_object_get(run->asked, "ui") && peer == run->agent && !effect->for_ui &&
-	    run->open_effects <= OPEN_EFFECTS_MAX && run->open_bytes <= OPEN_BYTES_MAX) {
+	if (effect->self_served && streq(message->request.origin, "observed") && run->wraps_cli &&
+	    peer == run->agent && !message->request.jail && run->open_effects <= OPEN_EFFECTS_MAX &&
+	    run->open_bytes <= OPEN_BYTES_MAX) {
 		effect->handler = peer;
 		effect->started = true;
 		return 0;
 	}
 
-	json_t *refusal = check_request(effect, message->body);
+	json_t *refusal = check_request(effect, &message->request);
 
 	/* Had the request's record not been written, nor would the decision's. */
 	if (refusal)
@@ -64,8 +64,8 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 		   struct error *err)
 {
 	struct effect *effect = effect_find(run, message->id);
-	size_t len;
-	const char *text = get_bytes(message->body, "text", &len);
+	const char *text = message->input.text.data;
+	size_t len = message->input.text.len;
 
 	if (!effect)
 		return 0;
@@ -74,14 +74,15 @@ int route_on_input(struct peer *peer, struct run *run, const struct message *mes
 	try(flow_spend(&effect->input_flow, len, err));
 	if (len > 0) {
 		effect->input = effect->input
-					?: capture_new(run, effect->about, "input", "stdin",
+					?: capture_new(run, effect->about, RECORD_INPUT, "stdin",
 						       effect->type->opaque);
 		capture_add(effect->input, text, len);
 	}
-	if (effect->for_ui && json_object_get(message->body, "rows"))
-		ledger_write(run, "resize", effect->about,
-			     map_of("rows", get_ref(message->body, "rows"), "cols",
-				    get_ref(message->body, "cols")));
+	if (effect_is_for_cli(effect) && message->input.rows != NO_COUNT)
+		ledger_write(
+			run, RECORD_RESIZE, effect->about,
+			map_of("rows", val_int(message->input.rows), "cols",
+			       message->input.cols >= 0 ? val_int(message->input.cols) : NULL));
 	if (effect->hash)
 		list_add(effect->early = effect->early ?: json_array(), json_incref(message->body));
 	else
@@ -113,7 +114,7 @@ int route_on_credit(struct peer *peer, struct run *run, const struct message *me
 
 	bool for_input = peer == effect->handler;
 	size_t bytes = flow_credit(for_input ? &effect->input_flow : &effect->output_flow,
-				   (size_t)get_int(message->body, "bytes", 0));
+				   (size_t)message->credit.bytes);
 	/* Only what counted here, or the producer would overrun through no fault of its own. */
 	if (bytes > 0)
 		effect_send(effect, for_input ? effect->requester : effect->handler, MSG_CREDIT,
@@ -121,12 +122,12 @@ int route_on_credit(struct peer *peer, struct run *run, const struct message *me
 	return 0;
 }
 
-static int find_routed(struct peer *handler, struct run *run, const char *id,
+static int find_routed(struct peer *handler, struct run *run, const struct message *message,
 		       struct effect **effect, struct error *err)
 {
-	*effect = effect_find(run, id);
+	*effect = effect_find(run, message->id);
 	if (!*effect || (*effect)->handler != handler)
-		return fail(err, -EPERM, "effect \"%s\" was not routed to it", id);
+		return fail(err, -EPERM, "effect \"%s\" was not routed to it", message->id);
 	return 0;
 }
 
@@ -134,20 +135,20 @@ int route_on_output(struct peer *peer, struct run *run, const struct message *me
 		    struct error *err)
 {
 	struct effect *effect;
-	size_t len;
-	const char *text = get_bytes(message->body, "text", &len);
+	const char *text = message->output.text.data;
+	size_t len = message->output.text.len;
 
-	try(find_routed(peer, run, message->id, &effect, err));
-	int stream = effect_stream_index(effect->type, get_str(message->body, "stream"));
+	try(find_routed(peer, run, message, &effect, err));
+	int stream = effect_stream_index(effect->type, message->output.stream);
 	if (stream < 0)
 		return fail(err, -EPROTO, "%s has no such stream", effect->type->name);
 	try(flow_spend(&effect->output_flow, len, err));
 
 	if (!effect->outputs[stream])
-		effect->outputs[stream] =
-			capture_new(run, effect->about, "output", effect->type->streams[stream],
-				    effect->type->previews || effect->type->opaque);
-	if (effect->for_ui && effect_is(effect, "shell.run"))
+		effect->outputs[stream] = capture_new(
+			run, effect->about, RECORD_OUTPUT, effect->type->streams[stream],
+			effect->type->previews || effect->type->opaque);
+	if (effect_is_for_cli(effect) && effect_is(effect, "shell.run"))
 		capture_keep_all(effect->outputs[stream]);
 	capture_add(effect->outputs[stream], text, len);
 	effect_send(effect, effect->reader, MSG_OUTPUT, json_incref(message->body));
@@ -159,19 +160,18 @@ int route_on_result(struct peer *peer, struct run *run, const struct message *me
 {
 	struct effect *effect;
 
-	if (peer->role == ROLE_AGENT && !json_object_get(run->asked, "ui"))
+	if (peer->role == ROLE_AGENT && !run->wraps_cli)
 		return fail(err, -EPERM,
-			    "the agent role may not send \"result\" without a UI jail");
+			    "the agent role may not send \"result\" without a wrapped CLI");
 	/* A client's result may cross the router's own, as when the run ends. */
-	if (peer->role != ROLE_HANDLER &&
-	    (run->state == RUN_ENDING || json_object_get(run->asked, "ui")) &&
+	if (peer->role != ROLE_HANDLER && (run->state == RUN_ENDING || run->wraps_cli) &&
 	    !effect_find(run, message->id))
 		return 0;
-	try(find_routed(peer, run, message->id, &effect, err));
+	try(find_routed(peer, run, message, &effect, err));
 	if (pack_check_args(message->body, err) < 0)
 		effect_finish(effect,
 			      result_failure("error", "its result was lost: %s", err->text));
-	else if (effect->self_served || !decide_redirect(effect, message->body))
+	else if (effect->self_served || !decide_redirect(effect, &message->result))
 		effect_finish(effect, json_incref(message->body));
 	return 0;
 }
@@ -179,19 +179,19 @@ int route_on_result(struct peer *peer, struct run *run, const struct message *me
 int route_on_denial(struct peer *peer, struct run *run, const struct message *message,
 		    struct error *err)
 {
-	int64_t request = get_int(message->body, "request", -1);
+
 	struct effect *effect;
 
 	if (run->state == RUN_OPENING)
 		end_abort(run, "its jail met a denial before the run had opened");
 	LIST_FOREACH(effect, &run->effects, link)
-		if (effect->handler == peer && get_int(effect->about, "request", -1) == request)
+		if (effect->handler == peer && effect->seq == message->denial.request)
 			break;
 
 	json_t *about = effect ? effect->about : NULL;
 	json_t *fields =
 		ledger_writer_redact(&(struct source){ run, "denial", about }, message->body);
-	map_put(fields, "ui", streq(message->run, run->ui_id) ? json_true() : NULL);
-	ledger_write(run, "denial", about, fields);
+	record_name_jail(fields, jail_record_name(run, jail_with_id(run, message->run)));
+	ledger_write(run, RECORD_DENIAL, about, fields);
 	return 0;
 }

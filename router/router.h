@@ -1,17 +1,18 @@
 /*
  * The router stands between those who ask for effects and those who hold the authority to run
- * them. It checks who may say what (peer.c), opens and ends runs (run.c, end.c), decides effects
- * (decide.c) and relays them (route.c), and writes all of it down before it happens
- * (ledger_writer.c).
+ * them. It checks who may say what (peer.c), opens and ends runs (run.c, end.c) with their jails
+ * and handlers (jail.c, bind.c), decides effects (decide.c) and relays them (route.c), and writes
+ * all of it down before it happens (ledger_writer.c).
  */
 #pragma once
 
 #include "proto/channel.h"
+#include "proto/grant.h"
+#include "proto/jail.h"
 #include "proto/ledger.h"
+#include "proto/policy.h"
 #include "proto/redactor.h"
 #include "proto/usage.h"
-
-#define RUN_HANDLERS_MAX 8
 
 enum role {
 	ROLE_AGENT,
@@ -37,12 +38,12 @@ struct peer {
 	LIST_ENTRY(peer) link;
 	struct router *router;
 	struct channel *channel;
-	json_t *grant; /* what its key is pinned to */
+	struct grant grant;
 	const char *name;
 	enum role role;
 	size_t runs; /* that it is a client of */
 	/* Of a service. */
-	json_t *status;       /* a handler's own word; NULL until it is ready */
+	struct status_message status; /* a handler's own word; empty until it is ready */
 	json_t *invited;      /* a user's: the grants of the agents that it is about to bring */
 	struct peer *sponsor; /* an agent's: the user who brought it */
 };
@@ -50,13 +51,13 @@ struct peer {
 struct run {
 	LIST_ENTRY(run) link;
 	struct router *router;
-	char *id, *ui_id;
+	char *id;
 	enum {
 		RUN_OPENING,
 		RUN_LIVE,
 		RUN_ENDING
 	} state;
-	json_t *asked;   /* the body of its `open` */
+	struct open_message asked;
 	json_t *facts;   /* what handlers said as it opened */
 	json_t *ending;  /* the end record, as it is put together */
 	json_t *parking; /* an `end` that waits for the agent's effects to finish */
@@ -64,10 +65,22 @@ struct run {
 	struct peer *owner, *agent, *relay;
 	bool fold; /* the agent reads records, and output goes to the owner */
 	bool held; /* the agent has not been let in yet */
+	struct jail {
+		char *name;
+		char *id; /* by which its runner knows it, as if it were a run of its own */
+		const struct jail_kind *kind;
+		struct jail_declaration declared;
+		json_t *settings; /* as held to the user's grant; NULL if it is the tool jail by
+				     another name */
+	} jails[RUN_JAILS_MAX];   /* the tool jail comes first */
+	size_t jail_count;
+	bool wraps_cli;
+	/* Of those that could serve a request which names none, the first does. */
 	struct binding {
 		struct peer *handler; /* NULL once it has ended the run, failed or gone */
+		const char *id;       /* the run's, or a further jail's */
+		bool named;           /* it serves only the requests that name it */
 		bool opened;
-		bool ui; /* it holds the UI jail, as a run of its own with the id `ui_id` */
 	} bindings[RUN_HANDLERS_MAX];
 	LIST_HEAD(, effect) effects;
 	size_t open_effects, open_bytes;
@@ -76,7 +89,7 @@ struct run {
 	struct event *deadline;
 
 	json_t *policy;
-	json_t *client;               /* its owner's grant, whose `policy` it must pass too */
+	struct grant client;          /* its owner's grant, whose `policy` it must pass too */
 	json_t *grant;                /* rules for the owner and its relay, for the time being */
 	struct event *time_up;        /* for its budget */
 	int64_t model_calls;          /* that are open, its delegates' too */

@@ -8,6 +8,7 @@
 #include "router/effect.h"
 #include "router/end.h"
 #include "router/header.h"
+#include "router/jail.h"
 #include "router/peer.h"
 #include "router/reopen.h"
 #include "router/service/service.h"
@@ -19,17 +20,9 @@ struct run *run_find(struct router *router, const char *id)
 	struct run *run;
 
 	LIST_FOREACH(run, &router->runs, link)
-		if (streq(run->id, id) || streq(run->ui_id, id))
+		if (streq(run->id, id) || (strchr(id, '.') && jail_with_id(run, id)))
 			break;
 	return run;
-}
-
-struct binding *run_binding(struct run *run, const struct peer *handler, const char *id)
-{
-	FOR_EACH(binding, run->bindings)
-		if (binding->handler == handler && binding->ui == streq(id, run->ui_id))
-			return binding;
-	return NULL;
 }
 
 bool run_includes(const struct run *run, const struct peer *peer)
@@ -50,14 +43,6 @@ size_t runs_with(const struct peer *peer)
 	return count;
 }
 
-struct peer *run_handler_for(struct run *run, const char *effect)
-{
-	FOR_EACH(binding, run->bindings)
-		if (binding->handler && peer_has_effect(binding->handler, effect))
-			return binding->handler;
-	return NULL;
-}
-
 static void count_clients(struct run *run, int change)
 {
 	struct peer *const clients[] = { run->owner, run->agent, run->relay };
@@ -68,29 +53,27 @@ static void count_clients(struct run *run, int change)
 }
 
 struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, const char *id,
-		    json_t *asked)
+		    const struct open_message *asked)
 {
 	struct run *run = xcalloc(1, sizeof *run);
 
 	*run = (struct run){
 		.router = owner->router,
 		.id = xstrdup(id),
-		.ui_id = json_object_get(json_object_get(asked, "ui"), "jail")
-				 ? xasprintf("%s.ui", id)
-				 : NULL,
-		.asked = json_incref(asked),
-		.policy = get_ref(asked, "policy") ?: policy_default(),
-		.client = json_incref(owner->grant),
+		.policy = json_incref(asked->policy) ?: policy_default(),
+
 		.facts = json_object(),
 		.ending = json_object(),
 		.owner = owner,
 		.agent = agent,
 		.relay = relay,
-		.fold = agent && get_bool(asked, "fold"),
+		.fold = agent && asked->fold,
 		.held = true,
 		.deadline = evtimer_new(owner->router->base, end_on_deadline, run),
 		.ledger = -1,
 	};
+	schema_keep(&run->asked, *asked);
+	schema_keep(&run->client, owner->grant);
 	LIST_INSERT_HEAD(&run->router->runs, run, link);
 	count_clients(run, 1);
 	return run;
@@ -98,8 +81,8 @@ struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, 
 
 void run_free(struct run *run)
 {
-	json_t *const values[] = { run->asked,  run->facts, run->ending, run->parking,
-				   run->policy, run->grant, run->report, run->client };
+	json_t *const values[] = { run->asked.map, run->facts, run->ending, run->parking,
+				   run->policy,    run->grant, run->report, run->client.map };
 
 	LIST_REMOVE(run, link);
 	count_clients(run, -1);
@@ -110,14 +93,12 @@ void run_free(struct run *run)
 	FOR_EACH(value, values)
 		json_decref(*value);
 	free(run->id);
-	free(run->ui_id);
+	jails_free(run);
 	free(run);
 }
 
-static int find_client(struct peer *user, json_t *open, const char *part, struct peer **client,
-		       struct error *err)
+static int find_client(struct peer *user, const char *name, struct peer **client, struct error *err)
 {
-	const char *name = get_str(open, part);
 
 	*client = peer_agent_of(user, name);
 	if (name && (!*client || (*client)->runs > 0))
@@ -132,20 +113,17 @@ static size_t runs_of(const struct peer *user)
 	size_t count = 0;
 
 	LIST_FOREACH(run, &user->router->runs, link)
-		count += streq(get_str(run->client, "name"), user->name);
+		count += streq(run->client.name, user->name);
 	return count;
 }
 
 static int check_open(struct peer *user, const struct message *message, struct error *err)
 {
-	const char *workspace = get_str(message->body, "workspace");
-	json_t *policy = json_object_get(message->body, "policy");
+	const struct open_message *open = &message->open;
 
 	if (!run_id_valid(message->run) || run_find(user->router, message->run))
 		return fail(err, -EINVAL, "a run needs a new id of letters, digits and hyphens");
-	if (json_object_get(message->body, "ui") &&
-	    strlen(message->run) > RUN_ID_MAX - strlen(".ui"))
-		return fail(err, -EINVAL, "the id of a run with a UI jail must be shorter");
+
 	if (runs_of(user) >= RUNS_PER_USER_MAX)
 		return fail(err, -EMFILE, "a user may have %d runs open", RUNS_PER_USER_MAX);
 	if (user->router->service && user->router->service->draining)
@@ -156,21 +134,21 @@ static int check_open(struct peer *user, const struct message *message, struct e
 		return fail_while(err, -E2BIG, "the run's task and settings are beyond the limits");
 	/* A service's runner may have a workspace of its own, and is not chosen yet. */
 	if (!user->router->service)
-		try(bind_check_path(user, workspace, err));
-	if (streq(get_str(message->body, "relay"), get_str(message->body, "agent")))
+		try(check_within_roots(user, open->workspace, err));
+	if (streq(open->relay, open->agent))
 		return fail(err, -EPERM, "a run's agent cannot be its relay");
-	return policy ? policy_check(policy, err) : 0;
+	return open->policy ? policy_check(open->policy, err) : 0;
 }
 
 /* Records `body` as it is. */
-static int record(struct run *run, enum message_type type, json_t *body, struct error *err)
+static int record(struct run *run, enum record_type type, json_t *body, struct error *err)
 {
-	const char *name = message_name(type);
+	const char *name = record_type_name(type);
 	autojson json_t *about = map_of("turn", val_int(run->turn));
 
 	if (run->state == RUN_OPENING)
 		return fail(err, -EPROTO, "it sent \"%s\" before the run had opened", name);
-	ledger_write(run, name, about, ledger_writer_redact(&(struct source){ run, name }, body));
+	ledger_write(run, type, about, ledger_writer_redact(&(struct source){ run, name }, body));
 	return 0;
 }
 
@@ -185,8 +163,8 @@ static void announce(struct run *run)
 {
 	json_t *secrets = json_array();
 
-	json_array_extend(secrets, json_object_get(run->asked, "secrets"));
-	json_array_extend(secrets, json_object_get(run->facts, "secrets"));
+	json_array_extend(secrets, run->asked.secrets);
+	json_array_extend(secrets, opened_message_read(run->facts).secrets);
 	json_object_del(run->facts, "inspect");
 	json_object_del(run->facts, "secrets");
 
@@ -194,13 +172,14 @@ static void announce(struct run *run)
 	map_put(for_owner, "secrets", secrets);
 	peer_send(run->owner, MSG_OPENED, run->id, "", for_owner);
 	peer_send(run->relay, MSG_OPENED, run->id, "", json_incref(run->facts));
-	if (!get_bool(run->asked, "hold"))
+	if (!run->asked.hold)
 		let_agent_in(run);
 }
 
 void run_start_if_ready(struct run *run)
 {
-	autojson json_t *task = run->parent ? map_of("text", get_ref(run->asked, "task")) : NULL;
+	autojson json_t *task =
+		run->parent ? map_of("text", json_incref(run->asked.task.value)) : NULL;
 	struct error err;
 
 	FOR_EACH(binding, run->bindings)
@@ -219,7 +198,7 @@ void run_start_if_ready(struct run *run)
 	/* A delegate has one turn, which is its task. */
 	if (task) {
 		run->turn++;
-		record(run, MSG_TURN, task, &err);
+		record(run, RECORD_TURN, task, &err);
 	}
 }
 
@@ -229,10 +208,10 @@ void run_open(struct run *run)
 	json_t *price;
 
 	timer_start(run->deadline, PATIENCE_MS);
-	if (budget_find_price(
-		    run, json_object_get(run->asked, "ui") ? NULL : get_str(run->asked, "model"),
-		    &price, &err) < 0 ||
-	    header_add_secrets(run, run->asked, &err) < 0 || bind_handlers(run, &err) < 0) {
+	/* A wrapped CLI chooses its model with each request. */
+	if (jails_declare(run, &err) < 0 ||
+	    budget_find_price(run, run->wraps_cli ? NULL : run->asked.model, &price, &err) < 0 ||
+	    header_add_secrets(run, run->asked.secrets, &err) < 0 || bind_handlers(run, &err) < 0) {
 		end_abort(run, "%s", err.text);
 		return;
 	}
@@ -245,11 +224,11 @@ int run_on_open(struct peer *peer, struct run *run, const struct message *messag
 	struct peer *agent, *relay;
 
 	if (check_open(peer, message, err) < 0 ||
-	    find_client(peer, message->body, "agent", &agent, err) < 0 ||
-	    find_client(peer, message->body, "relay", &relay, err) < 0)
+	    find_client(peer, message->open.agent, &agent, err) < 0 ||
+	    find_client(peer, message->open.relay, &relay, err) < 0)
 		peer_send(peer, MSG_FAILED, message->run, "", map_of("reason", val_str(err->text)));
 	else
-		run_open(run_new(peer, agent, relay, message->run, message->body));
+		run_open(run_new(peer, agent, relay, message->run, &message->open));
 	return 0;
 }
 
@@ -261,11 +240,16 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 	json_t *fact;
 
 	/* It may be the user's own secrets that left no room. */
-	if (run->state == RUN_OPENING && header_add_secrets(run, message->body, err) < 0)
+	if (run->state == RUN_OPENING && header_add_secrets(run, message->opened.secrets, err) < 0)
 		end_abort(run, "%s", err->text);
 	if (run->state != RUN_OPENING)
 		return 0;
-	json_object_foreach(binding->ui ? NULL : message->body, name, fact)
+	/* The header tells of the tool jail. Of the others, only what must not hold the key counts.
+	 */
+	autojson json_t *facts = streq(binding->id, run->id)
+					 ? json_incref(message->body)
+					 : map_of("inspect", json_incref(message->opened.inspect));
+	json_object_foreach(facts, name, fact)
 		if (json_array_extend(json_object_get(run->facts, name), fact) < 0)
 			map_put(run->facts, name, json_incref(fact));
 	binding->opened = true;
@@ -285,7 +269,7 @@ int run_on_turn(struct peer *peer, struct run *run, const struct message *messag
 {
 	run->turn++;
 	run->interrupted = false;
-	return record(run, message->type, message->body, err);
+	return record(run, RECORD_TURN, message->body, err);
 }
 
 int run_on_interrupt(struct peer *peer, struct run *run, const struct message *message,
@@ -293,7 +277,7 @@ int run_on_interrupt(struct peer *peer, struct run *run, const struct message *m
 {
 	run->interrupted = true;
 	/* First, so that the agent knows why when the results come. */
-	try(record(run, message->type, message->body, err));
+	try(record(run, RECORD_INTERRUPT, message->body, err));
 	LIST_FOREACH_SAFE(effect, &run->effects, link)
 		if (effect->requester == run->agent)
 			effect_cancel(effect);
@@ -305,7 +289,8 @@ int run_on_note(struct peer *peer, struct run *run, const struct message *messag
 {
 	if (peer != run->agent)
 		return fail(err, -EPERM, "it is not the run's agent");
-	return record(run, message->type, message->body, err);
+	return record(run, message->type == MSG_YIELD ? RECORD_YIELD : RECORD_COMPACTION,
+		      message->body, err);
 }
 
 int run_on_yield(struct peer *peer, struct run *run, const struct message *message,
@@ -314,7 +299,7 @@ int run_on_yield(struct peer *peer, struct run *run, const struct message *messa
 	try(run_on_note(peer, run, message, err));
 	if (run->parent && !run->report) {
 		run->report = json_incref(message->body);
-		end_run(run, get_str(run->report, "outcome"), get_str(run->report, "reason"));
+		end_run(run, message->yield.outcome, message->yield.reason);
 	}
 	return 0;
 }

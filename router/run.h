@@ -3,22 +3,20 @@
  */
 #pragma once
 
+#include "router/bind.h"
 #include "router/router.h"
 
 /* For the handlers to open a run, and to end it. */
 #define PATIENCE_MS 120000
 
 struct run *run_new(struct peer *owner, struct peer *agent, struct peer *relay, const char *id,
-		    json_t *asked);
+		    const struct open_message *asked);
 void run_open(struct run *run);
 void run_start_if_ready(struct run *run);
 void run_free(struct run *run);
 struct run *run_find(struct router *router, const char *id);
-/* For a handler's message about `id`. NULL if it is not, or no longer, part of that. */
-struct binding *run_binding(struct run *run, const struct peer *handler, const char *id);
 bool run_includes(const struct run *run, const struct peer *peer);
 size_t runs_with(const struct peer *peer);
-struct peer *run_handler_for(struct run *run, const char *effect);
 
 message_fn run_on_open, run_on_opened, run_on_start, run_on_turn, run_on_interrupt, run_on_yield,
 	run_on_note;

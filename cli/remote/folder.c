@@ -12,7 +12,9 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/grant.h"
 #include "proto/ledger.h"
+#include "proto/policy.h"
 
 const struct peer_kind peer_kinds[] = {
 	{ "user", OWN_USER },
@@ -143,7 +145,7 @@ int folder_prepare(const char *dir, struct error *err)
 
 int grant_set_policy(json_t *grant, json_t *policy, struct error *err)
 {
-	autojson json_t *given = json_copy(json_object_get(policy, "jail"));
+	autojson json_t *given = json_copy(policy_read(policy).jail);
 	json_t *jail = json_object();
 
 	map_put(grant, "jail", jail);
@@ -160,7 +162,7 @@ int grant_set_policy(json_t *grant, json_t *policy, struct error *err)
 	}
 	/* It limits nothing. */
 	json_object_del(given, OPTION(env));
-	if (json_object_size(given) > 0 || json_object_get(policy, "mcp"))
+	if (json_object_size(given) > 0 || policy_read(policy).mcp)
 		return fail(
 			err, -EINVAL,
 			"a service cannot hold a user to \"%s\". Of `jail:` it takes read-only and the limits",
@@ -192,7 +194,7 @@ static int read_user(const struct config *config, const char *dir, json_t *grant
 			return config_fail(config, root, "roots", err, "a root must start with /");
 		list_add(roots, val_str(real));
 	}
-	if (!json_object_get(root, "policy") && get_bool(grant, "admin"))
+	if (!json_object_get(root, "policy") && grant_read(grant).admin)
 		return 0;
 	if (json_object_get(root, "policy") && !name)
 		return config_fail(config, root, "policy", err,
@@ -230,9 +232,9 @@ static int read_peer(const char *dir, const char *path, json_t *grants, struct e
 		"name", val_str(name), "role", val_str(kind->effects[0] ? "handler" : "user"),
 		"public", val_bytes(public, sizeof public), "effects", peer_kind_effects(kind));
 	FOR_ITEMS(other, grants)
-		if (json_equal(json_object_get(other, "public"), json_object_get(grant, "public")))
+		if (json_equal(grant_read(other).public.value, grant_read(grant).public.value))
 			return config_fail(&config, config.root, "public", err,
-					   "%s has this key too", get_str(other, "name"));
+					   "%s has this key too", grant_read(other).name);
 	if (!kind->effects[0])
 		try(read_user(&config, dir, grant, err));
 	else if (json_object_size(config.root) > 2)

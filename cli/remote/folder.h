@@ -1,6 +1,6 @@
 /*
  * A service's folder: NAME.key for each identity that was made there, and peers/NAME.yaml for each
- * that the router admits. docs/services.md has the format.
+ * that the router admits. docs/reference/services.md has the format.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 /*
- * An identity's file: its secret key, and the router's public one. docs/services.md has the format.
+ * An identity's file: its secret key, and the router's public one. docs/reference/services.md has
+ * the format.
  */
 #pragma once
 

@@ -18,8 +18,8 @@ static int fetch(struct remote *remote, const char *run, struct buf *out, struct
 		try(remote_ask(remote, MSG_LEDGER,
 			       map_of("run", val_str(run), "offset", val_int(out->len)), err));
 
-		const char *part = get_bytes(remote->reply, "text", &len);
-		buf_add(out, part, len);
+		struct bytes part = ledger_message_read(remote->reply).text;
+		buf_add(out, part.data, len = part.len);
 		if (out->len > LEDGER_MAX)
 			return fail(err, -EFBIG, "it is longer than %zu GiB", LEDGER_MAX / GiB);
 	}
@@ -85,7 +85,7 @@ static int sync_listed(struct remote *remote, const char *start, const char *don
 
 	try(remote_ask(remote, MSG_LEDGER, map_of("start", val_str(start)), err));
 
-	autojson json_t *sizes = get_ref(remote->reply, "sizes");
+	autojson json_t *sizes = json_incref(ledger_message_read(remote->reply).sizes);
 	json_object_foreach(sizes, run, size) {
 		autofree char *path =
 			run_id_valid(run) && !streq(run, done) ? ledger_of(run) : NULL;

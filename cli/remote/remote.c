@@ -49,8 +49,8 @@ int remote_ask(struct remote *remote, enum message_type type, json_t *body, stru
 		event_base_loop(remote->base, EVLOOP_ONCE);
 	if (!remote->reply)
 		return fail(err, -ENOTCONN, "cannot use the router: %.900s", remote->failure.text);
-	return get_str(remote->reply, "problem")
-		       ? fail(err, -EIO, "%s", get_str(remote->reply, "problem"))
+	return ledger_message_read(remote->reply).problem
+		       ? fail(err, -EIO, "%s", ledger_message_read(remote->reply).problem)
 		       : 0;
 }
 
@@ -79,7 +79,7 @@ int remote_complete_options(struct options *options, bool wants_model, struct er
 	try(remote_open(&remote, options, err));
 	try(remote_ask_handlers(&remote, err));
 	FOR_ITEMS(peer, status_message_read(remote.reply).peers) {
-		struct status_message handler = status_message_read(peer);
+		struct peer_status handler = peer_status_read(peer);
 
 		if (!handler.draining && handler.model)
 			options_set(options, model, val_str(handler.model));

@@ -18,6 +18,8 @@
 #include "cli/remote/identity.h"
 #include "cli/remote/supervisor.h"
 #include "common/io.h"
+#include "proto/grant.h"
+#include "proto/policy.h"
 
 #define KEY_MAX (64 * KiB)
 
@@ -47,7 +49,7 @@ static int admit_own_user(const struct supervisor *supervisor, json_t *grant, st
 {
 	autofree char *stages = place_stage(NULL), *homes = place_homes();
 	const char *const own[] = { stages, homes };
-	json_t *roots = json_object_get(grant, "roots");
+	json_t *roots = grant_read(grant).roots;
 	autojson json_t *copy = json_copy(supervisor->options->given);
 	struct options given = options_read(supervisor->options->given),
 		       options = options_read(copy);
@@ -64,9 +66,8 @@ static int admit_own_user(const struct supervisor *supervisor, json_t *grant, st
 	try(policy_choose(&options, err));
 
 	json_t *policy = options.chosen_policy;
-	return given.policy || json_object_get(policy, "budget")
-		       ? grant_set_policy(grant, policy, err)
-		       : 0;
+	return given.policy || policy_read(policy).budget ? grant_set_policy(grant, policy, err)
+							  : 0;
 }
 
 int supervisor_read_grants(struct supervisor *supervisor, struct error *err)
@@ -75,7 +76,7 @@ int supervisor_read_grants(struct supervisor *supervisor, struct error *err)
 
 	try(folder_read_grants(supervisor->settings.dir, grants, err));
 	FOR_ITEMS(grant, grants)
-		if (streq(get_str(grant, "name"), OWN_USER) && json_object_get(grant, "roots") &&
+		if (streq(grant_read(grant).name, OWN_USER) && grant_read(grant).roots &&
 		    supervisor->supervised[PART_RUNNER].wanted)
 			try(admit_own_user(supervisor, grant, err));
 	val_replace(&supervisor->grants, grants);
@@ -170,7 +171,7 @@ static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *
 		*checkout_server = try(prepare_checkout(supervisor, flags, roots, err));
 	try(add_given_roots(supervisor, roots, err));
 	FOR_ITEMS(grant, supervisor->grants)
-		json_array_extend(roots, json_object_get(grant, "roots"));
+		json_array_extend(roots, grant_read(grant).roots);
 	if (json_array_size(roots) == 0)
 		return fail(
 			err, -EINVAL,

@@ -62,14 +62,13 @@ static int on_status(void *context, const struct message *message, struct error 
 		missing += supervisor->supervised[part].wanted;
 		FOR_ITEMS(peer, supervisor->ready || !supervisor->supervised[part].wanted
 					? NULL
-					: json_object_get(message->body, "peers"))
-			missing -= streq(get_str(peer, "name"), name);
+					: message->status.peers)
+			missing -= streq(peer_status_read(peer).name, name);
 	}
-	FOR_ITEMS(peer, missing == 0 && !supervisor->ready ? json_object_get(message->body, "peers")
-							   : NULL)
-		if (get_str(peer, "problem"))
-			log_line("warning: \"%s\" cannot serve: %s", get_str(peer, "name"),
-				 get_str(peer, "problem"));
+	FOR_ITEMS(peer, missing == 0 && !supervisor->ready ? message->status.peers : NULL)
+		if (peer_status_read(peer).problem)
+			log_line("warning: \"%s\" cannot serve: %s", peer_status_read(peer).name,
+				 peer_status_read(peer).problem);
 	if (missing == 0)
 		become_ready(supervisor);
 	return 0;

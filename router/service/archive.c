@@ -71,14 +71,13 @@ static int find_end(int fd, struct ledger_reader *reader, struct error *err)
 /* The last record that a new ledger says it has from another, or -1 if it does not say so. */
 static int64_t fork_point(const struct peer *user, const char *run, json_t *records)
 {
-	json_t *header = json_array_get(records, 0), *whose = json_object_get(header, "user");
-	int64_t at = get_int(header, "forked_at", -1);
+	struct record first = record_read(json_array_get(records, 0));
+	const struct header_record *header = &first.header;
 
-	return get_int(header, "seq", -1) == 0 && streq(get_str(header, "type"), "header") &&
-			       streq(get_str(header, "run"), run) &&
-			       (!whose || streq(json_string_value(whose), user->name)) && at >= 0 &&
-			       at < (int64_t)json_array_size(records)
-		       ? at
+	return first.type == RECORD_HEADER && streq(header->run, run) &&
+			       (!header->user || streq(header->user, user->name)) &&
+			       header->forked_at < (int64_t)json_array_size(records)
+		       ? header->forked_at
 		       : -1;
 }
 
@@ -98,12 +97,13 @@ static int append(struct peer *user, const char *run, json_t *records, struct er
 		ledger_begin(&reader.chain, &encoded);
 	else
 		try(find_end(fd, &reader, err));
-	FOR_ITEMS(record, records) {
-		if (get_int(record, "seq", -1) != reader.chain.records ||
-		    !get_str(record, "type") ||
-		    (reader.chain.records > copied && !in_list(get_str(record, "type"), users_own)))
+	FOR_ITEMS(map, records) {
+		struct record record = record_read(map);
+
+		if (record.seq != reader.chain.records || !record.type_name ||
+		    (reader.chain.records > copied && !in_list(record.type_name, users_own)))
 			return fail(err, -EPERM, "it went on without the router");
-		try(ledger_encode(&reader.chain, record, &encoded, err));
+		try(ledger_encode(&reader.chain, map, &encoded, err));
 	}
 	if (copied >= 0)
 		fd = archive_open(user->router, user->name, run, O_RDWR | O_CREAT);
@@ -115,8 +115,8 @@ static int append(struct peer *user, const char *run, json_t *records, struct er
 int archive_on_ledger(struct peer *peer, struct run *unused, const struct message *message,
 		      struct error *err)
 {
-	const char *run = get_str(message->body, "run");
-	json_t *records = json_object_get(message->body, "append");
+	const char *run = message->ledger.run;
+	json_t *records = message->ledger.append;
 
 	if (!peer->router->service || (run && !run_id_valid(run)))
 		return fail(err, -EINVAL, "only a service keeps ledgers, by the ids of their runs");
@@ -125,9 +125,9 @@ int archive_on_ledger(struct peer *peer, struct run *unused, const struct messag
 		return fail(err, -ENOBUFS, "it asks for ledgers faster than it reads them");
 
 	json_t *reply = json_object();
-	if ((!run      ? list(peer, get_str(message->body, "start") ?: "", reply, err)
+	if ((!run      ? list(peer, message->ledger.start ?: "", reply, err)
 	     : records ? append(peer, run, records, err)
-		       : read_part(peer, run, get_int(message->body, "offset", 0), reply, err)) < 0)
+		       : read_part(peer, run, count_or(message->ledger.offset, 0), reply, err)) < 0)
 		map_put(reply, "problem", val_str(err->text));
 	peer_send(peer, MSG_LEDGER, "", "", reply);
 	return 0;

@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "proto/checkout.h"
 #include "router/capture.h"
+#include "router/jail.h"
 #include "router/peer.h"
 #include "router/run.h"
 
@@ -10,30 +11,31 @@ const char *checkout_of(struct run *run)
 {
 	const struct peer *runner = run_handler_for(run, "shell.run");
 
-	return runner ? get_str(runner->status, "checkout") : NULL;
+	return runner ? runner->status.checkout : NULL;
 }
 
 /* To work on it is to read all of it. */
 static bool may_use(struct run *run, const char *checkout)
 {
-	return get_bool(run->client, "admin") || peer_has_workspace(run->owner, checkout) ||
-	       get_str(json_object_get(run->client, "policy"), "runner");
+	return run->client.admin || peer_has_workspace(run->owner, checkout) ||
+	       policy_read(run->client.policy).runner;
 }
 
-static int check_suitable(struct run *run, json_t *jail, struct error *err)
+/* Its copy takes the place of any stage. */
+static int refuse_mount(const struct jail_setting *setting, const char *path, const char *key,
+			void *unused, struct error *err)
 {
-	static const char *const mounts[] = { "ro", "rw", "rootfs", "home", "placed" };
+	if (!jail_path_is_mounted(setting->path) || setting->path == PATH_STAGE)
+		return 0;
+	return fail(err, -ENOTSUP, "it can mount nothing else. Leave out --%s",
+		    setting->flag ?: setting->field.name);
+}
 
-	if (json_object_get(run->asked, "resume") || json_object_get(run->asked, "ui"))
+static int check_suitable(struct run *run, struct error *err)
+{
+	if (run->asked.resume || run->jail_count > 1)
 		return fail(err, -ENOTSUP, "it cannot resume or fork a run, or wrap a CLI");
-	FOR_EACH(kind, mounts) {
-		json_t *given = json_object_get(jail, *kind);
-
-		if (given && !(json_is_array(given) && json_array_size(given) == 0))
-			return fail(err, -ENOTSUP, "it can mount nothing else. Leave out --%s",
-				    *kind);
-	}
-	return 0;
+	return jail_each_path(run->jails->settings, refuse_mount, NULL, err);
 }
 
 static json_t *hidden_in(const char *checkout, const char *workspace, json_t *paths)
@@ -43,7 +45,7 @@ static json_t *hidden_in(const char *checkout, const char *workspace, json_t *pa
 	FOR_ITEMS(item, paths) {
 		const char *path = json_string_value(item);
 
-		list_add(moved, path && path_within(path, workspace)
+		list_add(moved, path_within(path, workspace)
 					? val_printf("%s%s", checkout, path + strlen(workspace))
 					: json_incref(item));
 	}
@@ -53,49 +55,49 @@ static json_t *hidden_in(const char *checkout, const char *workspace, json_t *pa
 int checkout_adopt(struct run *run, struct error *err)
 {
 	const char *checkout = checkout_of(run), *name = run_handler_for(run, "shell.run")->name;
-	autojson json_t *given = get_ref(run->asked, "jail") ?: json_object();
+	json_t *jail = run->jails->settings;
 
 	if (!may_use(run, checkout))
 		return fail(err, -EPERM,
 			    "the checkout of \"%s\", %s, is outside this user's workspace roots",
 			    name, checkout);
-	if (check_suitable(run, given, err) < 0)
+	if (check_suitable(run, err) < 0)
 		return fail_while(err, -ENOTSUP, "the runner \"%s\" has a checkout of its own",
 				  name);
 
-	json_t *jail = json_copy(given);
-	json_object_del(jail, "stage");
-	json_object_del(jail, "copy_of");
-	map_put(jail, "hide",
-		hidden_in(checkout, get_str(run->asked, "workspace"),
-			  json_object_get(given, "hide")));
+	json_object_del(jail, JAIL_KEY(stage));
+	FOR_JAIL_SETTINGS(setting)
+		if (setting->path == PATH_HIDDEN)
+			map_put(jail, setting->field.name,
+				hidden_in(checkout, run->asked.workspace,
+					  json_object_get(jail, setting->field.name)));
 	/* A delegate works on the same copy as its ancestors. */
 	for (const struct run *above = run->parent; above; above = above->parent)
-		map_put(jail, "copy_of", val_str(above->id));
-	map_put(run->asked, "jail", jail);
-	map_put(run->asked, "workspace", val_str(checkout));
-	map_put(run->asked, "staged", json_true());
+		map_put(jail, JAIL_KEY(copy_of), val_str(above->id));
+	map_put(run->asked.map, "workspace", val_str(checkout));
+	map_put(run->asked.map, "staged", json_true());
+	run->asked = open_message_read(run->asked.map);
 	map_put(run->facts, "checkout", val_str(checkout));
 	return 0;
 }
 
-int checkout_on_part(struct peer *runner, struct run *run, json_t *inspect, struct error *err)
+int checkout_on_part(struct peer *runner, struct run *run, const struct inspect_message *inspect,
+		     struct error *err)
 {
-	size_t len;
-	const char *text = get_bytes(inspect, "text", &len);
 
 	if (runner != run_handler_for(run, "shell.run") || !checkout_of(run) ||
-	    (run->remote_bundle_bytes += len) > REMOTE_BUNDLE_MAX)
+	    (run->remote_bundle_bytes += inspect->text.len) > REMOTE_BUNDLE_MAX)
 		return fail(err, -EPROTO, "it sent a bundle unasked, or one that is too large");
-	run->remote_bundle = run->remote_bundle ?: capture_new(run, NULL, "output", "bundle", true);
-	capture_add(run->remote_bundle, text, len);
-	peer_send(run->owner, MSG_INSPECT, run->id, "", json_incref(inspect));
+	run->remote_bundle =
+		run->remote_bundle ?: capture_new(run, NULL, RECORD_OUTPUT, "bundle", true);
+	capture_add(run->remote_bundle, inspect->text.data, inspect->text.len);
+	peer_send(run->owner, MSG_INSPECT, run->id, "", json_incref(inspect->map));
 	return 0;
 }
 
-void checkout_finish(struct run *run, json_t *ended)
+void checkout_finish(struct run *run, const struct ended_message *ended)
 {
 	if (run->remote_bundle)
-		map_put(run->ending, "left_out", get_ref(ended, "reason"));
+		map_put(run->ending, "left_out", ended ? val_str(ended->reason) : NULL);
 	capture_finish(steal(run->remote_bundle), false, ended ? run->ending : NULL);
 }

@@ -9,7 +9,7 @@
 #include "router/peer.h"
 #include "router/service/status.h"
 
-/* The oldest makes room, so callers that stay silent cannot keep others out. */
+/* The oldest makes room, so clients that stay silent cannot keep others out. */
 #define STRANGERS_MAX 256
 #define CONNECTIONS_PER_NAME_MAX 2048
 #define AGENTS_PER_USER_MAX 4
@@ -34,7 +34,7 @@ static void on_pause_over(evutil_socket_t fd, short what, void *service)
 	listen_if(service, true);
 }
 
-static void on_caller(evutil_socket_t listening, short what, void *context)
+static void on_connection(evutil_socket_t listening, short what, void *context)
 {
 	struct router *router = context;
 	int fd = accept4(listening, NULL, NULL, SOCK_CLOEXEC);
@@ -83,8 +83,8 @@ int service_start(struct router *router, json_t *listeners, int64_t drain_ms, st
 		    !parse_uint(json_string_value(number), INT_MAX, &fd))
 			return fail(err, -EINVAL, "--listen-fd takes up to %d descriptors",
 				    LISTENERS_MAX);
-		service->listeners[number_at] =
-			event_new(router->base, (int)fd, EV_READ | EV_PERSIST, on_caller, router);
+		service->listeners[number_at] = event_new(
+			router->base, (int)fd, EV_READ | EV_PERSIST, on_connection, router);
 	}
 	return 0;
 }
@@ -92,7 +92,7 @@ int service_start(struct router *router, json_t *listeners, int64_t drain_ms, st
 void service_drain(struct router *router, int64_t ms)
 {
 	router->service->draining = true;
-	/* So that a caller is refused, and does not wait. */
+	/* So that a client is refused, and does not wait. */
 	FOR_EACH(listener, router->service->listeners) {
 		autoclose int fd = *listener ? event_get_fd(*listener) : -1;
 
@@ -105,7 +105,7 @@ void service_drain(struct router *router, int64_t ms)
 static json_t *grant_for(json_t *grants, const json_t *key)
 {
 	FOR_ITEMS(grant, grants)
-		if (json_equal(json_object_get(grant, "public"), key))
+		if (json_equal(grant_read(grant).public.value, key))
 			return grant;
 	return NULL;
 }
@@ -132,6 +132,7 @@ static int join_as_agent(struct peer *peer, const json_t *key, struct error *err
 			continue;
 		try(peer_assume(peer, grant, err));
 		json_object_del(grant, "public");
+		peer->grant.public = field_BYTES(NULL);
 		peer->sponsor = user;
 		peer_send(user, MSG_ADMIT, "", "", map_of("name", val_str(peer->name)));
 		return 0;
@@ -152,7 +153,7 @@ int service_identify(void *context, const uint8_t key[static NOISE_KEY], struct 
 	if (!grant)
 		return join_as_agent(peer, public, err);
 	LIST_FOREACH(other, &peer->router->peers, link)
-		connections += other->grant == grant;
+		connections += other->grant.map == grant;
 	if (connections == CONNECTIONS_PER_NAME_MAX)
 		return fail(err, -EMFILE, "an identity may have %d connections",
 			    CONNECTIONS_PER_NAME_MAX);
@@ -163,11 +164,11 @@ int service_identify(void *context, const uint8_t key[static NOISE_KEY], struct 
 int service_on_admit(struct peer *peer, struct run *run, const struct message *message,
 		     struct error *err)
 {
-	/* A caller shows its key in the clear, so another user could claim the agent. */
-	if (is_invited(peer->router, json_object_get(message->body, "public")))
+	/* A client shows its key in the clear, so another user could claim the agent. */
+	if (is_invited(peer->router, message->admit.public.value))
 		return fail(err, -EEXIST, "an agent with that key has been invited already");
 	if (try(pack_check_args(message->body, err)) > (ssize_t)GRANT_MAX ||
-	    !name_valid(get_str(message->body, "name")))
+	    !name_valid(message->admit.name))
 		return fail(err, -EINVAL,
 			    "an agent needs a plain name, and a short list of effects");
 
@@ -179,35 +180,35 @@ int service_on_admit(struct peer *peer, struct run *run, const struct message *m
 		return fail(err, -EPERM, "a user of a service may bring %d agents",
 			    AGENTS_PER_USER_MAX);
 	try(peer_check_grant(grant, err));
-	peer_send(peer, MSG_ADMIT, "", "", map_of("name", get_ref(grant, "name")));
+	peer_send(peer, MSG_ADMIT, "", "", map_of("name", val_str(message->admit.name)));
 	return 0;
 }
 
 /* A peer whose key is still there keeps its runs, which are now held to its new policy. */
 static void regrant(struct peer *peer, json_t *grants)
 {
-	json_t *key = json_object_get(peer->grant, "public"), *grant = grant_for(grants, key);
+	json_t *key = peer->grant.public.value, *grant = grant_for(grants, key);
 	struct error unused;
 	struct run *run;
 
 	if (!key)
 		return;
-	if (!grant || !streq(get_str(grant, "role"), peer_role_name(peer)) ||
-	    !streq(get_str(grant, "name"), peer->name)) {
+	if (!grant || !streq(grant_read(grant).role, peer_role_name(peer)) ||
+	    !streq(grant_read(grant).name, peer->name)) {
 		channel_hang_up(peer->channel, "this identity has been revoked");
 		return;
 	}
 	peer_assume(peer, grant, &unused);
 	LIST_FOREACH(run, &peer->router->runs, link)
 		if (run->owner == peer)
-			val_replace(&run->client, grant);
+			schema_keep(&run->client, peer->grant);
 }
 
 int service_on_grants(struct peer *peer, struct run *run, const struct message *message,
 		      struct error *err)
 {
 	struct service *service = peer->router->service;
-	json_t *grants = json_object_get(message->body, "peers");
+	json_t *grants = message->grants.peers;
 	struct peer *other;
 
 	if (!service)
@@ -216,7 +217,7 @@ int service_on_grants(struct peer *peer, struct run *run, const struct message *
 		int role = try(peer_check_grant(grant, err));
 
 		if ((role != ROLE_USER && role != ROLE_HANDLER) ||
-		    !name_valid(get_str(grant, "name")))
+		    !name_valid(grant_read(grant).name))
 			return fail(err, -EINVAL,
 				    "only users and handlers with plain names may dial");
 	}

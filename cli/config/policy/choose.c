@@ -13,7 +13,7 @@ static void add_budgets(json_t *policy, struct options *options)
 
 		if (json_object_get(options->given, flag) ||
 		    (json_object_get(options->map, flag) &&
-		     !json_object_get(json_object_get(policy, "budget"), key->operand)))
+		     !json_object_get(policy_read(policy).budget, key->operand)))
 			map_put(map_member(policy, "budget", json_object), key->operand,
 				get_ref(options->map, flag));
 	}
@@ -56,7 +56,7 @@ int policy_choose(struct options *options, struct error *err)
 	if (options->price)
 		try(add_price(policy, options->price, given.price, err));
 
-	autojson json_t *jail = json_deep_copy(json_object_get(policy, "jail"));
+	autojson json_t *jail = json_deep_copy(policy_read(policy).jail);
 	json_object_foreach(jail, name, value)
 		if (!json_is_array(value) && !json_object_get(given.map, name))
 			options_put(options, name, NULL);

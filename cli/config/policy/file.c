@@ -65,7 +65,7 @@ static int read_rules(const struct config *config, json_t *given, json_t *policy
 				config, config->root, "rules", err,
 				"rule %zu must be a map, such as {effect: shell.run, action: allow}",
 				map_at + 1);
-		try(rule_read(config, map, rule, err));
+		try(rule_parse(config, map, rule, err));
 	}
 	return 0;
 }
@@ -172,15 +172,14 @@ static const struct {
 /* The file's own rules come first, and its own settings count. */
 static void inherit(json_t *policy, json_t *base)
 {
-	struct options jail = options_read(json_object_get(policy, "jail"));
+	struct options jail = options_read(policy_read(policy).jail);
 
-	FOR_ITEMS(rule, json_object_get(base, "rules"))
+	FOR_ITEMS(rule, policy_read(base).rules)
 		json_object_del(rule, "line");
-	json_array_extend(json_object_get(policy, "rules"), json_object_get(base, "rules"));
-	json_object_update_missing(json_object_get(policy, "budget"),
-				   json_object_get(base, "budget"));
+	json_array_extend(policy_read(policy).rules, policy_read(base).rules);
+	json_object_update_missing(policy_read(policy).budget, policy_read(base).budget);
 	if (jail.map)
-		options_fill(&jail, json_object_get(base, "jail"), FLAG_SETS(jail_flags));
+		options_fill(&jail, policy_read(base).jail, FLAG_SETS(jail_flags));
 	json_object_update_missing(policy, base);
 }
 

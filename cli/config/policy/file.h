@@ -1,4 +1,5 @@
-/* A policy file, read into the form that the router takes. docs/policy.md has the format. */
+/* A policy file, read into the form that the router takes. docs/reference/policy.md has the format.
+ */
 #pragma once
 
 #include "common/flags.h"

@@ -222,7 +222,7 @@ static int read_set(const struct config *config, json_t *map, json_t *rule, stru
 			"as in: set: {command: \"nice {command}\"}");
 	json_object_foreach(given, name, value) {
 		const struct field *field = field_named(type, name);
-		bool typed = field && (field->kind == FIELD_COUNT || field->kind == FIELD_BOOL);
+		bool typed = field && (field_is_count(field) || field->kind == FIELD_BOOL);
 		struct flag flag = { name, typed && field->kind == FIELD_BOOL ? FLAG_SWITCH
 									      : FLAG_COUNT };
 
@@ -237,7 +237,7 @@ static int read_set(const struct config *config, json_t *map, json_t *rule, stru
 	return 0;
 }
 
-int rule_read(const struct config *config, json_t *map, json_t *rule, struct error *err)
+int rule_parse(const struct config *config, json_t *map, json_t *rule, struct error *err)
 {
 	static const char *const others[] = { "action", "reason", "set", NULL };
 	const char *first = json_object_iter_key(json_object_iter(map));

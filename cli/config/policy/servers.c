@@ -42,7 +42,7 @@ static int read_entry(json_t *entry, json_t *server, struct error *err)
 static int declare(struct options *options, const char *name, json_t *server, struct error *err)
 {
 	json_t *policy = options->chosen_policy,
-	       *declared = json_object_get(json_object_get(policy, "mcp"), name);
+	       *declared = json_object_get(policy_read(policy).mcp, name);
 	autojson json_t *listing = map_of("server", val_str(name));
 
 	/* The rules for that name were written with the other in mind. */
@@ -51,7 +51,7 @@ static int declare(struct options *options, const char *name, json_t *server, st
 			       ? 0
 			       : fail(err, -ENOTSUP, "there is already a server \"%s\"", name);
 	if (!options->policy && !options->resumed)
-		list_add(json_object_get(policy, "rules"),
+		list_add(policy_read(policy).rules,
 			 map_of("effect", list_of(val_str("mcp.call")), "server",
 				list_of(val_str(name)), "action", val_str("allow")));
 	if (policy_decide(policy, &(struct request){ "mcp.call", listing, "/" }).action ==

@@ -1,0 +1,19 @@
+/* What a peer's key, or its inherited socket, is pinned to. */
+#pragma once
+
+#include "proto/schema.h"
+
+/* clang-format off */
+#define GRANT_FIELDS(F) \
+	F(MAYBE_COUNT, fd)            /* an inherited socket; or else it dials */ \
+	F(BYTES, public)              /* and is known by this key */ \
+	F(STRING, name, REQUIRED) \
+	F(STRING, role, REQUIRED) \
+	F(STRINGS, effects, REQUIRED) \
+	F(STRINGS, roots)             /* a user's: where its workspaces may lie */ \
+	F(MAP, policy)                /* a user's: all that its runs can be allowed */ \
+	F(MAP, jail)                  /* a user's: the most that its jails get */ \
+	F(BOOL, admin)                /* a user's: it sees the names of all peers and runs */ \
+	F(STRING, user)               /* an agent's: whose runs it may join */
+/* clang-format on */
+SCHEMA(grant, GRANT_FIELDS);
