@@ -32,35 +32,33 @@ static int check_scope(struct options *options, struct error *err)
 	return 0;
 }
 
-static bool is_chosen(json_t *request, struct options *options)
+static bool is_chosen(const struct ask_message *request, json_t *hashes)
 {
-	FOR_ITEMS(start, approve_flags_read(options->map).hash)
-		if (after_prefix(get_str(request, "hash"), json_string_value(start)))
+	FOR_ITEMS(start, hashes)
+		if (after_prefix(request->hash, json_string_value(start)))
 			return true;
-	return !approve_flags_read(options->map).hash;
+	return !hashes;
 }
 
-static void show(json_t *request, const char *verdict)
+static void show(const struct ask_message *request, const char *verdict)
 {
-	autofree char *title = xasprintf("%s %.12s:", verdict, get_str(request, "hash"));
+	autofree char *title = xasprintf("%s %.12s:", verdict, request->hash);
 	autobuf struct buf text = { 0 };
 	struct screen screen;
 
-	describe_whole_request(&text, (struct ask_message[]){ ask_message_read(request) });
+	describe_whole_request(&text, request);
 	screen_init(&screen, STDERR_FILENO);
 	screen_lines(&screen, STYLE_YELLOW, "", title);
 	screen_lines(&screen, STYLE_BOLD, "  ? ", text.data);
 }
 
-static int answer(struct ledger_view *view, json_t *request, struct options *options,
-		  struct error *err)
+static int answer(struct ledger_view *view, const struct ask_message *request,
+		  const struct approve_flags *flags, struct error *err)
 {
 	const char *workspace = view->settings.workspace;
-	const char *scope = approve_flags_read(options->map).scope ?: "once",
-		   *text = approve_flags_read(options->map).answer;
-	bool allow = !approve_flags_read(options->map).deny,
-	     is_query = streq(get_str(request, "effect"), "user.ask");
-	autojson json_t *subject = subject_of(request, workspace, view->settings.model);
+	const char *scope = flags->scope ?: "once", *text = flags->answer;
+	bool allow = !flags->deny, is_query = streq(request->effect, "user.ask");
+	autojson json_t *subject = subject_of(request->map, workspace, view->settings.model);
 
 	if (allow && is_query && !text) {
 		show(request, "Waiting:");
@@ -69,9 +67,9 @@ static int answer(struct ledger_view *view, json_t *request, struct options *opt
 	if (allow && !is_query && streq(scope, "project"))
 		try(project_approve(workspace, subject, err));
 	try(ledger_view_append(view, RECORD_APPROVAL,
-			       map_of("hash", get_ref(request, "hash"), "allow",
-				      json_boolean(allow), "scope", allow ? val_str(scope) : NULL,
-				      "text", val_str(text)),
+			       map_of("hash", val_str(request->hash), "allow", json_boolean(allow),
+				      "scope", allow ? val_str(scope) : NULL, "text",
+				      val_str(text)),
 			       err));
 	show(request, !allow ? "Denied" : is_query ? "Answered" : "Approved");
 	return 0;
@@ -82,12 +80,15 @@ static int answer_all(struct ledger_view *view, struct options *options, struct 
 	try(ledger_view_open(view, options->resumed, LEDGER_WRITE, err));
 
 	autojson json_t *waiting = ledger_view_waiting(view);
+	struct approve_flags flags = approve_flags_read(options->map);
 	size_t answered = 0;
-	FOR_ITEMS(request, waiting) {
-		if (!is_chosen(request, options) ||
-		    json_object_get(view->answers, get_str(request, "hash")))
+	FOR_ITEMS(item, waiting) {
+		struct ask_message request = ask_message_read(item);
+
+		if (!is_chosen(&request, flags.hash) ||
+		    json_object_get(view->answers, request.hash))
 			continue;
-		try(answer(view, request, options, err));
+		try(answer(view, &request, &flags, err));
 		answered++;
 	}
 	if (answered == 0)

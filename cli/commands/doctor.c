@@ -12,7 +12,7 @@
 static const char *const purposes[LAYER_COUNT] = {
 	[LAYER_NAMESPACES] = "the host's files, processes and network do not exist in the jail",
 	[LAYER_SECCOMP] = "only listed syscalls are allowed",
-	[LAYER_LANDLOCK] = "a second fence around files",
+	[LAYER_LANDLOCK] = "a second check on which files can be opened",
 	[LAYER_EBPF_NET] = "denies and reports traffic beyond the jail's loopback",
 	[LAYER_EBPF_LSM] = "denies and reports mounts, bpf, user namespaces, modules and keyrings",
 };
@@ -38,70 +38,78 @@ static json_t *failed_examination(const char *message)
 static json_t *examine(struct options *options)
 {
 	__attribute__((cleanup(scratch_remove))) char *workspace = NULL;
+	static const struct front_end silent;
 	static struct session session;
 	struct error err;
 
 	if (scratch_make("doctor", &workspace, &err) < 0)
 		return failed_examination(err.text);
 	options_set(options, workspace, val_str(workspace));
-	session = (struct session){ options, "exec", .unrecorded = true };
+	session = (struct session){ options, "exec", .unrecorded = true, .front_end = &silent };
 	if (session_open(&session) == 0)
 		session_request(&session, "shell.run", map_of("command", val_str("true")));
 
-	json_t *result = session_await(&session, &session.result);
+	struct result_message result =
+		result_message_read(session_await(&session, &session.result));
+	struct shell_value value = shell_value_read(result.value);
 	session_end(&session, "done", NULL);
 	if (!session_finish(&session))
 		return failed_examination(session.failure.text);
-	if (get_int(json_object_get(result, "value"), "exit_code", -1) != 0)
-		return failed_examination(get_str(json_object_get(result, "value"), "hint")
-		                                  ?: get_str(result, "reason") ?: "the jail cannot run a shell");
-	return map_of("layers", get_ref(session.facts, "layers"), "limits",
-		      get_ref(session.facts, "limits"));
+	if (value.exit_code != 0)
+		return failed_examination(value.hint
+		                                  ?: result.reason ?: "the jail cannot run a shell");
+	return map_of("layers", json_incref(opened_message_read(session.facts).layers), "limits",
+		      json_incref(opened_message_read(session.facts).limits));
 }
 
 static void show_layers(struct screen *screen, json_t *layers)
 {
 	for (enum layer i = 0; i < LAYER_COUNT; i++) {
-		json_t *layer = json_object_get(layers, layer_names[i]);
-		bool active = get_bool(layer, "active");
+		struct layer_report layer =
+			layer_report_read(json_object_get(layers, layer_names[i]));
+		bool active = layer.active;
 		autofree char *line =
 			xasprintf("%-11s %-4s %s", layer_names[i], active ? "on" : "off",
-				  active ? purposes[i] : get_str(layer, "reason"));
+				  active ? purposes[i] : layer.reason);
 
 		screen_lines(screen,
 			     active               ? STYLE_GREEN
 			     : i <= LAYER_SECCOMP ? STYLE_RED
 						  : STYLE_YELLOW,
 			     "", line);
-		screen_lines(screen, STYLE_PLAIN,
-			     "                 Fix: ", get_str(layer, "fix") ?: "");
+		screen_lines(screen, STYLE_PLAIN, "                 Fix: ", layer.fix ?: "");
 	}
 }
 
 static void show_limits(struct screen *screen, json_t *limits)
 {
-	static const struct {
+	const struct {
 		const char *key, *name, *unit;
 		int64_t scale;
 	} rows[] = {
-		{ "memory", "memory", "MiB", MiB },
-		{ "processes", "processes", "with threads", 1 },
-		{ "cpu_seconds", "cpu-time", "s for each process", 1 },
-		{ "tmp", "tmp-size", "MiB", MiB },
+		{ JAIL_KEY(memory), OPTION(memory), "MiB", MiB },
+		{ JAIL_KEY(processes), OPTION(processes), "with threads", 1 },
+		{ JAIL_KEY(cpu_seconds), OPTION(cpu_seconds), "s for each process", 1 },
+		{ JAIL_KEY(tmp), OPTION(tmp), "MiB", MiB },
 	};
 
 	screen_lines(screen, STYLE_PLAIN, "", "\n");
 	FOR_EACH(row, rows) {
-		json_t *limit = json_object_get(limits, row->key);
+		struct limit_report limit = limit_report_read(json_object_get(limits, row->key));
 		autofree char *line = xasprintf(
-			"%-11s %" PRId64 " %s, by %s%s", row->name,
-			get_int(limit, "limit", 0) / row->scale, row->unit, get_str(limit, "by"),
-			streq(get_str(limit, "by"), "watchdog")
+			"%-11s %" PRId64 " %s, by %s%s", row->name, limit.limit / row->scale,
+			row->unit, limit.by,
+			streq(limit.by, "watchdog")
 				? " (best effort; a delegated cgroup v2 memory controller makes it exact)"
 				: "");
 
 		screen_lines(screen, STYLE_PLAIN, "", line);
 	}
+}
+
+static bool is_active(json_t *layers, const char *name)
+{
+	return layer_report_read(json_object_get(layers, name)).active;
 }
 
 static int doctor_main(struct options *options)
@@ -111,20 +119,20 @@ static int doctor_main(struct options *options)
 	options_set(options, require, NULL);
 
 	autojson json_t *report = examine(options);
-	json_t *layers = json_object_get(report, "layers");
-	bool fit = get_bool(json_object_get(layers, "namespaces"), "active") &&
-		   get_bool(json_object_get(layers, "seccomp"), "active");
+	json_t *layers = opened_message_read(report).layers;
+	bool fit = is_active(layers, layer_names[LAYER_NAMESPACES]) &&
+		   is_active(layers, layer_names[LAYER_SECCOMP]);
 	struct screen screen;
 
 	FOR_ITEMS(name, required)
-		fit &= get_bool(json_object_get(layers, json_string_value(name)), "active");
+		fit &= is_active(layers, json_string_value(name));
 	screen_init(&screen, STDOUT_FILENO);
 	if (options->json) {
 		json_print(report);
 	} else {
 		show_layers(&screen, layers);
-		if (json_object_get(report, "limits"))
-			show_limits(&screen, json_object_get(report, "limits"));
+		if (opened_message_read(report).limits)
+			show_limits(&screen, opened_message_read(report).limits);
 	}
 	return fit ? EXIT_DONE : EXIT_FAILED;
 }

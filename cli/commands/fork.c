@@ -25,18 +25,17 @@ struct fork {
 };
 
 /* Only the header changes, so every record keeps its `seq`. */
-static void copy_record(void *context, const struct record *typed)
+static void copy_record(void *context, const struct record *record)
 {
-	json_t *record = typed->map;
 	struct fork *fork = context;
-	autojson json_t *copy = json_copy(record);
+	autojson json_t *copy = json_copy(record->map);
 	autobuf struct buf encoded = { 0 };
 
-	if (get_int(record, "seq", 0) > fork->at || *fork->failure.text)
+	if (record->seq > fork->at || *fork->failure.text)
 		return;
-	if (get_int(record, "seq", 0) == 0) {
+	if (fork->chain.records == 0) {
 		ledger_begin(&fork->chain, &encoded);
-		map_put(copy, "parent", get_ref(record, "run"));
+		map_put(copy, "parent", val_str(record->header.run));
 		map_put(copy, "run", val_str(fork->run));
 		map_put(copy, "forked_at", val_int(fork->at));
 	}

@@ -19,7 +19,9 @@ static int serve(struct options *options)
 {
 	static const struct agent_program program = { "mcp", .has_stdio = true,
 						      .takes_settings = true };
-	static const struct session_ops ops = { .record = report_record, .signal = on_signal };
+	static const struct front_end front_end = { .record = report_alarm,
+						    .ask = ask_on_terminal,
+						    .signal = on_signal };
 	static struct session session;
 
 	if (options->dial != NO_COUNT)
@@ -29,11 +31,11 @@ static int serve(struct options *options)
 			"a client's call cannot be resumed, so it cannot be parked. Use --on-ask deny");
 		return EXIT_USAGE;
 	}
-	session = (struct session){ options, "mcp", .agent = &program, .ops = &ops,
+	session = (struct session){ options, "mcp", .agent = &program, .front_end = &front_end,
 				    .context = &session };
 
 	if (session_open(&session) == 0 && session_await(&session, &session.yield)) {
-		const char *failure = get_str(session.yield, "reason");
+		const char *failure = yield_record_read(session.yield).reason;
 
 		if (failure)
 			error_set(&session.failure, "%s", failure);

@@ -106,8 +106,7 @@ static int check(struct options *options, struct buf *out, struct error *err)
 	if (!options_operand(options, 1)) {
 		buf_printf(out, "%s is sound: %zu rules, then %s",
 			   options->policy ?: "the default policy",
-			   json_array_size(json_object_get(policy, "rules")),
-			   get_str(policy, "default"));
+			   json_array_size(policy_read(policy).rules), get_str(policy, "default"));
 		return 0;
 	}
 	if (!workspace)
@@ -122,7 +121,7 @@ static int check(struct options *options, struct buf *out, struct error *err)
 
 	map_put(verdict, "action", val_str(action_names[ruling.action]));
 	map_put(verdict, "rule", json_incref(ruling.rule) ?: json_null());
-	FOR_ITEMS(rule, json_object_get(policy, "rules"))
+	FOR_ITEMS(rule, policy_read(policy).rules)
 		map_put(verdict, "number", rule == ruling.rule ? val_int(rule_at + 1) : NULL);
 	if (ruling.action == ACTION_REWRITE)
 		map_put(verdict, "args", policy_rewrite(ruling.rule, args));

@@ -7,6 +7,7 @@
 #include "cli/commands/command.h"
 #include "cli/remote/remote.h"
 #include "cli/term/screen.h"
+#include "proto/record.h"
 
 static void describe(struct buf *out, json_t *status)
 {
@@ -14,23 +15,26 @@ static void describe(struct buf *out, json_t *status)
 	json_t *count;
 
 	buf_printf(out, "%-16s %-8s %5s\n", "PEER", "ROLE", "RUNS");
-	FOR_ITEMS(peer, json_object_get(status, "peers"))
-		buf_printf(out, "%-16s %-8s %5" PRId64 "  %s%s\n", get_str(peer, "name") ?: "?", get_str(peer, "role") ?: "?",
-			   get_int(peer, "runs", 0), get_str(peer, "problem") ?: get_str(peer, "model") ?: get_str(peer, "checkout") ?: "",
-			   get_bool(peer, "draining") ? " (draining)" : "");
-	FOR_ITEMS(run, json_object_get(status, "runs")) {
-		json_t *totals = json_object_get(run, "totals");
+	FOR_ITEMS(item, status_message_read(status).peers) {
+		struct peer_status peer = peer_status_read(item);
 
-		if (run_at == 0)
+		buf_printf(out, "%-16s %-8s %5" PRId64 "  %s%s\n", peer.name ?: "?", peer.role ?: "?",
+			   peer.runs, peer.problem ?: peer.model ?: peer.checkout ?: "",
+			   peer.draining ? " (draining)" : "");
+	}
+	FOR_ITEMS(item, status_message_read(status).runs) {
+		struct run_status run = run_status_read(item);
+		struct totals totals = totals_read(run.totals);
+
+		if (item_at == 0)
 			buf_printf(out, "\n%-26s %-12s %-12s %-8s %7s %8s\n", "RUN", "USER",
 				   "RUNNER", "STATE", "TIME", "EFFECTS");
 		buf_printf(out, "%-26s %-12s %-12s %-8s %6" PRId64 "s %8" PRId64 "\n",
-			   get_str(run, "run") ?: "?", get_str(run, "user") ?: "?",
-			   get_str(run, "runner") ?: "-", get_str(run, "state") ?: "?",
-			   get_int(totals, "duration_ms", 0) / 1000, get_int(totals, "effects", 0));
+			   run.run ?: "?", run.user ?: "?", run.runner ?: "-", run.state ?: "?",
+			   totals.duration_ms / 1000, totals.effects);
 	}
 	buf_puts(out, "\nSince the router started:");
-	json_object_foreach(json_object_get(status, "counters"), name, count)
+	json_object_foreach(status_message_read(status).counters, name, count)
 		if (json_integer_value(count) > 0)
 			buf_printf(out, " %s=%lld", name, json_integer_value(count));
 }

@@ -27,6 +27,11 @@ static int up_main(struct options *options)
 {
 	struct up_flags own = up_flags_read(options->map);
 	struct error err;
+
+	/* The config's identity is the user's, for --connect. */
+	if (!options_read(options->given).identity && !own.only)
+		options_set(options, identity, NULL);
+
 	int r = supervisor_run(options,
 			       &(struct service_settings){
 				       own.dir, own.router, own.ledgers, own.checkout, own.only,

@@ -1,7 +1,7 @@
 /* `ezaf wrap`. */
 #include "cli/surfaces/wrap/wrap.h"
 #include "cli/commands/command.h"
-#include "cli/surfaces/wrap/choose.h"
+#include "cli/config/wrap_options.h"
 
 const struct command wrap_command = {
 	.name = "wrap",

@@ -8,6 +8,7 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/message.h"
 #include "proto/pattern.h"
 
 static const char opening[] =
@@ -25,9 +26,9 @@ json_t *subject_of(json_t *request, const char *workspace, const char *model)
 {
 	/* These change what a command does, or who gets what. */
 	static const char *const also[] = { "cwd", "env", "stdin", "recursive", "capabilities" };
-	json_t *args = json_object_get(request, "args"), *subject = json_object(), *values;
-	autojson json_t *seen = request_facets(
-		&(struct request){ get_str(request, "effect") ?: "", args, workspace, model });
+	json_t *args = ask_message_read(request).args, *subject = json_object(), *values;
+	autojson json_t *seen = request_facets(&(struct request){
+		ask_message_read(request).effect ?: "", args, workspace, model });
 	const char *name;
 
 	json_object_foreach(seen, name, values)

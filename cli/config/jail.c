@@ -165,3 +165,14 @@ int jail_from_options(struct options *options, const char *workspace, json_t *ja
 	git_user_settings(workspace, jail);
 	return 0;
 }
+
+json_t *jail_folders(json_t *jail, const char *workspace, bool only_writable)
+{
+	json_t *folders = list_of(val_str(workspace));
+
+	FOR_JAIL_SETTINGS(setting)
+		if (setting->path == PATH_WRITABLE ||
+		    (setting->path == PATH_READ_ONLY && !only_writable))
+			json_array_extend(folders, json_object_get(jail, setting->field.name));
+	return folders;
+}

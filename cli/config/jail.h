@@ -15,3 +15,6 @@ int jail_from_options(struct options *options, const char *workspace, json_t *ja
 
 /* The value of a setting that is no path, from that of its flag. NULL leaves the default. */
 json_t *jail_setting_of_flag(const struct jail_setting *setting, json_t *value);
+
+/* The workspace, and what else of the user's the jail's commands get. */
+json_t *jail_folders(json_t *jail, const char *workspace, bool only_writable);

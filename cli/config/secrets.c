@@ -6,6 +6,7 @@
 #include "common/io.h"
 #include "common/text.h"
 #include "proto/fingerprint.h"
+#include "proto/jail.h"
 
 static int add_lines(const char *path, char *text, json_t *list, struct error *err)
 {
@@ -61,7 +62,7 @@ void secrets_plant(json_t *jail, json_t *list)
 {
 	json_t *files = json_object();
 
-	map_put(jail, "files", files);
+	map_put(jail, JAIL_KEY(files), files);
 	FOR_EACH(canary, canaries) {
 		uint8_t random[20];
 		char secret[2 * sizeof random + 1];
@@ -70,7 +71,7 @@ void secrets_plant(json_t *jail, json_t *list)
 		sodium_bin2hex(secret, sizeof secret, random, sizeof random);
 		list_add(list, fingerprint_new(canary->label, secret, strlen(secret)));
 		if (canary->variable)
-			map_put(json_object_get(jail, "env"), canary->variable, val_str(secret));
+			map_put(jail_settings_read(jail).env, canary->variable, val_str(secret));
 		else
 			map_put(files, canary->file, val_printf("%s%s\n", canary->before, secret));
 	}

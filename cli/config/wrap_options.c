@@ -1,9 +1,10 @@
-#include "cli/surfaces/wrap/choose.h"
+#include "cli/config/wrap_options.h"
 
 #include "cli/config/model.h"
 #include "cli/config/options.h"
 #include "cli/config/policy/choose.h"
 #include "cli/config/profile.h"
+#include "proto/policy.h"
 
 static const char *first_of(json_t *profile, const char *key)
 {
@@ -87,7 +88,7 @@ int wrap_complete_options(struct options *options, struct error *err)
 
 	autojson json_t *profile = profile_for(options_operand(options, 0));
 	if (!options->policy)
-		list_add(json_object_get(options->chosen_policy, "rules"),
+		list_add(policy_read(options->chosen_policy).rules,
 			 map_of("effect", list_of(val_str("agent.delegate"), val_str("mcp.call")),
 				"action", val_str("allow")));
 	try(choose_mode(options, profile, err));

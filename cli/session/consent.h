@@ -2,28 +2,28 @@
 #pragma once
 
 #include "cli/config/options.h"
+#include "cli/session/front_end.h"
 #include "cli/term/terminal.h"
-#include "proto/message.h"
-
-struct session;
 
 struct consent {
-	struct terminal terminal;
-	json_t *question; /* on the terminal now: a message's body, with its `run` and `id` */
-	json_t *granted;  /* the subjects that are approved for this run */
-	/* In place of the terminal; may be NULL. It sets `question`, or else replies itself. */
-	void (*put)(void *context, json_t *question);
+	struct question open; /* that the user is looking at; its `id` is NULL if there is none */
+	char *run, *id;       /* the open question's */
+	struct terminal terminal; /* while it is asked there */
+	json_t *granted;          /* the subjects that are approved for this run */
 };
 
 int consent_check_options(struct options *options, struct error *err);
+
 void consent_on_ask(struct session *session, const struct message *message);
 /* For the effects that the user serves. */
 void consent_on_request(struct session *session, const struct message *message);
-/*
- * Answers the open question as `line` would on the terminal; NULL is a no. False if it stays open.
+
+/* What an approval of it for the run or the project would cover. */
+json_t *consent_subject(const struct session *session, const struct question *question);
+/* Answers the open question as `line` would on the terminal; NULL is a no. False if it stays open.
  */
 bool consent_answer(struct session *session, const char *line);
 /* Whether `message` must wait for an open question. One that makes the question moot ends it. */
 bool consent_holds(struct session *session, const struct message *message);
-/* Takes any question off the terminal. */
+/* Takes any question away. */
 void consent_drop(struct session *session);

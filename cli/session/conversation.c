@@ -32,11 +32,11 @@ static void on_output(void *context, const char *id, const char *stream, const c
 	stop_if_unread(conversation);
 }
 
-static void on_record(void *context, json_t *record)
+static void on_record(void *context, const struct record *record)
 {
 	struct conversation *conversation = context;
 
-	display_record(&conversation->display, (struct record[]){ record_read(record) });
+	display_record(&conversation->display, record);
 	stop_if_unread(conversation);
 }
 
@@ -62,17 +62,24 @@ static void on_asking(void *context, bool asking)
 	display_break(&conversation->display);
 }
 
+static char *read_turn(void *context)
+{
+	struct conversation *conversation = context;
+
+	return conversation->prompt ? prompt_read(conversation->prompt) : NULL;
+}
+
 int conversation_open(struct conversation *conversation, struct options *options,
 		      struct model *model, const char *task, struct ledger_view *resumes,
 		      bool turn_follows)
 {
-	static const struct session_ops ops = { on_output, on_record, .signal = on_signal,
-						.asking = on_asking };
+	static const struct front_end front_end = { on_output, on_record, ask_on_terminal,
+						    read_turn, on_asking, .signal = on_signal };
 
 	*conversation =
 		(struct conversation){ .session = { options, "agent", task, model, &driver_program,
-						    .ops = &ops, .context = conversation,
-						    .resumes = resumes,
+						    .front_end = &front_end,
+						    .context = conversation, .resumes = resumes,
 						    .turn_follows = turn_follows } };
 	display_init(&conversation->display, options->json);
 	return session_open(&conversation->session);
@@ -87,7 +94,7 @@ bool conversation_turn(struct conversation *conversation, const char *text)
 		session_send(session, MSG_TURN, "", map_of("text", val_str(text)));
 	}
 
-	const char *outcome = get_str(session_await(session, &session->yield), "outcome");
+	const char *outcome = yield_record_read(session_await(session, &session->yield)).outcome;
 	display_break(&conversation->display);
 	if (streq(outcome, "cancelled") && conversation->prompt && !session->ending)
 		display_note(&conversation->display, STYLE_DIM,
@@ -98,7 +105,7 @@ bool conversation_turn(struct conversation *conversation, const char *text)
 int conversation_end(struct conversation *conversation, bool done)
 {
 	struct session *session = &conversation->session;
-	const char *reason = done ? NULL : get_str(session->yield, "reason");
+	const char *reason = done ? NULL : yield_record_read(session->yield).reason;
 
 	prompt_free(steal(conversation->prompt));
 	session_end(session, done ? "done" : "failed", reason);
@@ -106,16 +113,19 @@ int conversation_end(struct conversation *conversation, bool done)
 	display_break(&conversation->display);
 	/* If EZAF itself failed, that is the cause, and the agent only saw the effect. */
 	if (reason && !*session->failure.text &&
-	    streq(get_str(session->ended, "outcome"), "failed"))
+	    streq(ended_message_read(session->ended).outcome, "failed"))
 		log_line("%s", reason);
 	return report_end(session, true, done ? EXIT_DONE : EXIT_FAILED, EXIT_FAILED);
 }
 
 static void take_turn(struct conversation *conversation, const char *text)
 {
-	if (!conversation_turn(conversation, text) &&
-	    get_str(conversation->session.yield, "reason"))
-		log_line("%s", get_str(conversation->session.yield, "reason"));
+	const char *reason = conversation_turn(conversation, text)
+				     ? NULL
+				     : yield_record_read(conversation->session.yield).reason;
+
+	if (reason)
+		log_line("%s", reason);
 }
 
 static bool is_over(void *context)
@@ -135,8 +145,7 @@ static void converse(struct conversation *conversation, const char *task)
 		     session->workspace);
 	if (task || !session->turn_follows)
 		take_turn(conversation, task);
-	for (char *text;
-	     !session->over && !session->ending && (text = prompt_read(conversation->prompt));
+	for (char *text; !is_over(session) && (text = session->front_end->turn(conversation));
 	     free(text))
 		take_turn(conversation, text);
 }

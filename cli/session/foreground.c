@@ -22,7 +22,7 @@ static void send_input(struct foreground *foreground, json_t *body)
 {
 	struct error unused;
 
-	flow_spend(&foreground->input, json_string_length(json_object_get(body, "text")), &unused);
+	flow_spend(&foreground->input, input_message_read(body).text.len, &unused);
 	session_send(&foreground->session, MSG_INPUT, SESSION_EFFECT, body);
 	listen_if_able(foreground);
 }
@@ -84,20 +84,18 @@ static void on_output(void *context, const char *id, const char *stream, const c
 	}
 }
 
-static void on_record(void *context, json_t *record)
+static void on_record(void *context, const struct record *record)
 {
 	struct foreground *foreground = context;
-	const char *type = get_str(record, "type");
 
-	if (foreground->wrapped && streq(type, "yield") && !get_str(record, "delegate") &&
-	    streq(get_str(record, "outcome"), "failed")) {
-		error_set(&foreground->session.failure, "%s", get_str(record, "reason"));
-		session_end(&foreground->session, "failed", get_str(record, "reason"));
+	if (foreground->wrapped && !record->delegate && streq(record->yield.outcome, "failed")) {
+		error_set(&foreground->session.failure, "%s", record->yield.reason);
+		session_end(&foreground->session, "failed", record->yield.reason);
 	}
 	if (!foreground->raw_terminal || !foreground->raw_terminal->raw)
-		report_record(NULL, record);
-	else if (streq(type, "denial") || streq(type, "leak"))
-		list_add(foreground->notes, json_incref(record));
+		report_alarm(NULL, record);
+	else if (record->type == RECORD_DENIAL || record->type == RECORD_LEAK)
+		list_add(foreground->notes, json_incref(record->map));
 }
 
 static json_t *window_size(void)
@@ -113,9 +111,9 @@ static void send_size(struct foreground *foreground, int narrower)
 {
 	autojson json_t *size = window_size();
 
-	if (get_int(size, "cols", 0) > narrower && foreground->pty && foreground->readable &&
+	if (input_message_read(size).cols > narrower && foreground->pty && foreground->readable &&
 	    flow_room(&foreground->input) > 0) {
-		map_put(size, "cols", val_int(get_int(size, "cols", 0) - narrower));
+		map_put(size, "cols", val_int(input_message_read(size).cols - narrower));
 		send_input(foreground, steal(size));
 	}
 }
@@ -155,13 +153,14 @@ static void on_asking(void *context, bool asking)
 
 void foreground_init(struct foreground *foreground, json_t *pty)
 {
-	static const struct session_ops ops = { on_output, on_record, on_credit, on_signal,
-						on_asking };
+	static const struct front_end front_end = { on_output,           on_record,
+						    ask_on_terminal,     .asking = on_asking,
+						    .credit = on_credit, .signal = on_signal };
 	bool on_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
 	/* There, to touch the terminal would stop us, though the command may never read. */
 	bool in_background = tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
 
-	foreground->session.ops = &ops;
+	foreground->session.front_end = &front_end;
 	foreground->session.context = foreground;
 	foreground->pty = pty ? json_is_true(pty) : on_terminal && !in_background;
 	foreground->input_ended = in_background;
@@ -191,7 +190,8 @@ json_t *foreground_args(const struct foreground *foreground, json_t *argv, json_
 static int conclude(const struct foreground *foreground, json_t *result)
 {
 	static const char *const unremarked[] = { "ok", "cancelled", "unknown", NULL };
-	const char *hint = get_str(json_object_get(result, "value"), "hint");
+	struct result_message said = result_message_read(result);
+	const char *hint = shell_value_read(said.value).hint;
 
 	if (foreground->reader_gone)
 		return EXIT_BY_SIGNAL + SIGPIPE;
@@ -199,8 +199,8 @@ static int conclude(const struct foreground *foreground, json_t *result)
 	if (hint && !(foreground->wrapped && after_prefix(hint, "inferred")))
 		log_line("%s", hint);
 	/* Otherwise the end of the run says why. */
-	if (result && !in_list(get_str(result, "status"), unremarked))
-		log_line("%s", get_str(result, "reason"));
+	if (result && !in_list(said.status, unremarked))
+		log_line("%s", said.reason);
 	return exit_code_of_result(result);
 }
 
@@ -220,7 +220,10 @@ int foreground_run(struct foreground *foreground, json_t *args)
 	attend(foreground, false);
 	event_clear(&foreground->readable);
 	event_clear(&foreground->redraw);
-	FOR_ITEMS(record, foreground->notes)
-		report_record(NULL, record);
+	FOR_ITEMS(note, foreground->notes) {
+		struct record record = record_read(note);
+
+		report_alarm(NULL, &record);
+	}
 	return conclude(foreground, session->result);
 }

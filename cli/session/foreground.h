@@ -5,7 +5,7 @@
 #include "cli/term/raw_terminal.h"
 
 struct foreground {
-	struct session session; /* whose `ops` and `context` are set by foreground_init() */
+	struct session session; /* whose `front_end` and `context` are set by foreground_init() */
 	bool pty;
 	bool wrapped;  /* it is a CLI in the UI jail, which is stopped if its protocol server fails
 			*/

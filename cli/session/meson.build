@@ -1,5 +1,5 @@
 sources = files(
-  'clean_env.c', 'consent.c', 'conversation.c', 'effects.c', 'exec.c', 'foreground.c', 'launch.c',
+  'ask_terminal.c', 'clean_env.c', 'consent.c', 'conversation.c', 'effects.c', 'exec.c', 'foreground.c', 'launch.c',
   'net.c', 'result.c', 'resume.c', 'session.c', 'setup.c', 'start.c', 'summary.c',
 )
 subdir('reader')

@@ -59,8 +59,8 @@ static bool has_own_settings(const struct ledger_view *view)
 	autojson json_t *saved = saved_load(view->header.run);
 	autojson json_t *seal = saved_seal(view->settings.workspace, view->settings.policy);
 
-	return (is_in_place(view) && !get_str(saved, "ledger")) ||
-	       json_equal(seal, json_object_get(saved, "seal"));
+	return (is_in_place(view) && !saved_read(saved).ledger) ||
+	       streq(json_string_value(seal), saved_read(saved).seal);
 }
 
 /* A stranger's ledger gets no more than a run that was started here without flags. */
@@ -68,7 +68,7 @@ static int check_foreign(const struct ledger_view *view, struct options *options
 {
 	json_t *policy = view->settings.policy;
 	autofree char *here = xrealpath(".");
-	bool wide = json_object_get(policy, "jail") || json_object_get(policy, "mcp") ||
+	bool wide = policy_read(policy).jail || policy_read(policy).mcp ||
 		    policy_may_allow(policy, "net.fetch") ||
 		    policy_may_allow(policy, "net.connect");
 
@@ -85,13 +85,14 @@ static int check_foreign(const struct ledger_view *view, struct options *options
 static void recall(const struct ledger_view *view, bool own, struct options *options)
 {
 	autojson json_t *saved = own ? saved_load(view->header.run) : NULL;
-	autojson json_t *earlier = get_ref(saved, "flags") ?: json_object();
+	autojson json_t *earlier = json_incref(saved_read(saved).flags) ?: json_object();
 	const char *model = view->settings.model, *chosen = options->model;
 
-	map_put(earlier, "model", val_str(model));
-	map_put(earlier, "workspace", val_str(view->settings.workspace));
-	map_put(earlier, "read-only", get_ref(view->settings.jail, "read_only"));
-	map_put(earlier, "stage", (view->settings.staged ? json_true() : NULL));
+	map_put(earlier, OPTION(model), val_str(model));
+	map_put(earlier, OPTION(workspace), val_str(view->settings.workspace));
+	map_put(earlier, OPTION(read_only),
+		jail_settings_read(view->settings.jail).read_only ? json_true() : NULL);
+	map_put(earlier, OPTION(stage), (view->settings.staged ? json_true() : NULL));
 	if (model && (!chosen || strncmp(model, chosen, strcspn(model, "/") + 1) == 0))
 		options_set(options, earlier_base_url, val_str(saved_read(saved).base_url));
 	options_fill(options, earlier, shared_flags);
@@ -128,14 +129,14 @@ int resume_recall_options(struct options *options, bool waiting, struct error *e
 /* The one command of `ezaf exec` is asked for again only if it never started. */
 static int resume_exec(struct ledger_view *view, struct options *options)
 {
-	json_t *request = json_object_get(view->open, SESSION_EFFECT);
+	struct ask_message request = ask_message_read(json_object_get(view->open, SESSION_EFFECT));
 
-	if (!get_str(request, "hash")) {
+	if (!request.hash) {
 		log_line(
 			"this run was one command, which is not run again unasked. Use `ezaf exec`");
 		return EXIT_USAGE;
 	}
-	return exec_resume(options, view, json_object_get(request, "args"));
+	return exec_resume(options, view, request.args);
 }
 
 int resume_run(struct ledger_view *view, struct options *options)

@@ -11,6 +11,7 @@
 #include "cli/remote/mirror.h"
 #include "cli/session/net.h"
 #include "cli/session/start.h"
+#include "cli/session/summary.h"
 #include "cli/session/workspace/workspace.h"
 #include "common/io.h"
 #include "common/path.h"
@@ -20,7 +21,8 @@
 /* A command starts in the folder of a runner's checkout that stands for the user's. */
 static void follow_checkout(const struct session *session, json_t *args)
 {
-	const char *checkout = get_str(session->facts, "checkout"), *cwd = get_str(args, "cwd");
+	const char *checkout = opened_message_read(session->facts).checkout,
+		   *cwd = shell_args_read(args).cwd;
 
 	if (checkout && cwd && path_within(cwd, session->workspace))
 		map_put(args, "cwd",
@@ -30,7 +32,7 @@ static void follow_checkout(const struct session *session, json_t *args)
 void session_send(struct session *session, enum message_type type, const char *id, json_t *body)
 {
 	if (type == MSG_REQUEST)
-		follow_checkout(session, json_object_get(body, "args"));
+		follow_checkout(session, request_message_read(body).args);
 	if (session->over)
 		json_decref(body);
 	else
@@ -44,7 +46,7 @@ static void on_opened(struct session *session, const struct message *message)
 
 static void on_failed(struct session *session, const struct message *message)
 {
-	error_set(&session->failure, "%s", get_str(message->body, "reason") ?: "the run failed");
+	error_set(&session->failure, "%s", message->failed.reason ?: message->ended.reason ?: "the run failed");
 	session->over = true;
 }
 
@@ -52,12 +54,11 @@ static void on_ended(struct session *session, const struct message *message)
 {
 	val_replace(&session->ended, message->body);
 	session->over = true;
-	if (streq(get_str(message->body, "outcome"), "aborted"))
+	if (streq(message->ended.outcome, "aborted"))
 		on_failed(session, message);
 }
 
-/* An effect's id, which for a delegate's also says whose it is. */
-static char *full_id(const struct session *session, const char *run, const char *id)
+char *session_effect_id(const struct session *session, const char *run, const char *id)
 {
 	const char *delegate = after_prefix(after_prefix(run, session->run), "-");
 
@@ -66,33 +67,34 @@ static char *full_id(const struct session *session, const char *run, const char 
 
 static void on_output(struct session *session, const struct message *message)
 {
-	autofree char *id = full_id(session, message->run, message->id);
+	autofree char *id = session_effect_id(session, message->run, message->id);
 	struct flow flow = { .consumed = (size_t)get_int(session->consumed, id, 0) };
-	size_t len;
-	const char *text = get_bytes(message->body, "text", &len);
+	const char *text = message->output.text.data;
+	size_t len = message->output.text.len;
 
-	if (!net_show_setup(session, text, len) && session->ops->output)
-		session->ops->output(session->context, id, get_str(message->body, "stream"), text,
-				     len);
+	if (!net_show_setup(session, text, len) && session->front_end->output)
+		session->front_end->output(session->context, id, message->output.stream, text, len);
 	channel_consumed(session->channel, message->run, message->id, &flow, len);
 	map_put(session->consumed, id, val_int(flow.consumed));
 }
 
 static void on_record(struct session *session, const struct message *message)
 {
-	json_t *record = json_object_get(message->body, "record");
-	autofree char *id = full_id(session, message->run, get_str(record, "id") ?: "");
+	json_t *map = message->record.record;
+	struct record record = record_read(map);
+	autofree char *id = session_effect_id(session, message->run, record.id ?: "");
 
 	if (!streq(message->run, session->run)) {
-		map_put(record, "delegate", val_str(message->run));
-		map_put(record, "id", get_str(record, "id") ? val_str(id) : NULL);
-	} else if (streq(get_str(record, "type"), "yield")) {
-		val_replace(&session->yield, record);
+		map_put(map, "delegate", val_str(message->run));
+		map_put(map, "id", record.id ? val_str(id) : NULL);
+		record = record_read(map);
+	} else if (record.type == RECORD_YIELD) {
+		val_replace(&session->yield, map);
 	}
-	if (streq(get_str(record, "type"), "result"))
+	if (record.type == RECORD_RESULT)
 		json_object_del(session->consumed, id);
-	if (session->ops->record)
-		session->ops->record(session->context, record);
+	if (session->front_end->record)
+		session->front_end->record(session->context, &record);
 }
 
 static void on_result(struct session *session, const struct message *message)
@@ -103,17 +105,16 @@ static void on_result(struct session *session, const struct message *message)
 
 static void on_credit(struct session *session, const struct message *message)
 {
-	if (session->ops->credit)
-		session->ops->credit(session->context, (size_t)get_int(message->body, "bytes", 0));
+	if (session->front_end->credit)
+		session->front_end->credit(session->context, (size_t)message->credit.bytes);
 }
 
 static void on_inspect(struct session *session, const struct message *message)
 {
-	size_t len;
-	const char *part = get_bytes(message->body, "text", &len);
+	struct bytes part = message->inspect.text;
 
-	if (session->remote_bundle.len + len <= REMOTE_BUNDLE_MAX)
-		buf_add(&session->remote_bundle, part, len);
+	if (session->remote_bundle.len + part.len <= REMOTE_BUNDLE_MAX)
+		buf_add(&session->remote_bundle, part.data, part.len);
 }
 
 static void deliver(struct session *session, const struct message *message)
@@ -191,7 +192,7 @@ static void on_signal(void *context, int signal)
 {
 	struct session *session = context;
 
-	if ((session->ops->signal && session->ops->signal(session->context, signal)) ||
+	if ((session->front_end->signal && session->front_end->signal(session->context, signal)) ||
 	    !signal_stops(signal))
 		return;
 	/* A second one does not wait for an orderly end. */
@@ -260,10 +261,10 @@ static int connect_to_router(struct session *session, struct error *err)
 
 int session_open(struct session *session)
 {
-	static const struct session_ops none = { 0 };
+
 	struct error err;
 
-	session->ops = session->ops ?: &none;
+	session->front_end = session->front_end ?: &alarms_front_end;
 	session->run = session->resumes ? xstrdup(session->resumes->header.run) : run_id_new();
 	session->consumed = json_object();
 	session->backlog = json_array();

@@ -4,26 +4,11 @@
 #include "cli/config/options.h"
 #include "cli/ledger/ledger_view.h"
 #include "cli/session/consent.h"
+#include "cli/session/front_end.h"
 #include "cli/session/launch.h"
 #include "proto/channel.h"
 #include "proto/effect.h"
 #include "proto/record.h"
-
-struct session;
-
-/* Each may be NULL. */
-struct session_ops {
-	/* Credit is returned when this does. A delegate's ids have a slash in them. */
-	void (*output)(void *context, const char *id, const char *stream, const char *text,
-		       size_t len);
-	void (*record)(void *context, json_t *record);
-	void (*credit)(void *context, size_t bytes);
-	/* Returns whether it dealt with the signal. Otherwise one that asks us to stop ends the
-	 * run. */
-	bool (*signal)(void *context, int signal);
-	/* The terminal is needed for a question, or is free again. */
-	void (*asking)(void *context, bool asking);
-};
 
 struct session {
 	/* Set by the caller. */
@@ -33,10 +18,10 @@ struct session {
 	const struct agent_program *agent;
 	bool unrecorded; /* its ledger is thrown away */
 	int64_t survey;  /* how many entries to look at for changes; 0 for all */
-	const struct session_ops *ops;
+	const struct front_end *front_end;
 	void *context;
 
-	/* May be NULL. Adjusts the jail's settings and the runner's flags, and may add `ui` to
+	/* May be NULL. Adjusts the jail's settings and the runner's flags, and may add jails to
 	 * `open`. */
 	int (*prepare)(struct session *session, json_t *jail, json_t *flags, json_t *open,
 		       struct error *err);
@@ -75,6 +60,9 @@ json_t *session_await(struct session *session, json_t **awaited);
 /* Requests an effect as the user, and takes `args` over. Its result will be `session->result`. */
 void session_request(struct session *session, const char *effect, json_t *args);
 #define SESSION_EFFECT "@user"
+/* An effect's id, which for a delegate's also says whose it is. The caller frees it. */
+char *session_effect_id(const struct session *session, const char *run, const char *id);
+
 /* Asks for the end of the run, unless that is under way. */
 void session_end(struct session *session, const char *outcome, const char *reason);
 /* Ends it so that it can go on later. With `drain`, the agent's effects may finish first. */

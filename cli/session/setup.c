@@ -37,7 +37,7 @@ static void on_control(evutil_socket_t fd, short what, void *context)
 	struct control control;
 
 	/* Nothing is printed over a question. */
-	if (network->session->consent.question) {
+	if (network->session->consent.open.id) {
 		event_del(network->readable);
 		timer_start(network->retry, RETRY_MS);
 		return;
@@ -136,22 +136,21 @@ static int run_command(struct network *network, const char *command, struct erro
 			map_of("command", val_str(command), "env", net_proxy_env(session)));
 
 	network->setting_up = true;
-	json_t *result = session_await(session, &session->result);
+	struct result_message result =
+		result_message_read(session_await(session, &session->result));
 	network->setting_up = false;
 
-	json_t *value = json_object_get(result, "value");
-	int64_t code = get_int(value, "exit_code", -1);
-	const char *hint = get_str(value, "hint");
+	struct shell_value value = shell_value_read(result.value);
 
 	screen_break(&network->screen);
-	if (!value || session->ending)
+	if (!value.map || session->ending)
 		return fail(err, -ECANCELED, "--setup did not finish: %s",
-			    get_str(result, "reason") ?: "the run ended");
-	if (code != 0)
+			    result.reason ?: "the run ended");
+	if (value.exit_code != 0)
 		return fail(err, -EIO,
 			    "--setup failed with exit code %" PRId64
 			    ", so nothing else was run%s%s",
-			    code, hint ? "; " : "", hint ?: "");
+			    value.exit_code, value.hint ? "; " : "", value.hint ?: "");
 	return 0;
 }
 

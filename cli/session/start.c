@@ -134,7 +134,7 @@ static json_t *describe_run(const struct session *session)
 		"resume", session->resumes ? describe_resume(session) : NULL,
 		"agent", session->agent ? val_str("agent") : NULL,
 		"relay", session->launch.relay.program ? val_str("relay") : NULL,
-		"runner", val_str(session->options->runner) ?: get_ref(session->policy, "runner"),
+		"runner", val_str(session->options->runner) ?: val_str(policy_read(session->policy).runner),
 		"hold", json_true(),
 		"fold", json_boolean(session->agent && session->agent->folds));
 	/* clang-format on */
@@ -154,11 +154,10 @@ static int prepare_for_service(struct session *session, json_t *jail, json_t *pr
 			       struct error *err)
 {
 	autofree char *identity = identity_path(session->options);
-	autojson json_t *mounts = list_of(val_str(session->workspace));
+	autojson json_t *mounts = jail_folders(jail, session->workspace, false);
 
 	keep_private(privates, identity);
-	json_array_extend(mounts, json_object_get(jail, "ro"));
-	json_array_extend(mounts, json_object_get(jail, "rw"));
+
 	FOR_ITEMS(private, privates) {
 		const char *path = json_string_value(private);
 
@@ -185,7 +184,7 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 			?: policy_default();
 	try(find_workspace(session, err));
 	try(jail_from_options(session->options, session->workspace, jail, flags, err));
-	map_put(jail, "mcp", get_ref(session->policy, "mcp"));
+	map_put(jail, JAIL_KEY(mcp), json_incref(policy_read(session->policy).mcp));
 	session->launch = (struct launch){ session->workspace,
 					   flags,
 					   session->model,

@@ -5,29 +5,29 @@
 #include "cli/term/describe.h"
 #include "common/path.h"
 
-void report_record(void *unused, json_t *record)
+void report_alarm(void *unused, const struct record *record)
 {
 	autobuf struct buf line = { 0 };
 
-	if (streq(get_str(record, "type"), "denial"))
-		describe_denial(&line, (struct denial_record[]){ denial_record_read(record) });
-	if (streq(get_str(record, "type"), "leak"))
-		describe_leak(&line, (struct leak_record[]){ leak_record_read(record) });
-	if (line.len > 0)
-		log_line("%s", line.data);
+	if (record->type != RECORD_DENIAL && record->type != RECORD_LEAK)
+		return;
+	describe_record(&line, record);
+	log_line("%s", line.data);
 }
+
+const struct front_end alarms_front_end = { .record = report_alarm, .ask = ask_on_terminal };
 
 /* A run that the router ended, or that was parked, has a code of its own. */
 static int code_of_end(const struct session *session, int code, int failure_code)
 {
-	const char *outcome = get_str(session->ended, "outcome");
+	struct end_record end = end_record_read(session->ended);
 
-	if (streq(outcome, "timeout")) {
-		log_line("%s", get_str(session->ended, "reason"));
+	if (streq(end.outcome, "timeout")) {
+		log_line("%s", end.reason);
 		return failure_code == EXIT_OWN_FAILURE ? EXIT_TIMEOUT : EXIT_FAILED;
 	}
-	if (streq(outcome, "parked")) {
-		log_line("parked, because %s", get_str(session->ended, "reason"));
+	if (streq(end.outcome, "parked")) {
+		log_line("parked, because %s", end.reason);
 		log_line("to go on: ezaf %s %s",
 			 session->signal || !session->parked ? "resume" : "approve", session->run);
 		return EXIT_PARKED;
@@ -42,9 +42,9 @@ static void warn_if_policy_changed(const struct session *session)
 	autofree char *real = given ? xrealpath(given) : NULL,
 		      *tidy = whole ? path_tidy(whole) : NULL;
 
-	FOR_ITEMS(change, given ? json_object_get(session->ended, "changes") : NULL) {
-		autofree char *path =
-			xasprintf("%s/%s", session->workspace, get_str(change, "path") ?: "");
+	FOR_ITEMS(change, given ? end_record_read(session->ended).changes : NULL) {
+		autofree char *path = xasprintf("%s/%s", session->workspace,
+						changed_file_read(change).path ?: "");
 
 		if (streq(path, real) || streq(path, tidy))
 			log_line(
@@ -57,26 +57,28 @@ int report_end(struct session *session, bool summary, int code, int failure_code
 {
 	autobuf struct buf totals = { 0 };
 	bool sound = session_finish(session);
+	struct end_record end = end_record_read(session->ended);
 
 	result_note(session);
 	if (!sound && (session->facts || !session->signal))
 		log_line("%s", session->failure.text);
-	FOR_ITEMS(path, json_object_get(session->ended, "git_changes"))
+	FOR_ITEMS(path, end.git_changes)
 		log_line("warning: the run changed %s, which can make git run commands. Look at it "
 			 "before you use git there",
 			 json_string_value(path));
-	FOR_ITEMS(change, json_object_get(session->ended, "changes"))
-		if (get_bool(change, "setid"))
+	FOR_ITEMS(change, end.changes)
+		if (changed_file_read(change).setid)
 			log_line("warning: the run changed %s, which runs with its owner's rights",
-				 get_str(change, "path"));
+				 changed_file_read(change).path);
 	warn_if_policy_changed(session);
-	if (session->facts && !session->staged && !json_object_get(session->ended, "changes"))
+	if (session->facts && !session->staged && !end.changes)
 		log_line(
 			"warning: what the run changed was not checked. Look at .git before you use git there");
 	if (summary && session->ended) {
-		describe_totals(&totals, (struct end_record[]){ end_record_read(session->ended) });
+		describe_totals(&totals, &end);
 		log_line("run %s %s", session->run, totals.data);
-		log_line("ledger %s, head %s", session->ledger, get_str(session->ended, "head"));
+		log_line("ledger %s, head %s", session->ledger,
+			 ended_message_read(session->ended).head);
 	}
 	return code_of_end(session, sound ? code : failure_code, failure_code);
 }

@@ -3,8 +3,10 @@
 
 #include "cli/session/session.h"
 
-/* A session_ops.record that reports denials and leaks. */
-void report_record(void *unused, json_t *record);
+/* Reports it if it is a denial or a leak. */
+void report_alarm(void *unused, const struct record *record);
+/* Shows nothing else. It is that of a session which names none. */
+extern const struct front_end alarms_front_end;
 /*
  * Finishes the session, and reports a failure and any change to git's control files. With
  * `summary`, also what the run used, its ledger, and the hash that proves that untouched.

@@ -15,13 +15,13 @@
 #include "version.h"
 
 #define ACP_VERSION 1
-#define LINES_MAX 256
-#define LENT_KEY_FD 3
+#define SESSIONS_MAX 256
+#define KEY_COPY_FD 3
 
 /* The way to one session's process. */
-struct line {
-	LIST_ENTRY(line) link;
-	struct exchange *exchange;
+struct process {
+	LIST_ENTRY(process) link;
+	struct acp_server *server;
 	char *session; /* NULL until a new one has answered */
 	pid_t pid;
 	struct bufferevent *socket;
@@ -31,42 +31,42 @@ struct line {
 	bool opened;
 };
 
-struct exchange {
+struct acp_server {
 	struct options *options;
 	struct model model;
 	struct error no_key; /* why no session can be opened, if so */
 	struct event_base *base;
 	struct event *readable;
 	struct jsonrpc_reader reader;
-	LIST_HEAD(, line) lines;
+	LIST_HEAD(, process) processes;
 	size_t count;
 	bool editor_left, failed;
 };
 
 /* From now on a request for its session does not come here. */
-static void line_retire(struct line *line)
+static void process_retire(struct process *process)
 {
-	free(steal(line->session));
+	free(steal(process->session));
 }
 
 static int from_session(void *context, const struct jsonrpc_message *message, struct error *err)
 {
-	struct line *line = context;
+	struct process *process = context;
 
 	if (message->method) {
 		acp_send(jsonrpc_request(json_incref(message->id), message->method,
 					 json_incref(message->params)));
 		return 0;
 	}
-	if (!steal_as(line->opened, true) && message->error)
-		line_retire(line);
-	if (!line->session && get_str(message->result, "sessionId"))
-		line->session = xstrdup(get_str(message->result, "sessionId"));
-	if (json_equal(message->id, line->closing))
-		line_retire(line);
-	FOR_ITEMS(id, line->unanswered)
+	if (!steal_as(process->opened, true) && message->error)
+		process_retire(process);
+	if (!process->session && get_str(message->result, "sessionId"))
+		process->session = xstrdup(get_str(message->result, "sessionId"));
+	if (json_equal(message->id, process->closing))
+		process_retire(process);
+	FOR_ITEMS(id, process->unanswered)
 		if (json_equal(id, message->id))
-			json_array_remove(line->unanswered, id_at);
+			json_array_remove(process->unanswered, id_at);
 	if (message->error)
 		acp_refuse(message->id, (int)get_int(message->error, "code", 0),
 			   get_str(message->error, "message"));
@@ -81,71 +81,72 @@ static void drop_update(void *context, json_t *refusal)
 	json_decref(refusal);
 }
 
-static void on_line_readable(struct bufferevent *socket, void *context)
+static void on_process_readable(struct bufferevent *socket, void *context)
 {
 	struct evbuffer *input = bufferevent_get_input(socket);
 	size_t len = evbuffer_get_length(input);
-	struct line *line = context;
+	struct process *process = context;
 
-	jsonrpc_serve(&line->reader, (const char *)evbuffer_pullup(input, -1), len, drop_update);
+	jsonrpc_serve(&process->reader, (const char *)evbuffer_pullup(input, -1), len, drop_update);
 	evbuffer_drain(input, len);
 }
 
 /* The end of its input is what makes a session end its run. */
-static void on_line_drained(struct bufferevent *socket, void *context)
+static void on_process_drained(struct bufferevent *socket, void *context)
 {
-	struct line *line = context;
+	struct process *process = context;
 
-	if (line->exchange->editor_left && evbuffer_get_length(bufferevent_get_output(socket)) == 0)
+	if (process->server->editor_left &&
+	    evbuffer_get_length(bufferevent_get_output(socket)) == 0)
 		shutdown(bufferevent_getfd(socket), SHUT_WR);
 }
 
-static void on_line_closed(struct bufferevent *socket, short what, void *context)
+static void on_process_closed(struct bufferevent *socket, short what, void *context)
 {
-	struct line *line = context;
-	struct exchange *exchange = line->exchange;
+	struct process *process = context;
+	struct acp_server *server = process->server;
 	int status = 0;
 
 	/* Its last words may still be there to read. */
 	if (what & BEV_EVENT_WRITING)
 		return;
 	bufferevent_free(socket);
-	TEMP_FAILURE_RETRY(waitpid(line->pid, &status, 0));
-	exchange->failed |= !WIFEXITED(status) || WEXITSTATUS(status) == EXIT_FAILED;
-	FOR_ITEMS(id, line->unanswered)
+	TEMP_FAILURE_RETRY(waitpid(process->pid, &status, 0));
+	server->failed |= !WIFEXITED(status) || WEXITSTATUS(status) == EXIT_FAILED;
+	FOR_ITEMS(id, process->unanswered)
 		acp_refuse(id, JSONRPC_FAILED,
 			   "the session's run has ended. Load the session again to go on");
-	LIST_REMOVE(line, link);
-	exchange->count--;
-	json_decref(line->unanswered);
-	json_decref(line->closing);
-	buf_free(&line->reader.line);
-	free(line->session);
-	free(line);
+	LIST_REMOVE(process, link);
+	server->count--;
+	json_decref(process->unanswered);
+	json_decref(process->closing);
+	buf_free(&process->reader.line);
+	free(process->session);
+	free(process);
 }
 
 /* It keeps nothing of the other sessions' or of the editor's open, and only its copy of the key. */
-static int become_thread(struct exchange *exchange, int socket, int key,
-			 const struct jsonrpc_message *opening)
+static int become_session(struct acp_server *server, int socket, int key,
+			  const struct jsonrpc_message *opening)
 {
-	if (arrange_fds((int[]){ socket, socket, STDERR_FILENO, key }, LENT_KEY_FD + 1) < 0 ||
+	if (arrange_fds((int[]){ socket, socket, STDERR_FILENO, key }, KEY_COPY_FD + 1) < 0 ||
 	    prctl(PR_SET_DUMPABLE, 1) < 0)
 		die("cannot start a session: %m");
-	exchange->model.key = key < 0 ? -1 : LENT_KEY_FD;
-	return thread_main(exchange->options, &exchange->model, opening);
+	server->model.key = key < 0 ? -1 : KEY_COPY_FD;
+	return acp_session_main(server->options, &server->model, opening);
 }
 
-static int line_open(struct exchange *exchange, const struct jsonrpc_message *opening,
-		     const char *session, struct error *err)
+static int process_open(struct acp_server *server, const struct jsonrpc_message *opening,
+			const char *session, struct error *err)
 {
 	int ends[2];
 
-	if (*exchange->no_key.text)
-		return fail(err, -ENOKEY, "%s", exchange->no_key.text);
-	if (exchange->count == LINES_MAX)
-		return fail(err, -EMFILE, "%d sessions are open. Close one first", LINES_MAX);
+	if (*server->no_key.text)
+		return fail(err, -ENOKEY, "%s", server->no_key.text);
+	if (server->count == SESSIONS_MAX)
+		return fail(err, -EMFILE, "%d sessions are open. Close one first", SESSIONS_MAX);
 
-	autoclose int key = exchange->model.key < 0 ? -1 : try(key_lend(exchange->model.key, err));
+	autoclose int key = server->model.key < 0 ? -1 : try(key_copy(server->model.key, err));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "cannot make a socket pair: %m");
 
@@ -154,74 +155,76 @@ static int line_open(struct exchange *exchange, const struct jsonrpc_message *op
 	if (pid < 0)
 		return fail(err, -errno, "cannot start a session: %m");
 	if (pid == 0)
-		_exit(become_thread(exchange, theirs, key, opening));
+		_exit(become_session(server, theirs, key, opening));
 
-	struct line *line = xcalloc(1, sizeof *line);
-	*line = (struct line){ .exchange = exchange,
-			       .session = session ? xstrdup(session) : NULL,
-			       .pid = pid,
-			       .socket = bufferevent_socket_new(exchange->base, steal_fd(ours),
-								BEV_OPT_CLOSE_ON_FREE),
-			       .reader = { from_session, line },
-			       .unanswered = list_of(json_incref(opening->id)) };
-	bufferevent_setcb(line->socket, on_line_readable, on_line_drained, on_line_closed, line);
-	bufferevent_enable(line->socket, EV_READ);
-	LIST_INSERT_HEAD(&exchange->lines, line, link);
-	exchange->count++;
+	struct process *process = xcalloc(1, sizeof *process);
+	*process = (struct process){ .server = server,
+				     .session = session ? xstrdup(session) : NULL,
+				     .pid = pid,
+				     .socket = bufferevent_socket_new(server->base, steal_fd(ours),
+								      BEV_OPT_CLOSE_ON_FREE),
+				     .reader = { from_session, process },
+				     .unanswered = list_of(json_incref(opening->id)) };
+	bufferevent_setcb(process->socket, on_process_readable, on_process_drained,
+			  on_process_closed, process);
+	bufferevent_enable(process->socket, EV_READ);
+	LIST_INSERT_HEAD(&server->processes, process, link);
+	server->count++;
 	return 0;
 }
 
-static void line_send(struct line *line, json_t *message)
+static void process_send(struct process *process, json_t *message)
 {
 	autobuf struct buf text = { 0 };
 
 	jsonrpc_write(&text, message);
-	bufferevent_write(line->socket, text.data, text.len);
+	bufferevent_write(process->socket, text.data, text.len);
 }
 
-static void pass_on(struct exchange *exchange, const struct jsonrpc_message *message)
+static void pass_on(struct acp_server *server, const struct jsonrpc_message *message)
 {
-	struct line *line =
-		FIND(LIST, &exchange->lines, session, get_str(message->params, "sessionId"));
+	struct process *process =
+		FIND(LIST, &server->processes, session, get_str(message->params, "sessionId"));
 
-	if (!line && message->id)
+	if (!process && message->id)
 		acp_refuse(message->id, ACP_NOT_FOUND,
 			   "that session is not open. Load it, or start a new one");
-	if (!line)
+	if (!process)
 		return;
 	if (streq(message->method, "session/close"))
-		val_replace(&line->closing, message->id);
-	list_add(line->unanswered, json_incref(message->id));
-	line_send(line, jsonrpc_request(json_incref(message->id), message->method,
-					json_incref(message->params)));
+		val_replace(&process->closing, message->id);
+	list_add(process->unanswered, json_incref(message->id));
+	process_send(process, jsonrpc_request(json_incref(message->id), message->method,
+					      json_incref(message->params)));
 }
 
 /* The id of a session's own request is the session's, a colon and a number. */
-static void pass_answer_on(struct exchange *exchange, const struct jsonrpc_message *message)
+static void pass_answer_on(struct acp_server *server, const struct jsonrpc_message *message)
 {
 	const char *id = json_string_value(message->id) ?: "";
 	autofree char *session = xstrndup(id, strcspn(id, ":"));
-	struct line *line = FIND(LIST, &exchange->lines, session, session);
+	struct process *process = FIND(LIST, &server->processes, session, session);
 
-	if (line)
-		line_send(line, jsonrpc_result(json_incref(message->id),
-					       json_incref(message->result) ?: json_object()));
+	if (process)
+		process_send(process,
+			     jsonrpc_result(json_incref(message->id),
+					    json_incref(message->result) ?: json_object()));
 }
 
-static void on_open(struct exchange *exchange, const struct jsonrpc_message *message)
+static void on_open(struct acp_server *server, const struct jsonrpc_message *message)
 {
 	const char *session = streq(message->method, "session/new")
 				      ? NULL
 				      : get_str(message->params, "sessionId");
 	struct error err;
 
-	if (FIND(LIST, &exchange->lines, session, session))
-		pass_on(exchange, message);
-	else if (line_open(exchange, message, session, &err) < 0)
+	if (FIND(LIST, &server->processes, session, session))
+		pass_on(server, message);
+	else if (process_open(server, message, session, &err) < 0)
 		acp_refuse(message->id, JSONRPC_FAILED, err.text);
 }
 
-static void on_initialize(struct exchange *exchange, const struct jsonrpc_message *message)
+static void on_initialize(struct acp_server *server, const struct jsonrpc_message *message)
 {
 	/* clang-format off */
 	acp_answer(message->id, map_of(
@@ -235,7 +238,7 @@ static void on_initialize(struct exchange *exchange, const struct jsonrpc_messag
 	/* clang-format on */
 }
 
-static void on_list(struct exchange *exchange, const struct jsonrpc_message *message)
+static void on_list(struct acp_server *server, const struct jsonrpc_message *message)
 {
 	acp_answer(message->id, sessions_list(message->params));
 }
@@ -244,7 +247,7 @@ static int from_editor(void *context, const struct jsonrpc_message *message, str
 {
 	static const struct {
 		const char *name;
-		void (*handle)(struct exchange *exchange, const struct jsonrpc_message *message);
+		void (*handle)(struct acp_server *server, const struct jsonrpc_message *message);
 		bool needs_no_id;
 	} methods[] = {
 		{ "initialize", on_initialize }, { "session/list", on_list },
@@ -274,32 +277,32 @@ static void refuse_line(void *context, json_t *refusal)
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	static char data[CHUNK_MAX];
-	struct exchange *exchange = context;
+	struct acp_server *server = context;
 	ssize_t n = read(fd, data, sizeof data);
-	struct line *line;
+	struct process *process;
 
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	/* The end of the input also ends its last line. */
-	jsonrpc_serve(&exchange->reader, n > 0 ? data : "\n", n > 0 ? (size_t)n : 1, refuse_line);
+	jsonrpc_serve(&server->reader, n > 0 ? data : "\n", n > 0 ? (size_t)n : 1, refuse_line);
 	if (n > 0)
 		return;
-	exchange->editor_left = true;
-	event_enable(exchange->readable, false);
-	LIST_FOREACH(line, &exchange->lines, link)
-		on_line_drained(line->socket, line);
+	server->editor_left = true;
+	event_enable(server->readable, false);
+	LIST_FOREACH(process, &server->processes, link)
+		on_process_drained(process->socket, process);
 }
 
 /* It catches no signal: however it dies, each session sees its input end, and ends its run. */
 int acp_run(struct options *options)
 {
-	static struct exchange exchange;
+	static struct acp_server server;
 	struct error err;
-	int r = model_choose(&exchange.model, options, &err);
+	int r = model_choose(&server.model, options, &err);
 
 	/* An editor shows the answer to a request, and hides stderr. */
 	if (r == -ENOKEY)
-		exchange.no_key = err;
+		server.no_key = err;
 	if (r < 0)
 		log_line("%s", err.text);
 	if (r < 0 && r != -ENOKEY)
@@ -307,12 +310,12 @@ int acp_run(struct options *options)
 	/* The key's pipe stays open here, so no other process may reach it through /proc. */
 	if (confine_memory(&err) < 0)
 		die("%s", err.text);
-	exchange.options = options;
-	exchange.reader = (struct jsonrpc_reader){ from_editor, &exchange };
-	exchange.base = loop_new(true);
-	exchange.readable = event_new(exchange.base, STDIN_FILENO, EV_READ | EV_PERSIST,
-				      on_readable, &exchange);
-	event_add(exchange.readable, NULL);
-	event_base_dispatch(exchange.base);
-	return exchange.failed ? EXIT_FAILED : EXIT_DONE;
+	server.options = options;
+	server.reader = (struct jsonrpc_reader){ from_editor, &server };
+	server.base = loop_new(true);
+	server.readable =
+		event_new(server.base, STDIN_FILENO, EV_READ | EV_PERSIST, on_readable, &server);
+	event_add(server.readable, NULL);
+	event_base_dispatch(server.base);
+	return server.failed ? EXIT_FAILED : EXIT_DONE;
 }

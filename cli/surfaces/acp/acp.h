@@ -1,7 +1,7 @@
 /*
  * The Agent Client Protocol, version 1. The editor is the user's side, so it is trusted as the user
- * is. A session owns its event loop, so each has a process of its own, here called a thread as in
- * the editors. The first process, in acp.c, only passes messages between them and the editor.
+ * is. A session owns its event loop, so each has a process of its own. The first process, in acp.c,
+ * only passes messages between them and the editor.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct view {
 	struct event *refresh;   /* NULL while a ledger is replayed */
 };
 
-struct thread {
+struct acp_session {
 	struct session session;
 	struct view view;
 	struct jsonrpc_reader reader;
@@ -44,29 +44,29 @@ void acp_refuse(json_t *id, int code, const char *text);
 int acp_read_prompt(json_t *blocks, struct buf *text, struct error *err);
 
 /* A descriptor from which one adapter can read the key, while `key` stays as it is. */
-int key_lend(int key, struct error *err);
+int key_copy(int key, struct error *err);
 
 bool is_conversation(const struct ledger_view *recorded);
 /* The result of session/list. */
 json_t *sessions_list(json_t *params);
 
 /* Serves a session on stdin and stdout, from the request that opens it. Returns the exit code. */
-int thread_main(struct options *options, struct model *model,
-		const struct jsonrpc_message *opening);
-void thread_cancel(struct thread *thread);
+int acp_session_main(struct options *options, struct model *model,
+		     const struct jsonrpc_message *opening);
+void acp_session_cancel(struct acp_session *acp);
 
 void view_start(struct view *view, struct event_base *base);
 void view_say(struct view *view, const char *kind, json_t *text);
 void view_output(struct view *view, const char *id, const char *stream, const char *text,
 		 size_t len);
-void view_record(struct view *view, json_t *record);
+void view_record(struct view *view, const struct record *record);
 /* Shows the history that is in a ledger. */
 int view_replay(const struct view *live, const char *ledger, struct error *err);
 /* The fields that announce a request as a tool call. */
-json_t *view_tool_call(const struct view *view, const char *id, json_t *request);
+json_t *view_tool_call(const struct view *view, const char *id, const char *effect, json_t *args);
 /* An item of a tool call's content, which shows `text` as it is. */
 json_t *view_verbatim(const char *text, size_t len);
 
-/* For `consent.put`. */
-void permit_ask(void *context, json_t *question);
-void permit_take_answer(struct thread *thread, const struct jsonrpc_message *response);
+/* The front end's `ask`. */
+bool permission_ask(struct session *session, const struct question *question);
+void permission_take_answer(struct acp_session *acp, const struct jsonrpc_message *response);

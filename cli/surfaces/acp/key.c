@@ -25,7 +25,7 @@ static int copy_pipe(int key, struct error *err)
 	return steal_fd(from);
 }
 
-int key_lend(int key, struct error *err)
+int key_copy(int key, struct error *err)
 {
 	autofree char *path = xasprintf("/proc/self/fd/%d", key);
 	struct stat info;

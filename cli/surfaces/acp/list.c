@@ -5,7 +5,7 @@
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
 
-#define PAGE 50
+#define LISTED_MAX 50
 #define TITLE_MAX 100
 
 bool is_conversation(const struct ledger_view *recorded)
@@ -13,11 +13,11 @@ bool is_conversation(const struct ledger_view *recorded)
 	return streq(recorded->header.mode, "agent") && !recorded->header.ancestors;
 }
 
-static void note(void *info, const struct record *typed)
+static void note(void *info, const struct record *record)
 {
-	json_t *record = typed->map;
-	const char *text = streq(get_str(record, "type"), "turn") ? get_str(record, "text") : NULL;
-	time_t seconds = get_int(record, "time_ms", 0) / 1000;
+	const char *text =
+		record->type == RECORD_TURN ? json_string_value(record->turn.text.value) : NULL;
+	time_t seconds = record->time_ms / 1000;
 	char stamp[sizeof "2000-01-01T00:00:00Z"];
 	struct tm parts;
 
@@ -54,7 +54,7 @@ json_t *sessions_list(json_t *params)
 	json_t *page = json_array();
 	size_t left = json_array_size(ids);
 
-	while (left > 0 && json_array_size(page) < PAGE) {
+	while (left > 0 && json_array_size(page) < LISTED_MAX) {
 		id = json_string_value(json_array_get(ids, --left));
 		if (run_is_delegate(id) || (cursor && strcmp(id, cursor) >= 0))
 			continue;

@@ -20,17 +20,17 @@ static json_t *option(json_t *id, const char *name, const char *kind)
 	return map_of("optionId", id, "name", val_str(name), "kind", val_str(kind));
 }
 
-static json_t *options_for(json_t *question)
+static json_t *options_for(const struct question *question)
 {
 	json_t *options = json_array();
 
-	if (json_object_get(question, "hash")) {
+	if (question->asked.hash) {
 		FOR_EACH(verdict, verdicts)
 			list_add(options,
 				 option(val_str(verdict->id), verdict->name, verdict->kind));
 		return options;
 	}
-	FOR_ITEMS(choice, json_object_get(json_object_get(question, "args"), "choices"))
+	FOR_ITEMS(choice, ask_args_read(question->asked.args).choices)
 		list_add(options, option(val_printf("choice-%zu", choice_at + 1),
 					 json_string_value(choice), "allow_once"));
 	list_add(options, option(val_str("no"), "None of these", "reject_once"));
@@ -38,60 +38,57 @@ static json_t *options_for(json_t *question)
 }
 
 /* With all that a terminal would show, unless the diff says it. */
-static json_t *tool_call_of(struct thread *thread, json_t *question)
+static json_t *tool_call_of(struct acp_session *acp, const struct question *question)
 {
-	const char *own = get_str(question, "id"),
-		   *delegate = after_prefix(
-			   after_prefix(get_str(question, "run"), thread->session.run), "-");
-	autofree char *id = delegate ? xasprintf("%s/%s", delegate, own) : xstrdup(own);
-	json_t *call = view_tool_call(&thread->view, id, question),
+	autofree char *id = session_effect_id(&acp->session, question->run, question->id);
+	json_t *call = view_tool_call(&acp->view, id, question->asked.effect, question->asked.args),
 	       *content = json_object_get(call, "content");
 	autobuf struct buf text = { 0 };
 
 	if (json_array_size(content) == 0)
-		describe_whole_request(&text, (struct ask_message[]){ ask_message_read(question) });
+		describe_whole_request(&text, &question->asked);
 	else
-		buf_puts(&text, get_str(question, "reason") ?: "");
-	if (streq(get_str(question, "effect"), "artifact.release"))
-		workspace_describe_release(&thread->session, own, json_object_get(question, "args"),
+		buf_puts(&text, question->asked.reason ?: "");
+	if (streq(question->asked.effect, "artifact.release"))
+		workspace_describe_release(&acp->session, question->id, question->asked.args,
 					   &text);
 	list_add(content, text.len > 0 ? view_verbatim(text.data, text.len) : NULL);
 	return call;
 }
 
-void permit_ask(void *context, json_t *question)
+bool permission_ask(struct session *session, const struct question *question)
 {
-	struct thread *thread = context;
-	struct session *session = &thread->session;
-	json_t *choices = json_object_get(json_object_get(question, "args"), "choices");
+	struct acp_session *acp = session->context;
+	json_t *choices = ask_args_read(question->asked.args).choices;
 
-	if (!json_object_get(question, "hash") && json_array_size(choices) == 0) {
-		channel_send(session->channel, MSG_RESULT, get_str(question, "run"),
-			     get_str(question, "id"),
+	if (!question->asked.hash && json_array_size(choices) == 0) {
+		channel_send(session->channel, MSG_RESULT, question->run, question->id,
 			     result_failure("denied", "here the user can only pick from choices. "
 						      "Give some, or ask in your reply and stop"));
-		return;
+		consent_drop(session);
+		return true;
 	}
-	val_replace(&session->consent.question, question);
-	json_decref(thread->asked);
-	thread->asked = val_printf("%s:%" PRIu64, session->run, ++thread->questions);
-	acp_send(jsonrpc_request(json_incref(thread->asked), "session/request_permission",
+
+	json_decref(acp->asked);
+	acp->asked = val_printf("%s:%" PRIu64, session->run, ++acp->questions);
+	acp_send(jsonrpc_request(json_incref(acp->asked), "session/request_permission",
 				 map_of("sessionId", val_str(session->run), "toolCall",
-					tool_call_of(thread, question), "options",
+					tool_call_of(acp, question), "options",
 					options_for(question))));
+	return true;
 }
 
 /* Anything but one of the options that were offered is a no. */
-static const char *answer_in(json_t *outcome, json_t *question)
+static const char *answer_in(json_t *outcome, const struct question *question)
 {
 	const char *chosen = get_str(outcome, "optionId");
 
 	if (!streq(get_str(outcome, "outcome"), "selected"))
 		return NULL;
 	FOR_EACH(verdict, verdicts)
-		if (json_object_get(question, "hash") && streq(chosen, verdict->id))
+		if (question->asked.hash && streq(chosen, verdict->id))
 			return verdict->id;
-	FOR_ITEMS(choice, json_object_get(json_object_get(question, "args"), "choices")) {
+	FOR_ITEMS(choice, ask_args_read(question->asked.args).choices) {
 		autofree char *id = xasprintf("choice-%zu", choice_at + 1);
 
 		if (streq(chosen, id))
@@ -100,21 +97,21 @@ static const char *answer_in(json_t *outcome, json_t *question)
 	return NULL;
 }
 
-void permit_take_answer(struct thread *thread, const struct jsonrpc_message *response)
+void permission_take_answer(struct acp_session *acp, const struct jsonrpc_message *response)
 {
-	struct session *session = &thread->session;
+	struct session *session = &acp->session;
 	json_t *outcome = json_object_get(response->result, "outcome");
 
-	if (!session->consent.question || !json_equal(response->id, thread->asked))
+	if (!session->consent.open.id || !json_equal(response->id, acp->asked))
 		return;
-	val_replace(&thread->asked, NULL);
+	val_replace(&acp->asked, NULL);
 	/* The editor's session/cancel may come after this, and the agent must not go on between. */
 	if (streq(get_str(outcome, "outcome"), "cancelled")) {
-		thread_cancel(thread);
+		acp_session_cancel(acp);
 		return;
 	}
 
-	const char *answer = answer_in(outcome, session->consent.question);
+	const char *answer = answer_in(outcome, &session->consent.open);
 	/* Where an approval for the project cannot be saved, it still holds for the run. */
 	if (!consent_answer(session, answer))
 		consent_answer(session, streq(answer, "project") ? "run" : NULL);

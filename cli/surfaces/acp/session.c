@@ -10,10 +10,10 @@
 #include "common/path.h"
 #include "common/process.h"
 
-static void end_turn(struct thread *thread, bool done, const char *failure)
+static void end_turn(struct acp_session *acp, bool done, const char *failure)
 {
-	autojson json_t *id = steal(thread->prompt);
-	const char *stop = thread->cancelled ? "cancelled" : done ? "end_turn" : thread->stop;
+	autojson json_t *id = steal(acp->prompt);
+	const char *stop = acp->cancelled ? "cancelled" : done ? "end_turn" : acp->stop;
 
 	if (!id)
 		return;
@@ -21,60 +21,57 @@ static void end_turn(struct thread *thread, bool done, const char *failure)
 		acp_refuse(id, JSONRPC_FAILED, failure ?: "the run has ended");
 		return;
 	}
-	if (failure && !thread->cancelled)
-		view_say(&thread->view, "agent_message_chunk",
-			 val_printf("\n\n[ezaf: %s]", failure));
+	if (failure && !acp->cancelled)
+		view_say(&acp->view, "agent_message_chunk", val_printf("\n\n[ezaf: %s]", failure));
 	acp_answer(id, map_of("stopReason", val_str(stop)));
 }
 
 /* From the model's latest result. NULL for a failure that the protocol has no word for. */
-static const char *stop_reason_of(json_t *record)
+static const char *stop_reason_of(const struct record *record)
 {
-	const char *finish = get_str(json_object_get(record, "value"), "finish");
+	const char *finish = model_value_read(record->result.value).finish;
 
-	if (streq(get_str(record, "code"), "budget"))
+	if (streq(record->result.code, "budget"))
 		return "max_turn_requests";
 	if (streq(finish, "length"))
 		return "max_tokens";
 	return streq(finish, "refusal") ? "refusal" : NULL;
 }
 
-static void on_record(void *context, json_t *record)
+static void on_record(void *context, const struct record *record)
 {
-	struct thread *thread = context;
-	const char *type = get_str(record, "type");
+	struct acp_session *acp = context;
 
-	view_record(&thread->view, record);
-	if (get_str(record, "delegate"))
+	view_record(&acp->view, record);
+	if (record->delegate)
 		return;
-	if (streq(type, "result") && streq(get_str(record, "effect"), "model.complete"))
-		thread->stop = stop_reason_of(record);
+	if (record->type == RECORD_RESULT && streq(record->effect, "model.complete"))
+		acp->stop = stop_reason_of(record);
 	/* When the run itself is ending, that is the cause, and the agent only saw the effect. */
-	if (streq(type, "yield") && !thread->session.ending)
-		end_turn(thread, streq(get_str(record, "outcome"), "done"),
-			 get_str(record, "reason"));
+	if (record->type == RECORD_YIELD && !acp->session.ending)
+		end_turn(acp, streq(record->yield.outcome, "done"), record->yield.reason);
 }
 
 static void on_output(void *context, const char *id, const char *stream, const char *text,
 		      size_t len)
 {
-	view_output(&((struct thread *)context)->view, id, stream, text, len);
+	view_output(&((struct acp_session *)context)->view, id, stream, text, len);
 }
 
-void thread_cancel(struct thread *thread)
+void acp_session_cancel(struct acp_session *acp)
 {
-	if (thread->prompt && !steal_as(thread->cancelled, true) && !thread->session.ending)
-		session_send(&thread->session, MSG_INTERRUPT, "", NULL);
+	if (acp->prompt && !steal_as(acp->cancelled, true) && !acp->session.ending)
+		session_send(&acp->session, MSG_INTERRUPT, "", NULL);
 }
 
-static void leave(struct thread *thread)
+static void leave(struct acp_session *acp)
 {
-	thread->cancelled = true;
-	session_end(&thread->session, thread->prompt ? "cancelled" : "done",
-		    thread->prompt ? "the editor closed the session" : NULL);
+	acp->cancelled = true;
+	session_end(&acp->session, acp->prompt ? "cancelled" : "done",
+		    acp->prompt ? "the editor closed the session" : NULL);
 }
 
-static void on_prompt(struct thread *thread, json_t *id, json_t *params)
+static void on_prompt(struct acp_session *acp, json_t *id, json_t *params)
 {
 	autobuf struct buf text = { 0 };
 	struct error err;
@@ -83,45 +80,45 @@ static void on_prompt(struct thread *thread, json_t *id, json_t *params)
 		acp_refuse(id, JSONRPC_BAD_PARAMS, err.text);
 		return;
 	}
-	thread->prompt = json_incref(id);
-	thread->cancelled = false;
-	thread->stop = NULL;
-	FOR_ITEMS(note, thread->notes)
-		view_say(&thread->view, "agent_thought_chunk", json_incref(note));
-	json_array_clear(thread->notes);
-	session_send(&thread->session, MSG_TURN, "", map_of("text", val_buf(&text)));
+	acp->prompt = json_incref(id);
+	acp->cancelled = false;
+	acp->stop = NULL;
+	FOR_ITEMS(note, acp->notes)
+		view_say(&acp->view, "agent_thought_chunk", json_incref(note));
+	json_array_clear(acp->notes);
+	session_send(&acp->session, MSG_TURN, "", map_of("text", val_buf(&text)));
 }
 
-static void on_load(struct thread *thread, json_t *id, json_t *params)
+static void on_load(struct acp_session *acp, json_t *id, json_t *params)
 {
 	struct error err;
 
-	if (view_replay(&thread->view, thread->session.ledger, &err) < 0)
+	if (view_replay(&acp->view, acp->session.ledger, &err) < 0)
 		acp_refuse(id, JSONRPC_FAILED, err.text);
 	else
 		acp_answer(id, json_object());
 }
 
-static void on_resume(struct thread *thread, json_t *id, json_t *params)
+static void on_resume(struct acp_session *acp, json_t *id, json_t *params)
 {
 	acp_answer(id, json_object());
 }
 
-static void on_new(struct thread *thread, json_t *id, json_t *params)
+static void on_new(struct acp_session *acp, json_t *id, json_t *params)
 {
-	acp_answer(id, map_of("sessionId", val_str(thread->session.run)));
+	acp_answer(id, map_of("sessionId", val_str(acp->session.run)));
 }
 
 /* It is answered once the ledger is closed, so that the session can be loaded at once. */
-static void on_close(struct thread *thread, json_t *id, json_t *params)
+static void on_close(struct acp_session *acp, json_t *id, json_t *params)
 {
-	val_replace(&thread->closing, id);
-	leave(thread);
+	val_replace(&acp->closing, id);
+	leave(acp);
 }
 
-static void on_cancel(struct thread *thread, json_t *id, json_t *params)
+static void on_cancel(struct acp_session *acp, json_t *id, json_t *params)
 {
-	thread_cancel(thread);
+	acp_session_cancel(acp);
 	if (id)
 		acp_answer(id, json_object());
 }
@@ -130,22 +127,22 @@ static int on_message(void *context, const struct jsonrpc_message *message, stru
 {
 	static const struct {
 		const char *name;
-		void (*handle)(struct thread *thread, json_t *id, json_t *params);
+		void (*handle)(struct acp_session *acp, json_t *id, json_t *params);
 		bool at_any_time;
 	} methods[] = {
 		{ "session/new", on_new },           { "session/load", on_load },
 		{ "session/resume", on_resume },     { "session/prompt", on_prompt },
 		{ "session/close", on_close, true }, { "session/cancel", on_cancel, true },
 	};
-	struct thread *thread = context;
+	struct acp_session *acp = context;
 
 	if (message->kind == JSONRPC_RESPONSE)
-		permit_take_answer(thread, message);
+		permission_take_answer(acp, message);
 	FOR_EACH(method, methods) {
 		if (!streq(method->name, message->method))
 			continue;
-		if (method->at_any_time || !(thread->prompt || thread->session.ending))
-			method->handle(thread, message->id, message->params);
+		if (method->at_any_time || !(acp->prompt || acp->session.ending))
+			method->handle(acp, message->id, message->params);
 		else
 			acp_refuse(message->id, JSONRPC_BAD_REQUEST,
 				   "the session is busy. Wait for its turn to end, or cancel that");
@@ -156,14 +153,14 @@ static int on_message(void *context, const struct jsonrpc_message *message, stru
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	static char data[CHUNK_MAX];
-	struct thread *thread = context;
+	struct acp_session *acp = context;
 	ssize_t n = TEMP_FAILURE_RETRY(read(fd, data, sizeof data));
 	struct error err;
 
-	if (n > 0 && jsonrpc_read(&thread->reader, data, (size_t)n, &err) == 0)
+	if (n > 0 && jsonrpc_read(&acp->reader, data, (size_t)n, &err) == 0)
 		return;
-	event_enable(thread->readable, false);
-	leave(thread);
+	event_enable(acp->readable, false);
+	leave(acp);
 }
 
 static int choose_workspace(struct options *options, const char *cwd, struct error *err)
@@ -217,7 +214,7 @@ static int recall(struct ledger_view *recorded, struct options *options, const c
 		return fail(err, -EINVAL, "that session belongs to %s. Open that folder",
 			    recorded->settings.workspace);
 	options_set(options, stage, json_boolean(recorded->settings.staged));
-	if (get_bool(recorded->settings.jail, "read_only"))
+	if (jail_settings_read(recorded->settings.jail).read_only)
 		options_set(options, read_only, json_true());
 	/* Outside the user's state, anyone may have written approvals into it. */
 	recorded->adopted = !path_within(ledger, runs);
@@ -226,56 +223,57 @@ static int recall(struct ledger_view *recorded, struct options *options, const c
 	return 0;
 }
 
-static int prepare(struct thread *thread, const struct jsonrpc_message *opening, struct error *err)
+static int prepare(struct acp_session *acp, const struct jsonrpc_message *opening,
+		   struct error *err)
 {
 	static struct ledger_view recorded;
-	struct session *session = &thread->session;
+	struct session *session = &acp->session;
 	json_t *params = opening->params;
 
 	try(choose_workspace(session->options, get_str(params, "cwd"), err));
-	try(add_servers(session->options, json_object_get(params, "mcpServers"), thread->notes,
-			err));
+	try(add_servers(session->options, json_object_get(params, "mcpServers"), acp->notes, err));
 	if (streq(opening->method, "session/new"))
 		return 0;
 	session->resumes = &recorded;
 	return recall(&recorded, session->options, get_str(params, "sessionId"), err);
 }
 
-int thread_main(struct options *options, struct model *model, const struct jsonrpc_message *opening)
+int acp_session_main(struct options *options, struct model *model,
+		     const struct jsonrpc_message *opening)
 {
-	static const struct session_ops ops = { on_output, on_record };
-	static struct thread thread;
-	struct session *session = &thread.session;
+	static const struct front_end front_end = { on_output, on_record, permission_ask };
+	static struct acp_session acp;
+	struct session *session = &acp.session;
 	struct error err;
 
-	thread = (struct thread){ { options, "agent", NULL, model, &driver_program, .ops = &ops,
-				    .context = &thread, .turn_follows = true,
-				    .consent.put = permit_ask },
-				  .reader = { on_message, &thread },
-				  .notes = json_array() };
+	acp = (struct acp_session){ { options, "agent", NULL, model, &driver_program,
+				      .front_end = &front_end, .context = &acp,
+				      .turn_follows = true },
+				    .reader = { on_message, &acp },
+				    .notes = json_array() };
 
-	int r = prepare(&thread, opening, &err);
+	int r = prepare(&acp, opening, &err);
 	if (r < 0) {
 		acp_refuse(opening->id, r == -ENOENT ? ACP_NOT_FOUND : JSONRPC_BAD_PARAMS,
 			   err.text);
 		return EXIT_USAGE;
 	}
 	if (session_open(session) == 0) {
-		thread.view = (struct view){ session->run, session->workspace };
-		view_start(&thread.view, session->base);
-		thread.readable = event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST,
-					    on_readable, &thread);
-		event_add(thread.readable, NULL);
-		on_message(&thread, opening, &err);
+		acp.view = (struct view){ session->run, session->workspace };
+		view_start(&acp.view, session->base);
+		acp.readable = event_new(session->base, STDIN_FILENO, EV_READ | EV_PERSIST,
+					 on_readable, &acp);
+		event_add(acp.readable, NULL);
+		on_message(&acp, opening, &err);
 	} else {
-		thread.prompt = json_incref(opening->id);
+		acp.prompt = json_incref(opening->id);
 	}
 
 	int code = report_end(session, true, EXIT_DONE, EXIT_FAILED);
-	end_turn(&thread, false,
+	end_turn(&acp, false,
 		 *session->failure.text ? session->failure.text
-					: get_str(session->ended, "reason"));
-	if (thread.closing)
-		acp_answer(thread.closing, json_object());
+					: ended_message_read(session->ended).reason);
+	if (acp.closing)
+		acp_answer(acp.closing, json_object());
 	return code;
 }

@@ -63,31 +63,32 @@ json_t *view_verbatim(const char *text, size_t len)
 	return map_of("type", val_str("content"), "content", text_block(val_buf(&out)));
 }
 
-json_t *view_tool_call(const struct view *view, const char *id, json_t *request)
+json_t *view_tool_call(const struct view *view, const char *id, const char *effect, json_t *args)
 {
-	json_t *args = json_object_get(request, "args"), *content = json_array(),
-	       *after = json_object_get(args, "new") ?: json_object_get(args, "text");
-	const char *path = get_str(args, "path"), *kind = "other";
+	struct edit_args edit = edit_args_read(args);
+	json_t *content = json_array(), *after = edit.new.value ?: write_args_read(args).text.value;
+	int64_t line = read_args_read(args).line;
+	const char *path = edit.path, *kind = "other";
 	autofree char *joined =
 		path ? xasprintf("%s/%s", *path == '/' ? "" : view->workspace, path) : NULL;
 	autofree char *absolute = path ? path_tidy(joined) : NULL;
 	autobuf struct buf words = { 0 }, title = { 0 };
 
 	FOR_EACH(known, kinds)
-		kind = streq(known->effect, get_str(request, "effect")) ? known->kind : kind;
+		kind = streq(known->effect, effect) ? known->kind : kind;
 	buf_puts(&words, strchr(id, '/') ? "delegate: " : "");
-	describe_request(&words, get_str(request, "effect"), json_object_get(request, "args"));
+	describe_request(&words, effect, args);
 	text_escape(&title, words.data, words.len);
 	if (path && after)
 		list_add(content,
 			 map_of("type", val_str("diff"), "path", val_str(absolute), "oldText",
-				get_ref(args, "old"), "newText", json_incref(after)));
-	return map_of(
-		"toolCallId", val_str(id), "title", val_buf(&title), "kind", val_str(kind),
-		"status", val_str("pending"), "content", content, "locations",
-		path ? list_of(map_of("path", val_str(absolute), "line", get_ref(args, "line")))
-		     : NULL,
-		"rawInput", json_incref(args));
+				json_incref(edit.old.value), "newText", json_incref(after)));
+	return map_of("toolCallId", val_str(id), "title", val_buf(&title), "kind", val_str(kind),
+		      "status", val_str("pending"), "content", content, "locations",
+		      path ? list_of(map_of("path", val_str(absolute), "line",
+					    line >= 0 ? val_int(line) : NULL))
+			   : NULL,
+		      "rawInput", json_incref(args));
 }
 
 static void card_add(struct card *card, const char *text, size_t len)
@@ -172,106 +173,98 @@ static void remark(struct view *view, struct card *card, const char *text)
 		view_say(view, "agent_thought_chunk", val_str(line));
 }
 
-/* The agent's own pending effects are not shown. */
-static void on_request(struct view *view, struct card *card, json_t *record)
+/* The agent's own requests are not shown. */
+static void on_request(struct view *view, struct card *card, const struct record *record)
 {
-	if (!get_str(record, "call") || !get_str(record, "id"))
+	if (!record->request.call || !record->id)
 		return;
 
-	json_t *call = view_tool_call(view, get_str(record, "id"), record);
+	json_t *call = view_tool_call(view, record->id, record->effect, record->request.args);
 	card = xcalloc(1, sizeof *card);
-	*card = (struct card){ .id = xstrdup(get_str(record, "id")),
+	*card = (struct card){ .id = xstrdup(record->id),
 			       .has_diff = json_array_size(json_object_get(call, "content")) > 0 };
 	LIST_INSERT_HEAD(&view->cards, card, link);
 	update(view, "tool_call", call);
 }
 
-static void on_decision(struct view *view, struct card *card, json_t *record)
+static void on_decision(struct view *view, struct card *card, const struct record *record)
 {
-	const char *action = get_str(record, "action");
+	const char *action = record->decision.action;
 	autobuf struct buf line = { 0 };
 
 	if (!card || streq(action, "ask") || streq(action, "deny"))
 		return;
 	if (streq(action, "rewrite")) {
-		describe_rewrite(&line, (struct record[]){ record_read(record) });
+		describe_rewrite(&line, record);
 		remark(view, card, line.data);
 	}
 	card_show(view, card, "in_progress");
 }
 
-static void on_result(struct view *view, struct card *card, json_t *record)
+static void on_result(struct view *view, struct card *card, const struct record *record)
 {
-	json_t *value = json_object_get(record, "value");
-	bool ok = streq(get_str(record, "status"), "ok"),
-	     well = ok && get_int(value, "exit_code", 0) == 0 && !get_bool(value, "is_error");
+	const struct result_record *result = &record->result;
+	struct shell_value shell = shell_value_read(result->value);
+	struct mcp_value tool = mcp_value_read(result->value);
+	struct bytes answer = ask_value_read(result->value).answer,
+		     text = answer.value ? answer : tool.text;
+	bool ok = streq(result->status, "ok");
 	autobuf struct buf line = { 0 };
-	size_t len;
-	const char *text = get_bytes(value, get_str(value, "answer") ? "answer" : "text", &len);
 
-	describe_result(&line, (struct result_record[]){ result_record_read(record) });
 	if (!card) {
-		if (!ok && after_prefix(get_str(record, "id"), LISTING_ID))
-			remark(view, NULL, get_str(record, "reason") ?: "an MCP server failed");
+		if (!ok && after_prefix(record->id, LISTING_ID))
+			remark(view, NULL, result->reason ?: "an MCP server failed");
 		return;
 	}
 	/* What came before it was only progress. */
-	if (len > 0)
+	if (text.len > 0)
 		buf_truncate(&card->text, 0);
-	card_add(card, text, len > SHOWN_MAX ? utf8_whole(text, SHOWN_MAX) : len);
-	if (!ok || get_int(value, "exit_code", 0) != 0 || get_str(value, "hint"))
+	card_add(card, text.data,
+		 text.len > SHOWN_MAX ? utf8_whole(text.data, SHOWN_MAX) : text.len);
+	describe_result(&line, result);
+	if (!ok || shell.exit_code > 0 || shell.hint)
 		card_add_line(card, line.data);
-	card_close(view, card, well);
+	card_close(view, card, ok && shell.exit_code <= 0 && !tool.is_error);
 }
 
-static void on_alarm(struct view *view, struct card *card, json_t *record)
+static void on_alarm(struct view *view, struct card *card, const struct record *record)
 {
 	autobuf struct buf line = { 0 };
 
-	if (streq(get_str(record, "type"), "leak"))
-		describe_leak(&line, (struct leak_record[]){ leak_record_read(record) });
-	else
-		describe_denial(&line, (struct denial_record[]){ denial_record_read(record) });
+	describe_record(&line, record);
 	remark(view, card, buf_str(&line));
 }
 
-static void on_compaction(struct view *view, struct card *card, json_t *record)
+static void on_compaction(struct view *view, struct card *card, const struct record *record)
 {
 	remark(view, NULL, "the conversation neared the model's limit, and was summarised");
 }
 
-void view_record(struct view *view, json_t *record)
+void view_record(struct view *view, const struct record *record)
 {
-	static const struct {
-		const char *type;
-		void (*show)(struct view *, struct card *, json_t *);
-	} shows[] = {
-		{ "request", on_request }, { "decision", on_decision },
-		{ "result", on_result },   { "denial", on_alarm },
-		{ "leak", on_alarm },      { "compaction", on_compaction },
+	static void (*const shows[RECORD_COUNT])(struct view *, struct card *,
+						 const struct record *) = {
+		[RECORD_REQUEST] = on_request, [RECORD_DECISION] = on_decision,
+		[RECORD_RESULT] = on_result,   [RECORD_DENIAL] = on_alarm,
+		[RECORD_LEAK] = on_alarm,      [RECORD_COMPACTION] = on_compaction,
 	};
 
-	FOR_EACH(known, shows)
-		if (streq(known->type, get_str(record, "type")))
-			known->show(view, FIND(LIST, &view->cards, id, get_str(record, "id")),
-				    record);
+	if (shows[record->type])
+		shows[record->type](view, FIND(LIST, &view->cards, id, record->id), record);
 }
 
 /* What is streamed in a live run is in the records here. */
-static void replay_record(void *context, const struct record *typed)
+static void replay_record(void *view, const struct record *record)
 {
-	json_t *record = typed->map;
-	struct view *view = context;
-	const char *type = get_str(record, "type"), *id = get_str(record, "id") ?: "";
-	bool is_reply = streq(type, "result") && streq(get_str(record, "effect"), "model.complete");
-	size_t len;
-	const char *text =
-		get_bytes(is_reply ? json_object_get(record, "value") : record, "text", &len);
+	bool is_reply = record->type == RECORD_RESULT && streq(record->effect, "model.complete");
+	struct bytes text =
+		is_reply ? model_value_read(record->result.value).text : record->chunk.text;
 
-	if (streq(type, "turn"))
-		view_say(view, "user_message_chunk", val_bytes(text, len));
-	else if (is_reply || streq(type, "output"))
-		view_output(view, id, is_reply ? "text" : get_str(record, "stream"), text, len);
+	if (record->type == RECORD_TURN)
+		view_say(view, "user_message_chunk", json_incref(record->turn.text.value));
+	else if (is_reply || record->type == RECORD_OUTPUT)
+		view_output(view, record->id ?: "", is_reply ? "text" : record->chunk.stream,
+			    text.data, text.len);
 	else
 		view_record(view, record);
 }

@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include "common/path.h"
+#include "proto/jail.h"
 #include "proto/stage.h"
 
 static int watch(struct covers *covers, const char *dir, json_t *jail, struct error *err)
 {
-	const char *stage = get_str(jail, "stage"),
+	const char *stage = jail_settings_read(jail).stage,
 		   *rest = dir + strlen(covers->session->workspace);
 	autofree char *seen = stage ? xasprintf("%s/" STAGE_WORK "%s", stage, rest) : xstrdup(dir);
 
@@ -43,7 +44,7 @@ static int cover(struct covers *covers, const char *dir, json_t *jail, struct er
 				    "%s is a link, so the settings in it cannot be hidden from the "
 				    "CLI. Remove it, or use --mode observe",
 				    path);
-		list_add(json_object_get(jail, "hide"), val_str(path));
+		list_add(jail_settings_read(jail).hide, val_str(path));
 	}
 	return streq(dir, covers->session->workspace) ? 0 : cover(covers, above, jail, err);
 }

@@ -11,6 +11,7 @@
 #include "cli/base/places.h"
 #include "common/io.h"
 #include "proto/home.h"
+#include "proto/jail.h"
 #include "proto/ledger.h"
 
 #define NO_LINK (O_NOFOLLOW | O_CLOEXEC)
@@ -73,13 +74,13 @@ static int place(const char *project, const char *target, json_t *text, json_t *
 		r = -errno;
 	if (r < 0)
 		return fail(err, r, "cannot write %s: %s", source, strerror(-r));
-	map_put(json_object_get(jail, "placed"), target, val_str(source));
+	map_put(jail_settings_read(jail).placed, target, val_str(source));
 	return 0;
 }
 
 static int add_files(const char *project, json_t *setup, json_t *jail, struct error *err)
 {
-	const char *home = get_str(jail, "home"), *path;
+	const char *home = jail_settings_read(jail).home, *path;
 	json_t *text;
 
 	json_object_foreach(json_object_get(setup, "seeds"), path, text)
@@ -105,6 +106,6 @@ int home_prepare(const char *workspace, const char *name, json_t *setup, json_t 
 		return fail(err, -errno, "cannot make the CLI's home, %s: %m. Check XDG_STATE_HOME",
 			    home);
 	list_add(flags, val_printf("--root=%s", project));
-	map_put(jail, "home", val_printf("%s/%s", project, name));
+	map_put(jail, JAIL_KEY(home), val_printf("%s/%s", project, name));
 	return add_files(project, setup, jail, err);
 }

@@ -4,12 +4,13 @@
 
 #include "cli/base/exit_code.h"
 #include "cli/base/places.h"
+#include "cli/config/jail.h"
 #include "cli/config/options.h"
 #include "cli/config/profile.h"
+#include "cli/config/wrap_options.h"
 #include "cli/session/foreground.h"
 #include "cli/session/summary.h"
 #include "cli/surfaces/dial.h"
-#include "cli/surfaces/wrap/choose.h"
 #include "cli/surfaces/wrap/covers.h"
 #include "cli/surfaces/wrap/disarm.h"
 #include "cli/surfaces/wrap/home.h"
@@ -90,11 +91,11 @@ static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, 
 
 	if (!self)
 		return fail(err, -errno, "cannot find this program: %m");
-	map_put(jail, "placed", map_of(EZAF_IN_JAIL, val_str(self)));
+	map_put(jail, JAIL_KEY(placed), map_of(EZAF_IN_JAIL, val_str(self)));
 	list_add(flags, val_printf("--root=%s", self));
 	/* Generated code could have made it a link to anything. */
 	if (wrap->install.tree && !wrap->install.exposed) {
-		list_add(json_object_get(jail, "ro"), val_str(wrap->install.tree));
+		list_add(jail_settings_read(jail).ro, val_str(wrap->install.tree));
 		list_add(flags, val_printf("--root=%s", wrap->install.tree));
 	}
 	return 0;
@@ -102,11 +103,9 @@ static int mount_programs(const struct wrap *wrap, json_t *jail, json_t *flags, 
 
 static int check_homes_unseen(json_t *jail, const char *workspace, struct error *err)
 {
-	autojson json_t *paths = list_of(val_str(workspace));
+	autojson json_t *paths = jail_folders(jail, workspace, false);
 	autofree char *place = place_homes(), *homes = xrealpath(place);
 
-	json_array_extend(paths, json_object_get(jail, "ro"));
-	json_array_extend(paths, json_object_get(jail, "rw"));
 	FOR_ITEMS(path, paths)
 		if (homes && path_within(json_string_value(path), homes))
 			return fail(
@@ -124,11 +123,11 @@ static json_t *ui_jail_from(json_t *jail, bool split)
 {
 	json_t *ui = json_deep_copy(jail);
 
-	json_object_del(ui, "mcp");
+	json_object_del(ui, JAIL_KEY(mcp));
 	if (split) {
-		map_put(ui, "read_only", json_true());
-		json_array_extend(json_object_get(ui, "ro"), json_object_get(ui, "rw"));
-		json_object_del(ui, "rw");
+		map_put(ui, JAIL_KEY(read_only), json_true());
+		json_array_extend(jail_settings_read(ui).ro, jail_settings_read(ui).rw);
+		json_object_del(ui, JAIL_KEY(rw));
 	}
 	return ui;
 }
@@ -144,8 +143,7 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, json_t 
 	autojson json_t *values = values_of(&wrap->foreground);
 	autojson json_t *apart = split || route ? ui_jail_from(jail, split) : NULL;
 
-	wrap->writable = list_of(val_str(session->workspace));
-	json_array_extend(wrap->writable, json_object_get(jail, "rw"));
+	wrap->writable = jail_folders(jail, session->workspace, true);
 	if (get_str(wrap->profile, "package"))
 		try(find_cli(wrap, err));
 	wrap->setup = profile_setup(wrap->profile, values);
@@ -215,7 +213,8 @@ int wrap_run(struct options *options)
 	wrap.foreground.suspends = get_str(wrap.profile, "title");
 	foreground_init(&wrap.foreground, NULL);
 	if (session_open(session) == 0 &&
-	    streq(get_str(session_await(session, &session->yield), "outcome"), OUTCOME_READY)) {
+	    streq(yield_record_read(session_await(session, &session->yield)).outcome,
+		  OUTCOME_READY)) {
 		covers_watch(&wrap.covers);
 		code = foreground_run(&wrap.foreground, command_of(&wrap));
 	}

@@ -1,0 +1,76 @@
+/* A question on the user's terminal, whatever stdin and stdout are. */
+#include <unistd.h>
+
+#include "cli/session/workspace/workspace.h"
+#include "cli/term/describe.h"
+
+#define GLANCE_LINES 10
+#define GLANCE_BYTES 600
+
+static void prompt(struct consent *consent)
+{
+	terminal_prompt(
+		&consent->terminal,
+		!consent->open.asked.hash
+			? "Your answer: "
+			: "Allow it? [y]es once, for this [r]un, for this [p]roject, [n]o [and why]: ");
+}
+
+static void on_line(void *context, const char *line)
+{
+	struct session *session = context;
+
+	if (!consent_answer(session, line))
+		prompt(&session->consent);
+}
+
+/* The start of a long request has scrolled away, and `r` and `p` cover more than this one. */
+static void add_reminders(struct session *session, const struct question *question,
+			  const struct buf *shown)
+{
+	struct screen *screen = &session->consent.terminal.screen;
+	autojson json_t *subject = consent_subject(session, question);
+	autobuf struct buf line = { 0 };
+	size_t lines = 0;
+	const char *name;
+	json_t *value;
+
+	for (size_t i = 0; i < shown->len; i++)
+		lines += shown->data[i] == '\n' || shown->data[i] == '\r';
+	if (lines > GLANCE_LINES || shown->len > GLANCE_BYTES)
+		buf_printf(
+			&line,
+			"That is %zu lines and %zu bytes; scroll up for all of it. It starts: %.*s\n",
+			lines, shown->len, (int)MIN(strcspn(shown->data, "\r\n"), 60), shown->data);
+	screen_lines(screen, STYLE_YELLOW, "", buf_str(&line));
+	if (!question->asked.hash || streq(question->asked.effect, "shell.run"))
+		return;
+	buf_truncate(&line, 0);
+	buf_puts(&line, "r and p cover any request with the same");
+	json_object_foreach(subject, name, value)
+		buf_printf(&line, "%s %s", streq(name, "effect") ? "" : ",", name);
+	screen_lines(screen, STYLE_DIM, "", line.data);
+}
+
+bool ask_on_terminal(struct session *session, const struct question *question)
+{
+	struct consent *consent = &session->consent;
+	autobuf struct buf text = { 0 };
+
+	consent->terminal = (struct terminal){ .on_line = on_line, .context = session };
+	/* In native effect mode, a terminal on stdin is the agent's. */
+	if ((session->agent && session->agent->has_stdio && isatty(STDIN_FILENO)) ||
+	    !terminal_open(&consent->terminal, session->base))
+		return false;
+	if (session->front_end->asking)
+		session->front_end->asking(session->context, true);
+	describe_whole_request(&text, &question->asked);
+	if (streq(question->asked.effect, "artifact.release"))
+		workspace_describe_release(session, question->id, question->asked.args, &text);
+	screen_lines(&consent->terminal.screen, STYLE_YELLOW, "",
+		     !question->asked.hash ? "The agent asks:" : "This needs your approval:");
+	screen_lines(&consent->terminal.screen, STYLE_BOLD, "  ? ", text.data);
+	add_reminders(session, question, &text);
+	prompt(consent);
+	return true;
+}
