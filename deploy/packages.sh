@@ -55,10 +55,11 @@ need_build_packages() {
 		libjansson-dev 'libmsgpack-c-dev|libmsgpack-dev' libseccomp-dev libsodium-dev libyaml-dev
 }
 
-# [GOAL=TARGET] build SOURCE DIR [MESON-OPTION...]: quiet unless it fails.
+# [GOAL='TARGET...'] build SOURCE DIR [MESON-OPTION...]: quiet unless it fails.
 build() {
-	local source=$1 dir=$2 tool log
+	local source=$1 dir=$2 goals tool log
 	shift 2
+	read -ra goals <<<"${GOAL:-all}"
 
 	# Ubuntu's bpftool on PATH is a wrapper that works only for the running kernel's package.
 	for tool in /usr/lib/linux-tools/*/bpftool; do
@@ -68,5 +69,5 @@ build() {
 		echo "Building EZAF in $dir" >&2
 		log=$(meson setup "$@" "$dir" "$source" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
 	fi
-	log=$(ninja --quiet -k 0 -C "$dir" "${GOAL:-all}" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
+	log=$(ninja --quiet -k 0 -C "$dir" "${goals[@]}" 2>&1 </dev/null) || { echo "$log" >&2; return 1; }
 }

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The first job: runs the agent on a copy of the checkout, and leaves a bundle. See docs/guide/ci.md."""
+"""
+The first job: runs the agent on a copy of the checkout, and leaves a bundle.
+See docs/guide/ci.md.
+"""
 
 import json
 import os

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The second job: verifies what the first has left, and opens a pull request. See docs/guide/ci.md."""
+"""
+The second job: verifies what the first has left, and opens a pull request.
+See docs/guide/ci.md.
+"""
 
 import json
 import os
