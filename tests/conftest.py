@@ -10,17 +10,25 @@ from support.host import BUILDS, TOP, make_host
 from support.terminal import Terminal
 from support.vendor import FORMATS, Vendor
 
-HELPERS = ["attempt", "confined", "forbid", "lying-init", "one-layer", "replay-stream"]
-HELPERS += ["faults/foster"]
-
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption(
+        "--quick", action="store_true", help="leave out the sanitized build, and lengthy tests"
+    )
+
+
+def is_quick(item):
+    values = item.callspec.params.values() if hasattr(item, "callspec") else []
+    sanitized = any(isinstance(x, str) and x.split("-")[0] == "sanitized" for x in values)
+    return not sanitized and not item.get_closest_marker("lengthy")
 
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         items[:] = [item for item in items if not item.get_closest_marker("full")]
+    if config.getoption("--quick"):
+        items[:] = filter(is_quick, items)
 
 
 @pytest.hookimpl(trylast=True)
@@ -42,13 +50,14 @@ def hangups_reach_programs():
 
 
 @pytest.fixture(scope="session")
-def installed():
-    """Both builds, copied to where any user can run them."""
+def installed(pytestconfig):
+    """The builds' programs and the tests' helpers, copied to where any user can run them."""
     with tempfile.TemporaryDirectory(prefix="ezaf-test-bin-", dir="/tmp") as name:
-        for build in BUILDS:
+        for build in ["plain"] if pytestconfig.getoption("--quick") else BUILDS:
             source, target = TOP / "build" / build, Path(name, build)
             target.mkdir()
-            for path in [*source.glob("ezaf*"), *(source / "tests" / x for x in HELPERS)]:
+            helpers = [x for x in source.glob("tests/*") if not x.name.startswith("test-")]
+            for path in [*source.glob("ezaf*"), *helpers, source / "tests/faults/foster"]:
                 if path.is_file():
                     shutil.copy(path, target)
         for path in [Path(name), *Path(name).rglob("*")]:

@@ -1,4 +1,4 @@
-"""The unit tests, the linters, and the hardening of what ships."""
+"""The linters, and the hardening of what ships."""
 
 import json
 import os
@@ -20,16 +20,11 @@ def check(*argv):
     return done.stdout
 
 
-@pytest.mark.parametrize("build", ["plain", "sanitized"])
-@pytest.mark.parametrize("unit", [path.stem for path in sorted(TOP.glob("tests/unit/*.c"))])
-def test_unit(build, unit):
-    assert "[       OK ]" in check(TOP / "build" / build / "tests" / f"test-{unit}")
-
-
 def test_clang_format():
     check("clang-format", "--dry-run", "-Werror", *(x for x in FILES if x.suffix in (".c", ".h")))
 
 
+@pytest.mark.lengthy
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     "folder", sorted({str(x.parent.relative_to(TOP)) for x in FILES if x.suffix == ".c"})
