@@ -93,6 +93,16 @@ def test_the_docs_that_deploy_mentions_exist():
     assert mentioned and [name for name in mentioned if not (TOP / name).exists()] == []
 
 
+def test_apparmor_names_each_program_that_makes_namespaces(tree):
+    """The static ones, whose imports do not show, run only inside a jail."""
+    programs = tree.glob("usr/bin/*")
+    making = {x.name for x in programs if " unshare@" in output("readelf", "-W", "--dyn-syms", x)}
+
+    for path in ("deploy/debian/apparmor", "deploy/github/install/install.sh"):
+        endings = re.search(r"profile .*/ezaf\{(.*?)\}", (TOP / path).read_text())[1]
+        assert making and making <= {f"ezaf{x}" for x in endings.split(",")}
+
+
 def test_the_build_refuses_bad_arguments(tmp_path):
     for arguments, message in [(["--programs", tmp_path], "no ezaf in"), (["-x"], "Usage")]:
         argv = [TOP / "deploy/debian/build", *arguments]
@@ -125,6 +135,21 @@ def test_the_jail_starts_under_the_container_profile(user):
     profile["syscalls"] = [x for x in profile["syscalls"] if "pivot_root" not in x["names"]]
     profile["syscalls"].append({"action": "SCMP_ACT_ALLOW", "names": ["clone"]})
     assert user.jailed("true", preexec_fn=seccomp_loader(profile)).returncode == 125
+
+
+def test_a_stage_and_a_ledger_are_read_under_the_container_profile(user):
+    profile = json.loads((TOP / "deploy/container/seccomp.json").read_text())
+    user.make_repository()
+
+    for words, said in [
+        (["exec", "--stage", "--", "sh", "-c", "echo staged | tee new"], "staged"),
+        (["trace"], "tee new"),
+        (["diff"], "+staged"),
+        (["release", "--yes"], ""),
+    ]:
+        done = user.ezaf(*words, preexec_fn=seccomp_loader(profile))
+        assert done.returncode == 0 and said in done.stdout, done.stderr
+    assert (user.ws / "new").read_text() == "staged\n"
 
 
 def fresh_root(root):
