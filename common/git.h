@@ -1,10 +1,21 @@
 /*
  * The little that EZAF reads of a repository without running git, which would run whatever the
- * repository's own files tell it to. All of these files are hostile.
+ * repository's own files tell it to. All of these files are hostile, so a process with privilege
+ * only opens them, and leaves the git_parse_*() functions to a confined one.
+ *
+ * Each file in common/git/ says why neither git nor libgit2 does its job.
  */
 #pragma once
 
 #include "common/buf.h"
+#include "common/fail.h"
+
+#define GIT_CONFIG_MAX (16 * MiB)
+
+/* Opens a regular file to read, and never blocks on anything else. Fails with a negative errno. */
+int open_regular(const char *dir, const char *name);
+/* Appends such a file, of at most `max` bytes. */
+bool read_regular(const char *dir, const char *name, size_t max, struct buf *out);
 
 /*
  * The workspace's git folder, and the one with the config and objects; both NULL if there is none.
@@ -12,12 +23,31 @@
  * can write a .git file that points at ~/.ssh.
  */
 void git_locate(const char *workspace, char **git_dir, char **common);
+
+/* The files that lead from a workspace to a repository outside it, and back. */
+enum git_pointer {
+	GIT_POINTER_TO_REPOSITORY,
+	GIT_POINTER_TO_WORKTREE,
+	GIT_POINTER_TO_SUBMODULE,
+	GIT_POINTER_COUNT,
+};
+/* Sets `text` to the path as the file spells it, or to NULL. */
+typedef int git_pointer_fn(int fd, enum git_pointer pointer, char **text, struct error *err);
+git_pointer_fn git_parse_pointer;
+/* As git_locate(), but only `parse` reads a file. Fails if that does. */
+int git_locate_with(git_pointer_fn *parse, const char *workspace, char **git_dir, char **common,
+		    struct error *err);
+
 /* The commit that HEAD names, or NULL. */
 char *git_head_commit(const char *git_dir, const char *common);
-/* Calls `visit` with each path in the index, and its size. False if there is an index that cannot
- * be read. */
-bool git_each_tracked(const char *git_dir, const char *common,
-		      void (*visit)(const char *path, uint32_t size, void *context), void *context);
+
+/* Both call `visit` for each path in the index. False if there is one that cannot be read. */
+typedef void git_tracked_fn(const char *path, uint32_t size, void *context);
+bool git_each_tracked(const char *git_dir, const char *common, git_tracked_fn *visit,
+		      void *context);
+/* `config` is the repository's, which says how long a hash is, or negative. */
+bool git_parse_index(int fd, int config, git_tracked_fn *visit, void *context);
+
 /* Calls `visit` for each setting in the text of a config. */
 typedef void git_setting_fn(const char *section, const char *key, const char *value, void *context);
 void git_config_each(const char *config, git_setting_fn *visit, void *context);
@@ -26,5 +56,3 @@ void git_each_setting(const char *common, const char *key,
 		      void (*visit)(const char *value, void *context), void *context);
 /* Appends `config` to `out` without the credentials in it. Returns whether there were any. */
 bool git_config_without_secrets(const char *config, struct buf *out);
-/* Appends a regular file of at most `max` bytes, and never blocks on anything else. */
-bool read_regular(const char *dir, const char *name, size_t max, struct buf *out);

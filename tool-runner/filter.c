@@ -1,4 +1,4 @@
-/* The syscalls of the broker, of a warden once its jail is built, and of everything in a jail. */
+/* The syscalls of the broker, a git parser, a warden once its jail is built, and all in a jail. */
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
@@ -13,6 +13,11 @@
 static const struct filter_rule broker[] = {
 	{ "sendmsg recvmsg sysinfo wait4", ALLOW },
 	{ "socketpair", ALLOW, { ARG_IS(0, AF_UNIX) } },
+	{ 0 },
+};
+
+static const struct filter_rule git_parser[] = {
+	{ "sendmsg recvmsg", ALLOW },
 	{ 0 },
 };
 
@@ -143,6 +148,9 @@ static const struct filter_rule no_setid[] = { MODES_WITHOUT(S_ISUID | S_ISGID),
 
 const struct filter filters[] = {
 	{ "broker_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, rules_no_files, broker } },
+	{ "git_parser_filter",
+	  SCMP_ACT_KILL_PROCESS,
+	  { rules_event_loop, rules_no_files, git_parser } },
 	{ "warden_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, warden } },
 	{ "jail_filter", SCMP_ACT_NOTIFY, { jail, no_setuid } },
 	{ "idmapped_jail_filter", SCMP_ACT_NOTIFY, { jail, no_setid } },

@@ -5,6 +5,7 @@
 #include "common/io.h"
 #include "common/process.h"
 #include "proto/memfd_value.h"
+#include "tool-runner/backend.h"
 #include "tool-runner/broker.h"
 #include "tool-runner/spawner.h"
 
@@ -17,6 +18,7 @@
 	F(TEXT, path, "path", "DIR:...", "the PATH whose toolchains jails get") \
 	F(LIST, require, "require", "LAYER", "start no jail without it") \
 	F(LIST, toolchains, "toolchain", "DIR", "a further toolchain") \
+	F(TEXT, backend, "backend", "KIND", "what makes its jails (default: namespaces)") \
 	F(TEXT, checkout, "checkout", "DIR", \
 	  "the workspace of every run, of which each gets a copy") \
 	F(COUNT, checkout_fd, "checkout-fd", "N", \
@@ -57,8 +59,12 @@ int main(int argc, char **argv)
 		.home = flags.home,
 		.path = flags.path ?: "",
 		.init = init,
+		.backend = backend_find(flags.backend),
 	};
 
+	if (!config.backend)
+		die("there is no backend \"%s\". Leave --backend out for the default",
+		    flags.backend);
 	if (!flags.checkout != (flags.checkout_fd == NO_COUNT))
 		die("--checkout and --checkout-fd go together");
 	/* First, so that it has neither the channel's keys nor the broker's confinement. */

@@ -14,11 +14,12 @@ runner_main = files('main.c')
 runner = declare_dependency(
   dependencies: needs,
   link_with: static_library('runner', filters, skeletons,
-    'broker.c', 'checkout_client.c', 'denials.c', 'relay.c', 'request.c', 'spawner.c', 'spawner_client.c',
-    'warden.c',
+    'backend.c', 'broker.c', 'checkout_client.c', 'denials.c', 'git_parser.c', 'relay.c',
+    'request.c', 'spawner.c', 'spawner_client.c', 'warden.c',
+    'backends/namespaces.c',
     'jail/build.c', 'jail/cgroup.c', 'jail/diagnose.c', 'jail/ebpf.c', 'jail/enter.c',
-    'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c', 'jail/toolchain.c',
-    'jail/trees.c', 'jail/workspace.c',
+    'jail/git_query.c', 'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c',
+    'jail/toolchain.c', 'jail/trees.c', 'jail/workspace.c',
     # The skeletons are generated code, and not held to our warnings.
     c_args: ['-isystem', meson.current_build_dir() / 'bpf'], implicit_include_directories: false,
     dependencies: needs),

@@ -1,9 +1,10 @@
 /*
- * The runner is four kinds of process:
+ * The runner is five kinds of process:
  *
  *   broker    talks to the router and to each init. Confined; holds no capability
  *   spawner   keeps whatever privilege the runner started with, and only forks wardens
  *   warden    builds one jail, gives up its privilege, and reports that jail's denials
+ *   parser    reads git's files while a warden builds. Confined, and treated as hostile
  *   init      PID 1 of the jail: a fresh exec that runs the effects. Treated as hostile
  *
  * The privileged ones parse no message. They exchange the structs below, of fixed size.
@@ -77,6 +78,7 @@ struct runner_config {
 	json_t *toolchains; /* folders to mount besides those on `path` */
 	const char *home, *path;
 	const char *init; /* the program */
+	const struct backend *backend;
 };
 
 /* Each command runs under a reaper with this name and the `seq` of its request. */

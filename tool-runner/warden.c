@@ -1,15 +1,11 @@
 #include "tool-runner/warden.h"
 
-#include <poll.h>
-#include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/confine.h"
 #include "common/io.h"
-#include "tool-runner/denials.h"
+#include "tool-runner/backend.h"
 
 extern const struct sock_fprog warden_filter;
 
@@ -31,58 +27,50 @@ static void on_denial(void *broker, const struct denial *denial)
 	send_report(*(int *)broker, &(struct report){ REPORT_DENIAL, .denial = *denial });
 }
 
-static void keep_watch(struct built_jail *jail, int broker)
+/* Until the jail ends, or the broker lets go of it. */
+static void report_denials(const struct backend *backend, struct backend_jail *jail, int broker)
 {
 	enum {
 		BROKER,
-		INIT,
-		SECCOMP,
-		EBPF,
-		WAITS
+		ENDED,
+		BACKEND,
+		WAITS = BACKEND + BACKEND_WAITS_MAX
 	};
 	struct pollfd waits[WAITS] = {
-		[BROKER] = { broker, POLLIN },
-		[INIT] = { jail->pidfd, POLLIN },
-		[SECCOMP] = { jail->listener, POLLIN },
-		[EBPF] = { ebpf_fd(&jail->ebpf), POLLIN },
+		[BROKER] = { broker, POLLIN }, [ENDED] = { jail->ended, POLLIN }
 	};
-	struct denials denials;
+	int timeout = -1;
 	char ask;
 
-	denials_init(&denials, jail, on_denial, &broker);
-	while (TEMP_FAILURE_RETRY(poll(waits, WAITS, denials_tick(&denials))) >= 0 &&
-	       !waits[INIT].revents) {
-		if (waits[SECCOMP].revents & POLLIN)
-			denials_on_notification(&denials);
-		if (waits[EBPF].revents)
-			ebpf_drain(&jail->ebpf);
-		if (!waits[BROKER].revents)
-			continue;
-		if (read(broker, &ask, 1) != 1)
+	memcpy(waits + BACKEND, jail->waits, sizeof jail->waits);
+	while (TEMP_FAILURE_RETRY(poll(waits, WAITS, timeout)) >= 0 && !waits[ENDED].revents) {
+		bool asked = waits[BROKER].revents;
+
+		if (asked && read(broker, &ask, 1) != 1)
 			break;
-		denials_flush(&denials);
-		send_report(broker, &(struct report){ REPORT_FLUSHED });
+		memcpy(jail->waits, waits + BACKEND, sizeof jail->waits);
+		timeout = backend->flush(jail, asked);
+		if (asked)
+			send_report(broker, &(struct report){ REPORT_FLUSHED });
 	}
 }
 
 void warden_main(const struct runner_config *config, const struct jail_request *request,
 		 const char *cgroups, int broker, int init)
 {
+	const struct backend *backend = config->backend;
+	struct backend_jail jail = { config, request, cgroups, init, on_denial, &broker };
 	struct report report = { REPORT_FAILED };
-	struct built_jail jail = { 0 };
-	struct plan plan;
 
 	prctl(PR_SET_NAME, "ezaf-warden");
-	if (plan_make(&plan, config, request, &report.failure) == 0 &&
-	    jail_build(&jail, &plan, cgroups, init, &report.failure) == 0 &&
-	    warden_confine(&report.failure) == 0)
+	FOR_EACH(wait, jail.waits)
+		wait->fd = -1;
+	if (backend->start(&jail, &report.failure) == 0 && warden_confine(&report.failure) == 0)
 		report = (struct report){ REPORT_READY, .ready = jail.state };
 	send_report(broker, &report);
 	close(init);
 	if (report.kind == REPORT_READY)
-		keep_watch(&jail, broker);
-	/* The kernel kills all else in a PID namespace with its first process. */
-	if (jail.pid > 0 && syscall(SYS_pidfd_send_signal, jail.pidfd, SIGKILL, NULL, 0) == 0)
-		waitpid(jail.pid, NULL, 0);
+		report_denials(backend, &jail, broker);
+	backend->stop(&jail);
 	_exit(0);
 }

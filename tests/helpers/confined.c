@@ -6,6 +6,7 @@
 #include "router/confine.h"
 #include "tests/helpers/attempts.h"
 #include "tool-runner/broker.h"
+#include "tool-runner/git_parser.h"
 #include "tool-runner/warden.h"
 
 static int confine_router(struct error *err)
@@ -29,9 +30,10 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*confine)(struct error *err);
 	} processes[] = {
-		{ "none", confine_nothing },  { "router", confine_router },
-		{ "adapter", http_confine },  { "broker", broker_confine },
-		{ "warden", warden_confine }, { "agent", agent_confine },
+		{ "none", confine_nothing },          { "router", confine_router },
+		{ "adapter", http_confine },          { "broker", broker_confine },
+		{ "warden", warden_confine },         { "agent", agent_confine },
+		{ "git-parser", git_parser_confine },
 	};
 	struct error err = { "there is no such process" };
 

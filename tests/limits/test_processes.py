@@ -53,6 +53,7 @@ def test_the_real_processes_are_confined(running):
         ("adapter", "exec fork read create signal"),
         ("broker", "exec fork read create connect signal"),
         ("agent", "exec fork read create connect signal"),
+        ("git-parser", "exec fork read create connect signal"),
         ("warden", "exec fork create connect signal"),
     ],
 )

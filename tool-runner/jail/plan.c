@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/git.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/home.h"
 #include "proto/stage.h"
+#include "tool-runner/jail/git_query.h"
 #include "tool-runner/jail/system.h"
 #include "tool-runner/jail/toolchain.h"
 
@@ -121,15 +121,21 @@ static bool holds_owners_home(const char *path)
 	return owner && path_within(owner->pw_dir, path);
 }
 
-static int grant(struct plan *plan, const char *path, enum bind_kind kind, struct error *err)
+static bool is_too_much(const struct plan *plan, const char *path, enum bind_kind kind)
 {
 	static const char *const vital[] = { "/home",     "/var",     "/run",  "/usr", "/usr/bin",
 					     "/usr/sbin", "/usr/lib", "/boot", NULL };
+
+	return plan_too_wide(plan, path) || holds_owners_home(path) || streq(path, "/etc") ||
+	       (kind == BIND_WRITABLE && in_list(path, vital));
+}
+
+static int grant(struct plan *plan, const char *path, enum bind_kind kind, struct error *err)
+{
 	const char *root;
 
 	try(find_root(plan, path, &root, err));
-	if (plan_too_wide(plan, path) || holds_owners_home(path) || streq(path, "/etc") ||
-	    (kind == BIND_WRITABLE && in_list(path, vital)))
+	if (is_too_much(plan, path, kind))
 		return fail(
 			err, -EPERM,
 			"%s is too much to give to a jail: it is, or holds, a home folder or a "
@@ -178,10 +184,14 @@ static bool is_users_own(const struct jail_request *request, const char *path)
 	return !bounded;
 }
 
-/* A linked worktree or a submodule keeps its repository outside the workspace. */
+/*
+ * A linked worktree or a submodule keeps its repository outside the workspace. Its path is checked
+ * as a request's are, but for the runner's roots: that it names the workspace stands in for those.
+ */
 static int plan_git(struct plan *plan, struct error *err)
 {
-	git_locate(plan->workspace, &plan->git_dir, &plan->git_common);
+	try(git_locate_with(git_query_pointer, plan->workspace, &plan->git_dir, &plan->git_common,
+			    err));
 	if (!plan->git_common || path_within(plan->git_common, plan->workspace))
 		return 0;
 	if (!is_users_own(plan->request, plan->git_common))
@@ -189,7 +199,7 @@ static int plan_git(struct plan *plan, struct error *err)
 			    "the workspace's repository, %s, is outside this user's roots. Ask the "
 			    "service's operator to add it",
 			    plan->git_common);
-	if (!plan_too_wide(plan, plan->git_common))
+	if (!is_too_much(plan, plan->git_common, BIND_WRITABLE))
 		plan_bind(plan, plan->git_common, plan->git_common, BIND_WRITABLE, "/");
 	return 0;
 }
@@ -282,7 +292,8 @@ static int check_asked_path(const struct plan *plan, const char *path, struct er
 static int check_asked_paths(const struct plan *plan, struct error *err)
 {
 	const struct jail_request *request = plan->request;
-	const char *const single[] = { request->workspace, request->rootfs, request->stage };
+	const char *const single[] = { request->workspace, request->rootfs, request->stage,
+				       plan->git_common ?: "" };
 
 	FOR_EACH(path, single)
 		if (**path)

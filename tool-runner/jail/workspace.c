@@ -3,12 +3,13 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
-#include "common/git.h"
 #include "common/path.h"
+#include "tool-runner/git_parser.h"
+#include "tool-runner/jail/git_query.h"
 #include "tool-runner/jail/root.h"
 
 #define SECRET_FILE_MAX (256 * KiB)
-#define SECRET_FILES_MAX 64
+#define SECRET_FILES_MAX GIT_QUERY_NAMES_MAX
 /* Start-up walks no tree: it reads the top folder, and tries a few names in the folders there. */
 #define TOP_ENTRIES_MAX 4096
 #define SUBFOLDERS_MAX 128
@@ -25,23 +26,23 @@ static int pin_read_only(const struct plan *plan, const char *dir, const char *n
 	return root_pin(plan, path, true, err);
 }
 
-static int guard_git(const struct plan *plan, json_t *hidden, struct error *err)
+static int guard_git(const struct plan *plan, int parser, json_t *hidden, struct error *err)
 {
 	static const char *const shared[] = { "hooks", "config" };
 	static const char *const own[] = { "config.worktree", "commondir", "gitdir" };
 	autofree char *config_path = xasprintf("%s/config", plan->git_common);
-	autobuf struct buf pointer = { 0 }, config = { 0 }, clean = { 0 };
+	autoclose int pointer = open_regular(plan->workspace, ".git");
+	autobuf struct buf clean = { 0 };
 
 	try(root_pin(plan, plan->git_common, false, err));
 	/* Where .git is a file, it says which repository this is. */
-	if (read_regular(plan->workspace, ".git", MiB, &pointer))
+	if (pointer >= 0)
 		try(pin_read_only(plan, plan->workspace, ".git", err));
 	FOR_EACH(name, shared)
 		try(pin_read_only(plan, plan->git_common, *name, err));
 	FOR_EACH(name, own)
 		try(pin_read_only(plan, plan->git_dir, *name, err));
-	if (!read_regular(plan->git_common, "config", MiB, &config) ||
-	    !git_config_without_secrets(buf_str(&config), &clean))
+	if (try(git_query_config(parser, plan->git_common, &clean, err)) == 0)
 		return 0;
 	list_add(hidden, val_printf("the credentials in %s", config_path));
 	return root_cover(plan, config_path, buf_str(&clean), err);
@@ -95,13 +96,6 @@ static json_t *find_secret_files(const struct plan *plan)
 	return found;
 }
 
-/* An empty entry may be a cover, which an earlier run added. */
-static void forget_tracked(const char *path, uint32_t size, void *found)
-{
-	if (size > 0)
-		json_object_del(found, path);
-}
-
 static bool is_template(const char *name)
 {
 	FOR_EACH(pattern, template_patterns)
@@ -117,7 +111,7 @@ static bool is_granted(const struct plan *plan, const char *path)
 	return bind && streq(bind->source, path);
 }
 
-static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspect,
+static int guard_secrets(const struct plan *plan, int parser, json_t *hidden, json_t *inspect,
 			 struct error *err)
 {
 	autojson json_t *found = find_secret_files(plan);
@@ -129,7 +123,7 @@ static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspec
 					 json_incref(text)));
 	/* History has a tracked file anyway, and a commit would record its cover as a change. */
 	if (plan->git_dir && json_object_size(found) > 0)
-		git_each_tracked(plan->git_dir, plan->git_common, forget_tracked, found);
+		try(git_query_drop_tracked(parser, plan->git_dir, plan->git_common, found, err));
 	json_object_foreach(found, name, text) {
 		autofree char *path = xasprintf("%s/%s", plan->workspace, name);
 
@@ -142,15 +136,15 @@ static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspec
 	return 0;
 }
 
-int workspace_guard(const struct plan *plan, json_t *config, struct error *err)
+int workspace_guard(const struct plan *plan, int parser, json_t *config, struct error *err)
 {
 	json_t *hidden = json_array(), *inspect = json_array();
 
 	map_put(config, "hidden", hidden);
 	map_put(config, "inspect", inspect);
 	if (plan->git_dir)
-		try(guard_git(plan, hidden, err));
+		try(guard_git(plan, parser, hidden, err));
 	try(guard_programs(plan, err));
 	map_put(config, "covered", json_incref(plan->masks));
-	return guard_secrets(plan, hidden, inspect, err);
+	return guard_secrets(plan, parser, hidden, inspect, err);
 }

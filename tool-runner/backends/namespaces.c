@@ -1,0 +1,57 @@
+/* A jail of Linux namespaces, with seccomp, Landlock and eBPF on top. jail/ has its parts. */
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tool-runner/backend.h"
+#include "tool-runner/denials.h"
+
+enum {
+	WAIT_SECCOMP,
+	WAIT_EBPF,
+};
+
+struct namespaces {
+	struct plan plan;
+	struct built_jail built;
+	struct denials denials;
+};
+
+static int start(struct backend_jail *jail, struct error *err)
+{
+	struct namespaces *own = jail->own = xcalloc(1, sizeof *own);
+
+	try(plan_make(&own->plan, jail->config, jail->request, err));
+	try(jail_build(&own->built, &own->plan, jail->cgroups, jail->init, err));
+	denials_init(&own->denials, &own->built, jail->report, jail->context);
+	jail->state = own->built.state;
+	jail->ended = own->built.pidfd;
+	jail->waits[WAIT_SECCOMP] = (struct pollfd){ own->built.listener, POLLIN };
+	jail->waits[WAIT_EBPF] = (struct pollfd){ ebpf_fd(&own->built.ebpf), POLLIN };
+	return 0;
+}
+
+static int flush(struct backend_jail *jail, bool all)
+{
+	struct namespaces *own = jail->own;
+
+	if (jail->waits[WAIT_SECCOMP].revents & POLLIN)
+		denials_on_notification(&own->denials);
+	if (jail->waits[WAIT_EBPF].revents)
+		ebpf_drain(&own->built.ebpf);
+	if (all)
+		denials_flush(&own->denials);
+	return denials_tick(&own->denials);
+}
+
+/* The kernel kills all else in a PID namespace with its first process. */
+static void stop(struct backend_jail *jail)
+{
+	const struct built_jail *built = &((struct namespaces *)jail->own)->built;
+
+	if (built->pid > 0 && syscall(SYS_pidfd_send_signal, built->pidfd, SIGKILL, NULL, 0) == 0)
+		waitpid(built->pid, NULL, 0);
+}
+
+const struct backend namespaces_backend = { "namespaces", start, flush, stop };

@@ -1,0 +1,120 @@
+#include "tool-runner/git_parser.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/confine.h"
+#include "common/git.h"
+#include "common/io.h"
+
+#define ANSWER_SECONDS_MAX 60
+
+extern const struct sock_fprog git_parser_filter;
+
+struct exchange {
+	struct git_query query;
+	int fds[2];
+	struct git_answer answer;
+};
+
+static void answer_pointer(struct exchange *exchange)
+{
+	struct git_answer *answer = &exchange->answer;
+	autofree char *text = NULL;
+	struct error unused;
+
+	git_parse_pointer(exchange->fds[0], exchange->query.pointer, &text, &unused);
+	answer->found = text && strlen(text) < sizeof answer->path;
+	if (answer->found)
+		memcpy(answer->path, text, strlen(text));
+}
+
+static void answer_config(struct exchange *exchange)
+{
+	struct git_answer *answer = &exchange->answer;
+	autobuf struct buf config = { 0 }, clean = { 0 };
+
+	answer->error = -read_all(exchange->fds[0], GIT_CONFIG_MAX, &config);
+	answer->found = !answer->error && git_config_without_secrets(buf_str(&config), &clean);
+	if (answer->found)
+		answer->error = -write_all(exchange->fds[1], clean.data, clean.len);
+}
+
+/* An empty entry may be a cover, which an earlier run added. */
+static void note_tracked(const char *path, uint32_t size, void *context)
+{
+	struct exchange *exchange = context;
+
+	for (size_t i = 0; size > 0 && i < GIT_QUERY_NAMES_MAX && *exchange->query.names[i]; i++)
+		if (streq(exchange->query.names[i], path))
+			exchange->answer.tracked |= 1ull << i;
+}
+
+static void answer_tracked(struct exchange *exchange)
+{
+	git_parse_index(exchange->fds[0], exchange->fds[1], note_tracked, exchange);
+}
+
+static void serve(int socket)
+{
+	static void (*const handlers[])(struct exchange *) = {
+		[GIT_QUERY_POINTER] = answer_pointer,
+		[GIT_QUERY_CONFIG] = answer_config,
+		[GIT_QUERY_TRACKED] = answer_tracked,
+	};
+	struct exchange exchange;
+
+	while (receive_with_fds(socket, &exchange.query, sizeof exchange.query, exchange.fds, 2) ==
+	       0) {
+		memset(&exchange.answer, 0, sizeof exchange.answer);
+		handlers[exchange.query.kind](&exchange);
+		FOR_EACH(fd, exchange.fds)
+			closep(fd);
+		send_with_fds(socket, &exchange.answer, sizeof exchange.answer, NULL, 0);
+	}
+}
+
+int git_parser_confine(struct error *err)
+{
+	return confine_completely(&git_parser_filter, err);
+}
+
+int git_parser_sockets(int ends[static 2], struct error *err)
+{
+	const struct timeval patience = { ANSWER_SECONDS_MAX };
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+	    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0)
+		return fail(err, -errno, "cannot start the parser of git's files: %m");
+	return 0;
+}
+
+pid_t git_parser_start(int socket, struct error *err)
+{
+	pid_t pid = fork();
+
+	if (pid != 0)
+		return pid < 0 ? fail(err, -errno, "cannot start the parser of git's files: %m")
+			       : pid;
+	prctl(PR_SET_NAME, "ezaf-git-parser");
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* It keeps stderr only for as long as it can be trusted with it. */
+	if (dup2(socket, 0) < 0 || close_range(STDERR_FILENO + 1, ~0u, 0) < 0)
+		die("cannot arrange the git parser's descriptors: %m");
+	if (git_parser_confine(err) < 0)
+		die("%s", err->text);
+	close(STDOUT_FILENO);
+	close(STDERR_FILENO);
+	serve(0);
+	_exit(0);
+}
+
+void git_parser_stop(pid_t *pid)
+{
+	if (*pid > 0 && kill(*pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
+	*pid = 0;
+}

@@ -1,0 +1,46 @@
+/*
+ * The process that parses git's files for a warden and for the jail that it builds. Generated code
+ * may have written those files, and both of them hold capabilities. So they only open a file, and
+ * send it with a query to a parser that has no capability and can open nothing itself.
+ *
+ * A file may take its parser over, so jail/git_query.c trusts no answer.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "common/fail.h"
+
+#define GIT_QUERY_NAMES_MAX 64
+/* Room for a short name in a folder at the top of the workspace. */
+#define GIT_QUERY_NAME_MAX (NAME_MAX + 32)
+
+/* Each comment gives the descriptors that come with it. */
+struct git_query {
+	enum git_query_kind {
+		GIT_QUERY_POINTER, /* the file */
+		GIT_QUERY_CONFIG,  /* the config; a file for a copy without its credentials */
+		GIT_QUERY_TRACKED, /* the index; the config, if there is one */
+	} kind;
+	uint32_t pointer; /* an enum git_pointer */
+	char names[GIT_QUERY_NAMES_MAX][GIT_QUERY_NAME_MAX];
+};
+
+struct git_answer {
+	int32_t error;    /* an errno from reading or writing, or 0 */
+	uint64_t tracked; /* a bit for each of `names` that the index has, and not as an empty file
+			   */
+	uint32_t found;   /* `path`, or credentials and so a copy */
+	char path[PATH_MAX];
+};
+
+/* Makes the sockets for a parser: the first to ask on, and the second for git_parser_start(). */
+int git_parser_sockets(int ends[static 2], struct error *err);
+/* Yields its pid. It exits when the other socket is closed. */
+pid_t git_parser_start(int socket, struct error *err);
+/* Kills it, and waits. Does nothing if `pid` is 0. */
+void git_parser_stop(pid_t *pid);
+#define autoparser __attribute__((cleanup(git_parser_stop)))
+/* Leaves a parser the descriptors that it is sent. */
+int git_parser_confine(struct error *err);

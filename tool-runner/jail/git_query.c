@@ -1,0 +1,95 @@
+#include "tool-runner/jail/git_query.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "tool-runner/git_parser.h"
+
+/* `second` may be negative. Any value of any member of the answer is safe to use. */
+static int ask(int parser, const struct git_query *query, int first, int second,
+	       struct git_answer *answer, struct error *err)
+{
+	int r = send_with_fds(parser, query, sizeof *query, (int[]){ first, second },
+			      second < 0 ? 1 : 2);
+
+	if (r == 0)
+		r = receive_with_fds(parser, answer, sizeof *answer, NULL, 0);
+	if (r < 0)
+		return fail(err, -EIO,
+			    "the parser of git's files %s. Check the repository with `git fsck`",
+			    r == -EAGAIN ? "did not answer in time" : "died");
+	answer->path[sizeof answer->path - 1] = '\0';
+	return 0;
+}
+
+/*
+ * A pointer decides what is mounted. The parser of the workspace's .git may name any folder, but so
+ * may that file. Whether the folder names the workspace in return is asked of another parser, which
+ * has seen nothing of the workspace.
+ */
+int git_query_pointer(int fd, enum git_pointer pointer, char **text, struct error *err)
+{
+	struct git_answer answer;
+	int ends[2];
+
+	try(git_parser_sockets(ends, err));
+	autoclose int ours = ends[0], theirs = ends[1];
+	autoparser pid_t parser = try(git_parser_start(theirs, err));
+	closep(&theirs);
+	try(ask(ours, &(struct git_query){ GIT_QUERY_POINTER, pointer }, fd, -1, &answer, err));
+	*text = answer.found ? xstrdup(answer.path) : NULL;
+	return 0;
+}
+
+/* The copy is never parsed here. Only the jail sees it, and its writer had the original. */
+int git_query_config(int parser, const char *common, struct buf *clean, struct error *err)
+{
+	autoclose int config = open_regular(common, "config");
+	struct git_answer answer;
+
+	if (config < 0)
+		return 0;
+
+	autoclose int copy = memfd_create("config", MFD_CLOEXEC);
+	if (copy < 0)
+		return fail(err, -errno, "cannot make a file in memory: %m");
+	try(ask(parser, &(struct git_query){ GIT_QUERY_CONFIG }, config, copy, &answer, err));
+	if (answer.error == EFBIG)
+		return fail(
+			err, -EFBIG,
+			"%s/config is larger than %zu MiB, so the credentials in it cannot be hidden. Shorten it",
+			common, GIT_CONFIG_MAX / MiB);
+	if (answer.error)
+		return fail(err, -EIO, "cannot hide the credentials in %s/config: %s", common,
+			    strerror(answer.error));
+	if (!answer.found)
+		return 0;
+	if (lseek(copy, 0, SEEK_SET) < 0 || read_all(copy, GIT_CONFIG_MAX, clean) < 0)
+		return fail(err, -errno, "cannot read the copy of %s/config: %m", common);
+	return 1;
+}
+
+/* A false answer uncovers one of `files`, but so does a false entry in the index. */
+int git_query_drop_tracked(int parser, const char *git_dir, const char *common, json_t *files,
+			   struct error *err)
+{
+	autoclose int index = open_regular(git_dir, "index");
+	autoclose int config = open_regular(common, "config");
+	struct git_query query = { GIT_QUERY_TRACKED };
+	struct git_answer answer;
+	size_t count = 0;
+	const char *name;
+	json_t *unused;
+
+	if (index < 0)
+		return 0;
+	json_object_foreach(files, name, unused)
+		if (count < GIT_QUERY_NAMES_MAX && strlen(name) < GIT_QUERY_NAME_MAX)
+			memcpy(query.names[count++], name, strlen(name));
+	try(ask(parser, &query, index, config, &answer, err));
+	for (size_t i = 0; i < count; i++)
+		if (answer.tracked & 1ull << i)
+			json_object_del(files, query.names[i]);
+	return 0;
+}
