@@ -182,8 +182,8 @@ def test_cancel_and_timeout_tell_the_server_and_keep_it(user):
 
     user.write("late", "")
     assert pid(effects) == before
-    told = [x["params"]["requestId"] for x in heard(user, "notifications/cancelled")]
-    assert told == [x["id"] for x in heard(user, "tools/call")[1:3]]
+    cancelled = [x["params"]["requestId"] for x in heard(user, "notifications/cancelled")]
+    assert cancelled == [x["id"] for x in heard(user, "tools/call")[1:3]]
     assert effects.finish() == 0 and len(of_type(effects.seen, "result")) == 4
 
 

@@ -1,4 +1,5 @@
 #include "common/text.h"
+#include "common/config.h"
 #include "common/flags.h"
 #include "tests/unit/unit.h"
 
@@ -51,6 +52,56 @@ static void decodes_as_editors_save(void **state)
 	}
 }
 
+static void half_a_pair_is_no_text(void **state)
+{
+	autobuf struct buf text = { 0 };
+
+	buf_add(&text, "\xff\xfe\x3d\xd8x\0", 6);
+	text_decode(&text);
+	assert_false(utf8_valid(text.data, text.len));
+	assert_int_equal(text.data[text.len - 1], 'x');
+}
+
+static void reads_yaml_as_editors_save(void **state)
+{
+#define SAVED(bytes) \
+	{ \
+		bytes, sizeof(bytes) - 1 \
+	}
+	static const struct {
+		const char *bytes;
+		size_t len;
+	} saved[] = {
+		SAVED("\xef\xbb\xbfx:\r\ny: |\r\n \xc3\xa9\r\n"),
+		SAVED("x:\ry: |\r \xc3\xa9\r"),
+		SAVED("\xff\xfex\0:\0\r\0\n\0y\0:\0 \0|\0\r\0\n\0 \0\xe9\0\r\0\n\0"),
+		SAVED("\xfe\xff\0x\0:\0\n\0y\0:\0 \0|\0\n\0 \0\xe9\0\n"),
+	};
+	struct error err;
+
+	FOR_EACH(file, saved) {
+		autoconfig struct config config = { 0 };
+		autobuf struct buf text = { 0 };
+
+		buf_add(&text, file->bytes, file->len);
+		assert_int_equal(config_parse(&config, "f", &text, &err), 0);
+		assert_string_equal(get_str(config.root, "y"), "\xc3\xa9\n");
+		assert_int_equal(config_line(&config, config.root, "y"), 2);
+	}
+}
+
+static void says_how_to_save_other_yaml(void **state)
+{
+	autoconfig struct config config = { 0 };
+	autobuf struct buf latin1 = { 0 };
+	struct error err;
+
+	buf_puts(&latin1, "x: caf\xe9 noir\n");
+	assert_int_equal(config_parse(&config, "f", &latin1, &err), -EINVAL);
+	assert_non_null(strstr(err.text, "f is not UTF-8 or UTF-16"));
+	assert_non_null(strstr(err.text, "save it as UTF-8"));
+}
+
 static void reads_sizes_and_times(void **state)
 {
 	static const struct {
@@ -77,4 +128,5 @@ static void reads_sizes_and_times(void **state)
 
 UNIT_TESTS(TEST(refuses_what_is_not_utf8), TEST(finds_a_character_cut_short),
 	   TEST(escapes_what_a_terminal_obeys), TEST(decodes_as_editors_save),
-	   TEST(reads_sizes_and_times))
+	   TEST(half_a_pair_is_no_text), TEST(reads_yaml_as_editors_save),
+	   TEST(says_how_to_save_other_yaml), TEST(reads_sizes_and_times))
