@@ -1,6 +1,7 @@
 #include "proto/bodies.h"
 
 #include "proto/bounds.h"
+#include "proto/effect_args.h"
 #include "proto/ledger.h"
 #include "proto/pack.h"
 
@@ -46,19 +47,21 @@ static bool apply(json_t *into, json_t *change)
 
 int body_build(json_t *held, json_t *args, json_t **body, struct error *err)
 {
-	autojson json_t *raw = val_map_strings(json_object_get(args, "raw"), val_repair, NULL);
-	const char *after = get_str(args, "after");
+	struct model_args given = model_args_read(args);
+	autojson json_t *repaired = val_map_strings(given.raw, val_repair, NULL);
+	struct raw_args raw = raw_args_read(repaired);
+	const char *after = given.after;
 	json_t *earlier = after ? json_object_get(held, after) : NULL;
 
-	if (!after == !json_object_get(raw, "body") || !after != !json_object_get(raw, "changes"))
+	if (!after == !raw.body || !after != !raw.changes)
 		return fail(err, -EINVAL, "give either \"body\", or \"changes\" and \"after\"");
 	if (after && !earlier)
 		return fail(err, -ESTALE,
 			    "the body that \"after\" names is not held; send all of it again");
 
 	autojson json_t *built =
-		after ? val_map_strings(earlier, share, NULL) : get_ref(raw, "body");
-	FOR_ITEMS(change, json_object_get(raw, "changes"))
+		after ? val_map_strings(earlier, share, NULL) : json_incref(raw.body);
+	FOR_ITEMS(change, raw.changes)
 		if (json_array_size(json_object_get(change, "at")) > ARGS_NESTING_MAX ||
 		    !apply(built, change))
 			return fail(err, -ESTALE,

@@ -4,10 +4,13 @@
  */
 #pragma once
 
-#include "common/fail.h"
-#include "common/value.h"
+#include "proto/schema.h"
 
 #define BODIES_MAX 16
+
+/* The line of JSON that starts the stream "raw" of such a request. */
+#define RAW_RESPONSE(F) F(MAYBE_COUNT, status) F(STRING_MAP, headers)
+SCHEMA(raw_response, RAW_RESPONSE);
 
 /*
  * From the arguments of model.complete. `held` maps names to a run's recent bodies; -ESTALE means

@@ -2,7 +2,7 @@
 #include <curl/curl.h>
 
 #include "cli/confined/gateway/http.h"
-#include "cli/confined/relay/head.h"
+#include "cli/confined/relay/proxy_head.h"
 #include "tests/fuzz/fuzz.h"
 
 #define autorequest __attribute__((cleanup(http_reset)))
@@ -26,7 +26,7 @@ static json_t *serve(const char *data, size_t len, bool whole)
 			}
 			check(taken > 0 && (size_t)taken <= pieces.len - at);
 			at += (size_t)taken;
-			if (request.phase != HTTP_WHOLE)
+			if (request.phase != REQUEST_WHOLE)
 				continue;
 			check(!get_str(request.headers, "content-length") ||
 			      strtoull(get_str(request.headers, "content-length"), NULL, 10) ==
@@ -93,9 +93,9 @@ static void check_proxy(const char *data, size_t len)
 		head_take(&head, pieces.data, pieces.len);
 	check(memcmp(buf_str(&head), data, head.len) == 0);
 	check(head.len == len || head_complete(&head));
-	if (!refused(head_pass_request(&head, &to, &request, &err), &err) && request.len > 0)
+	if (!refused(proxy_pass_request(&head, &to, &request, &err), &err) && request.len > 0)
 		check_passed(&request, &to);
-	head_pass_response(&head, &response);
+	proxy_pass_response(&head, &response);
 }
 
 void fuzz(const char *data, size_t len)

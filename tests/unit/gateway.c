@@ -1,5 +1,6 @@
 #include "cli/confined/gateway/earlier.h"
 #include "cli/confined/gateway/http.h"
+#include "cli/confined/relay/head.h"
 #include "common/lenient.h"
 #include "proto/bodies.h"
 #include "proto/vendors/dialect.h"
@@ -23,6 +24,7 @@ static void a_request_may_be_cut_anywhere(void **state)
 		assert_string_equal(text + taken, "next");
 		assert_string_equal(request.path, "/a");
 		assert_string_equal(get_str(request.headers, "x"), "1,2");
+		assert_null(json_object_get(request.headers, "t"));
 		assert_string_equal(request.body.data, "abc");
 		http_reset(&request);
 	}
@@ -39,6 +41,25 @@ static void doubtful_framing_is_refused(void **state)
 		HEAD "A: b\r\n folded\r\n\r\n",
 		HEAD "A: b\rc\r\n\r\n",
 		HEAD "Transfer-Encoding: gzip\r\n\r\n",
+		HEAD "Transfer-Encoding: gzip, chunked\r\n\r\n",
+		HEAD "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n",
+		HEAD "Transfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\n",
+		HEAD "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
+		/* libhttp-parser alone would take these. */
+		"POST /a\r\n\r\n",
+		"POST /a HTTP/2.0\r\n\r\n",
+		"POST /a HXXX/1.1\r\n\r\n",
+		"POST  /a HTTP/1.1\r\n\r\n",
+		"CONNECT a:1 HTTP/1.1\r\nContent-Length: 1\r\n\r\n",
+		HEAD " A: b\r\n\r\n",
+		HEAD "A:\r\n folded\r\n\r\n",
+		HEAD "A:\rxB: c\r\n\r\n",
+		HEAD "\rx\r\n\r\n",
+		CHUNKED "1\r\naXY0\r\n\r\n",
+		CHUNKED "1\rxa\r\n0\r\n\r\n",
+		CHUNKED "0\r\n\rx",
+		CHUNKED "1;\nx\r\na\r\n0\r\n\r\n",
+		CHUNKED "\xff\r\n\r\n",
 		CHUNKED "-1\r\n",
 		CHUNKED "0x1\r\n",
 		CHUNKED "1\r\nab\r\n",
@@ -52,6 +73,40 @@ static void doubtful_framing_is_refused(void **state)
 		assert_true(http_take(&request, *text, strlen(*text), &err) < 0);
 		http_reset(&request);
 	}
+}
+
+/* Of `start`, then `count` times `repeated`, then `end`. */
+static ssize_t take_repeated(const char *start, const char *repeated, size_t count, const char *end)
+{
+	struct http_request request = { 0 };
+	autobuf struct buf text = { 0 };
+	struct error err;
+
+	buf_puts(&text, start);
+	while (count-- > 0)
+		buf_puts(&text, repeated);
+	buf_puts(&text, end);
+
+	ssize_t r = http_take(&request, text.data, text.len, &err);
+	r = r < 0 ? r : request.phase == REQUEST_WHOLE;
+	http_reset(&request);
+	return r;
+}
+
+static void each_limit_holds(void **state)
+{
+	size_t room = HEAD_MAX - strlen(HEAD "A: \r\n\r\n");
+	autofree char *fits = xasprintf("%zx\r\n", HTTP_BODY_MAX - 1);
+	autofree char *too_large = xasprintf("%zx\r\n", HTTP_BODY_MAX);
+
+	assert_int_equal(take_repeated(HEAD, "A: b\n", 200, "\n"), true);
+	assert_int_equal(take_repeated(HEAD, "A: b\n", 201, "\n"), -E2BIG);
+	assert_int_equal(take_repeated(HEAD "A: ", "b", room, "\r\n\r\n"), true);
+	assert_int_equal(take_repeated(HEAD "A: ", "b", room + 1, "\r\n\r\n"), -E2BIG);
+	assert_int_equal(take_repeated(CHUNKED "0;", "e", HEAD_MAX / 2, "\r\n\r\n"), true);
+	assert_int_equal(take_repeated(CHUNKED "0;", "e", HEAD_MAX, "\r\n\r\n"), -EINVAL);
+	assert_int_equal(take_repeated(CHUNKED, "1\r\na\r\n", 1, fits), false);
+	assert_int_equal(take_repeated(CHUNKED, "1\r\na\r\n", 1, too_large), -E2BIG);
 }
 
 static void changes_rebuild_a_body_in_its_order(void **state)
@@ -134,5 +189,6 @@ static void only_new_answers_are_found(void **state)
 }
 
 UNIT_TESTS(TEST(a_request_may_be_cut_anywhere), TEST(doubtful_framing_is_refused),
-	   TEST(changes_rebuild_a_body_in_its_order), TEST(what_javascript_writes_is_read),
-	   TEST(tools_are_found_wherever_they_are_declared), TEST(only_new_answers_are_found))
+	   TEST(each_limit_holds), TEST(changes_rebuild_a_body_in_its_order),
+	   TEST(what_javascript_writes_is_read), TEST(tools_are_found_wherever_they_are_declared),
+	   TEST(only_new_answers_are_found))

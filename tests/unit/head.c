@@ -1,4 +1,4 @@
-#include "cli/confined/relay/head.h"
+#include "cli/confined/relay/proxy_head.h"
 #include "tests/unit/unit.h"
 
 #define CLOSE "Connection: close\r\n\r\n"
@@ -10,7 +10,7 @@ static int pass(const char *request, struct url *to, struct buf *out)
 
 	head_take(&head, request, strlen(request));
 	buf_free(out);
-	return head_pass_request(&head, to, out, &err);
+	return proxy_pass_request(&head, to, out, &err);
 }
 
 static void a_head_ends_at_its_empty_line_however_it_is_cut(void **state)
@@ -63,6 +63,11 @@ static void refuses_what_is_no_request_to_a_proxy(void **state)
 		"CONNECT a.test:65616 HTTP/1.1\r\n\r\n",
 		"CONNECT a.test/b.test:443 HTTP/1.1\r\n\r\n",
 		"CONNECT 2130706433:443 HTTP/1.1\r\n\r\n",
+		"GET http://a.test/ HXXX/1.1\r\n\r\n",
+		"GET http://a.test/ HTTP/1.1\r\nHost : b.test\r\n\r\n",
+		"GET http://a.test/ HTTP/1.1\r\nA:\rHost: b.test\r\n\r\n",
+		"PUT http://a.test/ HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n",
+		"PUT http://a.test/ HTTP/1.1\nContent-Length: 1\nTransfer-Encoding: chunked\n\n",
 		"PRI * HTTP/2.0\r\n\r\n",
 	};
 	autobuf struct buf out = { 0 };
@@ -77,7 +82,7 @@ static void assert_response(const char *response, const char *expected, bool las
 	autobuf struct buf head = { 0 }, out = { 0 };
 
 	head_take(&head, response, strlen(response));
-	assert_int_equal(head_pass_response(&head, &out), last);
+	assert_int_equal(proxy_pass_response(&head, &out), last);
 	assert_string_equal(buf_str(&out), expected ?: response);
 }
 

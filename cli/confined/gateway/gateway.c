@@ -7,11 +7,12 @@
 
 #include "cli/confined/gateway/earlier.h"
 #include "cli/confined/gateway/http.h"
-#include "cli/confined/protocols.h"
+#include "cli/confined/server/protocols.h"
 #include "cli/confined/wrap/observe.h"
 #include "common/lenient.h"
 #include "common/text.h"
 #include "proto/bodies.h"
+#include "proto/effect_values.h"
 #include "proto/pack.h"
 #include "proto/vendors/dialect.h"
 
@@ -38,17 +39,22 @@ struct exchange {
 	struct buf held;
 };
 
-struct http_state {
+struct gateway_client {
 	struct exchange exchange;
 	struct buf inbox; /* requests that were sent without waiting */
 };
 
 /* A protocol server serves one run, and its clients share what the adapter holds. */
-static json_t *earlier;
+static json_t *earlier_bodies;
 
 static struct exchange *exchange_of(struct connection *connection)
 {
-	return &((struct http_state *)connection->state)->exchange;
+	return &((struct gateway_client *)connection->state)->exchange;
+}
+
+static struct buf *inbox_of(struct connection *connection)
+{
+	return &((struct gateway_client *)connection->state)->inbox;
 }
 
 static void exchange_reset(struct exchange *exchange)
@@ -82,7 +88,7 @@ static void write_head(struct connection *connection, int64_t status, json_t *he
 
 static void write_chunk(struct connection *connection, const char *data, size_t len)
 {
-	bool chunked = !exchange_of(connection)->request.old;
+	bool chunked = !exchange_of(connection)->request.is_1_0;
 	char size[24];
 
 	snprintf(size, sizeof size, "%zx\r\n", len);
@@ -116,9 +122,9 @@ static void answer_error(struct connection *connection, int status, const char *
 }
 
 /* The status after which this CLI does not try again. */
-static int refusal_status(const struct protocol_server *protocol_server)
+static int refusal_status(const struct protocol_server *server)
 {
-	return (int)get_int(json_object_get(protocol_server->settings, "profile"), "refuse", 400);
+	return (int)get_int(server->run.profile, "refuse", 400);
 }
 
 /* The first output is the head, and an empty one comes before the last bytes. */
@@ -128,12 +134,12 @@ static void on_output(void *context, const char *stream, const char *text, size_
 	struct exchange *exchange = exchange_of(connection);
 
 	if (!steal_as(exchange->answering, true)) {
-		autojson json_t *head = json_loadb(text, len, 0, NULL);
-		json_t *headers = json_object_get(head, "headers");
+		autojson json_t *line = json_loadb(text, len, 0, NULL);
+		struct raw_response head = raw_response_read(line);
 
-		map_put(headers, "transfer-encoding",
-			exchange->request.old ? NULL : val_str("chunked"));
-		write_head(connection, get_int(head, "status", 502), headers);
+		map_put(head.headers, "transfer-encoding",
+			exchange->request.is_1_0 ? NULL : val_str("chunked"));
+		write_head(connection, count_or(head.status, 502), head.headers);
 	} else if (len == 0 || exchange->holding) {
 		exchange->holding = true;
 		buf_add(&exchange->held, text, len);
@@ -142,28 +148,26 @@ static void on_output(void *context, const char *stream, const char *text, size_
 	}
 }
 
-static int status_for(const struct protocol_server *protocol_server, json_t *result)
+static int status_for(const struct protocol_server *server, const struct result_message *result,
+		      int64_t vendors_status)
 {
-	int64_t vendors = get_int(json_object_get(result, "value"), "http_status", 0);
-	const char *status = get_str(result, "status");
-
-	if (vendors >= 400 && vendors < 600)
-		return (int)vendors;
-	if (streq(status, "timeout"))
+	if (vendors_status >= 400 && vendors_status < 600)
+		return (int)vendors_status;
+	if (streq(result->status, "timeout"))
 		return 504;
 	/* A result has a value only if the adapter went to the vendor. */
-	if (streq(status, "error") && json_object_get(result, "value"))
+	if (streq(result->status, "error") && result->value)
 		return 502;
-	return refusal_status(protocol_server);
+	return refusal_status(server);
 }
 
 /* A stream that broke off is left without its last chunk, so that the client can tell. */
-static void end_response(struct connection *connection, json_t *result)
+static void end_response(struct connection *connection, const struct result_message *result,
+			 int64_t vendors_status)
 {
 	struct exchange *exchange = exchange_of(connection);
-	bool whole = streq(get_str(result, "status"), "ok") ||
-		     streq(get_str(result, "code"), "stream_error") ||
-		     get_int(json_object_get(result, "value"), "http_status", 0) >= 400;
+	bool whole = streq(result->status, "ok") || streq(result->code, "stream_error") ||
+		     vendors_status >= 400;
 
 	if (exchange->held.len > 0)
 		write_chunk(connection, exchange->held.data, exchange->held.len);
@@ -176,60 +180,57 @@ static void end_response(struct connection *connection, json_t *result)
 static void send_request(struct connection *connection);
 static void serve(struct connection *connection);
 
-/* Sends one request that waits, if there is room. Callers are listed newest first. */
-static void admit(struct protocol_server *protocol_server)
+/* Sends one request that waits, if there is room. Connections are listed newest first. */
+static void send_next_waiting(struct protocol_server *server)
 {
-	json_t *budget =
-		json_object_get(json_object_get(protocol_server->settings, "policy"), "budget");
+	json_t *budget = json_object_get(server->run.policy, "budget");
 	bool budgeted = json_object_get(budget, "tokens") || json_object_get(budget, "cost_micro");
 	struct connection *connection, *oldest = NULL;
 	size_t calling = 0;
 
-	LIST_FOREACH(connection, &protocol_server->connections, link) {
+	LIST_FOREACH(connection, &server->connections, link) {
 		if (connection->protocol != &vendor_protocol)
 			continue;
 		calling += exchange_of(connection)->state == CALLING;
 		oldest = exchange_of(connection)->state == WAITING ? connection : oldest;
 	}
-	/*
-	 * The router refuses more under a budget of tokens or money, so the rest wait their turn.
-	 */
+	/* Under a budget of tokens or money the router refuses more, so the rest wait. */
 	if (oldest && (!budgeted || calling < BUDGETED_CALLS_MAX))
 		send_request(oldest);
 }
 
-static void on_result(void *context, json_t *result)
+static void on_result(void *context, const struct result_message *result)
 {
 	struct connection *connection = context;
 	struct exchange *exchange = exchange_of(connection);
-	json_t *value = json_object_get(result, "value");
+	struct model_value value = model_value_read(result->value);
 	const char *base = json_string_value(exchange->difference.name);
-	bool stale = base && streq(get_str(result, "code"), "unknown_conversation");
+	bool stale = base && streq(result->code, "unknown_conversation");
 
-	if (stale || (exchange->replaces && streq(get_str(result, "status"), "ok")))
-		json_object_del(earlier, base);
+	if (stale || (exchange->replaces && streq(result->status, "ok")))
+		json_object_del(earlier_bodies, base);
 	if (stale && !connection->ending) {
 		difference_deinit(&exchange->difference);
 		exchange->replaces = false;
 		send_request(connection);
 		return;
 	}
-	if (get_str(value, "conversation"))
-		body_keep(earlier, get_str(value, "conversation"), exchange->body);
-	if (json_array_size(json_object_get(value, "tool_calls")) > 0)
-		observe_calls(connection->protocol_server, json_object_get(value, "tool_calls"));
+	if (value.conversation)
+		body_keep(earlier_bodies, value.conversation, exchange->body);
+	if (json_array_size(value.tool_calls) > 0)
+		observe_calls(connection->server, value.tool_calls);
 	if (exchange->answering)
-		end_response(connection, result);
+		end_response(connection, result, value.http_status);
 	else
-		answer_error(connection, status_for(connection->protocol_server, result),
-			     get_str(result, "reason") ?: "the call failed");
-	admit(connection->protocol_server);
+		answer_error(connection, status_for(connection->server, result, value.http_status),
+			     result->reason ?: "the call failed");
+	send_next_waiting(connection->server);
 	serve(connection);
 }
 
 static void send_request(struct connection *connection)
 {
-	static const struct pending_effect_ops ops = { .output = on_output, .result = on_result };
+	static const struct pending_effect_ops ops = { .output = on_output, .done = on_result };
 	struct exchange *exchange = exchange_of(connection);
 	const struct difference *difference = &exchange->difference;
 	const struct dialect_route *route = exchange->route;
@@ -254,7 +255,7 @@ static void send_request(struct connection *connection)
 	/* clang-format on */
 	exchange->state = CALLING;
 	exchange->pending = pending_effect_start(
-		connection->protocol_server, connection,
+		connection->server, connection,
 		map_of("effect", val_str("model.complete"), "args", args), &ops, connection);
 }
 
@@ -262,8 +263,9 @@ static void choose_base(struct exchange *exchange)
 {
 	const char *turns = exchange->dialect->turns;
 
-	earlier = earlier ?: json_object();
-	exchange->difference = earlier_nearest(earlier, exchange->body, exchange->request.body.len);
+	earlier_bodies = earlier_bodies ?: json_object();
+	exchange->difference =
+		earlier_nearest(earlier_bodies, exchange->body, exchange->request.body.len);
 	exchange->replaces =
 		exchange->difference.base && !exchange->route->counts &&
 		json_array_size(json_object_get(exchange->body, turns)) >
@@ -271,7 +273,7 @@ static void choose_base(struct exchange *exchange)
 	buf_free(&exchange->request.body);
 }
 
-static int observe(struct protocol_server *protocol_server, const struct exchange *exchange,
+static int observe(struct protocol_server *server, const struct exchange *exchange,
 		   struct error *err)
 {
 	const struct dialect *dialect = exchange->dialect;
@@ -282,9 +284,9 @@ static int observe(struct protocol_server *protocol_server, const struct exchang
 	autojson json_t *answers =
 		dialect_answers(dialect, exchange->body, exchange->replaces ? seen : SIZE_MAX);
 
-	try(observe_tools(protocol_server, tools, err));
+	try(observe_tools(server, tools, err));
 	if (!repeated && json_array_size(answers) > 0)
-		observe_answers(protocol_server, answers);
+		observe_answers(server, answers);
 	return 0;
 }
 
@@ -366,23 +368,23 @@ static void handle(struct connection *connection)
 	if (status == 0) {
 		choose_base(exchange);
 		exchange->weight = body_weight(exchange->body);
-		if (protocol_server_is_full(connection->protocol_server))
+		if (protocol_server_is_full(connection->server))
 			status = -fail(&err, -503, FULL, SERVER_HELD_MAX / MiB);
 		else if (!exchange->route->counts &&
-			 observe(connection->protocol_server, exchange, &err) < 0)
-			status = refusal_status(connection->protocol_server);
+			 observe(connection->server, exchange, &err) < 0)
+			status = refusal_status(connection->server);
 	}
 	if (status != 0) {
 		answer_error(connection, status, err.text);
 		return;
 	}
 	exchange->state = WAITING;
-	admit(connection->protocol_server);
+	send_next_waiting(connection->server);
 }
 
 static void serve(struct connection *connection)
 {
-	struct buf *inbox = &((struct http_state *)connection->state)->inbox;
+	struct buf *inbox = inbox_of(connection);
 	struct exchange *exchange = exchange_of(connection);
 	struct http_request *request = &exchange->request;
 	struct error err;
@@ -397,9 +399,9 @@ static void serve(struct connection *connection)
 			return;
 		}
 		buf_drop_front(inbox, (size_t)taken);
-		if (request->phase == HTTP_WHOLE)
+		if (request->phase == REQUEST_WHOLE)
 			handle(connection);
-		else if (steal_as(request->expects, false))
+		else if (steal_as(request->expects_continue, false))
 			write_text(connection, "HTTP/1.1 100 Continue\r\n\r\n");
 	}
 }
@@ -407,7 +409,7 @@ static void serve(struct connection *connection)
 /* TCP does not tell a client that has only stopped sending from one that has gone. */
 static void receive(struct connection *connection, const char *data, size_t len)
 {
-	struct buf *inbox = &((struct http_state *)connection->state)->inbox;
+	struct buf *inbox = inbox_of(connection);
 	struct exchange *exchange = exchange_of(connection);
 
 	if (len > 0 && inbox->len <= HTTP_BODY_MAX) {
@@ -425,20 +427,20 @@ static void receive(struct connection *connection, const char *data, size_t len)
 static void on_close(struct connection *connection)
 {
 	exchange_reset(exchange_of(connection));
-	buf_free(&((struct http_state *)connection->state)->inbox);
-	admit(connection->protocol_server);
+	buf_free(inbox_of(connection));
+	send_next_waiting(connection->server);
 }
 
-static size_t holds(const struct connection *connection)
+static size_t bytes_held(const struct connection *connection)
 {
-	const struct http_state *state = connection->state;
+	const struct gateway_client *state = connection->state;
 	const struct exchange *exchange = &state->exchange;
 
 	return state->inbox.capacity + exchange->request.body.capacity + exchange->weight +
 	       exchange->held.capacity;
 }
 
-static void turn_away(struct connection *connection)
+static void refuse_connection(struct connection *connection)
 {
 	struct exchange *exchange = exchange_of(connection);
 	autofree char *reason = xasprintf(FULL, SERVER_HELD_MAX / MiB);
@@ -448,15 +450,15 @@ static void turn_away(struct connection *connection)
 		answer_error(connection, 503, reason);
 	else
 		receive(connection, "", 0);
-	buf_free(&((struct http_state *)connection->state)->inbox);
+	buf_free(inbox_of(connection));
 }
 
 const struct protocol vendor_protocol = {
 	.name = "vendor",
 	.origin = "gateway",
-	.size = sizeof(struct http_state),
+	.size = sizeof(struct gateway_client),
 	.receive = receive,
 	.close = on_close,
-	.holds = holds,
-	.turn_away = turn_away,
+	.holds = bytes_held,
+	.refuse = refuse_connection,
 };

@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 #define HEADERS_MAX 200
+#define MALFORMED "the body's chunks are malformed"
 
 bool http_lists(const char *list, const char *word)
 {
@@ -17,168 +18,196 @@ bool http_lists(const char *list, const char *word)
 	return false;
 }
 
-static int too_large(struct error *err)
+static int check_room(const struct http_request *request, uint64_t more, struct error *err)
 {
-	return fail(err, -E2BIG, "the request is larger than %zu MiB", HTTP_BODY_MAX / MiB);
-}
-
-static int take_header(json_t *headers, char *line, struct error *err)
-{
-	const char *value = strchr(line, ':');
-	size_t len = strcspn(line, ": \t");
-
-	if (len == 0 || line + len != value || strchr(line, '\r'))
-		return fail(err, -EINVAL, "a header is not one line of the form NAME: VALUE");
-	line[len] = '\0';
-	for (char *c = line; *c; c++)
-		*c = (char)tolower((uint8_t)*c);
-	len = strlen(++value);
-	text_trim(&value, &len);
-
-	const char *before = get_str(headers, line);
-	map_put(headers, line,
-		val_printf("%s%s%.*s", before ?: "", before ? "," : "", (int)len, value));
+	if (more > HTTP_BODY_MAX - request->body.len)
+		return fail(err, -E2BIG, "the request is larger than %zu MiB", HTTP_BODY_MAX / MiB);
 	return 0;
 }
 
-static char *next_line(char **rest)
+static int on_body(http_parser *parser, const char *at, size_t len)
 {
-	char *line = strsep(rest, "\n");
-	size_t len = strlen(line);
+	struct http_request *request = parser->data;
 
-	if (len > 0 && line[len - 1] == '\r')
-		line[len - 1] = '\0';
-	return line;
+	buf_add(&request->body, at, len);
+	return 0;
 }
 
-static int choose_framing(struct http_request *request, struct error *err)
+static int on_chunk_size(http_parser *parser)
+{
+	http_parser_pause(parser, true);
+	return 0;
+}
+
+static int on_chunk_end(http_parser *parser)
+{
+	/* The last chunk ends with the request. */
+	http_parser_pause(parser, !(parser->flags & F_TRAILING));
+	return 0;
+}
+
+static int on_end(http_parser *parser)
+{
+	struct http_request *request = parser->data;
+
+	request->phase = REQUEST_WHOLE;
+	http_parser_pause(parser, true);
+	return 0;
+}
+
+/*
+ * Around chunks the library skips any two bytes for a CRLF, runs on past a bare LF, and reads each
+ * byte above 127 as the digit 0.
+ */
+static bool is_ascii_lines(const struct buf *text)
+{
+	char before = '\0';
+
+	for (const char *c = text->data; c < text->data + text->len; before = *c++)
+		if (!isascii(*c) || (*c == '\n') != (before == '\r'))
+			return false;
+	return before == '\n';
+}
+
+/* Stops after each line that frames a chunk, so in what it takes any data comes first. */
+static ssize_t take_body(struct http_request *request, const char *data, size_t len,
+			 struct error *err)
+{
+	static const http_parser_settings callbacks = {
+		.on_body = on_body,
+		.on_chunk_header = on_chunk_size,
+		.on_chunk_complete = on_chunk_end,
+		.on_message_complete = on_end,
+	};
+	http_parser *parser = &request->parser;
+	size_t before = request->body.len;
+
+	parser->data = request;
+	http_parser_pause(parser, false);
+
+	size_t taken = http_parser_execute(parser, &callbacks, data, len);
+	size_t of_data = request->body.len - before;
+	bool paused = HTTP_PARSER_ERRNO(parser) == HPE_PAUSED;
+
+	if (!paused && HTTP_PARSER_ERRNO(parser) != HPE_OK)
+		return fail(err, -EINVAL, MALFORMED);
+	if (!request->chunked)
+		return (ssize_t)taken;
+	buf_add(&request->framing, data + of_data, taken - of_data);
+	if (request->framing.len > HEAD_MAX || (paused && !is_ascii_lines(&request->framing)))
+		return fail(err, -EINVAL, MALFORMED);
+	if (paused)
+		buf_truncate(&request->framing, 0);
+	if (paused && request->phase == REQUEST_BODY)
+		try(check_room(request, parser->content_length, err));
+	return (ssize_t)taken;
+}
+
+static int take_fields(json_t *headers, const struct head *head, struct error *err)
+{
+	if (head->count > HEADERS_MAX)
+		return fail(err, -E2BIG, "the request has more than %d headers", HEADERS_MAX);
+	for (size_t i = 0; i < head->count; i++) {
+		const struct head_field *field = &head->fields[i];
+		autofree char *name = xstrndup(field->name, (size_t)field->name_len);
+		const char *value = field->value;
+		size_t len = (size_t)field->value_len;
+
+		for (char *c = name; *c; c++)
+			*c = (char)tolower((uint8_t)*c);
+		text_trim(&value, &len);
+
+		const char *before = get_str(headers, name);
+		map_put(headers, name,
+			val_printf("%s%s%.*s", before ?: "", before ? "," : "", (int)len, value));
+	}
+	return 0;
+}
+
+/* The library has refused a second length, and a length beside a coding. */
+static int check_framing(const struct http_request *request, struct error *err)
 {
 	const char *coding = get_str(request->headers, "transfer-encoding");
-	const char *length = get_str(request->headers, "content-length");
 
-	if (coding && (length || strcasecmp(coding, "chunked") != 0))
+	if (strstr(request->head.data, "\n ") || strstr(request->head.data, "\n\t"))
+		return fail(err, -EINVAL, "a header is not one line of the form NAME: VALUE");
+	if (request->parser.method == HTTP_CONNECT)
+		return fail(err, -EINVAL, "the gateway is not a proxy, and takes no CONNECT");
+	if (coding && (!request->chunked || strcasecmp(coding, "chunked") != 0))
 		return fail(err, -EINVAL, "a body must have a Content-Length or else be chunked");
-	if (length && !parse_uint(length, INT64_MAX, &request->left))
-		return fail(err, -EINVAL, "the Content-Length is not one number");
-	if (request->left > HTTP_BODY_MAX)
-		return too_large(err);
-	request->phase = coding ? HTTP_CHUNK_SIZE : request->left > 0 ? HTTP_BODY : HTTP_WHOLE;
+	if (request->parser.flags & F_CONTENTLENGTH)
+		return check_room(request, request->parser.content_length, err);
 	return 0;
 }
 
 static int parse_head(struct http_request *request, struct error *err)
 {
-	bool is_text = strlen(request->line.data) == request->line.len;
-	char *rest = request->line.data, *version = next_line(&rest);
-	const char *method = strsep(&version, " ");
-	char *query = strsep(&version, " ");
+	autohead struct head head = { 0 };
+	int r = head_parse(&head, HTTP_REQUEST, &request->head, err);
 
-	if (!is_text || !after_prefix(version, "HTTP/1."))
-		return fail(err, -EINVAL, "it is not an HTTP/1 request");
-	request->method = xstrdup(method);
-	request->path = xstrdup(strsep(&query, "?"));
-	request->query = xstrdup(query ?: "");
-	request->headers = json_object();
-	request->old = streq(version, "HTTP/1.0");
+	/* Even for a refusal, which is worded in the format that the path names. */
+	if (head.target) {
+		char *query = head.target;
 
-	size_t count = 0;
-	for (char *line; rest && *(line = next_line(&rest));) {
-		if (++count > HEADERS_MAX)
-			return fail(err, -E2BIG, "the request has more than %d headers",
-				    HEADERS_MAX);
-		try(take_header(request->headers, line, err));
+		request->method = http_method_str(head.parser.method);
+		request->path = xstrdup(strsep(&query, "?"));
+		request->query = xstrdup(query ?: "");
 	}
-	request->closes =
-		request->old || http_lists(get_str(request->headers, "connection"), "close");
-	request->expects =
-		!request->old && http_lists(get_str(request->headers, "expect"), "100-continue");
-	buf_truncate(&request->line, 0);
-	return choose_framing(request, err);
+	if (r < 0)
+		return fail_while(err, r, "it is not an HTTP/1 request");
+	request->parser = head.parser;
+	request->headers = json_object();
+	try(take_fields(request->headers, &head, err));
+	request->is_1_0 = head.parser.http_minor == 0;
+	request->chunked = head.parser.flags & F_CHUNKED;
+	request->closes = request->is_1_0 || !http_should_keep_alive(&head.parser);
+	request->expects_continue =
+		!request->is_1_0 && http_lists(get_str(request->headers, "expect"), "100-continue");
+	try(check_framing(request, err));
+	buf_free(&request->head);
+	request->phase = REQUEST_BODY;
+	/* The head's last byte, at which the library decides whether a body follows. */
+	try(take_body(request, "\n", 1, err));
+	buf_truncate(&request->framing, 0);
+	return 0;
 }
 
 static ssize_t take_head(struct http_request *request, const char *data, size_t len,
 			 struct error *err)
 {
 	/* Some clients end a body with a line break that its length does not count. */
-	if (request->line.len == 0 && (*data == '\r' || *data == '\n'))
+	if (request->head.len == 0 && (*data == '\r' || *data == '\n'))
 		return 1;
 
-	size_t taken = head_take(&request->line, data, len);
-	if (head_complete(&request->line))
+	size_t taken = head_take(&request->head, data, len);
+	if (head_complete(&request->head))
 		try(parse_head(request, err));
-	else if (request->line.len == HEAD_MAX)
+	else if (request->head.len == HEAD_MAX)
 		return fail(err, -E2BIG, "the request's head is larger than %zu KiB",
 			    HEAD_MAX / KiB);
 	return (ssize_t)taken;
-}
-
-static ssize_t take_data(struct http_request *request, const char *data, size_t len)
-{
-	len = MIN(len, request->left);
-	buf_add(&request->body, data, len);
-	request->left -= len;
-	if (request->left == 0)
-		request->phase = request->phase == HTTP_BODY ? HTTP_WHOLE : HTTP_CHUNK_END;
-	return (ssize_t)len;
-}
-
-static int end_chunk_line(struct http_request *request, const char *line, struct error *err)
-{
-	bool empty = streq(line, "\r\n") || streq(line, "\n");
-	size_t digits = strspn(line, "0123456789abcdefABCDEF");
-
-	if (request->phase == HTTP_TRAILER) {
-		request->phase = empty ? HTTP_WHOLE : HTTP_TRAILER;
-	} else if (request->phase == HTTP_CHUNK_END && empty) {
-		request->phase = HTTP_CHUNK_SIZE;
-	} else if (request->phase == HTTP_CHUNK_SIZE && digits > 0 &&
-		   strspn(line + digits, "; \t\r\n") > 0) {
-		request->left = strtoull(line, NULL, 16);
-		request->phase = request->left > 0 ? HTTP_CHUNK : HTTP_TRAILER;
-	} else {
-		return fail(err, -EINVAL, "the body's chunks are malformed");
-	}
-	return request->left > HTTP_BODY_MAX - request->body.len ? too_large(err) : 0;
-}
-
-static ssize_t take_chunk_line(struct http_request *request, const char *data, size_t len,
-			       struct error *err)
-{
-	const char *lf = memchr(data, '\n', len);
-
-	len = lf ? (size_t)(lf + 1 - data) : len;
-	buf_add(&request->line, data, len);
-	if (request->line.len > HEAD_MAX)
-		return fail(err, -EINVAL, "the body's chunks are malformed");
-	if (lf) {
-		try(end_chunk_line(request, request->line.data, err));
-		buf_truncate(&request->line, 0);
-	}
-	return (ssize_t)len;
 }
 
 ssize_t http_take(struct http_request *request, const char *data, size_t len, struct error *err)
 {
 	size_t at = 0;
 
-	while (at < len && request->phase != HTTP_WHOLE) {
-		if (request->phase == HTTP_HEAD)
+	while (at < len && request->phase != REQUEST_WHOLE) {
+		if (request->phase == REQUEST_HEAD)
 			at += (size_t)try(take_head(request, data + at, len - at, err));
-		else if (request->phase == HTTP_BODY || request->phase == HTTP_CHUNK)
-			at += (size_t)take_data(request, data + at, len - at);
 		else
-			at += (size_t)try(take_chunk_line(request, data + at, len - at, err));
+			at += (size_t)try(take_body(request, data + at, len - at, err));
 	}
 	return (ssize_t)at;
 }
 
 void http_reset(struct http_request *request)
 {
-	free(request->method);
 	free(request->path);
 	free(request->query);
 	json_decref(request->headers);
 	buf_free(&request->body);
-	buf_free(&request->line);
+	buf_free(&request->head);
+	buf_free(&request->framing);
 	*request = (struct http_request){ 0 };
 }

@@ -1,6 +1,8 @@
 /* The server's side of HTTP/1.1: requests from bytes that are cut anywhere. */
 #pragma once
 
+#include <http_parser.h>
+
 #include "common/fail.h"
 #include "common/value.h"
 #include "proto/bounds.h"
@@ -9,23 +11,20 @@
 
 /* All zeroes is one that has not begun. */
 struct http_request {
-	enum http_phase {
-		HTTP_HEAD,
-		HTTP_BODY,
-		HTTP_CHUNK_SIZE,
-		HTTP_CHUNK,
-		HTTP_CHUNK_END,
-		HTTP_TRAILER,
-		HTTP_WHOLE,
+	enum {
+		REQUEST_HEAD,
+		REQUEST_BODY,
+		REQUEST_WHOLE,
 	} phase;
-	char *method, *path, *query;
+	const char *method;
+	char *path, *query;
 	json_t *headers; /* by their names in lower case; a repeated one is joined with commas */
-	bool old;        /* HTTP/1.0 */
-	bool closes, expects;
+	bool is_1_0, chunked, closes, expects_continue;
 	struct buf body;
 
-	struct buf line; /* the head, or a line of the chunked coding */
-	uint64_t left;   /* of the body or the chunk */
+	struct buf head;
+	http_parser parser; /* of the body */
+	struct buf framing; /* the line around a chunk's data that it is in */
 };
 
 /*

@@ -1,95 +1,107 @@
 #include "cli/confined/relay/head.h"
 
-bool head_complete(const struct buf *head)
+bool head_complete(const struct buf *text)
 {
-	const char *end = buf_str(head) + head->len;
+	const char *end = buf_str(text) + text->len;
 
-	return head->len >= 3 &&
+	return text->len >= 3 &&
 	       (memcmp(end - 2, "\n\n", 2) == 0 || memcmp(end - 3, "\n\r\n", 3) == 0);
 }
 
-size_t head_take(struct buf *head, const char *data, size_t len)
+size_t head_take(struct buf *text, const char *data, size_t len)
 {
 	size_t taken = 0;
 
-	while (taken < len && head->len < HEAD_MAX && !head_complete(head))
-		buf_add(head, data + taken++, 1);
+	while (taken < len && text->len < HEAD_MAX && !head_complete(text))
+		buf_add(text, data + taken++, 1);
 	return taken;
 }
 
-static bool is_for_this_hop(const char *line)
+static int on_target(http_parser *parser, const char *at, size_t len)
 {
-	static const char *const starts[] = { "connection:", "keep-alive:", "proxy-", "host:" };
+	struct head *head = parser->data;
 
-	FOR_EACH(start, starts)
-		if (strncasecmp(line, *start, strlen(*start)) == 0)
-			return true;
-	return false;
-}
-
-static bool is_text(const struct buf *head)
-{
-	return head_complete(head) && strlen(head->data) == head->len;
-}
-
-static void pass_fields(const struct buf *head, struct buf *out)
-{
-	autofree char *copy = xstrdup(strchr(head->data, '\n'));
-	bool dropping = false;
-
-	for (char *rest = copy, *line; (line = strsep(&rest, "\r\n"));) {
-		/* A line that starts with a space continues the one before. */
-		if (*line && *line != ' ' && *line != '\t')
-			dropping = is_for_this_hop(line);
-		if (*line && !dropping)
-			buf_printf(out, "%s\r\n", line);
-	}
-	buf_puts(out, "Connection: close\r\n\r\n");
-}
-
-static int read_tunnel(const char *target, struct url *to, struct error *err)
-{
-	autofree char *url = xasprintf("https://%s", target);
-
-	return strpbrk(target, "/?#") ? fail(err, -EINVAL, "CONNECT takes HOST:PORT")
-				      : url_split(url, to, err);
-}
-
-int head_pass_request(const struct buf *head, struct url *to, struct buf *out, struct error *err)
-{
-	autofree char *line = xstrndup(buf_str(head), strcspn(buf_str(head), "\r\n"));
-	char *version = line;
-	const char *method = strsep(&version, " "), *target = strsep(&version, " ");
-
-	if (!is_text(head) || !version || !after_prefix(version, "HTTP/1."))
-		return fail(err, -EINVAL,
-			    "it is not an HTTP/1 request with a head of up to %zu KiB",
-			    HEAD_MAX / KiB);
-	if (streq(method, "CONNECT"))
-		return read_tunnel(target, to, err);
-	if (strncasecmp(target, "http://", strlen("http://")) != 0)
-		return fail(err, -EINVAL, "this proxy takes a whole http:// URL, or CONNECT");
-	try(url_split(target, to, err));
-
-	const char *authority = target + strlen("http://");
-	const char *path = authority + strcspn(authority, "/?#");
-	buf_printf(out, "%s %s%s %s\r\nHost: %.*s\r\n", method, *path == '/' ? "" : "/", path,
-		   version, (int)(path - authority), authority);
-	pass_fields(head, out);
+	head->target = xstrndup(at, len);
 	return 0;
 }
 
-bool head_pass_response(const struct buf *head, struct buf *out)
+static int on_name(http_parser *parser, const char *at, size_t len)
 {
-	const char *status = is_text(head) && after_prefix(head->data, "HTTP/1.")
-				     ? strchr(head->data, ' ')
-				     : NULL;
+	struct head *head = parser->data;
 
-	if (!status || status[1] == '1') {
-		buf_add(out, buf_str(head), head->len);
-		return !status || after_prefix(status, " 101");
-	}
-	buf_printf(out, "%.*s\r\n", (int)strcspn(head->data, "\r\n"), head->data);
-	pass_fields(head, out);
-	return true;
+	head->fields = xrealloc(head->fields, (head->count + 1) * sizeof *head->fields);
+	head->fields[head->count++] = (struct head_field){ at, .name_len = (int)len };
+	/* The library takes "Content-Length :" for a length, and another reader may not. */
+	return memchr(at, ' ', len) != NULL;
+}
+
+static int on_value(http_parser *parser, const char *at, size_t len)
+{
+	struct head *head = parser->data;
+
+	if (head->fields[head->count - 1].value)
+		on_name(parser, "", 0);
+	head->fields[head->count - 1].value = at;
+	head->fields[head->count - 1].value_len = (int)len;
+	return 0;
+}
+
+static int on_end(http_parser *parser)
+{
+	http_parser_pause(parser, true);
+	return 0;
+}
+
+/* The library takes any byte that follows a CR for an LF. */
+static bool is_lines_of_text(const struct buf *text)
+{
+	for (const char *cr = text->data; (cr = strchr(cr, '\r')); cr++)
+		if (cr[1] != '\n')
+			return false;
+	return strlen(text->data) == text->len;
+}
+
+/* It also takes other versions, none at all, and any four letters from H for "HTTP". */
+static bool starts_as_http_1(const struct head *head, const struct buf *text)
+{
+	autofree char *start =
+		head->target ? xasprintf("%s %s HTTP/1.", http_method_str(head->parser.method),
+					 head->target)
+			     : NULL;
+
+	return after_prefix(text->data, start ?: "HTTP/1.");
+}
+
+int head_parse(struct head *head, enum http_parser_type type, const struct buf *text,
+	       struct error *err)
+{
+	static const http_parser_settings callbacks = {
+		.on_url = on_target,
+		.on_header_field = on_name,
+		.on_header_value = on_value,
+		.on_headers_complete = on_end,
+	};
+
+	if (!head_complete(text))
+		return fail(err, -EINVAL, "its head does not end within %zu KiB", HEAD_MAX / KiB);
+	if (!is_lines_of_text(text))
+		return fail(err, -EINVAL, "its head has a NUL, or a CR that ends no line");
+	http_parser_init(&head->parser, type);
+	head->parser.data = head;
+	http_parser_execute(&head->parser, &callbacks, text->data, text->len);
+
+	enum http_errno problem = HTTP_PARSER_ERRNO(&head->parser);
+	if (problem == HPE_CB_header_field)
+		return fail(err, -EINVAL, "a header's name has a space");
+	if (problem != HPE_PAUSED && problem != HPE_OK)
+		return fail(err, -EINVAL, "%s", http_errno_description(problem));
+	if (problem == HPE_OK || !starts_as_http_1(head, text))
+		return fail(err, -EINVAL, "its first line is not that of HTTP/1");
+	return 0;
+}
+
+void head_deinit(struct head *head)
+{
+	free(head->target);
+	free(head->fields);
 }

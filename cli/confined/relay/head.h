@@ -1,19 +1,36 @@
 /*
- * The heads of HTTP messages, as a proxy passes them on. A connection to the proxy serves one host,
- * so both sides are told that it closes after one response. Bodies then need no parsing.
+ * The head of an HTTP/1 message, for the proxy and the gateway. libhttp-parser reads it, but only
+ * once it is all there: Debian builds that library without its strict checks, so some rules have to
+ * see the bytes themselves.
  */
 #pragma once
 
+#include <http_parser.h>
+
 #include "common/buf.h"
-#include "proto/url.h"
+#include "common/fail.h"
 
 #define HEAD_MAX (64 * KiB)
 
-/* Appends to `head` up to its empty line, or HEAD_MAX. Returns how much of `data` that took. */
-size_t head_take(struct buf *head, const char *data, size_t len);
-bool head_complete(const struct buf *head);
+/* It points into the head's text. A line that continues the one before has an empty name. */
+struct head_field {
+	const char *name, *value;
+	int name_len, value_len;
+};
 
-/* Finds where a request leads, and appends what its server is to get: nothing, for a CONNECT. */
-int head_pass_request(const struct buf *head, struct url *to, struct buf *out, struct error *err);
-/* Appends what the client is to get. Returns false if another head follows, as after a 100. */
-bool head_pass_response(const struct buf *head, struct buf *out);
+struct head {
+	http_parser parser; /* with the method, version and status. Paused before the last LF */
+	char *target;       /* of a request; NULL if not even that could be read */
+	struct head_field *fields;
+	size_t count;
+};
+
+#define autohead __attribute__((cleanup(head_deinit)))
+
+/* Appends to `text` up to its empty line, or HEAD_MAX. Returns how much of `data` that took. */
+size_t head_take(struct buf *text, const char *data, size_t len);
+bool head_complete(const struct buf *text);
+
+int head_parse(struct head *head, enum http_parser_type type, const struct buf *text,
+	       struct error *err);
+void head_deinit(struct head *head);

@@ -1,23 +1,25 @@
 #include "cli/confined/relay/proxy.h"
 
-#include "cli/confined/relay/head.h"
+#include "cli/confined/relay/proxy_head.h"
 
 /* At two effects each, these and the published ones stay within a run's. More clients wait. */
 #define CONNECTIONS_MAX 88
 /* How much a client may still send once its server has gone, so that it gets to read why. */
 #define LINGER_MAX MiB
 
-struct side {
+/* The socket to the client or to the server, which an effect stands for. */
+struct proxy_socket {
 	struct relayed_effect effect;
 	struct effect_stream stream;
-	struct buf first; /* the proxy's own words, which go out before more of the other side's */
-	size_t linger;    /* how much more of its data may be dropped before it is reset */
+	struct buf outbox; /* what the proxy itself wrote, which goes before the other's bytes */
+	size_t linger;     /* how much more of its data may be dropped before it is reset */
 };
 
-struct proxied {
-	LIST_ENTRY(proxied) link;
+/* One client of the proxy, and the server that it asks for. */
+struct proxy_connection {
+	LIST_ENTRY(proxy_connection) link;
 	struct relay *relay;
-	struct side client, server;
+	struct proxy_socket client, server;
 	enum {
 		AWAITING_CLIENT,
 		AWAITING_REQUEST,
@@ -35,75 +37,75 @@ static void on_server(void *context, const char *event);
 /* Keeps one jail.listen waiting. To cancel that one is what frees the port. */
 static void listen_again(struct relay *relay)
 {
-	struct proxied *proxied = LIST_FIRST(&relay->proxied);
+	struct proxy_connection *connection = LIST_FIRST(&relay->proxy_connections);
 
-	if (!proxied || proxied->state != AWAITING_CLIENT) {
-		if (relay->proxy_open && relay->proxied_count >= CONNECTIONS_MAX)
+	if (!connection || connection->state != AWAITING_CLIENT) {
+		if (relay->proxy_open && relay->proxy_connection_count >= CONNECTIONS_MAX)
 			return;
-		proxied = xcalloc(1, sizeof *proxied);
-		*proxied = (struct proxied){
+		connection = xcalloc(1, sizeof *connection);
+		*connection = (struct proxy_connection){
 			.relay = relay,
-			.client.effect = { &proxied->client.stream, on_client, proxied },
+			.client.effect = { &connection->client.stream, on_client, connection },
 			.client.linger = LINGER_MAX,
-			.server.effect = { &proxied->server.stream, on_server, proxied }
+			.server.effect = { &connection->server.stream, on_server, connection }
 		};
-		LIST_INSERT_HEAD(&relay->proxied, proxied, link);
-		relay->proxied_count++;
-		relayed_effect_request(&proxied->client.effect, relay, "jail.listen",
+		LIST_INSERT_HEAD(&relay->proxy_connections, connection, link);
+		relay->proxy_connection_count++;
+		relayed_effect_request(&connection->client.effect, relay, "jail.listen",
 				       map_of("port", val_int(PROXY_PORT)));
 	}
 	if (!relay->proxy_open)
-		relayed_effect_cancel(&proxied->client.effect);
+		relayed_effect_cancel(&connection->client.effect);
 }
 
-static void side_deinit(struct side *side)
+static void proxy_socket_deinit(struct proxy_socket *socket)
 {
-	json_decref(side->effect.result);
-	effect_stream_deinit(&side->stream);
-	buf_free(&side->first);
+	json_decref(socket->effect.result.map);
+	effect_stream_deinit(&socket->stream);
+	buf_free(&socket->outbox);
 }
 
-static void proxied_free(struct proxied *proxied)
+static void proxy_connection_free(struct proxy_connection *connection)
 {
-	struct relay *relay = proxied->relay;
-	json_t *result = proxied->client.effect.result;
-	bool served = proxied->state != AWAITING_CLIENT;
+	struct relay *relay = connection->relay;
+	const struct result_message *result = &connection->client.effect.result;
+	bool served = connection->state != AWAITING_CLIENT;
 
-	LIST_REMOVE(proxied, link);
-	relay->proxied_count--;
+	LIST_REMOVE(connection, link);
+	relay->proxy_connection_count--;
 	if (relay->proxy_open && served)
 		listen_again(relay);
-	else if (relay->proxy_open && !streq(get_str(result, "status"), "cancelled"))
+	else if (relay->proxy_open && !streq(result->status, "cancelled"))
 		relay_tell(relay->proxy_ready ? CONTROL_NOTE : CONTROL_FAILED,
-			   get_str(result, "reason") ?: "the proxy has stopped");
-	else if (!relay->proxy_open && relay->proxied_count == 0)
+			   result->reason ?: "the proxy has stopped");
+	else if (!relay->proxy_open && relay->proxy_connection_count == 0)
 		relay_tell(CONTROL_DONE, "");
-	side_deinit(&proxied->client);
-	side_deinit(&proxied->server);
-	buf_free(&proxied->head);
-	free(proxied);
+	proxy_socket_deinit(&connection->client);
+	proxy_socket_deinit(&connection->server);
+	buf_free(&connection->head);
+	free(connection);
 }
 
 /* The proxy answers in the server's place. */
-static void refuse(struct proxied *proxied, const char *status, const char *text)
+static void refuse(struct proxy_connection *connection, const char *status, const char *text)
 {
-	buf_printf(&proxied->client.first,
+	buf_printf(&connection->client.outbox,
 		   "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
 		   "Connection: close\r\n\r\nezaf: %s\n",
 		   status, strlen(text) + strlen("ezaf: \n"), text);
-	json_decref(steal(proxied->server.effect.result));
-	proxied->server.stream.received_end = true;
-	proxied->state = PASSING;
+	schema_keep(&connection->server.effect.result, result_message_read(NULL));
+	connection->server.stream.received_end = true;
+	connection->state = PASSING;
 }
 
 /* Of a refused CONNECT, most clients show only the status line, so that has the flag too. */
-static void refuse_for_result(struct proxied *proxied)
+static void refuse_for_result(struct proxy_connection *connection)
 {
-	json_t *result = proxied->server.effect.result;
-	const char *status = get_str(result, "status"), *reason = get_str(result, "reason") ?: "";
-	const struct url *to = &proxied->to;
+	const struct result_message *result = &connection->server.effect.result;
+	const char *status = result->status, *reason = result->reason ?: "";
+	const struct url *to = &connection->to;
 	bool v6 = strchr(to->host, ':'), denied = streq(status, "denied");
-	bool by_address = streq(get_str(result, "code"), "address");
+	bool by_address = streq(result->code, "address");
 	autofree char *place =
 		xasprintf("%s%s%s:%u", v6 ? "[" : "", to->host, v6 ? "]" : "", to->port);
 	autofree char *forbidden = xasprintf("403 Forbidden without --allow-host %s",
@@ -116,45 +118,45 @@ static void refuse_for_result(struct proxied *proxied)
 				    place, reason, place);
 
 	if (!streq(status, "cancelled"))
-		relay_note(proxied->relay, text);
-	refuse(proxied, denied ? forbidden : "502 Bad Gateway", text);
+		relay_note(connection->relay, text);
+	refuse(connection, denied ? forbidden : "502 Bad Gateway", text);
 }
 
 /* Returns whether the head is all there, or is all that there will be. */
-static bool take_head(struct proxied *proxied, struct side *from)
+static bool take_head(struct proxy_connection *connection, struct proxy_socket *from)
 {
-	struct buf *head = &proxied->head, *inbox = &from->stream.inbox;
+	struct buf *head = &connection->head, *inbox = &from->stream.inbox;
 
 	effect_stream_dispose(&from->stream, head_take(head, inbox->data, inbox->len));
 	return head_complete(head) || head->len == HEAD_MAX || from->stream.received_end ||
 	       !from->effect.open;
 }
 
-static void take_request(struct proxied *proxied)
+static void take_request(struct proxy_connection *connection)
 {
-	struct url *to = &proxied->to;
+	struct url *to = &connection->to;
 	struct error err;
 
-	if (head_pass_request(&proxied->head, to, &proxied->server.first, &err) < 0) {
-		refuse(proxied, "400 Bad Request", err.text);
+	if (proxy_pass_request(&connection->head, to, &connection->server.outbox, &err) < 0) {
+		refuse(connection, "400 Bad Request", err.text);
 		return;
 	}
-	buf_free(&proxied->head);
-	proxied->state = AWAITING_SERVER;
-	relayed_effect_request(&proxied->server.effect, proxied->relay, "net.connect",
+	buf_free(&connection->head);
+	connection->state = AWAITING_SERVER;
+	relayed_effect_request(&connection->server.effect, connection->relay, "net.connect",
 			       map_of("host", val_str(to->host), "port", val_int(to->port)));
 }
 
-/* Returns whether all of the proxy's own words have gone. */
-static bool send_first(struct side *to)
+/* Returns whether all of it has gone. */
+static bool send_outbox(struct proxy_socket *to)
 {
-	if (to->effect.open && to->first.len > 0)
-		buf_drop_front(&to->first, effect_stream_send_some(&to->stream, &to->first));
-	return to->first.len == 0;
+	if (to->effect.open && to->outbox.len > 0)
+		buf_drop_front(&to->outbox, effect_stream_send_some(&to->stream, &to->outbox));
+	return to->outbox.len == 0;
 }
 
 /* An end is passed on as an end, and a break as a break, each behind the bytes before it. */
-static void forward(struct side *from, struct side *to)
+static void forward(struct proxy_socket *from, struct proxy_socket *to)
 {
 	struct buf *inbox = &from->stream.inbox;
 
@@ -163,7 +165,7 @@ static void forward(struct side *from, struct side *to)
 			relayed_effect_cancel(&from->effect);
 		from->linger -= MIN(inbox->len, from->linger);
 		effect_stream_dispose(&from->stream, inbox->len);
-	} else if (send_first(to)) {
+	} else if (send_outbox(to)) {
 		effect_stream_dispose(&from->stream, effect_stream_send_some(&to->stream, inbox));
 		if (inbox->len == 0 && relayed_effect_failed(&from->effect))
 			relayed_effect_cancel(&to->effect);
@@ -173,59 +175,59 @@ static void forward(struct side *from, struct side *to)
 }
 
 /* Moves the connection on after anything has happened to it. This may free it. */
-static void settle(struct proxied *proxied)
+static void advance(struct proxy_connection *connection)
 {
-	struct side *client = &proxied->client, *server = &proxied->server;
+	struct proxy_socket *client = &connection->client, *server = &connection->server;
 
-	if (proxied->state == AWAITING_REQUEST && client->effect.open &&
-	    !client->effect.cancelled && take_head(proxied, client))
-		take_request(proxied);
-	if (proxied->state == AWAITING_SERVER && !server->effect.open)
-		refuse_for_result(proxied);
-	if (proxied->state == AWAITING_SERVER && relayed_effect_failed(&client->effect))
+	if (connection->state == AWAITING_REQUEST && client->effect.open &&
+	    !client->effect.cancelled && take_head(connection, client))
+		take_request(connection);
+	if (connection->state == AWAITING_SERVER && !server->effect.open)
+		refuse_for_result(connection);
+	if (connection->state == AWAITING_SERVER && relayed_effect_failed(&client->effect))
 		relayed_effect_cancel(&server->effect);
 	/* A client that does not read must not make a flood of interim heads pile up. */
-	while (proxied->state == AWAITING_RESPONSE && send_first(client) &&
-	       take_head(proxied, server)) {
-		if (head_pass_response(&proxied->head, &client->first))
-			proxied->state = PASSING;
-		buf_free(&proxied->head);
+	while (connection->state == AWAITING_RESPONSE && send_outbox(client) &&
+	       take_head(connection, server)) {
+		if (proxy_pass_response(&connection->head, &client->outbox))
+			connection->state = PASSING;
+		buf_free(&connection->head);
 	}
-	if (proxied->state == AWAITING_RESPONSE && !client->effect.open)
-		proxied->state = PASSING;
-	if (proxied->state >= AWAITING_RESPONSE)
+	if (connection->state == AWAITING_RESPONSE && !client->effect.open)
+		connection->state = PASSING;
+	if (connection->state >= AWAITING_RESPONSE)
 		forward(client, server);
-	if (proxied->state == PASSING)
+	if (connection->state == PASSING)
 		forward(server, client);
 	if (!client->effect.open && !server->effect.open)
-		proxied_free(proxied);
+		proxy_connection_free(connection);
 }
 
 static void on_client(void *context, const char *event)
 {
-	struct proxied *proxied = context;
+	struct proxy_connection *connection = context;
 
-	if (streq(event, EVENT_LISTENING) && !steal_as(proxied->relay->proxy_ready, true))
+	if (streq(event, EVENT_LISTENING) && !steal_as(connection->relay->proxy_ready, true))
 		relay_tell(CONTROL_DONE, "");
-	if (streq(event, EVENT_CONNECTED) && proxied->state == AWAITING_CLIENT) {
-		proxied->state = AWAITING_REQUEST;
-		listen_again(proxied->relay);
+	if (streq(event, EVENT_CONNECTED) && connection->state == AWAITING_CLIENT) {
+		connection->state = AWAITING_REQUEST;
+		listen_again(connection->relay);
 	}
-	settle(proxied);
+	advance(connection);
 }
 
 static void on_server(void *context, const char *event)
 {
-	struct proxied *proxied = context;
+	struct proxy_connection *connection = context;
 
-	if (streq(event, EVENT_CONNECTED) && proxied->state == AWAITING_SERVER) {
-		bool tunnel = proxied->server.first.len == 0;
+	if (streq(event, EVENT_CONNECTED) && connection->state == AWAITING_SERVER) {
+		bool tunnel = connection->server.outbox.len == 0;
 
 		if (tunnel)
-			buf_puts(&proxied->client.first, "HTTP/1.1 200 Connected\r\n\r\n");
-		proxied->state = tunnel ? PASSING : AWAITING_RESPONSE;
+			buf_puts(&connection->client.outbox, "HTTP/1.1 200 Connected\r\n\r\n");
+		connection->state = tunnel ? PASSING : AWAITING_RESPONSE;
 	}
-	settle(proxied);
+	advance(connection);
 }
 
 void proxy_open(struct relay *relay)
@@ -237,12 +239,12 @@ void proxy_open(struct relay *relay)
 
 void proxy_close(struct relay *relay)
 {
-	struct proxied *proxied;
+	struct proxy_connection *connection;
 
 	relay->proxy_open = false;
-	LIST_FOREACH(proxied, &relay->proxied, link) {
-		relayed_effect_cancel(&proxied->client.effect);
-		relayed_effect_cancel(&proxied->server.effect);
+	LIST_FOREACH(connection, &relay->proxy_connections, link) {
+		relayed_effect_cancel(&connection->client.effect);
+		relayed_effect_cancel(&connection->server.effect);
 	}
 	listen_again(relay);
 }

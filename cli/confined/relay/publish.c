@@ -6,92 +6,95 @@
 #include "proto/socket_bridge.h"
 
 /* So that most of a run's effects are left for its agent. More clients wait. */
-#define INBOUND_MAX 64
+#define CONNECTIONS_MAX 64
 
-struct listener {
-	LIST_ENTRY(listener) link;
+/* A listening socket on the host. */
+struct published_port {
+	LIST_ENTRY(published_port) link;
 	struct relay *relay;
 	uint16_t port; /* in the jail */
 	struct event *readable;
 };
 
-struct inbound {
+/* A connection to one, and the jail.dial that carries it. */
+struct published_connection {
 	struct relay *relay;
 	struct relayed_effect effect;
 	struct socket_bridge bridge;
 	bool connected;
 };
 
-static void admit_if_room(struct relay *relay)
+static void accept_if_room(struct relay *relay)
 {
-	struct listener *listener;
+	struct published_port *published;
 
-	LIST_FOREACH(listener, &relay->listeners, link)
-		event_enable(listener->readable, relay->inbound_count < INBOUND_MAX);
+	LIST_FOREACH(published, &relay->published_ports, link)
+		event_enable(published->readable,
+			     relay->published_connection_count < CONNECTIONS_MAX);
 }
 
-static void on_done(void *context, int error)
+static void on_bridge_done(void *context, int error)
 {
-	struct inbound *inbound = context;
+	struct published_connection *client = context;
 
-	socket_bridge_deinit(&inbound->bridge);
-	if (error || !inbound->bridge.stream.received_end)
-		relayed_effect_cancel(&inbound->effect);
-	if (inbound->effect.open)
+	socket_bridge_deinit(&client->bridge);
+	if (error || !client->bridge.stream.received_end)
+		relayed_effect_cancel(&client->effect);
+	if (client->effect.open)
 		return;
-	inbound->relay->inbound_count--;
-	admit_if_room(inbound->relay);
-	json_decref(inbound->effect.result);
-	free(inbound);
+	client->relay->published_connection_count--;
+	accept_if_room(client->relay);
+	json_decref(client->effect.result.map);
+	free(client);
 }
 
-static void on_moved(void *context, const char *event)
+static void on_update(void *context, const char *event)
 {
-	struct inbound *inbound = context;
-	json_t *result = inbound->effect.result;
+	struct published_connection *client = context;
+	const struct result_message *result = &client->effect.result;
 
-	inbound->connected |= streq(event, EVENT_CONNECTED);
-	if (!inbound->connected && streq(get_str(result, "status"), "error"))
-		relay_note(inbound->relay, get_str(result, "reason"));
-	if (relayed_effect_failed(&inbound->effect) || !inbound->bridge.readable) {
-		on_done(inbound, 0);
+	client->connected |= streq(event, EVENT_CONNECTED);
+	if (!client->connected && streq(result->status, "error"))
+		relay_note(client->relay, result->reason);
+	if (relayed_effect_failed(&client->effect) || !client->bridge.readable) {
+		on_bridge_done(client, 0);
 		return;
 	}
 	/* After the result nobody takes input, but the output may not all be written yet. */
-	inbound->bridge.stream.sent_end |= !inbound->effect.open;
-	socket_bridge_pump(&inbound->bridge);
+	client->bridge.stream.sent_end |= !client->effect.open;
+	socket_bridge_pump(&client->bridge);
 }
 
-static void on_caller(evutil_socket_t listening, short what, void *context)
+static void on_acceptable(evutil_socket_t listening, short what, void *context)
 {
-	struct listener *listener = context;
-	struct relay *relay = listener->relay;
+	struct published_port *published = context;
+	struct relay *relay = published->relay;
 	int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 	if (fd < 0)
 		return;
 
-	struct inbound *inbound = xcalloc(1, sizeof *inbound);
-	*inbound = (struct inbound){ relay,
-				     { &inbound->bridge.stream, on_moved, inbound },
-				     { .done = on_done, .context = inbound } };
-	relay->inbound_count++;
-	admit_if_room(relay);
-	relayed_effect_request(&inbound->effect, relay, "jail.dial",
-			       map_of("port", val_int(listener->port)));
-	socket_bridge_attach(&inbound->bridge, relay->peer.base, fd);
+	struct published_connection *client = xcalloc(1, sizeof *client);
+	*client = (struct published_connection){ relay,
+						 { &client->bridge.stream, on_update, client },
+						 { .done = on_bridge_done, .context = client } };
+	relay->published_connection_count++;
+	accept_if_room(relay);
+	relayed_effect_request(&client->effect, relay, "jail.dial",
+			       map_of("port", val_int(published->port)));
+	socket_bridge_attach(&client->bridge, relay->peer.base, fd);
 }
 
 void publish_open(struct relay *relay, int fd, uint16_t port)
 {
-	struct listener *listener = xcalloc(1, sizeof *listener);
+	struct published_port *published = xcalloc(1, sizeof *published);
 
-	*listener = (struct listener){
+	*published = (struct published_port){
 		.relay = relay,
 		.port = port,
-		.readable =
-			event_new(relay->peer.base, fd, EV_READ | EV_PERSIST, on_caller, listener),
+		.readable = event_new(relay->peer.base, fd, EV_READ | EV_PERSIST, on_acceptable,
+				      published),
 	};
-	LIST_INSERT_HEAD(&relay->listeners, listener, link);
-	admit_if_room(relay);
+	LIST_INSERT_HEAD(&relay->published_ports, published, link);
+	accept_if_room(relay);
 }

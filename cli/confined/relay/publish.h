@@ -1,4 +1,4 @@
-/* --publish: each caller of a port on the host becomes a jail.dial. */
+/* --publish: each connection to a port on the host becomes a jail.dial. */
 #pragma once
 
 #include "cli/confined/relay/relay.h"

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "cli/confined/peer/roles.h"
 #include "cli/confined/relay/proxy.h"
 #include "cli/confined/relay/publish.h"
-#include "cli/confined/roles.h"
 #include "common/io.h"
 
 /* The ledger has the rest. */
@@ -49,7 +49,7 @@ void relayed_effect_cancel(struct relayed_effect *effect)
 
 bool relayed_effect_failed(const struct relayed_effect *effect)
 {
-	return effect->result && !streq(get_str(effect->result, "status"), "ok");
+	return effect->result.map && !streq(effect->result.status, "ok");
 }
 
 static void on_control(evutil_socket_t socket, short what, void *context)
@@ -82,9 +82,9 @@ static void on_message(struct agent_peer *peer, const struct message *message)
 	if (message->type == MSG_RESULT) {
 		LIST_REMOVE(effect, link);
 		effect->open = false;
-		effect->result = json_incref(message->body);
+		schema_keep(&effect->result, message->result);
 	}
-	effect->moved(effect->context, effect_stream_receive(effect->stream, message));
+	effect->on_update(effect->context, effect_stream_receive(effect->stream, message));
 }
 
 void relay_main(const struct agent_start *start)

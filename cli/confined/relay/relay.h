@@ -1,10 +1,10 @@
 /*
- * The relay is the confined child of `ezaf` that reads what crosses the jail's loopback. It has no
+ * The relay is the role of ezaf-agent that reads what crosses the jail's loopback. It has no
  * network of its own: it asks the router for each connection, as an effect.
  */
 #pragma once
 
-#include "cli/confined/peer.h"
+#include "cli/confined/peer/peer.h"
 #include "proto/effect_stream.h"
 #include "proto/relay.h"
 
@@ -15,22 +15,22 @@ struct relay {
 	json_t *noted; /* what the user has been told */
 
 	bool proxy_open, proxy_ready;
-	LIST_HEAD(, proxied) proxied;
-	LIST_HEAD(, listener) listeners;
-	size_t proxied_count, inbound_count;
+	LIST_HEAD(, proxy_connection) proxy_connections;
+	LIST_HEAD(, published_port) published_ports;
+	size_t proxy_connection_count, published_connection_count;
 };
 
 /* One effect that carries a connection. */
 struct relayed_effect {
 	struct effect_stream *stream;
 	/* Something came for it. `event` may be NULL. It may be freed here, unless it is open. */
-	void (*moved)(void *context, const char *event);
+	void (*on_update)(void *context, const char *event);
 	void *context;
 
 	LIST_ENTRY(relayed_effect) link;
 	char id[32];
 	bool open, cancelled;
-	json_t *result; /* for the owner to free */
+	struct result_message result; /* its `map` is NULL until then, and for the owner to free */
 };
 
 void relay_tell(enum control_kind kind, const char *text);
