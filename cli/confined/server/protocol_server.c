@@ -108,8 +108,6 @@ static void on_output(struct pending_effect *pending, const struct output_messag
 static void on_result(struct pending_effect *pending, const struct result_message *result)
 {
 	LIST_REMOVE(pending, link);
-	if (pending->ops->result)
-		pending->ops->result(pending->context, result->map);
 	if (pending->ops->done)
 		pending->ops->done(pending->context, result);
 	effect_stream_deinit(&pending->stream);
@@ -146,6 +144,5 @@ void protocol_server_run(struct protocol_server *server, const struct agent_star
 {
 	server->peer.on_message = on_message;
 	server->run = start->settings;
-	server->settings = start->settings.map;
 	agent_peer_run(&server->peer, start);
 }

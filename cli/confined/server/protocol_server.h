@@ -21,9 +21,7 @@ struct protocol {
 	/* The bytes that it keeps for this client. */
 	size_t (*holds)(const struct connection *connection);
 	/* May be NULL. Tells a client that it is being dropped, since the server is full. */
-	union {
-		void (*refuse)(struct connection *connection), (*turn_away)(struct connection *);
-	};
+	void (*refuse)(struct connection *connection);
 };
 
 /* Of what all its clients together make a server hold. */
@@ -32,7 +30,6 @@ struct protocol {
 struct protocol_server {
 	struct agent_peer peer; /* first, so that one is the other */
 	struct agent_settings run;
-	json_t *settings; /* TRANSITION */
 	void (*opened)(struct protocol_server *server);
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, pending_effect) pending_effects;
@@ -43,9 +40,7 @@ struct protocol_server {
 
 struct connection {
 	LIST_ENTRY(connection) link;
-	union {
-		struct protocol_server *server, *protocol_server;
-	};
+	struct protocol_server *server;
 	const struct protocol *protocol;
 	void *state;
 
@@ -66,7 +61,6 @@ struct pending_effect_ops {
 	void (*serve)(void *context, json_t *args);
 	/* In place of `output`, for one that carries a connection. */
 	void (*message)(void *context, const struct message *message);
-	void (*result)(void *context, json_t *result); /* TRANSITION */
 };
 
 struct pending_effect {
