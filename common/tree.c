@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <linux/securebits.h>
 #include <sodium.h>
-#include <sys/stat.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,7 +54,8 @@ static int remove_in(int top, int dir, const char *name, int depth, bool only_fo
 		return 0;
 	if (errno != EISDIR && errno != ENOTEMPTY)
 		return -errno;
-	if (!only_folders && fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
+	/* A confined process may lack the call, and most folders are open enough as they are. */
+	if (!only_folders && fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOSYS)
 		return -errno;
 	if (depth > TREE_DEPTH_MAX && !only_folders) {
 		autofree char *fresh =
@@ -79,4 +82,27 @@ static int remove_in(int top, int dir, const char *name, int depth, bool only_fo
 int tree_remove(int dir, const char *name, bool only_folders)
 {
 	return remove_in(-1, dir, name, 0, only_folders);
+}
+
+/* Not by lchown(2), which Landlock would let root use on any file at all. */
+int tree_link(const char *target, int dir, const char *name, const struct stat *owner)
+{
+	int on_parents_death = 0, bits = geteuid() == 0 ? prctl(PR_GET_SECUREBITS) : -1;
+
+	/* Without that bit, root would lose its right to write in `dir`. */
+	if (bits < 0 || (!(bits & SECBIT_NO_SETUID_FIXUP) &&
+			 prctl(PR_SET_SECUREBITS, bits | SECBIT_NO_SETUID_FIXUP) < 0))
+		return symlinkat(target, dir, name) < 0 ? -errno : 0;
+	/* A change of ids clears it. */
+	prctl(PR_GET_PDEATHSIG, &on_parents_death);
+
+	int gid = setfsgid(owner->st_gid), uid = setfsuid(owner->st_uid);
+	int r = symlinkat(target, dir, name) < 0 ? -errno : 0;
+	setfsuid((uid_t)uid);
+	setfsgid((gid_t)gid);
+	prctl(PR_SET_PDEATHSIG, on_parents_death);
+	/* Children would inherit it. */
+	if (!(bits & SECBIT_NO_SETUID_FIXUP))
+		prctl(PR_SET_SECUREBITS, bits);
+	return r;
 }

@@ -26,6 +26,8 @@ static int copy_attributes(const struct tree_copy *copy, int fd, const struct st
 {
 	mode_t mode = info->st_mode & (S_ISDIR(info->st_mode) ? ALLPERMS : ACCESSPERMS);
 
+	if (copy->bare)
+		return 0;
 	/* An owner that this user namespace lacks is not worth the run. */
 	if (copy->as_root && fchown(fd, info->st_uid, info->st_gid) < 0 && errno != EINVAL)
 		return -errno;
@@ -83,12 +85,7 @@ static int copy_link(struct tree_copy *copy, const struct step *step)
 
 	if (readlinkat(step->from, step->name, target, PATH_MAX) < 0)
 		return unreadable(copy, -errno);
-	if (symlinkat(target, step->to, step->as) < 0 ||
-	    (copy->as_root &&
-	     fchownat(step->to, step->as, step->info.st_uid, step->info.st_gid,
-		      AT_SYMLINK_NOFOLLOW) < 0 &&
-	     errno != EINVAL))
-		return -errno;
+	try(tree_link(target, step->to, step->as, &step->info));
 	return made(copy, step);
 }
 

@@ -16,6 +16,7 @@ struct tree_copy {
 	int (*on_made)(struct tree_copy *copy, int dir, const char *name,
 		       const struct stat *original);
 	void *context;
+	bool bare; /* modes, times and the owners of files are left out */
 
 	struct buf path;   /* of the entry in hand, from `as` on */
 	size_t unreadable; /* how many were left out */
