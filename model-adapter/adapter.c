@@ -26,7 +26,7 @@ static void open_session(struct adapter *adapter, const struct message *message)
 	struct error err;
 	const char *name;
 
-	if (check_model(adapter, get_str(message->body, "model"), &name, &err) < 0) {
+	if (check_model(adapter, message->open.model, &name, &err) < 0) {
 		channel_send(adapter->channel, MSG_FAILED, message->run, "",
 			     map_of("reason", val_str(err.text)));
 		return;
@@ -83,13 +83,13 @@ static void on_closed(void *context, const char *reason)
 	event_base_loopbreak(adapter->base);
 }
 
-void adapter_serve(struct adapter *adapter, json_t *given)
+void adapter_serve(struct adapter *adapter, json_t *flags, const char *model)
 {
 	static const struct channel_ops ops = { on_message, on_closed };
 
 	adapter->channel =
-		uplink_open(adapter->base, given, &adapter->identity, &ops, adapter,
-			    map_of("model", get_ref(given, "model"), "problem",
+		uplink_open(adapter->base, flags, &adapter->identity, &ops, adapter,
+			    map_of("model", val_str(model), "problem",
 				   *adapter->unfit.text ? val_str(adapter->unfit.text) : NULL));
 	adapter->http = http_new(adapter->base, call_on_transfer_done);
 }

@@ -28,5 +28,8 @@ struct session {
 	LIST_HEAD(, call) calls;
 };
 
-/* Starts serving the router that the flags lead to. The loop stops when that closes. */
-void adapter_serve(struct adapter *adapter, json_t *given);
+/*
+ * Starts serving the router that the uplink's flags lead to. The loop stops when that closes.
+ * `model` is what a service offers a client that names none, or NULL.
+ */
+void adapter_serve(struct adapter *adapter, json_t *flags, const char *model);

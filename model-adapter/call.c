@@ -21,7 +21,7 @@ struct call {
 	struct adapter *adapter;
 	char *id;
 	json_t *conversation;
-	struct post post;
+	struct vendor_request request;
 	struct raw raw;
 	bool is_raw, said_head, said_last;
 	bool reads_whole; /* the reply is not a stream */
@@ -62,7 +62,7 @@ static void call_free(struct call *call)
 	json_decref(call->waiting);
 	json_decref(call->result);
 	raw_deinit(&call->raw);
-	post_deinit(&call->post);
+	vendor_request_deinit(&call->request);
 	free(call->id);
 	free(call);
 }
@@ -81,8 +81,7 @@ static void send_waiting(struct call *call)
 	struct error unused;
 
 	for (json_t *body; (body = json_array_get(call->waiting, 0));) {
-		if (flow_spend(&call->flow, json_string_length(json_object_get(body, "text")),
-			       &unused) < 0)
+		if (flow_spend(&call->flow, output_message_read(body).text.len, &unused) < 0)
 			break;
 		channel_send(call->adapter->channel, MSG_OUTPUT, call->session->run, call->id,
 			     json_incref(body));
@@ -151,7 +150,7 @@ static void charge(struct call *call, json_t *usage)
 	if (call->transfer)
 		curl_easy_getinfo(call->transfer, CURLINFO_SIZE_UPLOAD_T, &sent);
 	if (status_of(call) == 200 || (status_of(call) == 0 && sent > 0))
-		reply_estimate(&call->reply, strlen(call->post.body),
+		reply_estimate(&call->reply, strlen(call->request.body),
 			       call->reply.complete ? 0 : call->response.len, usage);
 }
 
@@ -160,7 +159,7 @@ static json_t *value_of(struct call *call)
 	autojson json_t *value = call->raw.counts ? json_object() : reply_value(&call->reply);
 
 	if (!call->raw.counts)
-		charge(call, json_object_get(value, "usage"));
+		charge(call, model_value_read(value).usage);
 	if (call->is_raw) {
 		/* The caller has it in the vendor's bytes, and sends it back in its next body. */
 		json_object_del(value, "reasoning");
@@ -192,7 +191,7 @@ static void conclude(struct call *call, json_t *result)
 		error_prefix(&err, "the vendor's reply cannot be passed on");
 		json_decref(steal_as(result, failed("error", "bad_response", err.text)));
 		json_object_del(value, "reasoning");
-		json_array_clear(json_object_get(value, "tool_calls"));
+		json_array_clear(model_value_read(value).tool_calls);
 		map_put(value, "finish", val_str("error"));
 	}
 	stop_transfer(call);
@@ -202,11 +201,13 @@ static void conclude(struct call *call, json_t *result)
 		key_scrub_end(key, &call->scrubbers[stream], &rest);
 		send_clean(call, stream, &rest);
 	}
-	if (!call->is_raw && streq(get_str(result, "status"), "ok"))
+
+	bool ok = streq(result_message_read(result).status, "ok");
+	if (!call->is_raw && ok)
 		map_put(value, "conversation",
 			conversation_remember(call->session->conversations, call->conversation,
 					      value));
-	if (call->raw.replaced && streq(get_str(result, "status"), "ok"))
+	if (call->raw.replaced && ok)
 		json_object_del(call->session->bodies, json_string_value(call->raw.replaced));
 	map_put(result, "value", value);
 	call->result = result;
@@ -266,7 +267,7 @@ static void end_stream(struct call *call, bool closed_cleanly)
 		error_set(&failure.reason,
 			  "the stream from %s was cut short, so no tool call from it was run. Try "
 			  "again; if it persists, check that --base-url speaks the %s format",
-			  endpoint->origin, call->post.format->name);
+			  endpoint->origin, call->request.format->name);
 	}
 	retry_or_fail(call, &failure);
 }
@@ -294,7 +295,7 @@ void call_on_transfer_done(void *context, CURLcode code)
 	if (status_of(call) == 0)
 		failure_from_transport(&failure, endpoint, code, call->transport_error);
 	else
-		failure_from_status(&failure, endpoint, call->transfer, call->post.model,
+		failure_from_status(&failure, endpoint, call->transfer, call->request.model,
 				    &call->response);
 	hold_all(call, &failure);
 	if (status_of(call) >= 400 && !failure.secret)
@@ -340,7 +341,7 @@ static size_t on_body(char *data, size_t one, size_t len, void *context)
 	if (!*call->malformed.text)
 		pass_on(call, data, len,
 			call->reply.complete ||
-				(call->post.format->ends_by_closing && call->reply.stop));
+				(call->request.format->ends_by_closing && call->reply.stop));
 	return len;
 }
 
@@ -366,7 +367,7 @@ static void start_attempt(struct call *call)
 	reply_deinit(&call->reply);
 	buf_free(&call->response);
 	*call->transport_error = '\0';
-	call->transfer = endpoint_transfer(&call->adapter->endpoint, &call->post);
+	call->transfer = endpoint_transfer(&call->adapter->endpoint, &call->request);
 	curl_easy_setopt(call->transfer, CURLOPT_PRIVATE, call);
 	curl_easy_setopt(call->transfer, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(call->transfer, CURLOPT_WRITEDATA, call);
@@ -391,41 +392,46 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	}
 }
 
-static int build_body(struct call *call, json_t *args, struct error *err)
+static int build_body(struct call *call, const struct model_args *args, struct error *err)
 {
 	struct adapter *adapter = call->adapter;
 
 	try(conversation_build(call->session->conversations, args, &call->conversation, err));
-	autojson json_t *body = adapter->endpoint.format->body(&(struct request){
-		.model = call->post.model,
+
+	struct conversation conversation = conversation_read(call->conversation);
+	autojson json_t *body = adapter->endpoint.format->body(&(struct body_params){
+		.model = call->request.model,
 		.host = adapter->endpoint.host,
-		.conversation = call->conversation,
-		.max_tokens = get_int(args, "max_tokens", adapter->max_tokens),
+		.system = conversation.system.value,
+		.tools = conversation.tools,
+		.messages = conversation.messages,
+		.max_tokens = count_or(args->max_tokens, adapter->max_tokens),
 		.thinking = adapter->thinking,
 	});
-	call->post.body = json_dumps(body, JSON_COMPACT);
+	call->request.body = json_dumps(body, JSON_COMPACT);
 	return 0;
 }
 
-static int prepare(struct call *call, json_t *args, struct error *err)
+static int prepare(struct call *call, const struct model_args *args, struct error *err)
 {
-	struct post *post = &call->post;
+	struct vendor_request *request = &call->request;
 
-	post->format = call->adapter->endpoint.format;
-	post->path = post->format->stream_path;
-	call->is_raw = json_object_get(args, "raw");
-	post->model = xstrdup(get_str(args, "model") ?: call->session->model);
-	if (get_str(args, "model"))
-		try(endpoint_check_model(&call->adapter->endpoint, post->model, err));
-	try(call->is_raw ? raw_prepare(&call->raw, call->session, args, post, err)
+	request->format = call->adapter->endpoint.format;
+	request->path = request->format->stream_path;
+	call->is_raw = args->raw;
+	request->model = xstrdup(args->model ?: call->session->model);
+	if (args->model)
+		try(endpoint_check_model(&call->adapter->endpoint, request->model, err));
+	try(call->is_raw ? raw_prepare(&call->raw, call->session, args, request, err)
 			 : build_body(call, args, err));
 	call->reads_whole = call->is_raw && !call->raw.streams;
-	call->reply.format = post->format;
-	post_add_header(post, "accept",
-			call->reads_whole ? "application/json" : "text/event-stream");
-	if (post->format->version)
-		post_add_header(post, post->format->version_header, post->format->version);
-	if (!post->body || strlen(post->body) > BODY_MAX)
+	call->reply.format = request->format;
+	vendor_request_add_header(request, "accept",
+				  call->reads_whole ? "application/json" : "text/event-stream");
+	if (request->format->version)
+		vendor_request_add_header(request, request->format->version_header,
+					  request->format->version);
+	if (!request->body || strlen(request->body) > BODY_MAX)
 		return fail(err, -E2BIG, "the conversation is larger than %zu MiB; start a new one",
 			    BODY_MAX / MiB);
 	return 0;
@@ -446,7 +452,8 @@ void call_on_request(struct session *session, const struct message *message)
 	};
 	LIST_INSERT_HEAD(&session->calls, call, link);
 
-	int r = prepare(call, json_object_get(message->body, "args"), &err);
+	struct model_args args = model_args_read(message->request.args);
+	int r = prepare(call, &args, &err);
 	if (r == 0) {
 		start_attempt(call);
 		return;
@@ -470,7 +477,7 @@ void call_on_credit(struct session *session, const struct message *message)
 
 	if (!call)
 		return;
-	flow_credit(&call->flow, (size_t)get_int(message->body, "bytes", 0));
+	flow_credit(&call->flow, (size_t)message->credit.bytes);
 	send_waiting(call);
 	if (call->paused && json_array_size(call->waiting) == 0) {
 		call->paused = false;

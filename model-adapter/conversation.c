@@ -4,15 +4,9 @@
 
 #include "proto/effect.h"
 #include "proto/ledger.h"
+#include "proto/vendors/format.h"
 
 #define REMEMBERED_MAX 8
-
-static const struct field tool_fields[] = {
-	{ "name", FIELD_STRING, REQUIRED },
-	{ "description", FIELD_BYTES },
-	{ "input_schema", FIELD_MAP, REQUIRED },
-	{ 0 },
-};
 
 static const struct field call_fields[] = {
 	{ "id", FIELD_STRING, REQUIRED },
@@ -21,13 +15,9 @@ static const struct field call_fields[] = {
 	{ 0 },
 };
 
-#define SAID \
-	{ "role", FIELD_STRING, REQUIRED }, \
-	{ \
-		"content", FIELD_BYTES, REQUIRED \
-	}
-
 /* clang-format off */
+#define SAID { "role", FIELD_STRING, REQUIRED }, { "content", FIELD_BYTES, REQUIRED }
+
 static const struct {
 	const char *role;
 	const struct field *fields;
@@ -43,46 +33,49 @@ static const struct {
 };
 /* clang-format on */
 
-static int check_message(json_t *message, struct error *err)
+static int check_message(json_t *item, struct error *err)
 {
-	FOR_ITEMS(call, json_object_get(message, "tool_calls"))
+	struct model_message message = model_message_read(item);
+
+	FOR_ITEMS(call, message.tool_calls)
 		if (schema_check(call_fields, call, true, err) < 0)
 			return fail_while(err, -EINVAL, "a tool call");
 	FOR_EACH(known, roles)
-		if (streq(known->role, get_str(message, "role")))
-			return schema_check(known->fields, message, true, err);
+		if (streq(known->role, message.role))
+			return schema_check(known->fields, item, true, err);
 	return fail(err, -EINVAL, "\"role\" must be system, user, assistant or tool");
 }
 
-static int check(json_t *args, struct error *err)
+static int check(const struct model_args *args, struct error *err)
 {
-	FOR_ITEMS(tool, json_object_get(args, "tools"))
-		if (schema_check(tool_fields, tool, true, err) < 0)
+	FOR_ITEMS(tool, args->tools)
+		if (schema_check(SCHEMA_FIELDS(OFFERED_TOOL), tool, true, err) < 0)
 			return fail_while(err, -EINVAL,
 					  "only function tools are allowed; tools[%zu]", tool_at);
-	FOR_ITEMS(message, json_object_get(args, "messages"))
+	FOR_ITEMS(message, args->messages)
 		if (check_message(message, err) < 0)
 			return fail_while(err, -EINVAL, "messages[%zu]", message_at);
 	return 0;
 }
 
-static void add_message(json_t *conversation, json_t *message)
+static void add_message(json_t *conversation, json_t *item)
 {
-	const char *system = get_str(conversation, "system");
+	struct conversation so_far = conversation_read(conversation);
+	struct model_message message = model_message_read(item);
 
-	if (streq(get_str(message, "role"), "system"))
+	if (streq(message.role, "system"))
 		map_put(conversation, "system",
-			val_printf("%s%s%s", system ?: "", system ? "\n\n" : "",
-				   get_str(message, "content")));
+			val_printf("%s%s%s", so_far.system.data, so_far.system.value ? "\n\n" : "",
+				   message.content.data));
 	else
-		list_add(json_object_get(conversation, "messages"), json_incref(message));
+		json_array_append(so_far.messages, item);
 }
 
 /* A conversation's name is a hash over the name before it and what was added. */
 static void extend_name(json_t *conversation, json_t *added)
 {
-	autojson json_t *link =
-		map_of("after", get_ref(conversation, "name"), "added", json_incref(added));
+	autojson json_t *link = map_of("after", val_str(conversation_read(conversation).name),
+				       "added", json_incref(added));
 	autofree char *text = json_dumps(link, JSON_COMPACT | JSON_SORT_KEYS) ?: xstrdup("");
 	uint8_t hash[HASH_BYTES];
 
@@ -90,9 +83,10 @@ static void extend_name(json_t *conversation, json_t *added)
 	map_put(conversation, "name", hash_value(hash));
 }
 
-int conversation_build(json_t *known, json_t *args, json_t **conversation, struct error *err)
+int conversation_build(json_t *known, const struct model_args *args, json_t **conversation,
+		       struct error *err)
 {
-	const char *after = get_str(args, "after");
+	const char *after = args->after;
 	json_t *earlier = after ? json_object_get(known, after) : NULL;
 
 	if (after && !earlier)
@@ -100,18 +94,20 @@ int conversation_build(json_t *known, json_t *args, json_t **conversation, struc
 			err, -ESTALE,
 			"the conversation that \"after\" names is not held; send all of it again");
 	try(check(args, err));
-	if (!after && json_array_size(json_object_get(args, "messages")) == 0)
+	if (!after && json_array_size(args->messages) == 0)
 		return fail(err, -EINVAL, "\"messages\" is empty");
 
-	autojson json_t *added = val_map_strings(args, val_repair, NULL);
+	autojson json_t *repaired = val_map_strings(args->map, val_repair, NULL);
+	struct model_args added = model_args_read(repaired);
+
 	*conversation = json_copy(earlier) ?: json_object();
 	map_put(*conversation, "messages",
-		json_copy(json_object_get(earlier, "messages")) ?: json_array());
-	map_put(*conversation, "system", get_ref(added, "system"));
-	map_put(*conversation, "tools", get_ref(added, "tools"));
-	FOR_ITEMS(message, json_object_get(added, "messages"))
+		json_copy(conversation_read(earlier).messages) ?: json_array());
+	map_put(*conversation, "system", json_incref(added.system.value));
+	map_put(*conversation, "tools", json_incref(added.tools));
+	FOR_ITEMS(message, added.messages)
 		add_message(*conversation, message);
-	extend_name(*conversation, added);
+	extend_name(*conversation, repaired);
 	return 0;
 }
 
@@ -121,7 +117,8 @@ json_t *conversation_remember(json_t *known, json_t *conversation, json_t *value
 
 	add_message(conversation, message);
 	extend_name(conversation, message);
-	map_put_latest(known, get_str(conversation, "name"), json_incref(conversation),
-		       REMEMBERED_MAX);
-	return get_ref(conversation, "name");
+
+	const char *name = conversation_read(conversation).name;
+	map_put_latest(known, name, json_incref(conversation), REMEMBERED_MAX);
+	return val_str(name);
 }

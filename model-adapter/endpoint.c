@@ -92,48 +92,50 @@ int endpoint_check_model(const struct endpoint *endpoint, const char *name, stru
 	return 0;
 }
 
-void post_add_header(struct post *post, const char *name, const char *value)
+void vendor_request_add_header(struct vendor_request *request, const char *name, const char *value)
 {
-	for (size_t i = 0; i < post->header_count; i++)
-		if (after_prefix(post->headers[i].data, name))
+	for (size_t i = 0; i < request->header_count; i++)
+		if (after_prefix(request->headers[i].data, name))
 			return;
-	if (post->header_count < POST_HEADERS_MAX)
-		post->headers[post->header_count++].data = xasprintf("%s: %s", name, value);
+	if (request->header_count < REQUEST_HEADERS_MAX)
+		request->headers[request->header_count++].data = xasprintf("%s: %s", name, value);
 }
 
-void post_deinit(struct post *post)
+void vendor_request_deinit(struct vendor_request *request)
 {
-	FOR_EACH(header, post->headers)
+	FOR_EACH(header, request->headers)
 		free(header->data);
-	free(post->model);
-	free(post->body);
+	free(request->model);
+	free(request->body);
 }
 
-static struct curl_slist *headers_for(const struct endpoint *endpoint, struct post *post)
+static struct curl_slist *headers_for(const struct endpoint *endpoint,
+				      struct vendor_request *request)
 {
 	struct curl_slist *list = endpoint->headers;
 
-	for (size_t i = 0; i < post->header_count; list = &post->headers[i++])
-		post->headers[i].next = list;
+	for (size_t i = 0; i < request->header_count; list = &request->headers[i++])
+		request->headers[i].next = list;
 	return list;
 }
 
 /* Escaped, so that a name cannot lead the key to another path. */
-static char *url_for(const struct endpoint *endpoint, const struct post *post)
+static char *url_for(const struct endpoint *endpoint, const struct vendor_request *request)
 {
-	char *name = curl_easy_escape(NULL, after_prefix(post->model, "models/") ?: post->model, 0);
-	const char *joint = !*endpoint->query ? "" : strchr(post->path, '?') ? "&" : "?";
-	char *url = xasprintf("%s%s%s%s%s%s", endpoint->url, post->format->path,
-			      post->format->model_in_path && name ? name : "", post->path, joint,
-			      endpoint->query);
+	char *name = curl_easy_escape(NULL,
+				      after_prefix(request->model, "models/") ?: request->model, 0);
+	const char *joint = !*endpoint->query ? "" : strchr(request->path, '?') ? "&" : "?";
+	char *url = xasprintf("%s%s%s%s%s%s", endpoint->url, request->format->path,
+			      request->format->model_in_path && name ? name : "", request->path,
+			      joint, endpoint->query);
 
 	curl_free(name);
 	return url;
 }
 
-CURL *endpoint_transfer(const struct endpoint *endpoint, struct post *post)
+CURL *endpoint_transfer(const struct endpoint *endpoint, struct vendor_request *request)
 {
-	autofree char *url = url_for(endpoint, post);
+	autofree char *url = url_for(endpoint, request);
 	CURL *transfer = transfer_new(&endpoint->authorities);
 
 	/* libcurl heeds the usual proxy variables. Through one, plain HTTP would show the key. */
@@ -141,8 +143,8 @@ CURL *endpoint_transfer(const struct endpoint *endpoint, struct post *post)
 	    (!after_prefix(url, "https:") &&
 	     curl_easy_setopt(transfer, CURLOPT_PROXY, "") != CURLE_OK))
 		die("libcurl refuses to set up a request");
-	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, headers_for(endpoint, post));
-	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(post->body));
-	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, post->body);
+	curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, headers_for(endpoint, request));
+	curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)strlen(request->body));
+	curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, request->body);
 	return transfer;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/http/transfer.h"
-#include "model-adapter/format.h"
 #include "model-adapter/key.h"
 #include "proto/vendor.h"
+#include "proto/vendors/format.h"
 
 struct endpoint {
 	const struct vendor *vendor;
@@ -17,20 +17,20 @@ struct endpoint {
 	struct buf authorities; /* in PEM, in place of the system's; or empty */
 };
 
-#define POST_HEADERS_MAX 4
+#define REQUEST_HEADERS_MAX 4
 
-/* One request to it. */
-struct post {
+/* One HTTP request to it. */
+struct vendor_request {
 	const struct format *format;
 	const char *path; /* one of the format's three */
 	char *model, *body;
-	struct curl_slist headers[POST_HEADERS_MAX];
+	struct curl_slist headers[REQUEST_HEADERS_MAX];
 	size_t header_count;
 };
 
 /* Does nothing if it has a header of that name. */
-void post_add_header(struct post *post, const char *name, const char *value);
-void post_deinit(struct post *post);
+void vendor_request_add_header(struct vendor_request *request, const char *name, const char *value);
+void vendor_request_deinit(struct vendor_request *request);
 
 /* Whether a URL's host is this machine without asking a resolver. */
 bool host_is_loopback(const char *host);
@@ -39,5 +39,5 @@ int endpoint_set_url(struct endpoint *endpoint, const char *base_url, bool beare
 		     struct error *err);
 /* For a name that a request gives in place of the run's own model. */
 int endpoint_check_model(const struct endpoint *endpoint, const char *name, struct error *err);
-/* `post` must outlive the transfer. */
-CURL *endpoint_transfer(const struct endpoint *endpoint, struct post *post);
+/* `request` must outlive the transfer. */
+CURL *endpoint_transfer(const struct endpoint *endpoint, struct vendor_request *request);

@@ -32,17 +32,6 @@ static const struct status_class {
 	{ 0, 999, "bad_response", "gave an unexpected answer", "Check --base-url" },
 };
 
-/* Where the body says that another status would have been apter. */
-static const struct {
-	long status;
-	const char *text;
-	long as;
-} special_cases[] = {
-	{ 429, "insufficient_quota", 402 },      { 429, "spend_limit", 402 },
-	{ 400, "API_KEY_INVALID", 401 },         { 400, "prompt is too long", 413 },
-	{ 400, "context_length_exceeded", 413 },
-};
-
 /* The vendor's own words, on one line and without the key. */
 static void quote(struct buf *out, const struct key *key, json_t *body, const char *raw)
 {
@@ -92,6 +81,28 @@ static const struct status_class *class_of(long status)
 	return &classes[ARRAY_SIZE(classes) - 1];
 }
 
+static long apter_status(long status, const char *body)
+{
+	long apter = status;
+
+	for (size_t i = 0; formats[i]; i++)
+		for (const struct error_case *known = formats[i]->error_cases; known->text; known++)
+			if (status == known->status && strstr(body, known->text))
+				apter = known->as;
+	return apter;
+}
+
+static bool is_transient(json_t *event)
+{
+	autofree char *text = json_dumps(event, JSON_ENCODE_ANY);
+
+	for (size_t i = 0; formats[i]; i++)
+		if (text && formats[i]->transient_error &&
+		    strstr(text, formats[i]->transient_error))
+			return true;
+	return false;
+}
+
 void failure_from_status(struct failure *failure, const struct endpoint *endpoint, CURL *transfer,
 			 const char *model, const struct buf *body)
 {
@@ -100,10 +111,7 @@ void failure_from_status(struct failure *failure, const struct endpoint *endpoin
 	long status = 0;
 
 	curl_easy_getinfo(transfer, CURLINFO_RESPONSE_CODE, &status);
-	const struct status_class *class = class_of(status);
-	FOR_EACH(case_, special_cases)
-		if (status == case_->status && strstr(buf_str(body), case_->text))
-			class = class_of(case_->as);
+	const struct status_class *class = class_of(apter_status(status, buf_str(body)));
 	if (!class->secret)
 		quote(&said, &endpoint->key, parsed, buf_str(body));
 
@@ -142,10 +150,8 @@ void failure_from_event(struct failure *failure, const struct endpoint *endpoint
 	autobuf struct buf said = { 0 };
 
 	quote(&said, &endpoint->key, event, "");
-	autofree char *text = json_dumps(event, JSON_ENCODE_ANY);
-	bool passing = text && (strstr(text, "overloaded_error") || strstr(text, "server_error"));
-	*failure =
-		(struct failure){ .code = "stream_error", .retries = passing ? STATUS_RETRIES : 0 };
+	*failure = (struct failure){ .code = "stream_error",
+				     .retries = is_transient(event) ? STATUS_RETRIES : 0 };
 	error_set(&failure->reason,
 		  "%s reported an error in mid-reply%s. No tool call from it was run; try again",
 		  endpoint->origin, buf_str(&said));

@@ -10,22 +10,10 @@
 #define HEADER_MAX (2 * KiB)
 #define HEADERS_MAX 32
 
-static const struct field raw_fields[] = {
-	{ "format", FIELD_STRING, REQUIRED },
-	{ "body", FIELD_MAP },
-	{ "changes", FIELD_LIST },
-	{ "replaces", FIELD_BOOL },
-	{ "headers", FIELD_STRING_MAP },
-	{ "stream", FIELD_BOOL },
-	{ "count", FIELD_BOOL },
-	{ 0 },
-};
-
-/* Of a response. The rest may name the account, or set a cookie. */
+/* Of a response, besides those that the formats name. The rest may name the account. */
 static const char *const useful_headers[] = {
-	"content-type",          "request-id",     "x-request-id",
-	"retry-after",           "retry-after-ms", "x-should-retry",
-	"anthropic-ratelimit-*", "x-ratelimit-*",  "openai-model",
+	"content-type",   "request-id",     "x-request-id", "retry-after",
+	"retry-after-ms", "x-should-retry", NULL,
 };
 
 static bool is_printable(const char *text)
@@ -36,38 +24,49 @@ static bool is_printable(const char *text)
 	return strlen(text) <= HEADER_MAX;
 }
 
-static int choose_format(const struct endpoint *endpoint, json_t *given, struct post *post,
-			 struct error *err)
+static int refuse_format(struct error *err)
 {
-	const struct format *own = endpoint->format, *asked = format_find(get_str(given, "format"));
+	autobuf struct buf known = { 0 };
+
+	for (size_t i = 0; formats[i]; i++)
+		buf_printf(&known, "%s%s",
+			   i == 0           ? ""
+			   : formats[i + 1] ? ", "
+					    : " or ",
+			   formats[i]->name);
+	return fail(err, -EINVAL, "\"format\" must be %s", buf_str(&known));
+}
+
+static int choose_format(const struct endpoint *endpoint, const struct raw_args *given,
+			 struct vendor_request *request, struct error *err)
+{
+	const struct format *own = endpoint->format, *asked = format_find(given->format);
 
 	if (!asked)
-		return fail(err, -EINVAL,
-			    "\"format\" must be anthropic, openai, openai-chat or gemini");
-	/* OpenAI's two formats are served from one base URL, with one key. */
-	if (!streq(asked->key_header, own->key_header))
+		return refuse_format(err);
+	if (!streq(asked->family, own->family))
 		return fail(
 			err, -EPERM,
 			"the request is in the %s format, but this run's vendor is %s, and one "
 			"format is not translated to another. Start the run with --model %s/NAME",
 			asked->name, endpoint->vendor->name, asked->name);
-	post->format = asked;
-	post->path = get_bool(given, "count")    ? asked->count_path
-		     : get_bool(given, "stream") ? asked->stream_path
-						 : asked->whole_path;
-	if (!post->path)
+	request->format = asked;
+	request->path = given->count    ? asked->count_path
+			: given->stream ? asked->stream_path
+					: asked->whole_path;
+	if (!request->path)
 		return fail(err, -EINVAL, "the %s format cannot count tokens", asked->name);
 	return 0;
 }
 
-static int take_headers(const struct allowlist *allowlist, json_t *given, struct post *post,
-			struct error *err)
+static int take_headers(const struct allowlist *allowlist, const struct raw_args *given,
+			struct vendor_request *request, struct error *err)
 {
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(json_object_get(given, "headers"), name, value) {
-		if (!among(name, post->format->allowed->headers))
+	json_object_foreach(given->headers, name, value) {
+		if (!among(name, request->format->allowed->headers))
 			allowlist_note(allowlist, "headers");
 		else if (!is_printable(json_string_value(value)))
 			return fail(
@@ -75,7 +74,7 @@ static int take_headers(const struct allowlist *allowlist, json_t *given, struct
 				"the header %s must be one line of up to %zu printable characters",
 				name, HEADER_MAX);
 		else if (json_string_length(value) > 0)
-			post_add_header(post, name, json_string_value(value));
+			vendor_request_add_header(request, name, json_string_value(value));
 	}
 	return 0;
 }
@@ -102,46 +101,48 @@ static void limit_tokens(const struct allowed *allowed, json_t *body, int64_t mo
 }
 
 /* The model is the one that the policy saw, whatever the body says. */
-static void settle(struct raw *raw, const struct post *post, json_t *args, json_t *body)
+static void enforce(struct raw *raw, const struct vendor_request *request, int64_t max_tokens,
+		    json_t *body)
 {
-	const struct allowed *allowed = post->format->allowed;
+	const struct allowed *allowed = request->format->allowed;
 
-	if (!post->format->model_in_path) {
-		map_put(body, "model", val_str(post->model));
+	if (!request->format->model_in_path) {
+		map_put(body, "model", val_str(request->model));
 		if (raw->streams)
 			map_put(body, "stream", json_true());
 		else if (!json_is_false(json_object_get(body, "stream")))
 			json_object_del(body, "stream");
 	}
-	if (get_int(args, "max_tokens", 0) > 0 && !raw->counts)
-		limit_tokens(allowed, body, get_int(args, "max_tokens", 0));
-	if (allowed->settle)
-		raw->hides_usage = allowed->settle(body, post->model, raw->streams, raw->counts);
+	if (max_tokens > 0 && !raw->counts)
+		limit_tokens(allowed, body, max_tokens);
+	if (allowed->enforce)
+		raw->hides_usage =
+			allowed->enforce(body, request->model, raw->streams, raw->counts);
 }
 
-int raw_prepare(struct raw *raw, struct session *session, json_t *args, struct post *post,
-		struct error *err)
+int raw_prepare(struct raw *raw, struct session *session, const struct model_args *args,
+		struct vendor_request *request, struct error *err)
 {
-	json_t *given = json_object_get(args, "raw");
+	struct raw_args given = raw_args_read(args->raw);
 	autojson json_t *asked = NULL, *body = NULL;
 
-	if (schema_check(raw_fields, given, true, err) < 0)
+	if (schema_check(SCHEMA_FIELDS(RAW_ARGS), args->raw, true, err) < 0)
 		return fail_while(err, -EINVAL, "\"raw\"");
-	if (json_object_get(args, "system") || json_object_get(args, "tools"))
+	if (args->system.value || args->tools)
 		return fail(err, -EINVAL, "with \"raw\", the prompt and tools belong in its body");
-	try(choose_format(&session->adapter->endpoint, given, post, err));
-	try(body_build(session->bodies, args, &asked, err));
-	raw->counts = get_bool(given, "count");
-	raw->streams = get_bool(given, "stream") && !raw->counts;
-	raw->name = raw->counts ? NULL : body_hold(session->bodies, args, asked);
-	raw->replaced = get_bool(given, "replaces") ? get_ref(args, "after") : NULL;
+	try(choose_format(&session->adapter->endpoint, &given, request, err));
+	try(body_build(session->bodies, args->map, &asked, err));
+	raw->counts = given.count;
+	raw->streams = given.stream && !raw->counts;
+	raw->name = raw->counts ? NULL : body_hold(session->bodies, args->map, asked);
+	raw->replaced = given.replaces ? val_str(args->after) : NULL;
 	raw->dropped = json_array();
 
-	const struct allowlist allowlist = { post->format->allowed->any_case, raw->dropped };
-	try(take_headers(&allowlist, given, post, err));
-	try(allowlist_pass(&allowlist, post->format->allowed->body, asked, &body, err));
-	settle(raw, post, args, body);
-	post->body = json_dumps(body, JSON_COMPACT);
+	const struct allowlist allowlist = { request->format->allowed->any_case, raw->dropped };
+	try(take_headers(&allowlist, &given, request, err));
+	try(allowlist_pass(&allowlist, request->format->allowed->body, asked, &body, err));
+	enforce(raw, request, args->max_tokens, body);
+	request->body = json_dumps(body, JSON_COMPACT);
 	return 0;
 }
 
@@ -151,6 +152,15 @@ void raw_deinit(struct raw *raw)
 	json_decref(raw->replaced);
 	json_decref(raw->dropped);
 	buf_free(&raw->line);
+}
+
+static bool is_useful(const char *name)
+{
+	for (size_t i = 0; formats[i]; i++)
+		for (const char *const *pattern = formats[i]->response_headers; *pattern; pattern++)
+			if (fnmatch(*pattern, name, 0) == 0)
+				return true;
+	return in_list(name, useful_headers);
 }
 
 static void add_if_useful(json_t *headers, const struct key *key, const struct curl_header *header)
@@ -163,9 +173,8 @@ static void add_if_useful(json_t *headers, const struct key *key, const struct c
 	key_scrub_parts(key, header->value, &value);
 	for (size_t i = 0; i < name.len; i++)
 		name.data[i] = (char)tolower(name.data[i]);
-	FOR_EACH(pattern, useful_headers)
-		if (name.len <= 64 && value.len <= 256 && fnmatch(*pattern, buf_str(&name), 0) == 0)
-			map_put(headers, name.data, val_buf(&value));
+	if (name.len <= 64 && value.len <= 256 && is_useful(buf_str(&name)))
+		map_put(headers, name.data, val_buf(&value));
 }
 
 void raw_head(const struct raw *raw, const struct key *key, CURL *transfer, struct buf *out)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model-adapter/adapter.h"
+#include "proto/effect_args.h"
 
 struct raw {
 	bool streams, counts;
@@ -15,9 +16,9 @@ struct raw {
 	struct buf line; /* of the stream, and not ended yet */
 };
 
-/* Fills in `post`, which has its model. */
-int raw_prepare(struct raw *raw, struct session *session, json_t *args, struct post *post,
-		struct error *err);
+/* Fills in `request`, which has its model. */
+int raw_prepare(struct raw *raw, struct session *session, const struct model_args *args,
+		struct vendor_request *request, struct error *err);
 void raw_deinit(struct raw *raw);
 
 /* Appends the line that starts the stream "raw": the status, and the headers that are of use. */

@@ -27,6 +27,7 @@ const struct vendor vendors[] = {
 };
 /* clang-format on */
 
+/* tests/unit/vendors.c fails if a row above names one that is not here. */
 const char *const key_variables[] = {
 	"ANTHROPIC_API_KEY",       "ANTHROPIC_AUTH_TOKEN",
 	"CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY",

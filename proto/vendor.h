@@ -5,7 +5,7 @@
 
 struct vendor {
 	const char *name;
-	const char *format;
+	const char *format;         /* a folder of proto/vendors */
 	const char *key_variable;   /* NULL for a local server, which needs no key */
 	const char *other_variable; /* a second place for it, or NULL */
 	bool other_is_bearer;       /* from there it is sent as a bearer token */

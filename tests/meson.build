@@ -5,14 +5,15 @@ cli = [cli_commands, cli_confined, cli_reader, cli_stage, in_ezaf_for_now]
 # Without sanitizer_options, so that LeakSanitizer checks these.
 units = {
   'address': fetcher, 'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'head': cli,
-  'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': adapter, 'text': config, 'redactor': router,
-  'gateway': [cli, adapter], 'allowlist': adapter,
+  'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': vendor_formats, 'text': config, 'redactor': router,
+  'gateway': [cli, adapter], 'allowlist': vendor_formats,
+  'vendors': [vendor_formats, vendor_dialects],
 }
 foreach name, library : units
   test(name, executable('test-' + name, 'unit' / name + '.c', dependencies: [library, base, cmocka]))
 endforeach
 
-executable('replay-stream', 'helpers/replay-stream.c', dependencies: [adapter, base])
+executable('replay-stream', 'helpers/replay-stream.c', dependencies: [vendor_formats, base])
 executable('confined', 'helpers/confined.c', 'helpers/attempts.c', sanitizer_options,
   dependencies: [router, adapter, runner, cli, base])
 executable('one-layer', 'helpers/one-layer.c', sanitizer_options, dependencies: [runner, base])

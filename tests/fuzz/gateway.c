@@ -72,20 +72,21 @@ static void send_to(const struct dialect *dialect, json_t *body)
 				       map_of("format", val_str(format->name), "stream",
 					      json_true(), "body", json_incref(body)));
 	struct adapter adapter = { .endpoint.format = format };
-	struct post post = { .model = xstrdup("chosen") };
+	struct vendor_request request = { .model = xstrdup("chosen") };
 	struct error err = { "" };
+	struct model_args typed = model_args_read(args);
 	struct raw raw = { 0 };
 
 	json_decref(dialect_tools(dialect, body));
 	json_decref(dialect_answers(dialect, body, 1));
 	if (!refused(raw_prepare(&raw, &(struct session){ .adapter = &adapter, .bodies = held },
-				 args, &post, &err),
+				 &typed, &request, &err),
 		     &err))
-		check_sent(format, post.body);
+		check_sent(format, request.body);
 	/* The gateway sends the next body as changes to this one. */
 	check(json_equal(json_object_iter_value(json_object_iter(held)), before));
 	raw_deinit(&raw);
-	post_deinit(&post);
+	vendor_request_deinit(&request);
 }
 
 static void check_changes(json_t *earlier, json_t *body)

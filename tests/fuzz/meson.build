@@ -12,7 +12,7 @@ fuzzers = []
 foreach name, library : targets
   fuzzers += executable(name, name + '.c', dependencies: [library, harness])
 endforeach
-foreach name : ['anthropic', 'gemini', 'openai', 'openai-chat']
+foreach name : wire_formats
   fuzzers += executable(name, 'vendor.c', dependencies: [adapter, harness])
 endforeach
 alias_target('fuzzers', fuzzers)

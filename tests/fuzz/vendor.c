@@ -85,9 +85,12 @@ static void send_back(const struct format *format, json_t *value)
 	FOR_ITEMS(call, json_object_get(value, "tool_calls"))
 		list_add(messages, map_of("role", val_str("tool"), "tool_call_id",
 					  get_ref(call, "id"), "content", val_str("done")));
-	check(conversation_build(known, args, &conversation, &err) == 0);
 
-	autojson json_t *body = format->body(&(struct request){ "model", "host", conversation });
+	struct model_args typed = model_args_read(args);
+	check(conversation_build(known, &typed, &conversation, &err) == 0);
+
+	autojson json_t *body = format->body(&(struct body_params){
+		"model", "host", .messages = conversation_read(conversation).messages });
 	check(is_json(body));
 }
 

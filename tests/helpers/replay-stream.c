@@ -6,7 +6,7 @@
 
 #include "common/io.h"
 #include "common/process.h"
-#include "model-adapter/format.h"
+#include "proto/vendors/format.h"
 
 static void show(void *shown, enum reply_stream stream, const char *text, size_t len)
 {

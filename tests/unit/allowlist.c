@@ -1,4 +1,4 @@
-#include "model-adapter/format.h"
+#include "proto/vendors/format.h"
 #include "tests/unit/unit.h"
 
 #define ANTHROPIC(block) "{'messages': [{'role': 'user', 'content': [" block "]}]}"

@@ -1,4 +1,4 @@
-#include "model-adapter/sse.h"
+#include "proto/vendors/sse.h"
 #include "tests/unit/unit.h"
 
 static int collect(void *events, const char *data, size_t len, struct error *err)

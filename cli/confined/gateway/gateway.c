@@ -14,6 +14,7 @@
 #include "proto/bodies.h"
 #include "proto/effect_values.h"
 #include "proto/pack.h"
+#include "proto/policy.h"
 #include "proto/vendors/dialect.h"
 
 #define FULL "the gateway holds %zu MiB of other requests; try again when they are answered"
@@ -183,7 +184,7 @@ static void serve(struct connection *connection);
 /* Sends one request that waits, if there is room. Connections are listed newest first. */
 static void send_next_waiting(struct protocol_server *server)
 {
-	json_t *budget = json_object_get(server->run.policy, "budget");
+	json_t *budget = policy_read(server->run.policy).budget;
 	bool budgeted = json_object_get(budget, "tokens") || json_object_get(budget, "cost_micro");
 	struct connection *connection, *oldest = NULL;
 	size_t calling = 0;
