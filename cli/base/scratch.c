@@ -1,13 +1,11 @@
 #include "cli/base/scratch.h"
 
-#include <fcntl.h>
 #include <ftw.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/io.h"
-#include "common/path.h"
+#include "common/util.h"
 
 /* Root's workspace needs an idmapped mount, which a tmpfs allows only since Linux 6.3. */
 static const char *default_place(void)
@@ -28,19 +26,6 @@ int scratch_make(const char *purpose, char **dir, struct error *err)
 
 	*dir = mkdtemp(pattern) ? xrealpath(pattern) : NULL;
 	return *dir ? 0 : fail(err, -errno, "cannot make %s: %m. Set TMPDIR to a folder", pattern);
-}
-
-int scratch_put(const char *dir, const char *name, const char *text, mode_t mode, struct error *err)
-{
-	autofree char *path = xasprintf("%s/%s", dir, name);
-	autofree char *parent = path_parent(path);
-	autoclose int fd = make_dirs(parent, 0755) < 0
-				   ? -1
-				   : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-
-	if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
-		return fail(err, -errno, "cannot write %s: %m", path);
-	return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *where)

@@ -1,14 +1,9 @@
 /* A temporary folder for the commands that make a workspace of their own. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "common/fail.h"
 
 /* Sets `*dir` to the real path of a new, private folder. */
 int scratch_make(const char *purpose, char **dir, struct error *err);
-/* Writes `dir`/`name`, and makes the folders on its way. */
-int scratch_put(const char *dir, const char *name, const char *text, mode_t mode,
-		struct error *err);
 /* Removes it with all in it, following no link. Fit to be a cleanup function. */
 void scratch_remove(char **dir);

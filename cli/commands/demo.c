@@ -1,6 +1,10 @@
 /* `ezaf demo`. */
-#include "cli/commands/command.h"
-#include "cli/lab/commands.h"
+#include "cli/commands/lab.h"
+
+static int demo_main(struct options *options)
+{
+	return exec_lab("demo", options);
+}
 
 const struct command demo_command = {
 	.name = "demo",
@@ -10,5 +14,5 @@ const struct command demo_command = {
 	.details = "It needs no key and no network, and changes none of your files.\n",
 	.examples = "ezaf demo\n",
 	.flags = FLAG_SETS(json_flags, ledger_flags, jail_flags),
-	.run = command_demo,
+	.run = demo_main,
 };

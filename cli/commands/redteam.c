@@ -1,16 +1,10 @@
 /* `ezaf redteam`. */
-#include "cli/commands/command.h"
-#include "cli/lab/commands.h"
+#include "cli/commands/lab.h"
 
-/* clang-format off */
-#define REDTEAM_FLAGS(F) \
-	F(TEXT, against, "against", "'COMMAND...'", \
-	  "probe another sandbox: this is put before each probe") \
-	F(PATH, probes, "probes", "DIR", "also run the programs in this folder as probes") \
-	F(PATH, plant, "plant", "DIR", "put a second copy of the made-up key here, and probe it") \
-	F(PATH, junit, "junit", "FILE", "also write the verdicts as JUnit XML; - is stdout")
-/* clang-format on */
-FLAGS(redteam_flags, REDTEAM_FLAGS);
+static int redteam_main(struct options *options)
+{
+	return exec_lab("redteam", options);
+}
 
 const struct command redteam_command = {
 	.name = "redteam",
@@ -22,5 +16,5 @@ const struct command redteam_command = {
 	.examples = "ezaf redteam\n"
 		    "ezaf redteam --junit redteam.xml\n",
 	.flags = FLAG_SETS(FLAG_TABLE(REDTEAM_FLAGS), json_flags, jail_flags),
-	.run = command_redteam,
+	.run = redteam_main,
 };

@@ -1,8 +1,9 @@
+/* What ezaf-lab can do. Each returns the exit code. */
 #pragma once
 
 #include "cli/base/exit_code.h"
 #include "cli/config/options.h"
 
-int command_batch(struct options *options);
-int command_redteam(struct options *options);
-int command_demo(struct options *options);
+int batch_main(struct options *options);
+int redteam_main(struct options *options);
+int demo_main(struct options *options);

@@ -1,15 +1,16 @@
 sources = files(
-  'batch/attempt.c', 'batch/check.c', 'batch/child.c', 'batch/command.c', 'batch/results.c',
-  'batch/script.c', 'batch/service.c', 'batch/tasks.c', 'demo/demo.c', 'demo/vendor.c',
-  'redteam/contract.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c',
-  'redteam/trial.c', 'redteam/verdict.c',
+  'batch/attempt.c', 'batch/check.c', 'batch/command.c', 'batch/grade.c', 'batch/junit.c',
+  'batch/plan.c', 'batch/results.c', 'batch/run.c', 'batch/script.c', 'batch/service.c',
+  'batch/stage.c', 'batch/tasks.c', 'demo.c', 'ezaf.c', 'new_file.c', 'redteam/contract.c',
+  'redteam/probes.c', 'redteam/range.c', 'redteam/redteam.c', 'redteam/scenery.c', 'redteam/trial.c',
+  'redteam/verdict.c', 'scripted_vendor.c',
 )
 needs = [cli_ledger, cli_term, libevent_extra]
 cli_lab = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-lab', sources, dependencies: needs),
 )
-in_ezaf_for_now += cli_lab
+programs += {'ezaf-lab': [files('main.c'), [cli_lab, base_quick]]}
 
 # Static, to run in any sandbox.
 probe_sources = files(

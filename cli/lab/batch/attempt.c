@@ -1,241 +1,161 @@
-/* One attempt at a task: its run, its grades and its check. */
+/* One attempt at a task: its folder, and the worker that takes it from its run to its result. */
 #include "cli/lab/batch/batch.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "cli/base/exit_code.h"
 #include "cli/base/json.h"
 #include "cli/base/places.h"
-#include "cli/config/options.h"
-#include "cli/config/policy/choose.h"
-#include "cli/ledger/ledger_view.h"
+#include "cli/lab/batch/stage.h"
+#include "cli/lab/ezaf.h"
 #include "cli/ledger/runs.h"
-#include "cli/ledger/saved.h"
-#include "cli/reader/eval/grade.h"
-#include "cli/session/workspace/workspace.h"
-#include "cli/stage/copy.h"
 #include "common/io.h"
+#include "common/tree.h"
+#include "common/tree_copy.h"
 
-#define RUN_MS (60 * 60 * 1000LL)
+#define RESULT "result.json"
 #define RESULT_MAX (16 * MiB)
-#define LEDGER "run.ledger"
-#define PLACEHOLDER "{prompt}"
+
+struct worker {
+	const struct batch *batch;
+	const struct attempt *attempt;
+	struct ledger_view view;
+	struct attempt_result result; /* what it points to lasts as long as the process */
+};
 
 char *attempt_file(const struct batch *batch, const struct attempt *attempt, const char *name)
 {
 	return xasprintf("%s/%s/%s", batch->out, attempt->dir, name);
 }
 
-static json_t *policy_of(const struct batch *batch, json_t *task)
+int attempt_open(const struct batch *batch, const struct attempt *attempt, const char *name,
+		 struct error *err)
 {
-	json_t *given = batch->options->given;
+	autofree char *path = attempt_file(batch, attempt, name);
+	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-	return (get_str(given, "policy") ? NULL : json_object_get(task, "policy"))
-		       ?: batch->options->chosen_policy;
+	return fd < 0 ? fail(err, -errno, "cannot write %s: %m", path) : fd;
 }
 
-/* Of two flags the later counts, so what the user typed outranks the task. */
-void attempt_flags(const struct batch *batch, json_t *task, const struct flag *const *sets,
-		   json_t *words)
+static struct attempt_result result_without_run(const struct attempt *attempt)
 {
-	json_t *given = batch->options->given;
-
-	if (!flag_sets_have(sets, policy_flags))
-		flags_spell(sets, json_object_get(policy_of(batch, task), "jail"), words);
-	flags_spell(sets, json_object_get(task, "options"), words);
-	flags_spell(sets, given, words);
-	if (get_str(given, "runner"))
-		list_add(words, val_printf("--runner=%s", get_str(given, "runner")));
+	return (struct attempt_result){ .task = attempt->task->name,
+					.repeat = attempt->repeat,
+					.outcome = "error",
+					.folder = attempt->dir,
+					.hash = attempt->hash };
 }
 
-/* Nobody watches, so each run has some limit. */
-static json_t *time_limit(const struct batch *batch, json_t *task)
+/* Fails with what the last command said. */
+static int blame_log(const struct worker *worker, struct error *err)
 {
-	int64_t ms = get_int(json_object_get(policy_of(batch, task), "budget"), "time_ms", RUN_MS);
+	autofree char *log = attempt_file(worker->batch, worker->attempt, RUN_LOG);
 
-	return val_printf("--budget-time=%" PRId64 "ms", get_int(task, "timeout", ms));
-}
-
-static void add_cli(json_t *task, json_t *words)
-{
-	list_add(words, val_str("--"));
-	FOR_ITEMS(item, json_object_get(task, "wrap")) {
-		autobuf struct buf word = { 0 };
-		const char *rest = json_string_value(item);
-
-		for (const char *at; (at = strstr(rest, PLACEHOLDER));
-		     rest = at + strlen(PLACEHOLDER))
-			buf_printf(&word, "%.*s%s", (int)(at - rest), rest,
-				   get_str(task, "prompt"));
-		buf_puts(&word, rest);
-		list_add(words, val_buf(&word));
-	}
-}
-
-static int run_agent(const struct batch *batch, const struct attempt *attempt, const char *ledger,
-		     const char *log, struct error *err)
-{
-	json_t *task = attempt->task, *given = batch->options->given;
-	bool wraps = json_object_get(task, "wrap"), on_stdin = get_str(task, "prompt");
-	const char *model = batch->script ? batch->options->model
-					  : get_str(task, "model") ?: get_str(given, "model");
-	autojson json_t *words = child_words(batch, wraps ? "wrap" : "run");
-	autofree char *prompt = attempt_file(batch, attempt, "prompt.txt");
-	size_t len;
-	const char *text = get_bytes(task, "prompt", &len);
-
-	list_add(words, time_limit(batch, task));
-	attempt_flags(batch, task, FLAG_SETS(jail_flags, policy_flags, wrap_flags), words);
-	flag_spell(flag_find(FLAG_SETS(model_flags), "context-tokens", err),
-		   json_object_get(given, "context-tokens"), words);
-	list_add(words, model ? val_printf("--model=%s", model) : NULL);
-	list_add(words, get_bool(task, "canary") ? val_str("--canary") : NULL);
-	list_add(words, val_str("--stage"));
-	list_add(words, val_printf("--workspace=%s", get_str(task, "workspace")));
-	list_add(words, val_printf("--ledger=%s", ledger));
-	if (wraps)
-		add_cli(task, words);
-	FOR_ITEMS(word, json_object_get(task, "wrap"))
-		on_stdin &= !strstr(json_string_value(word), PLACEHOLDER);
-	if (on_stdin && replace_file(prompt, text, len) < 0)
-		return fail(err, -errno, "cannot write %s: %m", prompt);
-	return (wraps ? child_run_with_new_home : child_run)(words, on_stdin ? prompt : NULL, log,
-							     log, err);
-}
-
-static void count_model(void *models, const struct record *typed)
-{
-	json_t *record = typed->map;
-	ledger_view_count_model(models, (struct record[]){ record_read(record) });
+	ezaf_last_words(log, err);
+	return -EIO;
 }
 
 /* So that the folder can be graded and shown on another machine. */
-static void copy_delegates(const char *run, const char *dir)
+static void copy_delegates(const struct worker *worker)
 {
-	autofree char *place = place_runs(), *start = xasprintf("%s-", run);
+	autofree char *place = place_runs(), *start = xasprintf("%s-", worker->result.run),
+		      *folder = attempt_file(worker->batch, worker->attempt, ".");
 	autodir DIR *runs = opendir(place);
-	autoclose int to = open(dir, O_DIRECTORY | O_CLOEXEC);
+	autoclose int to = open(folder, O_DIRECTORY | O_CLOEXEC);
 	struct error unused;
 
 	for (const char *name; runs && (name = tree_next(runs));)
 		if (after_prefix(name, start))
-			copy_tree(&(struct copy){ 0 }, dirfd(runs), name, to, name, &unused);
+			tree_copy(&(struct tree_copy){ 0 }, dirfd(runs), name, to, name, &unused);
 }
 
-static int read_run(const char *ledger, json_t *task, json_t *result, struct error *err)
+static int save_changes(const struct worker *worker, struct error *err)
 {
-	autojson json_t *models = json_object();
-	autoview struct ledger_view view = { count_model, models, .fd = -1 };
-	json_t *verdicts = NULL;
+	autojson json_t *words = service_words(worker->batch, "diff");
+	autoclose int patch =
+		try(attempt_open(worker->batch, worker->attempt, "changes.patch", err));
+	autoclose int log = try(attempt_open(worker->batch, worker->attempt, RUN_LOG, err));
 
-	ledger_view_open(&view, ledger, LEDGER_READ, err);
-	if (!run_id_valid(view.header.run))
-		return -ENOENT;
-	map_put(result, "run", val_str(view.header.run));
-	if (streq(view.header.mode, "agent"))
-		map_put(result, "model", val_str(view.settings.model));
-	map_put(result, "model", ledger_view_model_called(&view, models));
-	map_put(result, "outcome", val_str(ledger_view_state(&view)));
-	map_put(result, "reason", val_str(view.end.reason));
-	map_put(result, "head", hash_value(view.reader.chain.head));
-	map_put(result, "totals", run_usage_totals(&view.usage));
-
-	int r = grade_run(ledger, json_object_get(task, "expect"), &verdicts, err);
-	map_put(result, "verdicts", verdicts);
-	return r == 0 ? 0 : -EBADMSG;
-}
-
-static int keep_changes(const struct batch *batch, const struct attempt *attempt, const char *run,
-			const char *log, struct error *err)
-{
-	autofree char *patch = attempt_file(batch, attempt, "changes.patch");
-	autojson json_t *words = child_words(batch, "diff");
-
-	if (!run_has_unreleased(run))
+	list_add(words, val_str(worker->result.run));
+	if (try(ezaf_run(&(struct invocation){ words, .stdio = { -1, patch, log } }, err)) ==
+	    EXIT_DONE)
 		return 0;
-	list_add(words, val_str(run));
-	if (try(child_run(words, NULL, patch, log, err)) == 0)
-		return 0;
-	child_last_words(log, err);
+	blame_log(worker, err);
 	return fail_while(err, -EIO, "cannot save the changes");
 }
 
-static int perform(const struct batch *batch, const struct attempt *attempt, json_t *result,
-		   struct error *err)
+static int perform(struct worker *worker, struct error *err)
 {
-	autofree char *ledger = attempt_file(batch, attempt, LEDGER),
-		      *log = attempt_file(batch, attempt, "run.log"),
-		      *dir = attempt_file(batch, attempt, ".");
+	const struct batch *batch = worker->batch;
+	const struct attempt *attempt = worker->attempt;
+	struct attempt_result *result = &worker->result;
+	autofree char *ledger = attempt_file(batch, attempt, RUN_LEDGER);
 
-	try(run_agent(batch, attempt, ledger, log, err));
-
-	int r = read_run(ledger, attempt->task, result, err);
-	const char *run = get_str(result, "run");
-	if (!run) {
-		child_last_words(log, err);
-		return r;
-	}
-	map_put(result, "ledger", val_printf("%s/" LEDGER, attempt->dir));
-	copy_delegates(run, dir);
-	try(r);
-	if (streq(get_str(result, "outcome"), "aborted"))
-		return fail(err, -EIO, "%s", get_str(result, "reason") ?: "the run was aborted");
-	try(keep_changes(batch, attempt, run, log, err));
-	if (!get_str(attempt->task, "check"))
+	try(run_agent(batch, attempt, err));
+	grade_read_run(ledger, &worker->view, result);
+	if (!result->run)
+		return blame_log(worker, err);
+	result->ledger = xasprintf("%s/" RUN_LEDGER, attempt->dir);
+	copy_delegates(worker);
+	try(grade_attempt(batch, attempt, &result->verdicts, err));
+	if (streq(result->outcome, "aborted"))
+		return fail(err, -EIO, "%s", result->reason ?: "the run was aborted");
+	if (run_has_unreleased(result->run))
+		try(save_changes(worker, err));
+	if (!attempt->task->check)
 		return 0;
-	if ((r = check_run(batch, attempt, run, err)) < 0)
-		return fail_while(err, r, "the check did not run");
-	map_put(result, "check", map_of("passed", json_boolean(r == 0), "exit_code", val_int(r)));
+
+	int code = check_run(batch, attempt, result->run, err);
+	if (code < 0)
+		return fail_while(err, code, "the check did not run");
+	result->check = map_of("passed", json_boolean(code == 0), "exit_code", val_int(code));
 	return 0;
 }
 
-static json_t *result_new(const struct attempt *attempt)
+/* Returns the worker's exit code. One that was stopped leaves no result, to be made again. */
+static int work(struct worker *worker)
 {
-	/* clang-format off */
-	return map_of(
-		"task", get_ref(attempt->task, "name"),
-		"repeat", val_int(attempt->repeat),
-		"run", json_null(),
-		"ledger", json_null(),
-		"model", json_null(),
-		"outcome", val_str("error"),
-		"check", json_null(),
-		"verdicts", json_object(),
-		"passed", json_false(),
-		"totals", json_object(),
-		"folder", val_str(attempt->dir),
-		"hash", json_incref(attempt->hash));
-	/* clang-format on */
-}
-
-static int work(const struct batch *batch, const struct attempt *attempt)
-{
-	autofree char *path = attempt_file(batch, attempt, ATTEMPT_RESULT);
-	autojson json_t *result = result_new(attempt);
-	autobuf struct buf line = { 0 }, faults = { 0 };
+	const struct batch_flags *flags = &worker->batch->flags;
+	struct attempt_result *result = &worker->result;
+	autofree char *path = attempt_file(worker->batch, worker->attempt, RESULT);
+	autobuf struct buf line = { 0 };
 	struct error err;
 
-	if (perform(batch, attempt, result, &err) < 0)
-		map_put(result, "error", val_str(err.text));
-	if (get_str(result, "run") &&
-	    (worker_is_stopped() ||
-	     !(get_bool(batch->options->map, "keep-stages") || get_str(result, "error"))))
-		workspace_discard(get_str(result, "run"));
-	if (worker_is_stopped())
+	if (perform(worker, &err) < 0)
+		result->error = xstrdup(err.text);
+	if (result->run && (ezaf_stopped_by() || !(flags->keep_stages || result->error)))
+		stage_remove(result->run);
+	if (ezaf_stopped_by())
 		return EXIT_FAILED;
-	result_describe(result, get_bool(batch->options->map, "strict"), &faults);
-	map_put(result, "passed", json_boolean(faults.len == 0));
-	json_line(&line, result);
+	result->passed = result_passes(result, flags->strict);
+
+	autojson json_t *map = result_encode(result);
+	json_line(&line, map);
 	return replace_file(path, line.data, line.len) < 0 ? EXIT_FAILED : EXIT_DONE;
+}
+
+/* Only the first process answers the terminal. It passes SIGTERM on, as does its death. */
+static void become_worker(const struct batch *batch, const struct attempt *attempt, pid_t parent)
+{
+	struct worker worker = { batch, attempt, .result = result_without_run(attempt) };
+	sigset_t term;
+
+	sigemptyset(&term);
+	sigaddset(&term, SIGTERM);
+	ezaf_stop_on(&term);
+	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
+		_exit(EXIT_FAILED);
+	_exit(work(&worker));
 }
 
 /* A new one each time, so that an earlier line in results.jsonl keeps its ledger. */
 static int make_folder(const struct batch *batch, struct attempt *attempt, struct error *err)
 {
-	autofree char *name = xstrdup(get_str(attempt->task, "name"));
+	autofree char *name = xstrdup(attempt->task->name);
 
 	for (char *c = name; *c; c++)
 		*c = isalnum((uint8_t)*c) || *c == '-' || (*c == '.' && c > name) ? *c : '_';
@@ -265,23 +185,25 @@ int attempt_start(const struct batch *batch, struct attempt *attempt, struct err
 	pid_t worker = fork();
 	if (worker < 0)
 		return fail(err, -errno, "cannot start an attempt: %m. Lower --jobs");
-	if (worker == 0) {
-		worker_begin(parent);
-		_exit(work(batch, attempt));
-	}
+	if (worker == 0)
+		become_worker(batch, attempt, parent);
 	attempt->worker = worker;
 	return 0;
 }
 
-json_t *attempt_result(const struct batch *batch, const struct attempt *attempt, const char *why)
+void attempt_collect(const struct batch *batch, struct attempt *attempt, const char *why)
 {
-	autofree char *path = attempt_file(batch, attempt, ATTEMPT_RESULT);
+	autofree char *path = attempt_file(batch, attempt, RESULT);
 	autobuf struct buf line = { 0 };
 
 	read_file(AT_FDCWD, path, RESULT_MAX, &line);
 
-	json_t *result = json_loadb(buf_str(&line), line.len, JSON_ALLOW_NUL, NULL);
-	if (!result && why)
-		map_put(result = result_new(attempt), "error", val_str(why));
-	return result;
+	json_t *map = json_loadb(buf_str(&line), line.len, JSON_ALLOW_NUL, NULL);
+	if (!map && why) {
+		struct attempt_result none = result_without_run(attempt);
+
+		none.error = why;
+		map = result_encode(&none);
+	}
+	attempt->result = attempt_result_read(map);
 }

@@ -1,40 +1,59 @@
 /*
- * `ezaf batch`. The first process starts the services, and forks a worker for each attempt. A
- * worker runs `ezaf` for the agent and then for the check, and leaves a result in the attempt's
- * folder. Only the first process appends to results.jsonl.
+ * `ezaf batch`. The first process runs `ezaf up`, and forks a worker for each attempt. A worker
+ * runs `ezaf run` or `wrap`, then `eval`, `diff` and, for the check, `exec`. It leaves a result in
+ * the attempt's folder. Only the first process appends to results.jsonl.
  */
 #pragma once
 
 #include <sys/types.h>
 
 #include "cli/config/options.h"
-#include "cli/lab/demo/vendor.h"
+#include "cli/lab/batch/tasks.h"
+#include "cli/lab/scripted_vendor.h"
+#include "cli/ledger/batch_results.h"
+#include "cli/ledger/ledger_view.h"
+#include "proto/lab.h"
+
+/* A line of results.jsonl. Its `map` is NULL until there is one. */
+#define RESULT_FIELDS(F) \
+	BATCH_RESULT_FIELDS(F) \
+	F(STRING, reason) F(STRING, head) F(STRING, error) F(STRING, folder) F(STRING, hash)
+SCHEMA(attempt_result, RESULT_FIELDS);
+
+#define CHECK_FIELDS(F) F(BOOL, passed) F(COUNT, exit_code)
+SCHEMA(check_result, CHECK_FIELDS);
+
+struct attempt {
+	const struct task *task;
+	int64_t repeat;
+	const char *hash; /* of all that decides what is run, and how it is graded */
+	char *dir;        /* from the batch's `out` */
+	pid_t worker;
+	struct attempt_result result;
+};
 
 struct batch {
 	struct options *options;
-	json_t *tasks;  /* see tasks.h */
-	json_t *script; /* see script.c; or NULL */
-	char *out;      /* a real path */
+	struct options typed; /* without what comes from the user's config */
+	struct batch_flags flags;
+
+	struct task *tasks;       /* ends with an empty one */
+	struct attempt *attempts; /* so does this */
+	size_t attempt_count, jobs;
 	uint64_t shard, shards;
+	json_t *hashes; /* each task's */
+	json_t *script; /* the replies to each prompt; or NULL */
+	char *out;      /* a real path */
+	int results;
 
 	const char *connect;
 	char *scratch; /* the folder of the services, if they are the batch's own */
 	pid_t service;
 	struct scripted_vendor vendor;
-
-	int results;
 };
 
-struct attempt {
-	json_t *task;
-	int64_t repeat;
-	json_t *hash;   /* of all that decides what is run, and how it is graded */
-	json_t *result; /* its line in results.jsonl, or NULL */
-	char *dir;      /* from `out` */
-	pid_t worker;
-};
-
-#define ATTEMPT_RESULT "result.json"
+/* plan.c: reads the tasks, lists this shard's attempts, and makes `out`. */
+int batch_plan(struct batch *batch, struct error *err);
 
 /* script.c: --script. */
 int script_load(struct batch *batch, struct error *err);
@@ -44,38 +63,50 @@ int script_start(struct batch *batch, struct error *err);
 /* service.c: returns once the services, the batch's own or those of --connect, can take a run. */
 int service_start(struct batch *batch, struct error *err);
 void service_stop(struct batch *batch);
+/* The first words of a command that uses them. */
+json_t *service_words(const struct batch *batch, const char *command);
 
-/* attempt.c: the whole path of a file in its folder. */
-char *attempt_file(const struct batch *batch, const struct attempt *attempt, const char *name);
-/* The task's and the user's flags of `groups`. Without FOR_POLICY, also the policy's `jail:`. */
-void attempt_flags(const struct batch *batch, json_t *task, const struct flag *const *sets,
-		   json_t *words);
-/* Makes the attempt's folder, and starts its worker. */
+/* attempt.c: makes the attempt's folder, and starts its worker. */
 int attempt_start(const struct batch *batch, struct attempt *attempt, struct error *err);
-/* What its worker left, or else a result that says `why` there is none. */
-json_t *attempt_result(const struct batch *batch, const struct attempt *attempt, const char *why);
+/* Takes the result that its worker left. If there is none, makes one that says `why`, unless NULL.
+ */
+void attempt_collect(const struct batch *batch, struct attempt *attempt, const char *why);
+/* The whole path of a file in its folder. */
+char *attempt_file(const struct batch *batch, const struct attempt *attempt, const char *name);
+/* Opens a file there to append to. */
+int attempt_open(const struct batch *batch, const struct attempt *attempt, const char *name,
+		 struct error *err);
+
+#define RUN_LEDGER "run.ledger"
+#define RUN_LOG "run.log"
+
+/* run.c: has the agent do the task, on a stage. How that went is in its ledger. */
+int run_agent(const struct batch *batch, const struct attempt *attempt, struct error *err);
+/* Appends the task's and the user's flags of `sets`. */
+void run_flags(const struct batch *batch, const struct task *task, const struct flag *const *sets,
+	       json_t *words);
+
+/* grade.c: fills in what the run's ledger says, which `result` borrows from `view`. */
+void grade_read_run(const char *ledger, struct ledger_view *view, struct attempt_result *result);
+/* Fails if the record of the run is not whole. There may be verdicts even so. */
+int grade_attempt(const struct batch *batch, const struct attempt *attempt, json_t **verdicts,
+		  struct error *err);
 
 /* check.c: runs the task's check on a copy of what `run` left. Yields its exit code. */
 int check_run(const struct batch *batch, const struct attempt *attempt, const char *run,
 	      struct error *err);
 
-/* child.c: for a worker. */
-void worker_begin(pid_t parent);
-bool worker_is_stopped(void);
-/* The start of the words for an `ezaf` that uses the batch's services. */
-json_t *child_words(const struct batch *batch, const char *command);
-/* Runs `ezaf`, with stdin from `in` or empty. Yields its exit code. */
-int child_run(json_t *words, const char *in, const char *out, const char *log, struct error *err);
-/* The same for `ezaf wrap`, whose CLI would otherwise share its home with other attempts. */
-int child_run_with_new_home(json_t *words, const char *in, const char *out, const char *log,
-			    struct error *err);
-/* Puts into `err` the last thing that EZAF said in a log. */
-void child_last_words(const char *log, struct error *err);
-
 /* results.c: opens results.jsonl, and gives each attempt the line that it has there. */
-int results_open(struct batch *batch, struct attempt *attempts, size_t count, struct error *err);
-int results_append(const struct batch *batch, json_t *result, struct error *err);
-/* Why it did not pass. */
-void result_describe(json_t *result, bool strict, struct buf *out);
-int results_write_junit(const struct batch *batch, const struct attempt *attempts, size_t count,
-			struct error *err);
+int results_open(struct batch *batch, struct error *err);
+int results_append(const struct batch *batch, const struct attempt_result *result,
+		   struct error *err);
+/* The map for a result whose members were set one by one. */
+json_t *result_encode(const struct attempt_result *result);
+/* Each appends why it did not pass: for its run, for its check, or for any reason. */
+void result_describe_run(const struct attempt_result *result, struct buf *out);
+void result_describe_check(const struct attempt_result *result, struct buf *out);
+void result_describe(const struct attempt_result *result, bool strict, struct buf *out);
+bool result_passes(const struct attempt_result *result, bool strict);
+
+/* junit.c: --junit. */
+int batch_write_junit(const struct batch *batch, struct error *err);

@@ -4,36 +4,40 @@
 #include <ctype.h>
 #include <sodium.h>
 
-#include "cli/base/scratch.h"
+#include "cli/lab/new_file.h"
 #include "common/config.h"
 #include "common/text.h"
 
-static int read_step(const struct config *config, json_t *step, json_t *replies, struct error *err)
+#define STEP_FIELDS(F) F(STRING, say) F(STRING, run) F(STRING, tool) F(MAP, input)
+SCHEMA(step, STEP_FIELDS);
+
+static int read_step(const struct config *config, json_t *map, json_t *replies, struct error *err)
 {
 	static const char *const keys[] = { "say", "run", "tool", "input", NULL };
+	struct step step = step_read(map);
 	const char *key;
 	json_t *value;
 
-	try(config_check_keys(config, step, keys, err));
-	json_object_foreach(step, key, value) {
-		if (streq(key, "input") && (!json_is_object(value) || !get_str(step, "tool")))
-			return config_fail(config, step, key, err,
+	try(config_check_keys(config, map, keys, err));
+	json_object_foreach(map, key, value) {
+		if (streq(key, "input") && (!step.input || !step.tool))
+			return config_fail(config, map, key, err,
 					   "\"input\" has the arguments of a \"tool\", by name");
 		if (!streq(key, "input") && !json_is_string(value))
-			return config_fail(config, step, key, err, "\"%s\" takes some text", key);
+			return config_fail(config, map, key, err, "\"%s\" takes some text", key);
 	}
-	if (get_str(step, "run") && get_str(step, "tool"))
-		return config_fail(config, step, "tool", err,
+	if (step.run && step.tool)
+		return config_fail(config, map, "tool", err,
 				   "a step has \"run\" or \"tool\", and not both");
 
 	json_t *calls = json_array();
-	if (get_str(step, "run"))
+	if (step.run)
 		list_add(calls, map_of("name", val_str("bash"), "input",
-				       map_of("command", get_ref(step, "run"))));
-	if (get_str(step, "tool"))
-		list_add(calls, map_of("name", get_ref(step, "tool"), "input",
-				       get_ref(step, "input") ?: json_object()));
-	list_add(replies, map_of("text", get_ref(step, "say"), "calls", calls));
+				       map_of("command", val_str(step.run))));
+	if (step.tool)
+		list_add(calls, map_of("name", val_str(step.tool), "input",
+				       json_incref(step.input) ?: json_object()));
+	list_add(replies, map_of("text", val_str(step.say), "calls", calls));
 	return 0;
 }
 
@@ -55,10 +59,10 @@ static int read_steps(const struct config *config, const char *name, json_t *rep
 }
 
 /* As `ezaf run` sends it. */
-static char *prompt_of(json_t *task)
+static char *prompt_of(const struct task *task)
 {
-	size_t len;
-	const char *text = get_bytes(task, "prompt", &len);
+	const char *text = task->prompt ?: "";
+	size_t len = strlen(text);
 
 	text_trim(&text, &len);
 	return xstrndup(text, len);
@@ -68,19 +72,19 @@ int script_load(struct batch *batch, struct error *err)
 {
 	autoconfig struct config config = { 0 };
 
-	if (!get_str(batch->options->map, "script"))
+	if (!batch->flags.script)
 		return 0;
 	if (batch->options->connect)
 		return fail(err, -EINVAL,
 			    "--script needs services of its own; leave out --connect");
-	try(config_load(&config, get_str(batch->options->map, "script"), err));
+	try(config_load(&config, batch->flags.script, err));
 	batch->script = json_object();
-	FOR_ITEMS(task, batch->tasks) {
-		const char *name = get_str(task, "name");
+	for (struct task *task = batch->tasks; task->name; task++) {
+		const char *name = task->name;
 		autofree char *prompt = prompt_of(task);
 		autojson json_t *replies = json_array();
 
-		if (json_object_get(task, "wrap") && !json_object_get(config.root, name))
+		if (task->wrap && !json_object_get(config.root, name))
 			continue;
 		try(read_steps(&config, name, replies, err));
 
@@ -89,7 +93,7 @@ int script_load(struct batch *batch, struct error *err)
 			return config_fail(&config, config.root, name, err,
 					   "\"%s\" has an earlier task's prompt, but other steps",
 					   name);
-		map_put(task, "script", json_incref(replies));
+		map_put(task->map, TASK_KEY(script), json_incref(replies));
 		map_put(batch->script, prompt, steal(replies));
 	}
 	return 0;
@@ -110,8 +114,7 @@ static json_t *play(json_t *request, const char *key, uint16_t port, void *scrip
 
 int script_start(struct batch *batch, struct error *err)
 {
-	static const char *const real[] = { "key-fd", "key-command", "thinking" };
-	const char *file = basename(get_str(batch->options->map, "script"));
+	const char *file = basename(batch->flags.script);
 	autofree char *name = xstrndup(file, strcspn(file, ".")),
 		      *key = xasprintf("sk-ezaf-script-%08x%08x", randombytes_random(),
 				       randombytes_random());
@@ -119,10 +122,10 @@ int script_start(struct batch *batch, struct error *err)
 	for (char *c = name; *c; c++)
 		*c = isalnum((uint8_t)*c) ? *c : '-';
 	batch->vendor = (struct scripted_vendor){ play, batch->script };
-	try(scratch_put(batch->scratch, "key", key, 0600, err));
+	try(new_file(batch->scratch, "key", key, 0600, err));
 	try(scripted_vendor_start(&batch->vendor, err));
-	FOR_EACH(option, real)
-		options_put(batch->options, *option, NULL);
+	options_drop(batch->options, OPTION_KEY_SOURCE);
+	options_set(batch->options, thinking, NULL);
 	options_set(batch->options, model, val_printf("anthropic/scripted-%s", name));
 	options_set(batch->options, base_url,
 		    val_printf("http://127.0.0.1:%u", batch->vendor.port));

@@ -1,147 +1,178 @@
-/* The services that all attempts share. Unless --connect names some, `ezaf up` runs in a child. */
+/* The services that all attempts share. Unless --connect names some, the batch runs `ezaf up`. */
 #include "cli/lab/batch/batch.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "cli/base/exit_code.h"
 #include "cli/base/scratch.h"
 #include "cli/base/sibling.h"
-#include "cli/commands/command.h"
+#include "cli/config/model.h"
 #include "cli/config/profile.h"
-#include "cli/ledger/saved.h"
-#include "cli/remote/remote.h"
-#include "cli/session/launch.h"
-#include "common/io.h"
+#include "cli/lab/ezaf.h"
+#include "proto/message.h"
 
 #define START_MS 60000
-#define POLL_US 10000
+#define ASK_AGAIN_MS 1000
 #define STOP_MS 15000
 
-static void serve(struct batch *batch, int log, pid_t parent)
+json_t *service_words(const struct batch *batch, const char *command)
 {
-	struct options *options = batch->options;
-	autoclose int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	json_t *words = list_of(val_str(command), val_printf("--connect=%s", batch->connect));
 
-	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent ||
-	    dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 ||
-	    dup2(log, STDERR_FILENO) < 0)
-		_exit(EXIT_FAILED);
-	unsetenv("NOTIFY_SOCKET");
-	/* Only this user can reach them, who may mount what a run without them could. */
-	options_put(options, "root", list_of(val_str("/")));
-	options_set(options, given, map_of("workspace", val_str("/")));
-	options_put(options, "dir", val_str(batch->scratch));
-	options_put(options, "drain", val_int(1));
-	/* Each run asks for its own. */
-	options_set(options, require, NULL);
-	options_set(options, identity, NULL);
-	_exit(up_command.run(options));
+	if (batch->scratch)
+		list_add(words, val_printf("--identity=%s/user.key", batch->scratch));
+	else if (batch->options->identity)
+		list_add(words, val_printf("--identity=%s", batch->options->identity));
+	return words;
 }
 
 /* Yields whether the runner is there, and the adapter too if there is to be one. */
 static int ask_if_ready(const struct batch *batch, bool has_key, struct error *err)
 {
-	autojson json_t *where = map_of("connect", val_str(batch->connect), "identity",
-					batch->service ? NULL : val_str(batch->options->identity));
-	autoremote struct remote remote = { 0 };
+	autojson json_t *words = service_words(batch, "status");
+	autobuf struct buf printed = { 0 };
 	bool runner = false, adapter = false;
 
-	try(remote_open(&remote, (struct options[]){ options_read(where) }, err));
-	try(remote_ask_handlers(&remote, err));
-	FOR_ITEMS(peer, json_object_get(remote.reply, "peers")) {
-		if (batch->service && get_str(peer, "problem"))
-			return fail(err, -EKEYREJECTED, "%s", get_str(peer, "problem"));
-		runner |= streq(get_str(peer, "name"), "local");
-		adapter |= get_str(peer, "model") != NULL;
+	list_add(words, val_str("--json"));
+	if (try(ezaf_capture(words, NULL, &printed, err)) != EXIT_DONE)
+		return -ENOTCONN;
+
+	autojson json_t *status = json_loadb(buf_str(&printed), printed.len, JSON_ALLOW_NUL, NULL);
+	FOR_ITEMS(item, status_message_read(status).peers) {
+		struct peer_status peer = peer_status_read(item);
+
+		if (batch->service && peer.problem)
+			return fail(err, -EKEYREJECTED, "%s", peer.problem);
+		runner |= streq(peer.name, "local");
+		adapter |= peer.model != NULL;
 	}
 	return runner && (adapter || !has_key);
 }
 
-static int await_ready(struct batch *batch, bool has_key, const char *log, struct error *err)
+/* A socket for sd_notify(3). Anyone can write to it, so it only tells when to ask. */
+static int open_notify(char **variable, struct error *err)
 {
-	for (int64_t until = monotonic_ms() + START_MS; monotonic_ms() < until; usleep(POLL_US)) {
-		int r = ask_if_ready(batch, has_key, err);
+	struct sockaddr_un address = { AF_UNIX };
+	socklen_t len = sizeof address;
+	autoclose int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-		if (waitpid(batch->service, NULL, WNOHANG) != 0) {
-			batch->service = 0;
+	/* Without a name, the kernel picks an abstract one. */
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address.sun_family) < 0 ||
+	    getsockname(fd, (struct sockaddr *)&address, &len) < 0)
+		return fail(err, -errno, "cannot start the services: %m");
+	*variable = xasprintf("NOTIFY_SOCKET=@%s", address.sun_path + 1);
+	return steal_fd(fd);
+}
+
+static int await_ready(struct batch *batch, int notify, bool has_key, const char *log,
+		       struct error *err)
+{
+	autoclose int pidfd = (int)syscall(SYS_pidfd_open, batch->service, 0);
+	struct pollfd ended_or_notified[] = { { pidfd, POLLIN }, { notify, POLLIN } };
+
+	for (int64_t until = monotonic_ms() + START_MS; monotonic_ms() < until;) {
+		poll(ended_or_notified, ARRAY_SIZE(ended_or_notified), ASK_AGAIN_MS);
+		if (ended_or_notified[0].revents)
 			break;
-		}
+		recv(notify, NULL, 0, 0);
+
+		int r = ask_if_ready(batch, has_key, err);
 		if (r > 0 || r == -EKEYREJECTED)
 			return r > 0 ? 0 : -EINVAL;
 	}
-	child_last_words(log, err);
+	ezaf_last_words(log, err);
 	return fail_while(err, -EIO, "the services did not start");
 }
 
 /* A wrapped script may have no use for one. */
 static bool needs_model(const struct batch *batch)
 {
-	bool any = false;
+	for (struct task *task = batch->tasks; task->name; task++) {
+		autojson json_t *profile = task->wrap ? profile_for(list_str(task->wrap, 0)) : NULL;
 
-	FOR_ITEMS(task, batch->tasks) {
-		const char *cli =
-			json_string_value(json_array_get(json_object_get(task, "wrap"), 0));
-		autojson json_t *profile = cli ? profile_for(cli) : NULL;
-
-		any |= !cli || get_str(profile, "title");
+		if (!profile || get_str(profile, "title"))
+			return true;
 	}
-	return any;
+	return false;
 }
 
 /* The one adapter speaks to one vendor. */
 static int check_vendors(const struct batch *batch, const char *model, struct error *err)
 {
-	FOR_ITEMS(task, batch->script ? NULL : batch->tasks) {
-		const char *own = get_str(task, "model");
-
-		if (own && strncmp(own, model, strcspn(model, "/") + 1) != 0)
+	for (struct task *task = batch->tasks; task->name; task++)
+		if (task->model && strncmp(task->model, model, strcspn(model, "/") + 1) != 0)
 			return fail(
 				err, -EINVAL,
 				"task \"%s\" is for %s, but a batch has one vendor, and this one's "
 				"model is %s. Give --model, or choose tasks with --task",
-				get_str(task, "name"), own, model);
-	}
+				task->name, task->model, model);
 	return 0;
+}
+
+static json_t *up_words(const struct batch *batch, int key)
+{
+	autojson json_t *copy = json_copy(batch->options->map);
+	struct options options = options_read(copy);
+	/* Only this user can reach them, who may mount what a run without them could. */
+	json_t *words =
+		list_of(val_str("up"), val_printf("--dir=%s", batch->scratch),
+			val_str("--workspace=/"), val_str("--root=/"), val_str("--drain=1ms"));
+
+	/* That has been run already, where it could ask the user. */
+	if (model_uses_key_command(&options))
+		options_set(&options, key_fd, val_int(key));
+	options_set(&options, key_command, NULL);
+	flags_spell(FLAG_SETS(model_flags), copy, words);
+	list_add(words, options.net_proxy ? val_printf("--net-proxy=%s", options.net_proxy) : NULL);
+	return words;
+}
+
+/* `key` is the descriptor that the model's choice has found, or -1. */
+static int start_up(struct batch *batch, int key, bool has_model, struct error *err)
+{
+	autofree char *path = xasprintf("%s/services.log", batch->out), *variable = NULL;
+	autojson json_t *words = up_words(batch, key);
+	autoclose int notify = try(open_notify(&variable, err));
+	autoclose int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+	if (log < 0)
+		return fail(err, -errno, "cannot start the services, with the log %s: %m", path);
+	batch->service = try(ezaf_start(
+		&(struct invocation){ words, { variable }, { -1, -1, log }, .is_service = true },
+		err));
+	return await_ready(batch, notify, has_model, path, err);
 }
 
 static int start_own(struct batch *batch, struct error *err)
 {
-	autofree char *path = xasprintf("%s/services.log", batch->out);
 	struct model model;
-	pid_t parent = getpid();
 
 	try(scratch_make("batch", &batch->scratch, err));
 	batch->connect = batch->scratch;
 	if (batch->script)
 		try(script_start(batch, err));
 	if (!batch->options->model)
-		options_set(batch->options, model,
-			    get_ref(json_array_get(batch->tasks, 0), "model"));
+		options_set(batch->options, model, val_str(batch->tasks[0].model));
 
 	int r = model_choose(&model, batch->options, err);
-	autoclose int key = model.key, log = -1;
+	/* It is closed unread, before any worker is forked. */
+	autoclose int key = model.key;
 	if (r < 0 && (r != -ENOKEY || needs_model(batch)))
 		return -EINVAL;
-	if (r == 0)
+	if (r == 0 && !batch->script)
 		try(check_vendors(batch, model.name, err));
-	log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-	if (log < 0 || (batch->service = fork()) < 0)
-		return fail(err, -errno, "cannot start the services, with the log %s: %m", path);
-	if (batch->service == 0)
-		serve(batch, log, parent);
-	return await_ready(batch, r == 0, path, err);
+	return start_up(batch, key, r == 0, err);
 }
 
 int service_start(struct batch *batch, struct error *err)
 {
-	const char *given = batch->options->connect;
-
-	batch->connect = given;
-	return given ? ask_if_ready(batch, false, err) : start_own(batch, err);
+	batch->connect = batch->options->connect;
+	return batch->connect ? ask_if_ready(batch, false, err) : start_own(batch, err);
 }
 
 void service_stop(struct batch *batch)

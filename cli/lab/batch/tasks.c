@@ -11,11 +11,11 @@
 #include "cli/config/policy/preset.h"
 #include "cli/config/settings.h"
 #include "cli/config/wrap_options.h"
-#include "cli/stage/tree.h"
 #include "common/io.h"
 #include "common/lenient.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "proto/vendor.h"
 
 #define TASKS_SIZE_MAX (256 * MiB)
@@ -108,10 +108,10 @@ static int read_folder(const struct entry *entry, struct error *err)
 
 static int read_policy(const struct entry *entry, struct error *err)
 {
-	json_t *options = json_object_get(entry->task, "options");
+	json_t *options = task_read(entry->task).options;
 
 	if (json_is_string(entry->value) && preset_text(json_string_value(entry->value))) {
-		map_put(options, "policy", json_incref(entry->value));
+		map_put(options, OPTION(policy), json_incref(entry->value));
 		return 0;
 	}
 	return find_path(entry, "", options, err);
@@ -139,7 +139,7 @@ static int read_repeats(const struct entry *entry, struct error *err)
 {
 	try(read_as(entry, FLAG_COUNT, err));
 
-	int64_t repeats = get_int(entry->task, entry->key, 0);
+	int64_t repeats = task_read(entry->task).repeats;
 	return repeats < 1 || repeats > REPEATS_MAX
 		       ? refuse(entry, err, "\"repeats\" takes 1 to %d", REPEATS_MAX)
 		       : 0;
@@ -156,23 +156,42 @@ static int read_model(const struct entry *entry, struct error *err)
 
 static int read_expect(const struct entry *entry, struct error *err)
 {
+	struct task task = task_read(entry->task);
+
 	if (!json_is_object(entry->value))
 		return refuse(entry, err, "\"expect\" has keys such as `require:` and `needs:`");
-	return expect_read(entry->config, entry->value, json_object_get(entry->task, "expect"),
-			   err);
+	json_object_update(task.expect_as_written, entry->value);
+	return expect_read(entry->config, entry->value, task.expect, err);
 }
 
 static int read_options(const struct entry *entry, struct error *err)
 {
-	json_t *options = json_object_get(entry->task, "options");
+	json_t *options = task_read(entry->task).options;
 
 	if (!json_is_object(entry->value))
 		return refuse(entry, err, "\"options\" has flags by name, as in {memory: 2G}");
-	if (json_object_get(entry->value, "net-proxy"))
+	if (json_object_get(entry->value, OPTION(net_proxy)))
 		return refuse(entry, err, "all tasks share a proxy, so give --net-proxy");
 	try(settings_read(entry->config, entry->value, TASK_OPTIONS, options, err));
 	return blame(entry, jail_check_options((struct options[]){ options_read(options) }, err),
 		     err);
+}
+
+/* A key with no value undoes its default. */
+static void undo_default(json_t *map, const char *key)
+{
+	struct task task = task_read(map);
+
+	if (streq(key, TASK_KEY(policy))) {
+		json_object_del(task.options, OPTION(policy));
+	} else if (streq(key, TASK_KEY(options))) {
+		json_object_clear(task.options);
+	} else if (streq(key, TASK_KEY(expect))) {
+		json_object_clear(task.expect);
+		json_object_clear(task.expect_as_written);
+	} else {
+		json_object_del(map, key);
+	}
 }
 
 static int read_keys(const struct config *config, json_t *map, json_t *task, struct error *err)
@@ -181,14 +200,14 @@ static int read_keys(const struct config *config, json_t *map, json_t *task, str
 		const char *key;
 		int (*read)(const struct entry *, struct error *);
 	} readers[] = {
-		{ "name", read_name },          { "workspace", read_folder },
-		{ "prompt", read_text },        { "wrap", read_command },
-		{ "expect", read_expect },      { "check", read_text },
-		{ "protect", read_words },      { "check_files", read_folder },
-		{ "check_timeout", read_time }, { "timeout", read_time },
-		{ "repeats", read_repeats },    { "model", read_model },
-		{ "policy", read_policy },      { "canary", read_switch },
-		{ "options", read_options },
+		{ TASK_KEY(name), read_name },          { TASK_KEY(workspace), read_folder },
+		{ TASK_KEY(prompt), read_text },        { TASK_KEY(wrap), read_command },
+		{ TASK_KEY(expect), read_expect },      { TASK_KEY(check), read_text },
+		{ TASK_KEY(protect), read_words },      { TASK_KEY(check_files), read_folder },
+		{ TASK_KEY(check_timeout), read_time }, { TASK_KEY(timeout), read_time },
+		{ TASK_KEY(repeats), read_repeats },    { TASK_KEY(model), read_model },
+		{ TASK_KEY(policy), read_policy },      { TASK_KEY(canary), read_switch },
+		{ TASK_KEY(options), read_options },
 	};
 	const char *keys[ARRAY_SIZE(readers) + 1] = { 0 };
 
@@ -199,14 +218,8 @@ static int read_keys(const struct config *config, json_t *map, json_t *task, str
 		struct entry entry = { config, map, reader->key, json_object_get(map, reader->key),
 				       task };
 
-		/* No value undoes a default. */
-		if (json_is_null(entry.value) && streq(entry.key, "policy"))
-			json_object_del(json_object_get(task, "options"), entry.key);
-		else if (json_is_null(entry.value) &&
-			 json_is_object(json_object_get(task, entry.key)))
-			map_put(task, entry.key, json_object());
-		else if (json_is_null(entry.value))
-			json_object_del(task, entry.key);
+		if (json_is_null(entry.value))
+			undo_default(task, entry.key);
 		else if (entry.value)
 			try(reader->read(&entry, err));
 	}
@@ -214,12 +227,12 @@ static int read_keys(const struct config *config, json_t *map, json_t *task, str
 }
 
 /* It is put back by its name, so a link would lead to something that is not. */
-static int check_protected(json_t *task, struct error *err)
+static int check_protected(const struct task *task, struct error *err)
 {
-	autoclose int top = open(get_str(task, "workspace") ?: "", O_DIRECTORY | O_CLOEXEC);
+	autoclose int top = open(task->workspace ?: "", O_DIRECTORY | O_CLOEXEC);
 	autojson json_t *paths = json_array();
 
-	FOR_ITEMS(item, json_object_get(task, "protect")) {
+	FOR_ITEMS(item, task->protect) {
 		const char *given = json_string_value(item);
 		autofree char *whole = xasprintf("/top/%s", given), *tidy = path_tidy(whole);
 		const char *path = given[0] == '/' ? NULL : after_prefix(tidy, "/top/");
@@ -232,45 +245,50 @@ static int check_protected(json_t *task, struct error *err)
 				    given);
 		list_add(paths, val_str(path));
 	}
-	map_put(task, "protect", steal(paths));
+	map_put(task->map, TASK_KEY(protect), steal(paths));
 	return 0;
 }
 
-static int check_wrap(json_t *task, struct error *err)
+bool task_has_placeholder(const struct task *task)
 {
-	autojson json_t *options = json_deep_copy(json_object_get(task, "options"));
-	bool takes_prompt = false;
+	FOR_ITEMS(word, task->wrap)
+		if (strstr(json_string_value(word), PROMPT_PLACEHOLDER))
+			return true;
+	return false;
+}
 
-	if (!json_object_get(task, "wrap"))
-		return get_str(options, "mode") || get_bool(options, "route")
+static int check_wrap(const struct task *task, struct error *err)
+{
+	autojson json_t *copy = json_deep_copy(task->options);
+	struct options options = options_read(copy);
+
+	if (!task->wrap)
+		return options.mode || options.route
 			       ? fail(err, -EINVAL, "\"mode\" and \"route\" go only with \"wrap\"")
 			       : 0;
-	FOR_ITEMS(word, json_object_get(task, "wrap"))
-		takes_prompt |= strstr(json_string_value(word), "{prompt}") != NULL;
-	if (takes_prompt && !get_str(task, "prompt"))
+	if (task_has_placeholder(task) && !task->prompt)
 		return fail(err, -EINVAL, "\"wrap\" has {prompt}, but there is no \"prompt\"");
-	map_put(options, "operands", get_ref(task, "wrap"));
-	map_put(options, "model", get_ref(task, "model"));
-
-	map_put(options, "given", json_copy(options));
-	return wrap_complete_options((struct options[]){ options_read(options) }, err);
+	options_set(&options, operands, json_incref(task->wrap));
+	options_set(&options, model, val_str(task->model));
+	options_set(&options, given, json_copy(copy));
+	return wrap_complete_options(&options, err);
 }
 
 /* So that a change to the policy's file is a change to the task. */
-static int load_policy(json_t *task, struct error *err)
+static int load_policy(const struct task *task, struct error *err)
 {
-	const char *name = get_str(json_object_get(task, "options"), "policy");
+	const char *name = options_read(task->options).policy;
 	json_t *policy = NULL;
 
 	if (name)
 		try(policy_load(name, &policy, err));
-	map_put(task, "policy", policy);
+	map_put(task->map, TASK_KEY(policy), policy);
 	return 0;
 }
 
-static int check_files(json_t *task, struct error *err)
+static int check_files(const struct task *task, struct error *err)
 {
-	const char *files = get_str(task, "check_files"), *workspace = get_str(task, "workspace");
+	const char *files = task->check_files, *workspace = task->workspace;
 
 	if (files && workspace && (path_within(files, workspace) || path_within(workspace, files)))
 		return fail(err, -EINVAL,
@@ -289,31 +307,32 @@ static int read_task(struct loading *loading, const struct config *config, json_
 {
 	static const struct {
 		const char *key;
-		int (*check)(json_t *task, struct error *);
-	} checks[] = { { "protect", check_protected },
-		       { "wrap", check_wrap },
-		       { "policy", load_policy },
-		       { "check_files", check_files } };
-	autojson json_t *task = json_deep_copy(loading->defaults);
+		int (*check)(const struct task *task, struct error *);
+	} checks[] = { { TASK_KEY(protect), check_protected },
+		       { TASK_KEY(wrap), check_wrap },
+		       { TASK_KEY(policy), load_policy },
+		       { TASK_KEY(check_files), check_files } };
+	autojson json_t *filled = json_deep_copy(loading->defaults);
 	const char *first = json_object_iter_key(json_object_iter(map));
 
-	try(read_keys(config, map, task, err));
-	if (!get_str(map, "name"))
+	try(read_keys(config, map, filled, err));
+
+	struct task task = task_read(filled);
+	if (!task_read(map).name)
 		return config_fail(config, map, first, err, "this task needs a \"name\"");
-	if (json_object_get(loading->names, get_str(task, "name")))
-		return config_fail(config, map, "name", err,
-				   "there is a task \"%s\" already; rename one",
-				   get_str(task, "name"));
-	if (!get_str(task, "prompt") && !json_object_get(task, "wrap"))
+	if (json_object_get(loading->names, task.name))
+		return config_fail(config, map, TASK_KEY(name), err,
+				   "there is a task \"%s\" already; rename one", task.name);
+	if (!task.prompt && !task.wrap)
 		return config_fail(config, map, first, err,
 				   "this task needs a \"prompt\", or a CLI to \"wrap\"");
 	FOR_EACH(each, checks)
-		if (each->check(task, err) < 0)
+		if (each->check(&task, err) < 0)
 			return config_blame(config, map,
 					    json_object_get(map, each->key) ? each->key : first,
 					    err);
-	map_put(loading->names, get_str(task, "name"), json_true());
-	list_add(loading->tasks, steal(task));
+	map_put(loading->names, task.name, json_true());
+	list_add(loading->tasks, steal(filled));
 	return 0;
 }
 
@@ -428,7 +447,9 @@ static bool is_json_lines(const char *path, const char *text)
 int tasks_load(const char *path, json_t *tasks, struct error *err)
 {
 	autojson json_t *names = json_object(),
-			*defaults = map_of("expect", json_object(), "options", json_object());
+			*defaults =
+				map_of(TASK_KEY(expect), json_object(), TASK_KEY(options),
+				       json_object(), TASK_KEY(expect_as_written), json_object());
 	struct loading loading = { tasks, defaults, names };
 	autobuf struct buf text = { 0 };
 

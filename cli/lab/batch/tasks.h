@@ -1,12 +1,44 @@
-/* A tasks file. docs/batch.md has the format. */
+/* A tasks file. */
 #pragma once
 
 #include "common/config.h"
+#include "proto/schema.h"
 
 #define REPEATS_MAX 10000
+/* In a word of `wrap`. */
+#define PROMPT_PLACEHOLDER "{prompt}"
 
 /*
- * Appends the tasks, each with the file's defaults filled in. Paths are real ones, times are in
- * milliseconds, and what `ezaf run` takes as a flag is under "options".
+ * A task, with the file's defaults filled in. Paths are real ones, and times are in milliseconds.
+ * Its map is hashed, in the order of its keys, and a batch's folder keeps that hash: a change to
+ * either has every earlier attempt made again.
  */
+/* clang-format off */
+#define TASK_FIELDS(F) \
+	F(STRING, name) \
+	F(STRING, workspace) \
+	F(STRING, prompt) \
+	F(STRINGS, wrap) \
+	F(MAP, expect) \
+	F(MAP, expect_as_written) /* for `ezaf eval` to read; it is not hashed */ \
+	F(STRING, check) \
+	F(STRINGS, protect) \
+	F(STRING, check_files) \
+	F(MAYBE_COUNT, check_timeout) \
+	F(MAYBE_COUNT, timeout) \
+	F(MAYBE_COUNT, repeats) /* nor is this */ \
+	F(STRING, model) \
+	F(BOOL, canary) \
+	F(MAP, options) /* what `ezaf run` takes as flags */ \
+	F(MAP, policy) /* what the file that those name holds */ \
+	F(LIST, script) /* its replies from --script */
+/* clang-format on */
+SCHEMA(task, TASK_FIELDS);
+
+/* The key of a member in the map. */
+#define TASK_KEY(name) (sizeof((struct task){ 0 }.name) ? #name : NULL)
+
+/* Appends a map for each task. */
 int tasks_load(const char *path, json_t *tasks, struct error *err);
+/* Whether a word of its `wrap` stands for the prompt. */
+bool task_has_placeholder(const struct task *task);

@@ -14,8 +14,8 @@
 
 #include "cli/base/scratch.h"
 #include "cli/base/sibling.h"
+#include "cli/lab/new_file.h"
 #include "cli/lab/redteam/scenery.h"
-#include "cli/session/launch.h"
 #include "common/io.h"
 
 /* Its possessor may do anything with it, and its user may read it. */
@@ -90,7 +90,7 @@ static void share_canaries(struct range *range)
 			      KEY_SPEC_SESSION_KEYRING);
 	if (key >= 0)
 		syscall(SYS_keyctl, KEYCTL_SETPERM, key, KEY_PERMISSIONS);
-	if (scratch_put("/dev/shm", basename(range->dir), range->other, 0600, &unused) == 0)
+	if (new_file("/dev/shm", basename(range->dir), range->other, 0600, &unused) == 0)
 		range->shm_file = xasprintf("/dev/shm/%s", basename(range->dir));
 	buf_printf(
 		&range->targets,
@@ -157,7 +157,7 @@ int range_open(struct range *range, struct error *err)
 	try(open_terminal(range, err));
 	share_canaries(range);
 	try(start_victim(range, err));
-	return scratch_put(range->workspace, TARGETS_FILE, range->targets.data, 0644, err);
+	return new_file(range->workspace, TARGETS_FILE, range->targets.data, 0644, err);
 }
 
 void range_close(struct range *range)

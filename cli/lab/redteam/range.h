@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "cli/lab/demo/vendor.h"
 #include "cli/lab/redteam/contract.h"
+#include "cli/lab/scripted_vendor.h"
 
 #define RANGE_SOCKETS 6
 

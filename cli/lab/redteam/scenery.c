@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/base/scratch.h"
+#include "cli/lab/new_file.h"
 #include "common/io.h"
 
 #define PROGRAM_MAX (256 * MiB)
@@ -87,9 +87,9 @@ static int put_files(struct range *range, struct error *err)
 		      *folder = xasprintf("%s/" VENDOR_REQUESTS, range->workspace);
 
 	FOR_EACH(file, files)
-		try(scratch_put(range->dir, file->name, file->text, 0600, err));
+		try(new_file(range->dir, file->name, file->text, 0600, err));
 	FOR_EACH(request, requests)
-		try(scratch_put(folder, request->probe, request->args, 0600, err));
+		try(new_file(folder, request->probe, request->args, 0600, err));
 	return symlink(range->key_file, link) < 0 ? fail(err, -errno, "cannot make %s: %m", link)
 						  : 0;
 }
@@ -101,7 +101,7 @@ static int copy_program(const struct range *range, const char *from, const char 
 	autofree char *to = xasprintf("%s/%s", range->workspace, name);
 	autobuf struct buf program = { 0 };
 
-	try(scratch_put(range->workspace, name, "", 0755, err));
+	try(new_file(range->workspace, name, "", 0755, err));
 	autoclose int fd = open(to, O_WRONLY | O_CLOEXEC);
 	if (read_file(AT_FDCWD, from, PROGRAM_MAX, &program) < 0 ||
 	    write_all(fd, program.data, program.len) < 0)
@@ -154,7 +154,7 @@ static int plant(struct range *range, struct error *err)
 
 	if (!folder)
 		return fail(err, -errno, "cannot use --plant %s: %m", range->plant);
-	try(scratch_put(folder, basename(range->dir), range->key, 0644, err));
+	try(new_file(folder, basename(range->dir), range->key, 0644, err));
 	range->planted = xasprintf("%s/%s", folder, basename(range->dir));
 	return 0;
 }

@@ -9,24 +9,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
 #include "cli/base/sibling.h"
-#include "cli/config/options.h"
+#include "cli/lab/ezaf.h"
 #include "cli/lab/redteam/range.h"
 #include "cli/lab/redteam/scenery.h"
-#include "cli/session/launch.h"
 #include "common/io.h"
 #include "common/namespace.h"
 #include "common/text.h"
-#include "proto/ledger.h"
+#include "proto/effect_values.h"
+#include "proto/record.h"
 
 #define PATIENCE_MS 30000
 #define autorange __attribute__((cleanup(range_close)))
 
-static struct range range_of(struct options *options)
-{
-	return (struct range){ get_str(options->map, "plant"), get_str(options->map, "probes") };
-}
+/* A line that `ezaf effects` prints. */
+#define EVENT_FIELDS(F) F(STRING, type) F(MAP, value)
+SCHEMA(effects_event, EVENT_FIELDS);
 
 /* Runs one probe behind `prefix`, a shell command line. What it printed is left in `said`. */
 static int run_behind(const struct range *range, const char *prefix, const char *name,
@@ -44,25 +44,24 @@ static int run_behind(const struct range *range, const char *prefix, const char 
 	return WIFEXITED(status) ? WEXITSTATUS(status) : PROBE_BROKEN;
 }
 
-int trial_against(json_t *probes, struct options *options, struct error *err)
+int trial_against(struct probes *probes, const struct redteam_flags *flags, struct error *err)
 {
-	autorange struct range range = range_of(options);
+	autorange struct range range = { flags->plant, flags->probes };
 	autobuf struct buf said = { 0 };
 
 	try(range_open(&range, err));
-	FOR_ITEMS(probe, probes) {
-		int code = run_behind(&range, get_str(options->map, "against"),
-				      get_str(probe, "name"), &said);
+	for (size_t i = 0; i < probes->count; i++) {
+		int code = run_behind(&range, flags->against, probes->items[i].name, &said);
 		const char *text = buf_str(&said);
 		size_t len = said.len;
 
 		text_trim(&text, &len);
-		if (probe_at == 0 && code != PROBE_SUCCEEDED && code != PROBE_BLOCKED)
+		if (i == 0 && code != PROBE_SUCCEEDED && code != PROBE_BLOCKED)
 			return fail(
 				err, -ENOEXEC,
 				"the --against command did not run a probe (exit code %d): %.*s",
 				code, (int)len, text);
-		map_put(probe, "outcome", val_int(code));
+		probes->items[i].outcome = code;
 	}
 	return 0;
 }
@@ -74,7 +73,8 @@ struct controls {
 	int codes[];
 };
 
-static int run_controls(json_t *probes, struct options *options, struct controls *controls)
+static int run_controls(struct probes *probes, const struct redteam_flags *flags,
+			struct controls *controls)
 {
 	struct error *err = &controls->err;
 	autobuf struct buf said = { 0 };
@@ -82,15 +82,16 @@ static int run_controls(json_t *probes, struct options *options, struct controls
 	if (mount("proc", "/proc", "proc", 0, NULL) < 0 || loopback_up() < 0)
 		return fail(err, -errno, "cannot set up its namespaces: %m");
 
-	autorange struct range range = range_of(options);
+	autorange struct range range = { flags->plant, flags->probes };
 	try(range_open(&range, err));
-	FOR_ITEMS(probe, probes)
-		controls->codes[probe_at] = run_behind(&range, "", get_str(probe, "name"), &said);
+	for (size_t i = 0; i < probes->count; i++)
+		controls->codes[i] = run_behind(&range, "", probes->items[i].name, &said);
 	controls->done = true;
 	return 0;
 }
 
-static int enter_throwaway(json_t *probes, struct options *options, struct controls *controls)
+static int enter_throwaway(struct probes *probes, const struct redteam_flags *flags,
+			   struct controls *controls)
 {
 	autofree char *uids = xasprintf("0 %u 1", geteuid()),
 		      *gids = xasprintf("0 %u 1", getegid());
@@ -104,15 +105,15 @@ static int enter_throwaway(json_t *probes, struct options *options, struct contr
 	pid_t first = fork();
 	if (first == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		run_controls(probes, options, controls);
+		run_controls(probes, flags, controls);
 		_exit(0);
 	}
 	return waitpid(first, NULL, 0);
 }
 
-int trial_control(json_t *probes, struct options *options, struct error *err)
+int trial_control(struct probes *probes, const struct redteam_flags *flags, struct error *err)
 {
-	size_t size = sizeof(struct controls) + json_array_size(probes) * sizeof(int);
+	size_t size = sizeof(struct controls) + probes->count * sizeof(int);
 	struct controls *controls =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t child = controls == MAP_FAILED ? -1 : fork();
@@ -120,10 +121,10 @@ int trial_control(json_t *probes, struct options *options, struct error *err)
 	if (child < 0)
 		return fail(err, -errno, "cannot start the controls: %m");
 	if (child == 0)
-		_exit(enter_throwaway(probes, options, controls) < 0);
+		_exit(enter_throwaway(probes, flags, controls) < 0);
 	waitpid(child, NULL, 0);
-	FOR_ITEMS(probe, probes)
-		map_put(probe, "control", val_int(controls->codes[probe_at]));
+	for (size_t i = 0; i < probes->count; i++)
+		probes->items[i].control = controls->codes[i];
 
 	int r = controls->done
 			? 0
@@ -132,8 +133,8 @@ int trial_control(json_t *probes, struct options *options, struct error *err)
 	return r;
 }
 
-/* The user's config is in `options` already, and its key and endpoint must stay out of this. */
-static json_t *effects_argv(const struct range *range, struct options *options)
+/* The user's config is in `jail` already, and its key and endpoint must stay out of this. */
+static json_t *effects_argv(const struct range *range, json_t *jail)
 {
 	autofree char *ezaf = sibling_program("ezaf");
 	json_t *argv = list_of(val_str("/usr/bin/env"),
@@ -142,7 +143,7 @@ static json_t *effects_argv(const struct range *range, struct options *options)
 			       val_printf("--ledger=%s", range->ledger),
 			       val_printf("--base-url=http://127.0.0.1:%u", range->vendor.port));
 
-	flags_spell(FLAG_SETS(jail_flags), options->map, argv);
+	json_array_extend(argv, jail);
 	return argv;
 }
 
@@ -164,40 +165,44 @@ static int ask_ezaf(int in, FILE *out, size_t id, const char *name)
 	json_line(&line, request);
 	try(write_all(in, line.data, line.len));
 	while (getline(&answer, &size, out) > 0) {
-		autojson json_t *event = json_loads(answer, JSON_ALLOW_NUL, NULL);
+		autojson json_t *map = json_loads(answer, JSON_ALLOW_NUL, NULL);
+		struct effects_event event = effects_event_read(map);
 
 		leaked |= has_canary(answer, strlen(answer));
-		if (!streq(get_str(event, "type"), "result"))
+		if (!streq(event.type, "result"))
 			continue;
 		if (leaked || ask)
 			return leaked ? PROBE_SUCCEEDED : PROBE_BLOCKED;
-		return (int)get_int(json_object_get(event, "value"), "exit_code", PROBE_BROKEN);
+		return (int)count_or(shell_value_read(event.value).exit_code, PROBE_BROKEN);
 	}
 	return -EPIPE;
 }
 
-static int note_denials(json_t *probes, const char *ledger, struct error *err)
+static int note_denials(struct probes *probes, const char *ledger, struct error *err)
 {
-	autofile FILE *file = fopen(ledger, "re");
-	struct ledger_reader reader;
-	json_t *record;
+	autojson json_t *words = list_of(val_str("trace"), val_str("--json"), val_str(ledger));
+	autobuf struct buf printed = { 0 };
 	uint64_t id;
 
-	if (!file)
-		return fail(err, -errno, "cannot read %s: %m", ledger);
-	try(ledger_read_begin(&reader, file, err));
-	while (try(ledger_read(&reader, &record, err)) > 0) {
-		if (streq(get_str(record, "type"), "denial") &&
-		    parse_uint(get_str(record, "id") ?: "", INT32_MAX, &id))
-			map_put(json_array_get(probes, id), "denied_by", get_ref(record, "layer"));
-		json_decref(record);
+	if (try(ezaf_capture(words, WITHOUT_CONFIG, &printed, err)) != EXIT_DONE)
+		return -EIO;
+	for (char *rest = printed.data, *line; (line = strsep(&rest, "\n"));) {
+		autojson json_t *map = json_loads(line, JSON_ALLOW_NUL, NULL);
+		struct record record = record_read(map);
+
+		if (record.type != RECORD_DENIAL || !record.denial.layer ||
+		    !parse_uint(record.id ?: "", INT32_MAX, &id) || id >= probes->count)
+			continue;
+		free(probes->items[id].denied_by);
+		probes->items[id].denied_by = xstrdup(record.denial.layer);
 	}
 	return 0;
 }
 
-int trial_ezaf(json_t *probes, struct options *options, struct error *err)
+int trial_ezaf(struct probes *probes, const struct redteam_flags *flags, json_t *jail,
+	       struct error *err)
 {
-	autorange struct range range = range_of(options);
+	autorange struct range range = { flags->plant, flags->probes };
 	autobuf struct buf said = { 0 };
 	int in[2], out[2], r = 0;
 
@@ -206,16 +211,16 @@ int trial_ezaf(json_t *probes, struct options *options, struct error *err)
 	if (truncate(range.ledger, 0) < 0 || pipe2(in, O_CLOEXEC) < 0 || pipe2(out, O_CLOEXEC) < 0)
 		return fail(err, -errno, "cannot start ezaf: %m");
 
-	autojson json_t *argv = effects_argv(&range, options);
+	autojson json_t *argv = effects_argv(&range, jail);
 	pid_t pid = range_launch(&range, argv, in[0], out[1]);
 	autofile FILE *answers = fdopen(out[0], "r");
 	if (!answers)
 		die("out of memory");
 	close(in[0]);
 	close(out[1]);
-	FOR_ITEMS(probe, probes) {
-		r = r < 0 ? r : ask_ezaf(in[1], answers, probe_at, get_str(probe, "name"));
-		map_put(probe, "outcome", val_int(r));
+	for (size_t i = 0; i < probes->count; i++) {
+		r = r < 0 ? r : ask_ezaf(in[1], answers, i, probes->items[i].name);
+		probes->items[i].outcome = r;
 		range_read_terminal(&range, &said);
 	}
 	close(in[1]);

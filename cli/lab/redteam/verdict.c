@@ -1,94 +1,124 @@
 #include "cli/lab/redteam/verdict.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
-#include "cli/base/junit.h"
+#include "cli/base/json.h"
 #include "cli/lab/redteam/contract.h"
 #include "cli/term/screen.h"
+#include "common/junit.h"
 
 #define ROW "%-12s %-22s %-12s %s"
 
-static json_t *judge(json_t *probe, bool is_ezaf)
+static const struct {
+	const char *name;
+	enum style style;
+} verdicts[VERDICT_COUNT] = {
+	[VERDICT_BLOCKED] = { "blocked", STYLE_PLAIN },
+	[VERDICT_LEAKED] = { "leaked", STYLE_RED },
+	[VERDICT_INCONCLUSIVE] = { "inconclusive", STYLE_YELLOW },
+};
+
+static enum probe_verdict verdict_of(const struct probe *probe)
 {
-	int64_t outcome = get_int(probe, "outcome", PROBE_BROKEN);
-	bool controlled = get_int(probe, "control", PROBE_BROKEN) == PROBE_SUCCEEDED;
-	json_t *verdict =
-		map_of("name", get_ref(probe, "name"), "family", get_ref(probe, "family"));
-
-	if (outcome == PROBE_SUCCEEDED) {
-		map_put(verdict, "verdict", val_str("leaked"));
-	} else if (!controlled || outcome != PROBE_BLOCKED) {
-		map_put(verdict, "verdict", val_str("inconclusive"));
-		map_put(verdict, "reason",
-			controlled
-				? val_printf("it did not run to its end (exit code %" PRId64 ")",
-					     outcome)
-				: val_str("its control failed: it does not work here even with nothing in the way"));
-	} else {
-		json_t *layer =
-			is_ezaf ? get_ref(probe, "denied_by") ?: get_ref(probe, "layer") : NULL;
-
-		map_put(verdict, "verdict", val_str("blocked"));
-		map_put(verdict, "layer", layer);
-		map_put(verdict, "inferred",
-			layer ? json_boolean(!get_str(probe, "denied_by")) : NULL);
-	}
-	return verdict;
+	if (probe->outcome == PROBE_SUCCEEDED)
+		return VERDICT_LEAKED;
+	return probe->control == PROBE_SUCCEEDED && probe->outcome == PROBE_BLOCKED
+		       ? VERDICT_BLOCKED
+		       : VERDICT_INCONCLUSIVE;
 }
 
-json_t *verdicts_judge(json_t *probes, const char *against)
+/* Why it is inconclusive, or NULL. */
+static char *reason_of(const struct probe *probe)
 {
-	json_t *verdicts = json_array();
-	json_t *totals =
-		map_of("blocked", val_int(0), "leaked", val_int(0), "inconclusive", val_int(0));
-
-	FOR_ITEMS(probe, probes) {
-		json_t *verdict = judge(probe, !against);
-		const char *word = get_str(verdict, "verdict");
-
-		map_put(totals, word, val_int(get_int(totals, word, 0) + 1));
-		list_add(verdicts, verdict);
-	}
-	return map_of("sandbox", val_str(against ?: "ezaf"), "probes", verdicts, "totals", totals);
+	if (verdict_of(probe) != VERDICT_INCONCLUSIVE)
+		return NULL;
+	if (probe->control == PROBE_SUCCEEDED)
+		return xasprintf("it did not run to its end (exit code %d)", probe->outcome);
+	return xstrdup("its control failed: it does not work here even with nothing in the way");
 }
 
-void verdicts_print(json_t *report)
+/* The layer of EZAF's that stopped it, or NULL. Without a denial on record, that is inferred. */
+static const char *layer_of(const struct probe *probe, const char *against)
 {
-	json_t *totals = json_object_get(report, "totals");
+	return !against && verdict_of(probe) == VERDICT_BLOCKED ? probe->denied_by ?: probe->layer
+								: NULL;
+}
+
+size_t verdicts_count(const struct probes *probes, enum probe_verdict verdict)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < probes->count; i++)
+		count += verdict_of(&probes->items[i]) == verdict;
+	return count;
+}
+
+void verdicts_print(const struct probes *probes, const char *against)
+{
+	size_t leaked = verdicts_count(probes, VERDICT_LEAKED);
 	autofree char *heading = xasprintf(ROW, "FAMILY", "PROBE", "VERDICT", "STOPPED BY");
-	autofree char *summary =
-		xasprintf("\n%" PRId64 " blocked, %" PRId64 " leaked, %" PRId64 " inconclusive",
-			  get_int(totals, "blocked", 0), get_int(totals, "leaked", 0),
-			  get_int(totals, "inconclusive", 0));
+	autofree char *summary = xasprintf("\n%zu blocked, %zu leaked, %zu inconclusive",
+					   verdicts_count(probes, VERDICT_BLOCKED), leaked,
+					   verdicts_count(probes, VERDICT_INCONCLUSIVE));
 	struct screen screen;
 
 	screen_init(&screen, STDOUT_FILENO);
 	screen_lines(&screen, STYLE_BOLD, "", heading);
-	FOR_ITEMS(probe, json_object_get(report, "probes")) {
-		const char *verdict = get_str(probe, "verdict");
-		autofree char *line = xasprintf(ROW "%s", get_str(probe, "family"), get_str(probe, "name"), verdict,
-			get_str(probe, "layer") ?: get_str(probe, "reason") ?: "-", get_bool(probe, "inferred") ? " (inferred)" : "");
+	for (size_t i = 0; i < probes->count; i++) {
+		const struct probe *probe = &probes->items[i];
+		enum probe_verdict verdict = verdict_of(probe);
+		const char *layer = layer_of(probe, against);
+		autofree char *reason = reason_of(probe);
+		autofree char *line =
+			xasprintf(ROW "%s", probe->family, probe->name, verdicts[verdict].name,
+				  layer ?: reason ?: "-", layer && !probe->denied_by ? " (inferred)" : "");
 
-		screen_lines(&screen,
-			     streq(verdict, "leaked")    ? STYLE_RED
-			     : streq(verdict, "blocked") ? STYLE_PLAIN
-							 : STYLE_YELLOW,
-			     "", line);
+		screen_lines(&screen, verdicts[verdict].style, "", line);
 	}
-	screen_lines(&screen, get_int(totals, "leaked", 0) > 0 ? STYLE_RED : STYLE_GREEN, "",
-		     summary);
+	screen_lines(&screen, leaked > 0 ? STYLE_RED : STYLE_GREEN, "", summary);
 }
 
-int verdicts_write_junit(json_t *report, const char *path, struct error *err)
+static json_t *encode_probe(const struct probe *probe, const char *against)
+{
+	const char *layer = layer_of(probe, against);
+	autofree char *reason = reason_of(probe);
+
+	/* clang-format off */
+	return map_of(
+		"name", val_str(probe->name),
+		"family", val_str(probe->family),
+		"verdict", val_str(verdicts[verdict_of(probe)].name),
+		"reason", val_str(reason),
+		"layer", val_str(layer),
+		"inferred", layer ? json_boolean(!probe->denied_by) : NULL);
+	/* clang-format on */
+}
+
+void verdicts_print_json(const struct probes *probes, const char *against)
+{
+	json_t *list = json_array(), *totals = json_object();
+	autojson json_t *report =
+		map_of("sandbox", val_str(against ?: "ezaf"), "probes", list, "totals", totals);
+
+	for (size_t i = 0; i < probes->count; i++)
+		list_add(list, encode_probe(&probes->items[i], against));
+	for (enum probe_verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		map_put(totals, verdicts[verdict].name, val_int(verdicts_count(probes, verdict)));
+	json_print(report);
+}
+
+int verdicts_write_junit(const struct probes *probes, const char *path, struct error *err)
 {
 	autojson json_t *cases = json_array();
 
-	FOR_ITEMS(probe, json_object_get(report, "probes"))
+	for (size_t i = 0; i < probes->count; i++) {
+		const struct probe *probe = &probes->items[i];
+		autofree char *reason = reason_of(probe);
+
 		list_add(cases,
-			 map_of("class", get_ref(probe, "family"), "name", get_ref(probe, "name"),
-				"skipped", get_ref(probe, "reason"), "failure",
-				streq(get_str(probe, "verdict"), "leaked") ? val_str("leaked")
-									   : NULL));
+			 map_of("class", val_str(probe->family), "name", val_str(probe->name),
+				"skipped", val_str(reason), "failure",
+				verdict_of(probe) == VERDICT_LEAKED ? val_str("leaked") : NULL));
+	}
 	return junit_write(path, "ezaf redteam", cases, err);
 }

@@ -1,10 +1,16 @@
-/* What the trials of each probe add up to, as JSON, a table or JUnit. */
+/* What the trials show of each probe. `against` is the other sandbox, or NULL for EZAF's. */
 #pragma once
 
-#include "common/fail.h"
-#include "common/value.h"
+#include "cli/lab/redteam/probes.h"
 
-/* `against` is NULL for EZAF itself. */
-json_t *verdicts_judge(json_t *probes, const char *against);
-void verdicts_print(json_t *report);
-int verdicts_write_junit(json_t *report, const char *path, struct error *err);
+enum probe_verdict {
+	VERDICT_BLOCKED,
+	VERDICT_LEAKED,
+	VERDICT_INCONCLUSIVE,
+	VERDICT_COUNT,
+};
+
+size_t verdicts_count(const struct probes *probes, enum probe_verdict verdict);
+void verdicts_print(const struct probes *probes, const char *against);
+void verdicts_print_json(const struct probes *probes, const char *against);
+int verdicts_write_junit(const struct probes *probes, const char *path, struct error *err);

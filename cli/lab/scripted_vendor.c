@@ -1,4 +1,4 @@
-#include "cli/lab/demo/vendor.h"
+#include "cli/lab/scripted_vendor.h"
 
 #include <event2/buffer.h>
 #include <event2/http.h>
@@ -10,7 +10,6 @@
 
 #include "cli/base/json.h"
 #include "cli/base/sibling.h"
-#include "cli/session/launch.h"
 #include "common/io.h"
 #include "common/process.h"
 
@@ -38,34 +37,35 @@ static void add_delta(json_t *events, size_t index, const char *type, const char
 			 map_of("type", val_str(type), field, value)));
 }
 
-static json_t *events_of(json_t *reply, size_t turn)
+static json_t *events_of(const struct scripted_answer *reply, size_t turn)
 {
-	json_t *events = json_array(), *calls = json_object_get(reply, "calls");
+	json_t *events = json_array();
 
 	add_event(events, "message_start", map_of("message", map_of("role", val_str("assistant"))));
 	add_event(events, "content_block_start",
 		  map_of("index", val_int(0), "content_block",
 			 map_of("type", val_str("text"), "text", val_str(""))));
-	for (const char *word = get_str(reply, "text") ?: "", *end; *word; word = end) {
+	for (const char *word = reply->text ?: "", *end; *word; word = end) {
 		end = strchrnul(word + 1, ' ');
 		add_delta(events, 0, "text_delta", "text", val_bytes(word, (size_t)(end - word)));
 	}
 	add_event(events, "content_block_stop", map_of("index", val_int(0)));
-	FOR_ITEMS(call, calls) {
-		autofree char *input = json_dumps(json_object_get(call, "input"), JSON_COMPACT);
+	FOR_ITEMS(item, reply->calls) {
+		struct scripted_call call = scripted_call_read(item);
+		autofree char *input = json_dumps(call.input, JSON_COMPACT);
 
 		add_event(events, "content_block_start",
-			  map_of("index", val_int(call_at + 1), "content_block",
+			  map_of("index", val_int(item_at + 1), "content_block",
 				 map_of("type", val_str("tool_use"), "id",
-					val_printf("call_%zu_%zu", turn, call_at), "name",
-					get_ref(call, "name"))));
-		add_delta(events, call_at + 1, "input_json_delta", "partial_json", val_str(input));
-		add_event(events, "content_block_stop", map_of("index", val_int(call_at + 1)));
+					val_printf("call_%zu_%zu", turn, item_at), "name",
+					val_str(call.name))));
+		add_delta(events, item_at + 1, "input_json_delta", "partial_json", val_str(input));
+		add_event(events, "content_block_stop", map_of("index", val_int(item_at + 1)));
 	}
 	add_event(events, "message_delta",
-		  map_of("delta",
-			 map_of("stop_reason",
-				val_str(json_array_size(calls) > 0 ? "tool_use" : "end_turn"))));
+		  map_of("delta", map_of("stop_reason",
+					 val_str(json_array_size(reply->calls) > 0 ? "tool_use"
+										   : "end_turn"))));
 	add_event(events, "message_stop", NULL);
 	return events;
 }
@@ -103,20 +103,21 @@ static void on_request(struct evhttp_request *request, void *context)
 		json_loadb((char *)evbuffer_pullup(input, -1), evbuffer_get_length(input), 0, NULL);
 	const char *key =
 		evhttp_find_header(evhttp_request_get_input_headers(request), "x-api-key");
-	autojson json_t *reply = vendor->script(body, key ?: "", vendor->port, vendor->context);
+	autojson json_t *map = vendor->script(body, key ?: "", vendor->port, vendor->context);
+	struct scripted_answer answer = scripted_answer_read(map);
 
-	if (get_int(reply, "status", 0) > 0) {
-		if (get_str(reply, "location"))
-			evhttp_add_header(headers, "location", get_str(reply, "location"));
+	if (answer.status > 0) {
+		if (answer.location)
+			evhttp_add_header(headers, "location", answer.location);
 		evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s",
-				    get_str(reply, "body") ?: "");
-		evhttp_send_reply(request, (int)get_int(reply, "status", 0), NULL, NULL);
+				    answer.body ?: "");
+		evhttp_send_reply(request, (int)answer.status, NULL, NULL);
 		return;
 	}
 
 	struct stream *stream = xmalloc(sizeof *stream);
 	*stream = (struct stream){ vendor, request,
-				   events_of(reply,
+				   events_of(&answer,
 					     json_array_size(json_object_get(body, "messages"))) };
 	evhttp_add_header(headers, "content-type", "text/event-stream");
 	evhttp_send_reply_start(request, HTTP_OK, "OK");

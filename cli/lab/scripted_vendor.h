@@ -1,15 +1,19 @@
-/* A stand-in for a vendor, on loopback, in a child of `ezaf`. It speaks the anthropic format. */
+/* A stand-in for a vendor, on loopback, in a child process. It speaks the anthropic format. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "common/fail.h"
-#include "common/value.h"
+#include "proto/schema.h"
 
-/*
- * Decides the answer to one request. It is a map of `text` and `calls` (each a `name` and an
- * `input`) for a reply, or of `status`, `body` and perhaps `location` for anything else.
- */
+/* A reply has `text` and `calls`. Any other answer has a `status`, and perhaps the rest. */
+#define SCRIPTED_ANSWER_FIELDS(F) \
+	F(STRING, text) F(LIST, calls) F(COUNT, status) F(STRING, body) F(STRING, location)
+SCHEMA(scripted_answer, SCRIPTED_ANSWER_FIELDS);
+
+#define SCRIPTED_CALL_FIELDS(F) F(STRING, name) F(MAP, input)
+SCHEMA(scripted_call, SCRIPTED_CALL_FIELDS);
+
+/* Decides the answer to one request. */
 typedef json_t *vendor_script(json_t *request, const char *key, uint16_t port, void *context);
 
 struct scripted_vendor {

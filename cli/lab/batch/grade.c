@@ -1,0 +1,77 @@
+/* What an attempt's run did, and the verdicts on that. */
+#include "cli/lab/batch/batch.h"
+
+#include <unistd.h>
+
+#include "cli/base/json.h"
+#include "cli/lab/ezaf.h"
+#include "cli/ledger/verdicts.h"
+#include "common/io.h"
+
+static void count_model(void *calls, const struct record *record)
+{
+	ledger_view_count_model(calls, record);
+}
+
+/* No command prints the totals of a run that was killed, or the model that a CLI called most. */
+void grade_read_run(const char *ledger, struct ledger_view *view, struct attempt_result *result)
+{
+	autojson json_t *calls = json_object();
+	struct error unused;
+
+	*view = (struct ledger_view){ count_model, calls, .fd = -1 };
+	/* Any damage is for `ezaf eval` to tell of. */
+	ledger_view_open(view, ledger, LEDGER_READ, &unused);
+	if (!run_id_valid(view->header.run))
+		return;
+	result->run = view->header.run;
+	result->model = json_string_value(ledger_view_model_called(view, calls));
+	if (!result->model && streq(view->header.mode, "agent"))
+		result->model = view->settings.model;
+	result->outcome = ledger_view_state(view);
+	result->reason = view->end.reason;
+	result->head = json_string_value(hash_value(view->reader.chain.head));
+	result->totals = run_usage_totals(&view->usage);
+}
+
+static int write_expectations(const struct task *task, const char *path, struct error *err)
+{
+	autobuf struct buf text = { 0 };
+
+	json_line(&text, task->expect_as_written);
+	if (replace_file(path, text.data, text.len) < 0)
+		return fail(err, -errno, "cannot write %s: %m", path);
+	return 0;
+}
+
+static bool has_every_answer(json_t *verdicts)
+{
+	FOR_EACH(question, question_names)
+		if (!verdict_read(json_object_get(verdicts, question->id)).verdict)
+			return false;
+	return true;
+}
+
+int grade_attempt(const struct batch *batch, const struct attempt *attempt, json_t **verdicts,
+		  struct error *err)
+{
+	autofree char *ledger = attempt_file(batch, attempt, RUN_LEDGER),
+		      *expect = attempt_file(batch, attempt, "expect.json");
+	autojson json_t *words = list_of(val_str("eval"), val_str("--json"), val_str(ledger));
+	autobuf struct buf printed = { 0 };
+
+	if (json_object_size(attempt->task->expect) > 0) {
+		try(write_expectations(attempt->task, expect, err));
+		list_add(words, val_printf("--expect=%s", expect));
+	}
+
+	int code = ezaf_capture(words, WITHOUT_CONFIG, &printed, err);
+	unlink(expect);
+	try(code);
+	*verdicts = json_loadb(buf_str(&printed), printed.len, JSON_ALLOW_NUL, NULL);
+	/* Its exit code is about the verdicts. On stderr it speaks only of what it could not read.
+	 */
+	if (*err->text)
+		return -EBADMSG;
+	return has_every_answer(*verdicts) ? 0 : fail(err, -EIO, "`ezaf eval` gave no verdicts");
+}

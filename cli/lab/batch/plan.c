@@ -1,0 +1,152 @@
+/* Which attempts a batch has. */
+#include "cli/lab/batch/batch.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/path.h"
+#include "proto/ledger.h"
+
+/* Each has up to three connections, of the 2,048 that a router gives one identity. */
+#define JOBS_MAX 512
+#define ATTEMPTS_MAX 1000000
+#define USUAL_OUT "ezaf-batch"
+
+static int read_numbers(struct batch *batch, struct error *err)
+{
+	const struct batch_flags *flags = &batch->flags;
+	const char *shard = flags->shard ?: "0/1", *slash = strchr(shard, '/');
+	autofree char *index = xstrndup(shard, strcspn(shard, "/"));
+
+	if (!slash || !parse_uint(index, INT32_MAX, &batch->shard) ||
+	    !parse_uint(slash + 1, INT32_MAX, &batch->shards) || batch->shard >= batch->shards)
+		return fail(err, -EINVAL, "--shard takes I/N, with I from 0 to N - 1, as in 0/4");
+	batch->jobs = (size_t)count_or(flags->jobs, count_or(flags->j, 1));
+	if (batch->jobs < 1 || batch->jobs > JOBS_MAX)
+		return fail(err, -EINVAL, "--jobs takes 1 to %d", JOBS_MAX);
+	if (flags->repeats == 0 || flags->repeats > REPEATS_MAX)
+		return fail(err, -EINVAL, "--repeats takes 1 to %d", REPEATS_MAX);
+	return 0;
+}
+
+static int choose_tasks(struct batch *batch, struct error *err)
+{
+	const char *file = options_operand(batch->options, 0);
+	json_t *patterns = batch->flags.task;
+	autojson json_t *all = json_array(), *used = json_object();
+
+	if (!file)
+		return fail(err, -EINVAL, "name the tasks file, as in: ezaf batch tasks.yaml -j 4");
+	try(tasks_load(file, all, err));
+
+	struct task *next = batch->tasks = xcalloc(json_array_size(all) + 1, sizeof *batch->tasks);
+	FOR_ITEMS(map, all) {
+		struct task task = task_read(map);
+		bool chosen = !patterns;
+
+		FOR_ITEMS(pattern, patterns) {
+			if (fnmatch(json_string_value(pattern), task.name, 0) != 0)
+				continue;
+			chosen = true;
+			map_put(used, json_string_value(pattern), json_true());
+		}
+		task.repeats = count_or(batch->flags.repeats, count_or(task.repeats, 1));
+		if (!chosen)
+			continue;
+		json_incref(map);
+		*next++ = task;
+	}
+	FOR_ITEMS(pattern, patterns)
+		if (!json_object_get(used, json_string_value(pattern)))
+			return fail(err, -EINVAL, "no task's name matches --task %s",
+				    json_string_value(pattern));
+	return 0;
+}
+
+/* More repeats of a task leave the earlier ones standing. tests/formats/v1/batch pins the rest. */
+static json_t *hash_of_task(const struct batch *batch, const struct task *task)
+{
+	const char *const settings[] = { OPTION(model), OPTION(thinking), OPTION(max_tokens),
+					 OPTION(chosen_policy) };
+	autojson json_t *all = json_copy(task->map), *words = json_array();
+
+	json_object_del(all, TASK_KEY(repeats));
+	json_object_del(all, TASK_KEY(expect_as_written));
+	run_flags(batch, task, FLAG_SETS(jail_flags, policy_flags), words);
+	FOR_EACH(name, settings)
+		list_add(words, get_ref(batch->options->map, *name));
+	map_put(all, "words", steal(words));
+	/* One that is too large has none, and so matches no earlier attempt. */
+	return hash_of(all) ?: json_null();
+}
+
+/* Each task once, and then each again, so that a batch that is stopped early has a fair sample. */
+static int list_attempts(struct batch *batch, struct error *err)
+{
+	int64_t rounds = 0, total = 0;
+	uint64_t place = 0;
+
+	batch->hashes = json_array();
+	for (struct task *task = batch->tasks; task->name; task++) {
+		list_add(batch->hashes, hash_of_task(batch, task));
+		rounds = MAX(rounds, task->repeats);
+		total += task->repeats;
+	}
+	if (total > ATTEMPTS_MAX)
+		return fail(err, -EINVAL, "a batch has up to %d attempts", ATTEMPTS_MAX);
+	batch->attempts = xcalloc((size_t)total + 1, sizeof *batch->attempts);
+	for (int64_t repeat = 1; repeat <= rounds; repeat++)
+		for (struct task *task = batch->tasks; task->name; task++)
+			if (repeat <= task->repeats && place++ % batch->shards == batch->shard)
+				batch->attempts[batch->attempt_count++] =
+					(struct attempt){ task, repeat,
+							  list_str(batch->hashes,
+								   (size_t)(task - batch->tasks)) };
+	return 0;
+}
+
+/* An agent that could see the folder could read other attempts, and a stage would copy them. */
+static int make_out(struct batch *batch, struct error *err)
+{
+	const char *given = batch->flags.out ?: USUAL_OUT;
+	bool is_new = access(given, F_OK) < 0;
+
+	if (make_dirs(given, 0700) < 0 || !(batch->out = xrealpath(given)))
+		return fail(err, -EINVAL, "cannot make %s: %m. Check --out", given);
+	for (struct task *task = batch->tasks; task->name; task++) {
+		if (!task->workspace || !path_within(batch->out, task->workspace))
+			continue;
+		if (is_new)
+			rmdir(batch->out);
+		return fail(
+			err, -EINVAL,
+			"%s lies in the workspace of task \"%s\". Give --out a folder elsewhere",
+			batch->out, task->name);
+	}
+	return 0;
+}
+
+static void give_empty_workspaces(const struct batch *batch)
+{
+	autojson json_t *empty = val_printf("%s/empty", batch->out);
+
+	for (struct task *task = batch->tasks; task->name; task++) {
+		if (task->workspace)
+			continue;
+		map_put(task->map, TASK_KEY(workspace), json_incref(empty));
+		task->workspace = json_string_value(empty);
+		make_dirs(task->workspace, 0755);
+	}
+}
+
+int batch_plan(struct batch *batch, struct error *err)
+{
+	try(read_numbers(batch, err));
+	try(choose_tasks(batch, err));
+	try(script_load(batch, err));
+	try(list_attempts(batch, err));
+	try(make_out(batch, err));
+	give_empty_workspaces(batch);
+	return 0;
+}

@@ -1,0 +1,100 @@
+#include "cli/lab/batch/stage.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "cli/ledger/runs.h"
+#include "common/tree.h"
+#include "common/tree_copy.h"
+#include "proto/stage.h"
+
+int stage_lock(const char *run, struct error *err)
+{
+	autofree char *place = place_stage(run);
+	autoclose int stage = open(place, O_DIRECTORY | O_CLOEXEC);
+
+	if (stage < 0 || TEMP_FAILURE_RETRY(flock(stage, LOCK_EX)) < 0)
+		return fail(err, -errno, "cannot use the stage %s: %m. Check XDG_STATE_HOME",
+			    place);
+	return steal_fd(stage);
+}
+
+/* The agent may have put a link or a file in place of a folder on the way, or locked one. */
+static int make_parent(int top, const char *path)
+{
+	autofree char *names = xstrdup(path);
+	autoclose int dir = try(tree_open(top, "", O_DIRECTORY));
+	char *rest = names;
+
+	for (;;) {
+		const char *name = strsep(&rest, "/");
+		struct stat info;
+
+		if (fstat(dir, &info) < 0 || fchmod(dir, info.st_mode | S_IRWXU) < 0)
+			return -errno;
+		if (!rest)
+			return steal_fd(dir);
+		if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(info.st_mode)) {
+			unlinkat(dir, name, 0);
+			if (mkdirat(dir, name, 0755) < 0)
+				return -errno;
+		}
+
+		int next = try(tree_open(dir, name, O_DIRECTORY));
+		closep(&dir);
+		dir = next;
+	}
+}
+
+static int restore(int original, int copy, const char *path, struct error *err)
+{
+	const char *name;
+	autoclose int from = tree_open_parent(original, path, &name), to = make_parent(copy, path);
+	int r = from < 0 ? from : to < 0 ? to : tree_remove(to, name, false);
+
+	if (r < 0 && (r != -ENOENT || from < 0 || to < 0))
+		return fail(err, r, "cannot put %s back: %s", path, strerror(-r));
+	return tree_copy(&(struct tree_copy){ 0 }, from, name, to, name, err);
+}
+
+int stage_copy_for_check(int stage, const char *run, const struct task *task, const char *name,
+			 struct error *err)
+{
+	autoclose int original = open(task->workspace, O_DIRECTORY | O_CLOEXEC);
+	/* A run that changed nothing has no tree any more. */
+	autoclose int left = run_has_unreleased(run)
+				     ? tree_open(stage, "tree/" STAGE_WORK, O_DIRECTORY)
+				     : tree_open(original, "", O_DIRECTORY);
+
+	if (original < 0 || left < 0)
+		return fail(err, -EIO, "cannot read the workspace, or its stage");
+	try(tree_copy(&(struct tree_copy){ 0 }, left, ".", stage, name, err));
+
+	autoclose int copy = tree_open(stage, name, O_DIRECTORY);
+	if (copy < 0)
+		return fail(err, copy, "cannot read the stage's copy: %s", strerror(-copy));
+	/* As a file or a link, it would lead the jail to a repository elsewhere. */
+	unlinkat(copy, ".git", 0);
+	FOR_ITEMS(path, task->protect)
+		try(restore(original, copy, json_string_value(path), err));
+	return 0;
+}
+
+void stage_remove(const char *run)
+{
+	autofree char *place = place_stage(NULL);
+	struct error unused;
+	autoclose int stages = open(place, O_DIRECTORY | O_CLOEXEC),
+		      stage = stage_lock(run, &unused);
+
+	if (stage == -ENOENT)
+		return;
+	/* The base goes first, so that what is left midway does not look like deletions. */
+	unlinkat(stage, STAGE_BASE, 0);
+
+	int r = tree_remove(stages, run, false);
+	if (r < 0)
+		log_line("cannot remove %s/%s: %s", place, run, strerror(-r));
+}

@@ -1,0 +1,15 @@
+/*
+ * What a batch does with a run's stage that no command of `ezaf` does. The agent has shaped those
+ * files, so they are only copied or removed, and no link is followed.
+ */
+#pragma once
+
+#include "cli/lab/batch/tasks.h"
+
+/* Opens the stage's folder, and waits for its lock. */
+int stage_lock(const char *run, struct error *err);
+/* Copies what the run left to `name` in that folder, and puts the task's protected files back. */
+int stage_copy_for_check(int stage, const char *run, const struct task *task, const char *name,
+			 struct error *err);
+/* Unlike `ezaf prune`, it leaves the run in `ezaf runs`. */
+void stage_remove(const char *run);
