@@ -3,8 +3,7 @@ filters = custom_target(output: 'agent-filters.c', capture: true,
 sources = files(
   'agent/call.c', 'agent/compact.c', 'agent/driver.c', 'agent/prepare.c', 'agent/step.c',
   'agent/tools.c', 'codex/executor.c', 'codex/files.c', 'codex/patch.c', 'codex/processes.c',
-  'codex/resolve.c', 'codex/walk.c', 'codex/wire.c', 'effects/bridge.c',
-  'effects/line.c',
+  'codex/resolve.c', 'codex/walk.c', 'codex/wire.c', 'effects/bridge.c', 'effects/line.c',
   'mcp/catalog.c', 'mcp/job.c', 'mcp/server.c', 'peer/peer.c',
   'server/connection.c', 'server/protocol_server.c',
   'wrap/hook.c', 'wrap/native.c', 'wrap/observe.c', 'wrap/serve.c', 'wrap/tool_use.c',
@@ -14,7 +13,6 @@ subdir('gateway')
 subdir('relay')
 cli_confined = declare_dependency(
   dependencies: needs,
-  link_with: static_library('cli-confined', sources,
-    filters, dependencies: needs),
+  link_with: static_library('cli-confined', sources, filters, dependencies: needs),
 )
 programs += {'ezaf-agent': [files('main.c'), [cli_confined, base_quick]]}
