@@ -31,12 +31,17 @@ enum git_pointer {
 	GIT_POINTER_TO_SUBMODULE,
 	GIT_POINTER_COUNT,
 };
-/* Sets `text` to the path as the file spells it, or to NULL. */
-typedef int git_pointer_fn(int fd, enum git_pointer pointer, char **text, struct error *err);
-git_pointer_fn git_parse_pointer;
-/* As git_locate(), but only `parse` reads a file. Fails if that does. */
-int git_locate_with(git_pointer_fn *parse, const char *workspace, char **git_dir, char **common,
-		    struct error *err);
+/* The path as the file spells it, or NULL. */
+char *git_parse_pointer(int fd, enum git_pointer pointer);
+/* Stands in for that, and may fail. */
+struct git_pointer_parser {
+	int (*parse)(void *context, int fd, enum git_pointer pointer, char **text,
+		     struct error *err);
+	void *context;
+};
+/* As git_locate(), but only `parser` reads a file. Fails if that does. */
+int git_locate_with(const struct git_pointer_parser *parser, const char *workspace, char **git_dir,
+		    char **common, struct error *err);
 
 /* The commit that HEAD names, or NULL. */
 char *git_head_commit(const char *git_dir, const char *common);

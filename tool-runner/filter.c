@@ -4,6 +4,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -16,8 +17,11 @@ static const struct filter_rule broker[] = {
 	{ 0 },
 };
 
+/* Not the event loop's rules: the kernel compiles each filter, and this one at every start. */
 static const struct filter_rule git_parser[] = {
-	{ "sendmsg recvmsg", ALLOW },
+	{ "read write close sendmsg recvmsg brk munmap mremap madvise sigaltstack exit_group",
+	  ALLOW },
+	{ "mmap", ALLOW, { ARG_MASKED(2, PROT_EXEC, 0) } },
 	{ 0 },
 };
 
@@ -148,9 +152,7 @@ static const struct filter_rule no_setid[] = { MODES_WITHOUT(S_ISUID | S_ISGID),
 
 const struct filter filters[] = {
 	{ "broker_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, rules_no_files, broker } },
-	{ "git_parser_filter",
-	  SCMP_ACT_KILL_PROCESS,
-	  { rules_event_loop, rules_no_files, git_parser } },
+	{ "git_parser_filter", SCMP_ACT_KILL_PROCESS, { git_parser } },
 	{ "warden_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, warden } },
 	{ "jail_filter", SCMP_ACT_NOTIFY, { jail, no_setuid } },
 	{ "idmapped_jail_filter", SCMP_ACT_NOTIFY, { jail, no_setid } },

@@ -23,10 +23,8 @@ struct exchange {
 static void answer_pointer(struct exchange *exchange)
 {
 	struct git_answer *answer = &exchange->answer;
-	autofree char *text = NULL;
-	struct error unused;
+	autofree char *text = git_parse_pointer(exchange->fds[0], exchange->query.pointer);
 
-	git_parse_pointer(exchange->fds[0], exchange->query.pointer, &text, &unused);
 	answer->found = text && strlen(text) < sizeof answer->path;
 	if (answer->found)
 		memcpy(answer->path, text, strlen(text));
@@ -82,39 +80,54 @@ int git_parser_confine(struct error *err)
 	return confine_completely(&git_parser_filter, err);
 }
 
-int git_parser_sockets(int ends[static 2], struct error *err)
+static void __attribute__((noreturn)) parser_main(int socket)
 {
-	const struct timeval patience = { ANSWER_SECONDS_MAX };
+	struct error err;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
-	    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0)
-		return fail(err, -errno, "cannot start the parser of git's files: %m");
-	return 0;
-}
-
-pid_t git_parser_start(int socket, struct error *err)
-{
-	pid_t pid = fork();
-
-	if (pid != 0)
-		return pid < 0 ? fail(err, -errno, "cannot start the parser of git's files: %m")
-			       : pid;
 	prctl(PR_SET_NAME, "ezaf-git-parser");
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	/* It keeps stderr only for as long as it can be trusted with it. */
 	if (dup2(socket, 0) < 0 || close_range(STDERR_FILENO + 1, ~0u, 0) < 0)
 		die("cannot arrange the git parser's descriptors: %m");
-	if (git_parser_confine(err) < 0)
-		die("%s", err->text);
+	if (git_parser_confine(&err) < 0)
+		die("%s", err.text);
+	/* They may be the user's terminal. */
 	close(STDOUT_FILENO);
 	close(STDERR_FILENO);
 	serve(0);
 	_exit(0);
 }
 
-void git_parser_stop(pid_t *pid)
+int git_parser_open(struct git_parser *parser, struct error *err)
 {
-	if (*pid > 0 && kill(*pid, SIGKILL) == 0)
-		TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
-	*pid = 0;
+	const struct timeval limit = { ANSWER_SECONDS_MAX };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "cannot start the parser of git's files: %m");
+	*parser = (struct git_parser){ 0, ends[0], ends[1] };
+	if (setsockopt(parser->socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) < 0)
+		return fail(err, -errno, "cannot start the parser of git's files: %m");
+	return 0;
+}
+
+int git_parser_start(struct git_parser *parser, struct error *err)
+{
+	autoclose int its_end = steal_fd(parser->its_end);
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return fail(err, -errno, "cannot start the parser of git's files: %m");
+	if (pid == 0)
+		parser_main(its_end);
+	parser->pid = pid;
+	return 0;
+}
+
+void git_parser_stop(struct git_parser *parser)
+{
+	closep(&parser->socket);
+	closep(&parser->its_end);
+	if (parser->pid > 0 && kill(parser->pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(parser->pid, NULL, 0));
+	parser->pid = 0;
 }

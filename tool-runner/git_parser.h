@@ -35,12 +35,16 @@ struct git_answer {
 	char path[PATH_MAX];
 };
 
-/* Makes the sockets for a parser: the first to ask on, and the second for git_parser_start(). */
-int git_parser_sockets(int ends[static 2], struct error *err);
-/* Yields its pid. It exits when the other socket is closed. */
-pid_t git_parser_start(int socket, struct error *err);
-/* Kills it, and waits. Does nothing if `pid` is 0. */
-void git_parser_stop(pid_t *pid);
-#define autoparser __attribute__((cleanup(git_parser_stop)))
+struct git_parser {
+	pid_t pid;           /* 0 until it has started */
+	int socket, its_end; /* the first is for queries. It exits when that is closed */
+};
+#define GIT_PARSER_NONE ((struct git_parser){ 0, -1, -1 })
+
+/* Makes its sockets, so that queries can be sent before it has started. */
+int git_parser_open(struct git_parser *parser, struct error *err);
+int git_parser_start(struct git_parser *parser, struct error *err);
+/* Closes its sockets, kills it, and waits. */
+void git_parser_stop(struct git_parser *parser);
 /* Leaves a parser the descriptors that it is sent. */
 int git_parser_confine(struct error *err);

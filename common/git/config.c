@@ -1,7 +1,8 @@
 /*
  * Reads git's config, and copies it without its credentials. The runner's git parser may neither
- * run a program nor open a file, and libgit2 takes a config only by its path. Elsewhere, this is
- * read at the start or the end of every run, which git or libgit2 would slow.
+ * run a program nor open a file, and libgit2 1.5 takes a config only by its path. Elsewhere, this
+ * is read at the start or the end of every run, and that takes about 10 ms: starting git adds 1 ms,
+ * and loading libgit2 adds 5.
  */
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
  * Lists the paths in git's index, for processes that have been given less than git or libgit2
  * need. The runner's git parser may neither run a program nor open a file, and libgit2 takes an
  * index only by its path. Init lists it when all else in the jail has been killed, and
- * `git ls-files` would then run the repository's core.fsmonitor.
+ * `git ls-files` would start a program of the jail's choice from PATH, if it has git at all.
  */
 #include <endian.h>
 #include <limits.h>

@@ -15,21 +15,20 @@ static const struct {
 	[GIT_POINTER_TO_SUBMODULE] = { "config", "worktree = " },
 };
 
-int git_parse_pointer(int fd, enum git_pointer pointer, char **text, struct error *err)
+char *git_parse_pointer(int fd, enum git_pointer pointer)
 {
-	*text = read_labelled(fd, pointers[pointer].label);
-	return 0;
+	return read_labelled(fd, pointers[pointer].label);
 }
 
 /* The real path that a pointer in `dir` leads to, or NULL. */
-static int follow(git_pointer_fn *parse, const char *dir, enum git_pointer pointer, char **real,
-		  struct error *err)
+static int follow(const struct git_pointer_parser *parser, const char *dir,
+		  enum git_pointer pointer, char **real, struct error *err)
 {
 	autoclose int fd = open_regular(dir, pointers[pointer].file);
 	autofree char *text = NULL;
 
 	if (fd >= 0)
-		try(parse(fd, pointer, &text, err));
+		try(parser->parse(parser->context, fd, pointer, &text, err));
 
 	autofree char *path = text ? xasprintf("%s/%s", text[0] == '/' ? "" : dir, text) : NULL;
 	*real = path ? xrealpath(path) : NULL;
@@ -37,13 +36,13 @@ static int follow(git_pointer_fn *parse, const char *dir, enum git_pointer point
 }
 
 /* The common folder of a repository that `dir` shows to be the workspace's, or NULL. */
-static int find_common(git_pointer_fn *parse, const char *workspace, const char *dir, char **common,
-		       struct error *err)
+static int find_common(const struct git_pointer_parser *parser, const char *workspace,
+		       const char *dir, char **common, struct error *err)
 {
 	autofree char *submodule = NULL, *worktree = NULL, *above = path_parent(dir);
 	autofree char *dot_git = xasprintf("%s/.git", workspace);
 
-	try(follow(parse, dir, GIT_POINTER_TO_SUBMODULE, &submodule, err));
+	try(follow(parser, dir, GIT_POINTER_TO_SUBMODULE, &submodule, err));
 	if (streq(submodule, workspace)) {
 		*common = xstrdup(dir);
 		return 0;
@@ -51,14 +50,14 @@ static int find_common(git_pointer_fn *parse, const char *workspace, const char 
 	/* Where the folder lies says more than its commondir file, which a jail can write. */
 	if (!streq(basename(above), "worktrees") || streq(above, "/worktrees"))
 		return 0;
-	try(follow(parse, dir, GIT_POINTER_TO_WORKTREE, &worktree, err));
+	try(follow(parser, dir, GIT_POINTER_TO_WORKTREE, &worktree, err));
 	if (streq(worktree, dot_git))
 		*common = path_parent(above);
 	return 0;
 }
 
-int git_locate_with(git_pointer_fn *parse, const char *workspace, char **git_dir, char **common,
-		    struct error *err)
+int git_locate_with(const struct git_pointer_parser *parser, const char *workspace, char **git_dir,
+		    char **common, struct error *err)
 {
 	autofree char *dot_git = xasprintf("%s/.git", workspace), *dir = NULL;
 	struct stat info;
@@ -67,7 +66,7 @@ int git_locate_with(git_pointer_fn *parse, const char *workspace, char **git_dir
 	if (lstat(dot_git, &info) < 0)
 		return 0;
 	if (S_ISREG(info.st_mode))
-		try(follow(parse, workspace, GIT_POINTER_TO_REPOSITORY, &dir, err));
+		try(follow(parser, workspace, GIT_POINTER_TO_REPOSITORY, &dir, err));
 	else
 		dir = xrealpath(dot_git);
 	if (!dir || streq(dir, workspace))
@@ -75,9 +74,16 @@ int git_locate_with(git_pointer_fn *parse, const char *workspace, char **git_dir
 	if (path_within(dir, workspace))
 		*common = xstrdup(dir);
 	else
-		try(find_common(parse, workspace, dir, common, err));
+		try(find_common(parser, workspace, dir, common, err));
 	if (*common)
 		*git_dir = steal(dir);
+	return 0;
+}
+
+static int parse_here(void *unused, int fd, enum git_pointer pointer, char **text,
+		      struct error *err)
+{
+	*text = git_parse_pointer(fd, pointer);
 	return 0;
 }
 
@@ -85,5 +91,6 @@ void git_locate(const char *workspace, char **git_dir, char **common)
 {
 	struct error unused;
 
-	git_locate_with(git_parse_pointer, workspace, git_dir, common, &unused);
+	git_locate_with(&(struct git_pointer_parser){ parse_here }, workspace, git_dir, common,
+			&unused);
 }

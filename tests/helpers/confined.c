@@ -1,6 +1,6 @@
 /* confined PROCESS ATTEMPT...: confines itself with that process's own code, then makes the
  * attempt. */
-#include "cli/confined/peer.h"
+#include "cli/confined/peer/peer.h"
 #include "common/confine.h"
 #include "common/http/confine.h"
 #include "router/confine.h"

@@ -12,7 +12,6 @@
 
 #include "common/io.h"
 #include "common/namespace.h"
-#include "tool-runner/git_parser.h"
 #include "tool-runner/jail/cgroup.h"
 #include "tool-runner/jail/diagnose.h"
 #include "tool-runner/jail/enter.h"
@@ -75,9 +74,9 @@ static pid_t fork_into_namespaces(struct built_jail *jail)
 	return (pid_t)syscall(SYS_clone, JAIL_NAMESPACES | SIGCHLD, 0, 0, 0, 0);
 }
 
-/* Returns the socket to the first process. `parser` has both sockets of its git parser. */
+/* Returns the socket to the first process. */
 static int start_first_process(struct built_jail *jail, struct plan *plan, int broker,
-			       int parser[static 2], struct error *err)
+			       struct error *err)
 {
 	autofree char *uids = xasprintf("%u %u 1\n", plan->uid, plan->host_uid);
 	autofree char *gids = xasprintf("%u %u 1\n", plan->gid, plan->host_gid);
@@ -101,12 +100,11 @@ static int start_first_process(struct built_jail *jail, struct plan *plan, int b
 		return fail(err, -errno, "cannot make the jail's user namespace: %m");
 	if (pid == 0) {
 		closep(&ours);
-		closep(&parser[1]);
+		closep(&plan->parsers.repository.its_end);
 		/* By way of /proc/self/fd, a planted link could follow it back to the host. */
 		closep(&jail->cgroup);
 		jail_enter(&(struct entry){ plan, theirs, broker, program,
-					    jail->state.memory_by_cgroup ? events : -1,
-					    parser[0] });
+					    jail->state.memory_by_cgroup ? events : -1 });
 	}
 	jail->pid = pid;
 	jail->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -151,29 +149,24 @@ static void verify_lsm(struct built_jail *jail)
 			  "the kernel's bpf security module is not switched on");
 }
 
-static void close_pair(int (*fds)[2])
-{
-	FOR_EACH(fd, *fds)
-		closep(fd);
-}
-
 static int build(struct built_jail *jail, struct plan *plan, const char *cgroups, int broker,
 		 struct error *err)
 {
 	struct layer_state *layers = jail->state.layers;
 	bool ebpf = make_cgroup(jail, plan, cgroups);
-	__attribute__((cleanup(close_pair))) int sockets[2] = { -1, -1 };
+	struct git_parser *parser = &plan->parsers.repository;
+	bool start_parser = plan->git_dir && !parser->pid;
 
-	if (plan->git_dir)
-		try(git_parser_sockets(sockets, err));
+	if (start_parser)
+		try(git_parser_open(parser, err));
 
-	autoclose int first = try(start_first_process(jail, plan, broker, sockets, err));
+	autoclose int first = try(start_first_process(jail, plan, broker, err));
 	try(release(first, err));
 	trees_close(plan);
-
-	/* These two start while the jail mounts. The other layer would forbid that, so it waits. */
-	autoparser pid_t parser = plan->git_dir ? try(git_parser_start(sockets[1], err)) : 0;
-	close_pair(&sockets);
+	closep(&parser->socket);
+	/* While the jail mounts. The ebpf-lsm layer would forbid that, so it waits. */
+	if (start_parser)
+		try(git_parser_start(parser, err));
 	if (ebpf && jail->cgroup >= 0)
 		ebpf_attach_net(&jail->ebpf, jail->cgroup, &layers[LAYER_EBPF_NET]);
 	try(await_step(first, NULL, err));
@@ -197,6 +190,8 @@ int jail_build(struct built_jail *jail, struct plan *plan, const char *cgroups, 
 	*jail = (struct built_jail){ .pidfd = -1, .cgroup = -1, .listener = -1 };
 
 	int r = build(jail, plan, cgroups, broker, err);
+	git_parser_stop(&plan->parsers.pointer);
+	git_parser_stop(&plan->parsers.repository);
 	if (r < 0)
 		diagnose_namespaces(r, err);
 	return r;

@@ -47,7 +47,7 @@ void diagnose_namespaces(int code, struct error *err)
 	if (!advice)
 		return;
 
-	autofree char *programs = sibling_program("ezaf{,-tool-runner}");
+	autofree char *programs = sibling_program("ezaf{,-lab,-tool-runner}");
 	const char *slot = strstr(advice, "PROGRAMS") ?: advice + strlen(advice);
 	error_set(err, "%s. %.*s%s%s", cause.text, (int)(slot - advice), advice,
 		  *slot ? programs : "", *slot ? slot + strlen("PROGRAMS") : "");

@@ -100,7 +100,7 @@ static json_t *init_config_of(const struct plan *plan)
 }
 
 /* Returns the file with init's config. */
-static int build(struct entry *entry, struct error *err)
+static int build(const struct entry *entry, struct error *err)
 {
 	autojson json_t *config = init_config_of(entry->plan);
 
@@ -108,8 +108,8 @@ static int build(struct entry *entry, struct error *err)
 
 	try(root_build(entry->plan, err));
 	trees_close(entry->plan);
-	try(workspace_guard(entry->plan, entry->git_parser, config, err));
-	closep(&entry->git_parser);
+	try(workspace_guard(entry->plan, config, err));
+	closep(&entry->plan->parsers.repository.socket);
 	try(root_seal(err));
 	umask(users_umask);
 	int file = memfd_value_write(config, err);

@@ -15,7 +15,6 @@ struct entry {
 	int broker;        /* for init */
 	int program;       /* init's, if root has opened it already; else -1 */
 	int memory_events; /* or -1 */
-	int git_parser;    /* a socket, or -1 if there is no repository */
 };
 
 /*

@@ -4,17 +4,16 @@
 #include <unistd.h>
 
 #include "common/io.h"
-#include "tool-runner/git_parser.h"
 
 /* `second` may be negative. Any value of any member of the answer is safe to use. */
-static int ask(int parser, const struct git_query *query, int first, int second,
-	       struct git_answer *answer, struct error *err)
+static int ask(const struct git_parser *parser, const struct git_query *query, int first,
+	       int second, struct git_answer *answer, struct error *err)
 {
-	int r = send_with_fds(parser, query, sizeof *query, (int[]){ first, second },
+	int r = send_with_fds(parser->socket, query, sizeof *query, (int[]){ first, second },
 			      second < 0 ? 1 : 2);
 
 	if (r == 0)
-		r = receive_with_fds(parser, answer, sizeof *answer, NULL, 0);
+		r = receive_with_fds(parser->socket, answer, sizeof *answer, NULL, 0);
 	if (r < 0)
 		return fail(err, -EIO,
 			    "the parser of git's files %s. Check the repository with `git fsck`",
@@ -23,27 +22,49 @@ static int ask(int parser, const struct git_query *query, int first, int second,
 	return 0;
 }
 
+static int start_unless_running(struct git_parser *parser, struct error *err)
+{
+	if (parser->pid)
+		return 0;
+	try(git_parser_open(parser, err));
+	return git_parser_start(parser, err);
+}
+
 /*
  * A pointer decides what is mounted. The parser of the workspace's .git may name any folder, but so
- * may that file. Whether the folder names the workspace in return is asked of another parser, which
- * has seen nothing of the workspace.
+ * may that file. Whether the folder names the workspace in return is asked of the other parser,
+ * which has seen nothing of the workspace.
  */
-int git_query_pointer(int fd, enum git_pointer pointer, char **text, struct error *err)
+static int ask_pointer(void *context, int fd, enum git_pointer pointer, char **text,
+		       struct error *err)
 {
+	struct git_parsers *parsers = context;
+	struct git_parser *parser =
+		pointer == GIT_POINTER_TO_REPOSITORY ? &parsers->pointer : &parsers->repository;
 	struct git_answer answer;
-	int ends[2];
 
-	try(git_parser_sockets(ends, err));
-	autoclose int ours = ends[0], theirs = ends[1];
-	autoparser pid_t parser = try(git_parser_start(theirs, err));
-	closep(&theirs);
-	try(ask(ours, &(struct git_query){ GIT_QUERY_POINTER, pointer }, fd, -1, &answer, err));
+	try(start_unless_running(parser, err));
+	/* So that it is ready by the time that the first has answered. */
+	try(start_unless_running(&parsers->repository, err));
+	try(ask(parser, &(struct git_query){ GIT_QUERY_POINTER, pointer }, fd, -1, &answer, err));
 	*text = answer.found ? xstrdup(answer.path) : NULL;
 	return 0;
 }
 
+int git_query_locate(struct git_parsers *parsers, const char *workspace, char **git_dir,
+		     char **common, struct error *err)
+{
+	*parsers = (struct git_parsers){ GIT_PARSER_NONE, GIT_PARSER_NONE };
+
+	int r = git_locate_with(&(struct git_pointer_parser){ ask_pointer, parsers }, workspace,
+				git_dir, common, err);
+	closep(&parsers->pointer.socket);
+	return r;
+}
+
 /* The copy is never parsed here. Only the jail sees it, and its writer had the original. */
-int git_query_config(int parser, const char *common, struct buf *clean, struct error *err)
+int git_query_config(const struct git_parser *parser, const char *common, struct buf *clean,
+		     struct error *err)
 {
 	autoclose int config = open_regular(common, "config");
 	struct git_answer answer;
@@ -71,8 +92,8 @@ int git_query_config(int parser, const char *common, struct buf *clean, struct e
 }
 
 /* A false answer uncovers one of `files`, but so does a false entry in the index. */
-int git_query_drop_tracked(int parser, const char *git_dir, const char *common, json_t *files,
-			   struct error *err)
+int git_query_drop_tracked(const struct git_parser *parser, const char *git_dir, const char *common,
+			   json_t *files, struct error *err)
 {
 	autoclose int index = open_regular(git_dir, "index");
 	autoclose int config = open_regular(common, "config");

@@ -9,7 +9,6 @@
 #include "common/path.h"
 #include "proto/home.h"
 #include "proto/stage.h"
-#include "tool-runner/jail/git_query.h"
 #include "tool-runner/jail/system.h"
 #include "tool-runner/jail/toolchain.h"
 
@@ -67,10 +66,21 @@ static bool has_every_id(void)
 	       strstr(map, " 4294967295\n");
 }
 
+/* Most look-ups are of one user, and a name service may be slow. NULL if there is no account. */
+static const struct passwd *account_of(uid_t uid)
+{
+	static const struct passwd *account;
+	static uid_t known = (uid_t)-1;
+
+	if (uid != steal_as(known, uid))
+		account = unless_starved(getpwuid(uid));
+	return account;
+}
+
 static void plan_user(struct plan *plan)
 {
 	const struct passwd *account =
-		geteuid() == 0 && plan->config->home ? NULL : unless_starved(getpwuid(geteuid()));
+		geteuid() == 0 && plan->config->home ? NULL : account_of(geteuid());
 	const char *home = plan->config->home ?: account ? account->pw_dir : NULL;
 
 	plan->by_root = is_host_root();
@@ -115,8 +125,7 @@ static int find_root(const struct plan *plan, const char *path, const char **roo
 static bool holds_owners_home(const char *path)
 {
 	struct stat info;
-	const struct passwd *owner =
-		stat(path, &info) == 0 ? unless_starved(getpwuid(info.st_uid)) : NULL;
+	const struct passwd *owner = stat(path, &info) == 0 ? account_of(info.st_uid) : NULL;
 
 	return owner && path_within(owner->pw_dir, path);
 }
@@ -190,8 +199,8 @@ static bool is_users_own(const struct jail_request *request, const char *path)
  */
 static int plan_git(struct plan *plan, struct error *err)
 {
-	try(git_locate_with(git_query_pointer, plan->workspace, &plan->git_dir, &plan->git_common,
-			    err));
+	try(git_query_locate(&plan->parsers, plan->workspace, &plan->git_dir, &plan->git_common,
+			     err));
 	if (!plan->git_common || path_within(plan->git_common, plan->workspace))
 		return 0;
 	if (!is_users_own(plan->request, plan->git_common))

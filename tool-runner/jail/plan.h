@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "tool-runner/jail/git_query.h"
 #include "tool-runner/privsep.h"
 
 struct bind {
@@ -38,6 +39,7 @@ struct plan {
 	json_t *searched;           /* by path: the folders whose credentials are among those */
 	json_t *env;                /* what toolchains need, PATH among it */
 	char *git_dir, *git_common; /* the workspace's, or NULL */
+	struct git_parsers parsers;
 };
 
 int plan_make(struct plan *plan, const struct runner_config *config,

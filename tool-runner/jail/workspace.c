@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include "common/path.h"
-#include "tool-runner/git_parser.h"
-#include "tool-runner/jail/git_query.h"
 #include "tool-runner/jail/root.h"
 
 #define SECRET_FILE_MAX (256 * KiB)
@@ -26,7 +24,7 @@ static int pin_read_only(const struct plan *plan, const char *dir, const char *n
 	return root_pin(plan, path, true, err);
 }
 
-static int guard_git(const struct plan *plan, int parser, json_t *hidden, struct error *err)
+static int guard_git(const struct plan *plan, json_t *hidden, struct error *err)
 {
 	static const char *const shared[] = { "hooks", "config" };
 	static const char *const own[] = { "config.worktree", "commondir", "gitdir" };
@@ -42,7 +40,7 @@ static int guard_git(const struct plan *plan, int parser, json_t *hidden, struct
 		try(pin_read_only(plan, plan->git_common, *name, err));
 	FOR_EACH(name, own)
 		try(pin_read_only(plan, plan->git_dir, *name, err));
-	if (try(git_query_config(parser, plan->git_common, &clean, err)) == 0)
+	if (try(git_query_config(&plan->parsers.repository, plan->git_common, &clean, err)) == 0)
 		return 0;
 	list_add(hidden, val_printf("the credentials in %s", config_path));
 	return root_cover(plan, config_path, buf_str(&clean), err);
@@ -111,7 +109,7 @@ static bool is_granted(const struct plan *plan, const char *path)
 	return bind && streq(bind->source, path);
 }
 
-static int guard_secrets(const struct plan *plan, int parser, json_t *hidden, json_t *inspect,
+static int guard_secrets(const struct plan *plan, json_t *hidden, json_t *inspect,
 			 struct error *err)
 {
 	autojson json_t *found = find_secret_files(plan);
@@ -123,7 +121,8 @@ static int guard_secrets(const struct plan *plan, int parser, json_t *hidden, js
 					 json_incref(text)));
 	/* History has a tracked file anyway, and a commit would record its cover as a change. */
 	if (plan->git_dir && json_object_size(found) > 0)
-		try(git_query_drop_tracked(parser, plan->git_dir, plan->git_common, found, err));
+		try(git_query_drop_tracked(&plan->parsers.repository, plan->git_dir,
+					   plan->git_common, found, err));
 	json_object_foreach(found, name, text) {
 		autofree char *path = xasprintf("%s/%s", plan->workspace, name);
 
@@ -136,15 +135,15 @@ static int guard_secrets(const struct plan *plan, int parser, json_t *hidden, js
 	return 0;
 }
 
-int workspace_guard(const struct plan *plan, int parser, json_t *config, struct error *err)
+int workspace_guard(const struct plan *plan, json_t *config, struct error *err)
 {
 	json_t *hidden = json_array(), *inspect = json_array();
 
 	map_put(config, "hidden", hidden);
 	map_put(config, "inspect", inspect);
 	if (plan->git_dir)
-		try(guard_git(plan, parser, hidden, err));
+		try(guard_git(plan, hidden, err));
 	try(guard_programs(plan, err));
 	map_put(config, "covered", json_incref(plan->masks));
-	return guard_secrets(plan, parser, hidden, inspect, err);
+	return guard_secrets(plan, hidden, inspect, err);
 }

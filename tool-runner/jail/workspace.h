@@ -6,6 +6,6 @@
 /*
  * Runs inside the jail's root, so no link in the workspace leads to a file of the host's. Adds to
  * init's `config` the paths that it hid, and the files that the router should inspect for the live
- * key. `parser` is the socket to a git parser, if the plan has a repository.
+ * key. It reads none of git's files itself.
  */
-int workspace_guard(const struct plan *plan, int parser, json_t *config, struct error *err);
+int workspace_guard(const struct plan *plan, json_t *config, struct error *err);

@@ -1,1 +1,0 @@
-#include "cli/confined/peer/peer.h"
