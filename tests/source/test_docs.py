@@ -6,7 +6,8 @@ import pytest
 
 from support.host import TOP
 
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/**/*.md"))]
+INDEX = TOP / "docs/README.md"
+PAGES = [*sorted(TOP.glob("*.md")), *sorted(TOP.glob("docs/**/*.md"))]
 
 
 def prose(page):
@@ -24,11 +25,18 @@ def links(page):
         yield (page.parent / name).resolve() if name else page, anchor
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(TOP)))
 def test_links(page):
     for target, anchor in links(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), (target, anchor)
 
 
 def test_every_page_can_be_reached():
-    assert set(PAGES[1:]) <= {target for page in PAGES for target, _ in links(page)}
+    reached = [TOP / "README.md"]
+    for page in reached:
+        reached += {target for target, _ in links(page) if target in PAGES} - set(reached)
+    assert set(reached) == set(PAGES)
+
+
+def test_the_index_lists_every_page():
+    assert set(TOP.glob("docs/*/*.md")) <= {target for target, _ in links(INDEX)}
