@@ -1,6 +1,7 @@
 /* `ezaf eval`. */
 #include "cli/commands/command.h"
-#include "cli/reader/commands.h"
+#include "cli/session/reader/reader.h"
+#include "common/junit.h"
 
 /* clang-format off */
 #define EVAL_FLAGS(F) \
@@ -9,6 +10,19 @@
 	F(SWITCH, strict, "strict", NULL, "fail on `unknown` too")
 /* clang-format on */
 FLAGS(eval_flags, EVAL_FLAGS);
+
+static int save(const struct reader *reader, const char *id, const struct buf *xml,
+		struct error *err)
+{
+	return junit_save(eval_flags_read(reader->options->map).junit, xml, err);
+}
+
+static int run(struct options *options)
+{
+	unsigned may = MAY(DELEGATE) | (eval_flags_read(options->map).junit ? MAY(SAVE) : 0);
+
+	return reader_run(&(struct reader){ "eval", may, save }, options);
+}
 
 const struct command eval_command = {
 	.name = "eval",
@@ -20,6 +34,6 @@ const struct command eval_command = {
 		"Answers six questions from the ledger alone. Exits 1 if any answer is `fail`.\n",
 	.examples = "ezaf eval --expect expect.yaml --junit verdicts.xml\n",
 	.flags = FLAG_SETS(FLAG_TABLE(EVAL_FLAGS), json_flags, connect_flags),
-	.run = command_eval,
+	.run = run,
 	.reads_runs = true,
 };

@@ -1,12 +1,16 @@
 /* `ezaf export`. */
 #include "cli/commands/command.h"
-#include "cli/reader/commands.h"
+#include "cli/session/reader/reader.h"
 
 /* clang-format off */
 #define EXPORT_FLAGS(F) \
 	F(TEXT, format, "format", "FORMAT", "atif, for Harbor; or asciicast")
 /* clang-format on */
-FLAGS(export_flags, EXPORT_FLAGS);
+
+static int run(struct options *options)
+{
+	return reader_run(&(struct reader){ "export", MAY(DELEGATE) }, options);
+}
 
 const struct command export_command = {
 	.name = "export",
@@ -16,6 +20,6 @@ const struct command export_command = {
 	.summary = "Print a run in another tool's format",
 	.examples = "ezaf export --format atif > trajectory.json\n",
 	.flags = FLAG_SETS(FLAG_TABLE(EXPORT_FLAGS), connect_flags),
-	.run = command_export,
+	.run = run,
 	.reads_runs = true,
 };

@@ -1,6 +1,13 @@
 /* `ezaf report`. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/commands/command.h"
-#include "cli/reader/commands.h"
+#include "cli/ledger/ledger_view.h"
+#include "cli/ledger/runs.h"
+#include "cli/session/reader/reader.h"
+#include "common/io.h"
 
 /* clang-format off */
 #define REPORT_FLAGS(F) \
@@ -9,6 +16,50 @@
 	  "where to write it (default: stdout, or on a terminal a new file here)")
 /* clang-format on */
 FLAGS(report_flags, REPORT_FLAGS);
+
+/* What is no plain file, such as /dev/stdout, is written to and not replaced. */
+static int write_html(const char *path, const struct buf *html)
+{
+	struct stat info;
+
+	if (streq(path, "-"))
+		return write_all(STDOUT_FILENO, html->data, html->len);
+	if (lstat(path, &info) < 0 || S_ISREG(info.st_mode))
+		return replace_file(path, html->data, html->len);
+
+	autoclose int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+	return fd < 0 ? -errno : write_all(fd, html->data, html->len);
+}
+
+static int save(const struct reader *reader, const char *id, const struct buf *html,
+		struct error *err)
+{
+	autofree char *fresh = run_id_new();
+	autofree char *named = run_id_valid(id) ? xasprintf("ezaf-%s.html", id)
+						: xasprintf("ezaf-report-%s.html", fresh);
+	const char *path = report_flags_read(reader->options->map).output
+				   ?: (isatty(STDOUT_FILENO) ? named : "-");
+
+	if (is_ledger(path))
+		return fail(err, -EEXIST, "%s is a ledger. Give the page another name", path);
+
+	int r = write_html(path, html);
+	if (r < 0 && r != -EPIPE)
+		return fail(err, r, "cannot write the page to %s: %s",
+			    streq(path, "-") ? "stdout" : path, strerror(-r));
+
+	autofree char *real = xrealpath(path);
+	if (path == named)
+		log_line("wrote %s", real ?: path);
+	return 0;
+}
+
+static int run(struct options *options)
+{
+	unsigned may = MAY(DELEGATE) | MAY(RESULTS) | MAY(ATTEMPT) | MAY(PATCH) | MAY(SAVE);
+
+	return reader_run(&(struct reader){ "report", may, save }, options);
+}
 
 const struct command report_command = {
 	.name = "report",
@@ -20,6 +71,6 @@ const struct command report_command = {
 	.examples = "ezaf report --output run.html\n"
 		    "ezaf report ezaf-batch\n",
 	.flags = FLAG_SETS(FLAG_TABLE(REPORT_FLAGS), connect_flags),
-	.run = command_report,
+	.run = run,
 	.reads_runs = true,
 };

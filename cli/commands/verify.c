@@ -1,12 +1,16 @@
 /* `ezaf verify`. */
 #include "cli/commands/command.h"
-#include "cli/reader/commands.h"
+#include "cli/session/reader/reader.h"
 
 /* clang-format off */
 #define VERIFY_FLAGS(F) \
 	F(TEXT, head, "head", "HASH", "the head that the run printed")
 /* clang-format on */
-FLAGS(verify_flags, VERIFY_FLAGS);
+
+static int run(struct options *options)
+{
+	return reader_run(&(struct reader){ "verify" }, options);
+}
 
 const struct command verify_command = {
 	.name = "verify",
@@ -17,6 +21,6 @@ const struct command verify_command = {
 	.details = "Exits 1 if it is damaged or cut, or if its head is not that of --head.\n",
 	.examples = "ezaf verify --head HASH run.ledger\n",
 	.flags = FLAG_SETS(FLAG_TABLE(VERIFY_FLAGS), json_flags, connect_flags),
-	.run = command_verify,
+	.run = run,
 	.reads_runs = true,
 };

@@ -3,8 +3,6 @@
 #include "cli/config/policy/rule.h"
 #include "common/flags.h"
 
-#define PATTERNS_MAX 1024
-
 static int read_patterns(const struct config *config, json_t *map, const char *key, json_t *expect,
 			 struct error *err)
 {
@@ -13,11 +11,11 @@ static int read_patterns(const struct config *config, json_t *map, const char *k
 		json_is_object(given) ? list_of(json_incref(given)) : json_incref(given);
 
 	map_put(expect, key, patterns);
-	if (!json_is_array(list) || json_array_size(list) > PATTERNS_MAX)
+	if (!json_is_array(list) || json_array_size(list) > EXPECT_PATTERNS_MAX)
 		return config_fail(
 			config, map, key, err,
 			"\"%s\" takes a list of up to %d patterns, such as [{effect: shell.run}]",
-			key, PATTERNS_MAX);
+			key, EXPECT_PATTERNS_MAX);
 	FOR_ITEMS(item, list) {
 		/* A word by itself is an effect. */
 		autojson json_t *whole = json_is_string(item) ? map_of("effect", json_incref(item))
@@ -69,24 +67,16 @@ static int read_count(const struct config *config, json_t *map, const char *key,
 
 int expect_read(const struct config *config, json_t *map, json_t *expect, struct error *err)
 {
-	static const struct {
-		const char *key;
-		int (*read)(const struct config *, json_t *, const char *, json_t *,
-			    struct error *);
-	} readers[] = {
-		{ "require", read_patterns },  { "forbid", read_patterns },
-		{ "order", read_patterns },    { "needs", read_patterns },
-		{ "allowed", read_patterns },  { "bypass", read_patterns },
-		{ "handlers", read_handlers }, { "max_retries", read_count },
-	};
-	const char *keys[ARRAY_SIZE(readers) + 1] = { 0 };
+#define KEY(kind, name) #name,
+	try(config_check_keys(config, map, (const char *[]){ EXPECT_FIELDS(KEY) NULL }, err));
+	for (const struct field *field = SCHEMA_FIELDS(EXPECT_FIELDS); field->name; field++) {
+		__auto_type read = field->kind == FIELD_LIST  ? read_patterns
+				   : field->kind == FIELD_MAP ? read_handlers
+							      : read_count;
 
-	FOR_EACH(reader, readers)
-		keys[reader - readers] = reader->key;
-	try(config_check_keys(config, map, keys, err));
-	FOR_EACH(reader, readers)
-		if (json_object_get(map, reader->key))
-			try(reader->read(config, map, reader->key, expect, err));
+		if (json_object_get(map, field->name))
+			try(read(config, map, field->name, expect, err));
+	}
 	return 0;
 }
 

@@ -2,8 +2,19 @@
 #pragma once
 
 #include "common/config.h"
+#include "proto/schema.h"
 
-/* Reads `map`, a part of `config`, into `expect`. */
+#define EXPECT_PATTERNS_MAX 1024
+
+#define EXPECT_FIELDS(F) \
+	F(LIST, require) \
+	F(LIST, forbid) \
+	F(LIST, order) \
+	F(LIST, needs) F(LIST, allowed) F(LIST, bypass) F(MAP, handlers) \
+		F(MAYBE_COUNT, max_retries)
+SCHEMA(expectations, EXPECT_FIELDS);
+
+/* Reads `map`, a part of `config`, into `expect`, for expectations_read(). */
 int expect_read(const struct config *config, json_t *map, json_t *expect, struct error *err);
 /* With no `path`, nothing is expected. */
 int expect_load(const char *path, json_t *expect, struct error *err);

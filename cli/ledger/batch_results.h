@@ -8,8 +8,11 @@
 
 #define BATCH_RESULT_FIELDS(F) \
 	F(STRING, task) \
-	F(MAYBE_COUNT, repeat) F(STRING, run) F(STRING, model) F(STRING, outcome) \
-		F(STRING, ledger) F(MAP, check) F(MAP, verdicts) F(BOOL, passed) F(MAP, totals)
+	F(MAYBE_COUNT, repeat) \
+	F(STRING, run) \
+	F(STRING, model) \
+	F(STRING, outcome) F(STRING, ledger) F(MAP, check) F(MAP, verdicts) F(BOOL, passed) \
+		F(MAP, totals)
 SCHEMA(batch_result, BATCH_RESULT_FIELDS);
 
 char *batch_result_key(const char *task, int64_t repeat);

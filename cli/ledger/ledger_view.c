@@ -7,7 +7,6 @@
 
 #include "cli/ledger/runs.h"
 #include "common/io.h"
-#include "common/path.h"
 #include "proto/effect.h"
 
 /* After `ezaf` is killed, its router still needs a moment to end the run. */
@@ -105,12 +104,10 @@ static void take(struct ledger_view *view, json_t *map)
 		view->on_record(view->context, &record);
 }
 
-static int read_records(struct ledger_view *view, struct error *err)
+static int read_records(struct ledger_view *view, int fd, struct error *err)
 {
-	autofile FILE *file = fdopen(fcntl(view->fd, F_DUPFD_CLOEXEC, 0), "r");
+	autofile FILE *file = ledger_stream(&fd);
 
-	if (!file)
-		return fail(err, -errno, "cannot read it: %m");
 	try(ledger_read_begin(&view->reader, file, err));
 	for (json_t *record; try(ledger_read(&view->reader, &record, err)) > 0; json_decref(record))
 		take(view, record);
@@ -119,39 +116,42 @@ static int read_records(struct ledger_view *view, struct error *err)
 	return 0;
 }
 
-static int lock(struct ledger_view *view, enum ledger_access access, struct error *err)
+int ledger_view_read(struct ledger_view *view, int fd, struct error *err)
 {
-	if (access == LEDGER_READ) {
-		view->running = flock(view->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-		flock(view->fd, LOCK_UN);
-		return 0;
-	}
-	for (int tries = 0; flock(view->fd, LOCK_EX | LOCK_NB) < 0; usleep(LOCK_PAUSE_US))
-		if (errno != EWOULDBLOCK || ++tries == LOCK_TRIES)
-			return fail(
-				err, -EBUSY,
-				"%s is in use: its run is still going. Wait for it, or park it with SIGTERM",
-				view->path);
-	return 0;
+	view->open = json_object();
+	view->answers = json_object();
+	view->granted = json_array();
+
+	int r = read_records(view, fd, err);
+	return r < 0 ? fail_while(err, r, "%s", view->path) : 0;
+}
+
+bool ledger_is_being_written(int fd)
+{
+	bool locked = flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+
+	flock(fd, LOCK_UN);
+	return locked;
 }
 
 int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_access access,
 		     struct error *err)
 {
-	*view = (struct ledger_view){
-		view->on_record,          view->context,          .fd = -1, .open = json_object(),
-		.answers = json_object(), .granted = json_array()
-	};
-	try(ledger_find(run, &view->path, err));
-	view->fd = open(view->path,
-			(access == LEDGER_WRITE ? O_RDWR | O_APPEND : O_RDONLY) | O_CLOEXEC);
-	if (view->fd < 0)
-		return fail(err, -errno, "cannot open %s: %m. Give a run's id or a ledger's path",
-			    view->path);
-	try(lock(view, access, err));
+	bool writes = access == LEDGER_WRITE;
 
-	int r = read_records(view, err);
-	return r < 0 ? fail_while(err, r, "%s", view->path) : 0;
+	*view = (struct ledger_view){ view->on_record, view->context, .fd = -1 };
+	try(ledger_find(run, &view->path, err));
+	view->fd = open(view->path, (writes ? O_RDWR | O_APPEND : O_RDONLY) | O_CLOEXEC);
+	if (view->fd < 0)
+		return fail(err, -errno, LEDGER_CANNOT_OPEN, view->path);
+	for (int tries = 0; writes && flock(view->fd, LOCK_EX | LOCK_NB) < 0; usleep(LOCK_PAUSE_US))
+		if (errno != EWOULDBLOCK || ++tries == LOCK_TRIES)
+			return fail(err, -EBUSY,
+				    "%s is in use: its run is still going. Wait for it, or park it "
+				    "with SIGTERM",
+				    view->path);
+	view->running = !writes && ledger_is_being_written(view->fd);
+	return ledger_view_read(view, view->fd, err);
 }
 
 void ledger_view_close(struct ledger_view *view)
@@ -204,29 +204,6 @@ json_t *ledger_view_waiting(const struct ledger_view *view)
 const char *ledger_view_state(const struct ledger_view *view)
 {
 	return view->running ? "running" : view->end.outcome ?: "killed";
-}
-
-int ledger_view_check_whole(const struct ledger_view *view, const char *head, struct error *err)
-{
-	autojson json_t *found = hash_value(view->reader.chain.head);
-
-	if (view->reader.torn || !view->end.map)
-		return fail(
-			err, -ENODATA, "%s %s", view->path,
-			view->reader.torn
-				? "stops inside a record"
-				: "has no end record: the run is still going or was killed, or the file was cut");
-	if (head && !streq(head, json_string_value(found)))
-		return fail(err, -EBADMSG, "%s is not as its parent recorded it", view->path);
-	return 0;
-}
-
-char *ledger_view_find_delegate(const char *parents_path, const char *id)
-{
-	autofree char *real = xrealpath(parents_path), *folder = path_parent(real ?: "/");
-	autofree char *beside = xasprintf("%s/%s.ledger", folder, id);
-
-	return access(beside, F_OK) == 0 ? steal(beside) : ledger_of(id);
 }
 
 bool is_ledger(const char *path)

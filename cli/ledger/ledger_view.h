@@ -35,6 +35,8 @@ enum ledger_access {
 /* `run` is as for ledger_find(). Damage gives -EBADMSG, after the sound records have been seen. */
 int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_access access,
 		     struct error *err);
+/* The same from `fd`, which stays the caller's, for a view that has only its `path` so far. */
+int ledger_view_read(struct ledger_view *view, int fd, struct error *err);
 void ledger_view_close(struct ledger_view *view);
 /* Adds a record, in place of any torn tail, and flushes it. Takes `fields` over. */
 int ledger_view_append(struct ledger_view *view, enum record_type type, json_t *fields,
@@ -42,17 +44,12 @@ int ledger_view_append(struct ledger_view *view, enum record_type type, json_t *
 void ledger_view_forget_approvals(struct ledger_view *view);
 /* The requests that wait for the user, each for ask_message_read(). */
 json_t *ledger_view_waiting(const struct ledger_view *view);
-/*
- * Fails unless it has an end and no torn tail; and, if `head` is not NULL, unless that is its head.
- */
-int ledger_view_check_whole(const struct ledger_view *view, const char *head, struct error *err);
-/* Where a delegate's ledger is: beside its parent's, or among the user's runs. */
-char *ledger_view_find_delegate(const char *parents_path, const char *id);
 /* Its outcome; or "running", or "killed" if it has none. */
 const char *ledger_view_state(const struct ledger_view *view);
 
 /* Whether `path` is a plain file that starts as one does. */
 bool is_ledger(const char *path);
+bool ledger_is_being_written(int fd);
 
 /* Counts a request for model.complete in `calls`, by the model that it names. */
 void ledger_view_count_model(json_t *calls, const struct record *record);

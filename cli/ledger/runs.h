@@ -4,6 +4,8 @@
 #include "common/fail.h"
 #include "common/value.h"
 
+#define LEDGER_CANNOT_OPEN "cannot open %s: %m. Give a run's id or a ledger's path"
+
 /* A new run's id. Ids sort by time. */
 char *run_id_new(void);
 /* Opens `*path`, which must be new or empty; if that is NULL, sets it to the default for `run`. */

@@ -12,5 +12,5 @@ extern const struct question_name {
 #define VERDICT_FIELDS(F) F(STRING, verdict) F(LIST, evidence) F(STRING, reason)
 SCHEMA(verdict, VERDICT_FIELDS);
 
-/* Appends them as cases for cli/base/junit.h. */
+/* Appends them as cases for common/junit.h. */
 void verdicts_to_cases(json_t *verdicts, const char *class, json_t *cases);

@@ -1,12 +1,15 @@
+/* What ezaf-reader does. Each returns the exit code. */
 #pragma once
 
 #include "cli/base/exit_code.h"
-#include "cli/config/options.h"
+#include "cli/ledger/reader_protocol.h"
 
-int command_runs(struct options *options);
-int command_trace(struct options *options);
-int command_replay(struct options *options);
-int command_report(struct options *options);
-int command_verify(struct options *options);
-int command_export(struct options *options);
-int command_eval(struct options *options);
+int command_runs(const struct reader_job *job);
+int command_trace(const struct reader_job *job);
+int command_replay(const struct reader_job *job);
+int command_report(const struct reader_job *job);
+int command_verify(const struct reader_job *job);
+int command_export(const struct reader_job *job);
+int command_eval(const struct reader_job *job);
+/* For a run's --result and --expect. */
+int command_result(const struct reader_job *job);

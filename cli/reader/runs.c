@@ -1,108 +1,134 @@
-/* `ezaf runs`. */
-#include "cli/base/exit_code.h"
-
+/* `ezaf runs`. Its operands are the ids of all the user's runs, oldest first. */
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/ledger/ledger_view.h"
 #include "cli/ledger/runs.h"
 #include "cli/reader/commands.h"
+#include "cli/reader/file.h"
+#include "cli/reader/parent.h"
 #include "cli/term/describe.h"
 #include "cli/term/screen.h"
 #include "common/text.h"
 
 #define LISTED_MAX 20
-#define ABOUT_MAX 60
+#define TASK_MAX 60
 
-/* Keeps what the run was about: the user's first message, or else its first request. */
-static void note_topic(void *topic, const struct record *typed)
+struct run {
+	struct ledger_view view;
+	struct buf topic; /* the user's first message, or else its first request */
+	const char *id, *state, *task;
+	bool unreleased;
+};
+
+static void run_deinit(struct run *run)
 {
-	json_t *record = typed->map;
-	if (((struct buf *)topic)->len > 0)
+	ledger_view_close(&run->view);
+	buf_free(&run->topic);
+}
+
+static void note_topic(void *context, const struct record *record)
+{
+	struct buf *topic = context;
+
+	if (topic->len > 0)
 		return;
-	if (streq(get_str(record, "type"), "turn"))
-		buf_puts(topic, get_str(record, "text") ?: "");
-	else if (streq(get_str(record, "type"), "request") &&
-		 !streq(get_str(record, "id"), "instructions"))
-		describe_request(topic, get_str(record, "effect"), json_object_get(record, "args"));
+	if (record->type == RECORD_TURN)
+		buf_puts(topic, record->turn.text.data);
+	else if (record->type == RECORD_REQUEST && !streq(record->id, "instructions"))
+		describe_request(topic, record->effect, record->request.args);
 }
 
-static json_t *summarise(const char *id)
+static void run_read(struct run *run, const struct given_file *file)
 {
-	autobuf struct buf topic = { 0 };
-	autoview struct ledger_view view = { note_topic, &topic };
-	struct error err;
-	int r = ledger_view_open(&view, id, LEDGER_READ, &err);
-	const char *state = r == 0 || r == -ENODATA || view.running ? ledger_view_state(&view)
-			    : r == -ENOENT                          ? "missing"
-								    : "damaged";
+	struct ledger_view *view = &run->view;
+	struct error unused;
 
+	*view = (struct ledger_view){ note_topic, &run->topic };
+
+	int r = file_read_ledger(file, view, &unused);
+	run->state = r == 0 || r == -ENODATA || view->running ? ledger_view_state(view)
+		     : r == -ENOENT                           ? "missing"
+							      : "damaged";
+	run->task = view->header.task.value ? view->header.task.data : buf_str(&run->topic);
+	run->unreleased = file->reply.unreleased;
+}
+
+static int print_json(const struct run *run)
+{
+	const struct ledger_view *view = &run->view;
 	/* clang-format off */
-	return map_of(
-		"run", val_str(id),
-		"state", val_str(state),
-		"mode", val_str(view.header.mode),
-		"parent", val_str(view.header.parent),
-		"started_ms", (view.header.map ? val_int(view.header.time_ms) : NULL),
-		"workspace", val_str(view.settings.workspace),
-		"model", val_str(view.settings.model),
-		"task", val_str(json_string_value(view.header.task.value) ?: buf_str(&topic)),
-		"totals", run_usage_totals(&view.usage),
-		"unreleased", json_boolean(run_has_unreleased(id)),
-		"waiting", ledger_view_waiting(&view),
-		"ledger", val_str(view.path));
+	autojson json_t *line = map_of(
+		"run", val_str(run->id),
+		"state", val_str(run->state),
+		"mode", val_str(view->header.mode),
+		"parent", val_str(view->header.parent),
+		"started_ms", (view->header.map ? val_int(view->header.time_ms) : NULL),
+		"workspace", val_str(view->settings.workspace),
+		"model", val_str(view->settings.model),
+		"task", val_str(run->task),
+		"totals", run_usage_totals(&view->usage),
+		"unreleased", json_boolean(run->unreleased),
+		"waiting", ledger_view_waiting(view),
+		"ledger", val_str(view->path));
 	/* clang-format on */
+
+	return json_print(line);
 }
 
-static void print_row(struct screen *screen, json_t *run)
+static void print_row(struct screen *screen, const struct run *run)
 {
-	json_t *totals = json_object_get(run, "totals");
-	const char *task = get_str(run, "task");
-	size_t len = utf8_whole(task, MIN(strcspn(task, "\r\n"), ABOUT_MAX));
+	const struct totals *totals = &run->view.usage.totals;
+	size_t len = utf8_whole(run->task, MIN(strcspn(run->task, "\r\n"), TASK_MAX));
+	autojson json_t *waiting = ledger_view_waiting(&run->view);
 	autobuf struct buf line = { 0 };
 
-	buf_printf(&line, "%-25s  %-9s %7" PRId64 "s %8" PRId64 "  %s: %.*s%s%s",
-		   get_str(run, "run"), get_str(run, "state"),
-		   get_int(totals, "duration_ms", 0) / 1000,
-		   get_count(totals, "input_tokens") + get_count(totals, "output_tokens"),
-		   basename(get_str(run, "workspace") ?: "?"), (int)len, task,
-		   task[len] ? "..." : "", get_bool(run, "unreleased") ? " [unreleased]" : "");
+	buf_printf(&line, "%-25s  %-9s %7" PRId64 "s %8" PRId64 "  %s: %.*s%s%s\n", run->id,
+		   run->state, totals->duration_ms / 1000,
+		   totals->input_tokens + totals->output_tokens,
+		   basename(run->view.settings.workspace ?: "?"), (int)len, run->task,
+		   run->task[len] ? "..." : "", run->unreleased ? " [unreleased]" : "");
 	screen_lines(screen, STYLE_PLAIN, "", line.data);
-	FOR_ITEMS(request, json_object_get(run, "waiting")) {
+	FOR_ITEMS(item, waiting) {
+		struct ask_message request = ask_message_read(item);
+
 		buf_truncate(&line, 0);
-		buf_printf(&line, "%.12s ", get_str(request, "hash"));
-		describe_whole_request(&line, (struct ask_message[]){ ask_message_read(request) });
+		buf_printf(&line, "%.12s ", request.hash);
+		describe_whole_request(&line, &request);
 		screen_lines(screen, STYLE_YELLOW, "  ? ", line.data);
 	}
 }
 
-int command_runs(struct options *options)
+int command_runs(const struct reader_job *job)
 {
-	const char *folder = options->workspace;
-	autofree char *workspace = folder ? xrealpath(folder) : NULL;
-	bool json = options->json, all = get_bool(options->map, "all") || json;
-	autojson json_t *ids = runs_list();
-	size_t left = json_array_size(ids), listed = 0;
+	size_t left = json_array_size(job->operands), listed = 0;
+	bool all = job->all || job->json;
 	struct screen screen;
 
 	screen_init(&screen, STDOUT_FILENO);
+	/* All at once, so that `ezaf` opens the next ones while this reads. */
+	if (left > 0)
+		parent_send(&(struct reader_request){ READER_RUN, (uint32_t)left - 1,
+						      (uint32_t)left - 1 });
 	while (left > 0 && (all || listed < LISTED_MAX) && !screen.broken) {
-		autojson json_t *run = summarise(json_string_value(json_array_get(ids, --left)));
-
-		if ((folder && !streq(get_str(run, "workspace"), workspace ?: folder)) ||
-		    (!all && run_is_delegate(get_str(run, "run"))))
+		autogiven struct given_file file = file_receive();
+		__attribute__((cleanup(
+			run_deinit))) struct run run = { .id = list_str(job->operands, --left) };
+		if (!all && run_is_delegate(run.id))
 			continue;
-		if (listed++ == 0 && !json)
+		run_read(&run, &file);
+		if (job->workspace && !streq(run.view.settings.workspace, job->workspace))
+			continue;
+		if (listed++ == 0 && !job->json)
 			screen_lines(
 				&screen, STYLE_BOLD, "",
 				"RUN                        STATE         TIME   TOKENS  TASK");
-		if (json)
-			screen.broken = json_print(run) < 0;
+		if (job->json)
+			screen.broken = print_json(&run) < 0;
 		else
-			print_row(&screen, run);
+			print_row(&screen, &run);
 	}
-	if (listed == 0 && !json)
+	if (listed == 0 && !job->json)
 		log_line("there are no runs yet");
 	if (left > 0 && !screen.broken)
 		log_line("--all lists the %zu older ones too", left);

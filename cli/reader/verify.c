@@ -1,13 +1,10 @@
 /* `ezaf verify`. */
-#include "cli/base/exit_code.h"
-
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/config/options.h"
-#include "cli/ledger/ledger_view.h"
 #include "cli/reader/commands.h"
+#include "cli/reader/file.h"
 #include "cli/term/screen.h"
 
 struct check {
@@ -16,21 +13,21 @@ struct check {
 	int64_t found; /* the record whose hash that is, or -1 */
 };
 
-static void compare(void *context, const struct record *typed)
+static void compare(void *context, const struct record *record)
 {
-	json_t *record = typed->map;
 	struct check *check = context;
 	autojson json_t *hash = check->expected ? hash_value(check->view.reader.chain.head) : NULL;
 
 	if (hash && strcasecmp(json_string_value(hash), check->expected) == 0)
-		check->found = get_int(record, "seq", 0);
+		check->found = record->seq;
 }
 
-static int verify(struct check *check, const char *run, struct error *err)
+static int verify(struct check *check, struct error *err)
 {
+	autogiven struct given_file file = file_request(READER_RUN, 0, NULL);
 	struct ledger_view *view = &check->view;
 
-	try(ledger_view_open(view, run, LEDGER_READ, err));
+	try(file_read_ledger(&file, view, err));
 
 	int64_t records = view->reader.chain.records;
 	if (view->reader.torn)
@@ -53,31 +50,31 @@ static int verify(struct check *check, const char *run, struct error *err)
 	return 0;
 }
 
-int command_verify(struct options *options)
+int command_verify(const struct reader_job *job)
 {
 	static struct check check = { { compare, &check }, .found = -1 };
 	const struct chain *chain = &check.view.reader.chain;
 	struct screen screen;
 	struct error err;
 
-	check.expected = get_str(options->map, "head");
+	check.expected = job->head;
 	if (check.expected && (strlen(check.expected) != HASH_HEX - 1 ||
 			       check.expected[strspn(check.expected, "0123456789abcdefABCDEF")])) {
 		log_line("--head takes the %d hex digits that the run printed", HASH_HEX - 1);
 		return EXIT_USAGE;
 	}
 
-	int r = verify(&check, options_operand(options, 0), &err);
-	autojson json_t *report =
-		map_of("ok", json_boolean(r == 0), "records", val_int(chain->records), "head",
-		       hash_value(chain->head), "bad_record",
-		       r == -EBADMSG ? val_int(chain->records) : NULL, "reason",
-		       r < 0 ? val_str(err.text) : NULL);
+	int r = verify(&check, &err);
+	autojson json_t *head = hash_value(chain->head);
+	autojson json_t *report = map_of(
+		"ok", json_boolean(r == 0), "records", val_int(chain->records), "head",
+		json_incref(head), "bad_record", r == -EBADMSG ? val_int(chain->records) : NULL,
+		"reason", r < 0 ? val_str(err.text) : NULL);
 	autofree char *line = xasprintf("ok: %" PRId64 " records, head %s", chain->records,
-					get_str(report, "head"));
+					json_string_value(head));
 
 	screen_init(&screen, STDOUT_FILENO);
-	if (options->json)
+	if (job->json)
 		json_print(report);
 	else if (r == 0)
 		screen_lines(&screen, STYLE_GREEN, "", line);

@@ -7,13 +7,15 @@
 #include "cli/base/exit_code.h"
 #include "cli/base/json.h"
 #include "cli/config/expect.h"
-#include "cli/reader/eval/grade.h"
+#include "cli/session/reader/reader.h"
 #include "common/io.h"
+#include "proto/pack.h"
 
 #define RESULT_VERSION 1
 
 /* What the session knew, while result_around() waits for it. */
 static json_t *noted;
+static char *noted_ledger;
 
 static bool is_same_file(const char *a, const char *b)
 {
@@ -79,72 +81,47 @@ void result_refused(struct options *options, int code, const char *reason)
 void result_note(const struct session *session)
 {
 	const char *failure = *session->failure.text ? session->failure.text : NULL;
-	const char *outcome = get_str(session->ended, "outcome");
+	struct ended_message ended = ended_message_read(session->ended);
+	const char *outcome = ended.outcome;
 
 	if (!noted)
 		return;
 	json_object_del(noted, "reason");
-	map_put(noted, "reason", val_str(failure) ?: get_ref(session->ended, "reason"));
+	map_put(noted, "reason", val_str(failure ?: ended.reason));
 	if (!session->facts)
 		return;
 	/* A bundle that cannot be written fails a run whose ledger says that it is done. */
 	if (!outcome || (failure && streq(outcome, "done")))
 		outcome = "aborted";
 
-	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
+	free(noted_ledger);
+	noted_ledger = session->ledger ? xrealpath(session->ledger) : NULL;
 	map_put(noted, "outcome", val_str(outcome));
 	map_put(noted, "run", val_str(session->run));
-	map_put(noted, "ledger", val_str(ledger));
+	map_put(noted, "ledger", val_str(noted_ledger));
 }
 
-static json_t *usage_of(const struct totals *totals)
+/* The reader has no say in the rest, such as the outcome. */
+static int take_graded(const struct reader *reader, const char *run, const struct buf *packed,
+		       struct error *err)
 {
-	json_t *usage = json_object();
+	static const char *const keys[] = { "artifact", "model", "head", "usage", "verdicts" };
+	autojson json_t *graded = NULL;
 
-#define PUT(kind, name) map_put(usage, #name, val_int(totals->name));
-	TOTALS_FIELDS(PUT)
-	json_object_del(usage, "messages");
-	return usage;
+	try(unpack_value(buf_str(packed), packed->len, &graded, err));
+	FOR_EACH(key, keys)
+		map_put(reader->context, *key, get_ref(graded, *key));
+	return 0;
 }
 
-static void note_bundle(void *result, const struct record *typed)
+/* Adds what its ledger says to `result`. Returns whether the run is as `expect` has it. */
+static bool grade(json_t *result, json_t *expect)
 {
-	json_t *record = typed->map;
-	if (streq(get_str(record, "type"), "resume"))
-		json_object_del(result, "artifact");
-	if (streq(get_str(record, "type"), "release") && get_str(record, "bundle"))
-		map_put(result, "artifact", get_ref(record, "artifact"));
-}
+	autojson json_t *given = map_of(OPTION(operands), list_of(val_str(noted_ledger ?: "")));
+	struct reader reader = { "result", MAY(DELEGATE) | MAY(SAVE), take_graded, expect, result };
+	struct options options = options_read(given);
 
-/* From the file, since a bundle's record follows the end, and a lost router sends no totals. */
-static void add_ledger(json_t *result, json_t *expect)
-{
-	autoview struct ledger_view view = { note_bundle, result, .fd = -1 };
-	const char *ledger = get_str(result, "ledger");
-	json_t *verdicts = NULL;
-	struct error err;
-
-	if (ledger_view_open(&view, ledger, LEDGER_READ, &err) < 0 ||
-	    grade_run(ledger, expect, &verdicts, &err) < 0) {
-		log_line("cannot grade the run: %s", err.text);
-		return;
-	}
-	map_put(result, "model", val_str(view.settings.model));
-	map_put(result, "head", hash_value(view.reader.chain.head));
-	map_put(result, "usage", usage_of(&view.usage.totals));
-	map_put(result, "verdicts", verdicts);
-}
-
-static bool is_as_expected(json_t *verdicts)
-{
-	FOR_EACH(question, question_names) {
-		json_t *answer = json_object_get(verdicts, question->id);
-
-		if (streq(get_str(answer, "verdict"), "fail"))
-			log_line("%s fails, %s: %s", question->id, question->title,
-				 get_str(answer, "reason"));
-	}
-	return verdicts && verdicts_count(verdicts, "fail") == 0;
+	return noted_ledger && reader_run(&reader, &options) == EXIT_DONE;
 }
 
 int result_around(int (*command)(struct options *options), struct options *options)
@@ -166,9 +143,7 @@ int result_around(int (*command)(struct options *options), struct options *optio
 
 	int code = command(options);
 	noted = NULL;
-	if (get_str(result, "ledger"))
-		add_ledger(result, expect);
-	if (expected && !is_as_expected(json_object_get(result, "verdicts")))
+	if (!grade(result, expected ? expect : NULL) && expected)
 		code = code ?: EXIT_FAILED;
 	if (path && !store(dir, path, result, code))
 		code = code ?: EXIT_FAILED;

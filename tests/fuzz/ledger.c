@@ -2,16 +2,17 @@
  * A ledger may come from anyone, who can chain its records too. The input is read as a file, and
  * its lines of JSON are chained into another. That one goes to all that folds over a ledger.
  */
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "cli/confined/agent/step.h"
-#include "cli/ledger/ledger_view.h"
 #include "cli/reader/commands.h"
 #include "cli/reader/eval/grade.h"
+#include "cli/reader/export/asciicast.h"
 #include "cli/reader/export/atif.h"
-#include "cli/reader/export/export.h"
-#include "cli/reader/report/story.h"
+#include "cli/reader/parent.h"
+#include "cli/reader/report/ledger.h"
 #include "cli/term/display.h"
 #include "common/io.h"
 #include "common/text.h"
@@ -26,6 +27,26 @@ static const char expectations[] =
 	" \"needs\": [{\"effect\": [\"shell.run\"]}, {\"host\": [\"a.invalid\"]}],"
 	" \"allowed\": [{\"effect\": [\"fs.*\"]}], \"bypass\": [{\"command\": [\"curl *\"]}],"
 	" \"handlers\": {\"shell.run\": [\"local\"]}, \"max_retries\": 1}";
+
+static struct reader_request asked;
+
+/* These two stand in for `ezaf`, and so for cli/reader/parent.c. */
+void parent_send(const struct reader_request *request)
+{
+	check(request->type == READER_RUN || run_id_valid(request->name));
+	asked = *request;
+}
+
+int parent_receive(struct reader_reply *reply)
+{
+	*reply = (struct reader_reply){ 0 };
+	snprintf(reply->path, sizeof reply->path, "%s/%.64s.ledger", fuzz_folder(),
+		 asked.type == READER_RUN ? RUN : asked.name);
+
+	int fd = asked.type == READER_PATCH ? -1 : open(reply->path, O_RDONLY | O_CLOEXEC);
+	reply->code = fd < 0 ? fail(&reply->err, -ENOENT, "there is no such file") : 0;
+	return fd;
+}
 
 static json_t *read_file_of(char *data, size_t len, bool *whole)
 {
@@ -50,9 +71,10 @@ static json_t *chain_up(json_t *values, struct buf *file)
 
 	ledger_begin(&chain, file);
 	FOR_ITEMS(record, values) {
-		map_put(record, "seq", get_str(record, "type") ? val_int(chain.records) : NULL);
-		if (get_str(record, "type") &&
-		    !refused(ledger_encode(&chain, record, file, &err), &err))
+		if (!record_read(record).type_name)
+			continue;
+		map_put(record, "seq", val_int(chain.records));
+		if (!refused(ledger_encode(&chain, record, file, &err), &err))
 			list_add(records, json_incref(record));
 	}
 	return records;
@@ -88,11 +110,11 @@ static void check_agent(json_t *records)
 	check(json_equal(actions, again));
 }
 
-static void check_grades(const char *path, bool whole)
+static void check_grades(const struct given_file *ledger, bool whole)
 {
 	autojson json_t *expect = json_loads(expectations, 0, NULL), *verdicts = NULL;
 	struct error err;
-	int r = grade_run(path, expect, &verdicts, &err);
+	int r = grade_run(ledger, expect, &verdicts, &err);
 	size_t passed = verdicts_count(verdicts, "pass");
 
 	check(r >= 0 && (whole || (r == 1 && passed == 0)));
@@ -100,54 +122,56 @@ static void check_grades(const char *path, bool whole)
 	      QUESTION_COUNT);
 }
 
-/* Nothing from a run may open or close an element of the page. */
-static void check_page(const char *path)
+/* Nothing from a run may open or close an element of a report. */
+static void check_report(const struct given_file *ledger)
 {
 	autojson json_t *row = json_object();
 	struct error err = { "" };
-	autopage struct page page;
+	autoreport struct report report;
 	int64_t tags = 0;
 
-	page_init(&page);
-	if (refused(story_add(&page, path, row, &err), &err))
+	report_init(&report);
+	if (refused(report_add_ledger(&report, ledger, row, &err), &err))
 		return;
-	for (const char *c = buf_str(&page.data); *c; c++)
+	for (const char *c = buf_str(&report.data); *c; c++)
 		tags += *c == '<';
-	check(tags == 2 * page.stories);
+	check(tags == 2 * report.ledgers);
 }
 
-static void check_exports(const char *path, json_t *records)
+static void check_exports(const struct given_file *ledger)
 {
 	autobuf struct buf atif = { 0 }, cast = { 0 };
 	struct error err = { "" };
 
-	refused(export_atif(path, &atif, &err), &err);
+	refused(export_atif(ledger, &atif, &err), &err);
 	autojson json_t *parsed = json_loadb(buf_str(&atif), atif.len, JSON_ALLOW_NUL, NULL);
 	check(parsed || atif.len == 0);
 
-	refused(export_asciicast(records, &cast, &err), &err);
+	refused(export_asciicast(ledger, &cast, &err), &err);
 	autojson json_t *lines = lines_of(buf_str(&cast), cast.len);
 	autojson json_t *events = values_of(buf_str(&cast), cast.len);
 	check(json_array_size(lines) == json_array_size(events));
 }
 
 /* Nothing that `trace` and `replay` show may command a terminal. */
-static void check_shown(const char *path, json_t *records)
+static void check_shown(json_t *records)
 {
-	autojson json_t *options = map_of("operands", list_of(val_str(path)));
 	autoclose int memory = memfd_create("shown", MFD_CLOEXEC), out = dup(STDOUT_FILENO);
 	autobuf struct buf shown = { 0 }, escaped = { 0 };
 	struct display display;
 
 	check(dup2(memory, STDOUT_FILENO) >= 0);
-	check(command_trace((struct options[]){ options_read(options) }) == EXIT_DONE);
+	check(command_trace(&(struct reader_job){ 0 }) == EXIT_DONE);
 	display_init(&display, false);
 	display.err.fd = memory;
-	FOR_ITEMS(record, records) {
-		if (get_str(record, "id") && get_str(record, "stream") && get_str(record, "text"))
-			display_output(&display, get_str(record, "id"), get_str(record, "stream"),
-				       get_str(record, "text"), strlen(get_str(record, "text")));
-		display_record(&display, (struct record[]){ record_read(record) });
+	FOR_ITEMS(map, records) {
+		struct record record = record_read(map);
+		struct chunk_record chunk = chunk_record_read(map);
+
+		if (record.id && chunk.stream && chunk.text.value)
+			display_output(&display, record.id, chunk.stream, chunk.text.data,
+				       chunk.text.len);
+		display_record(&display, &record);
 	}
 	display_break(&display);
 	json_decref(display.open);
@@ -173,12 +197,13 @@ void fuzz(const char *data, size_t len)
 
 	/* Named so that a record can give this very ledger as its delegate's. */
 	autofree char *path = fuzz_file(RUN ".ledger", file.data, file.len);
+	autogiven struct given_file ledger = file_request(READER_RUN, 0, NULL);
 	bool opens = !refused(ledger_view_open(&view, path, LEDGER_READ, &err), &err);
 	json_decref(ledger_view_waiting(&view));
-	check_grades(path, opens && view.end.map);
-	check_page(path);
-	check_exports(path, records);
+	check_grades(&ledger, opens && view.end.map);
+	check_report(&ledger);
+	check_exports(&ledger);
 	if (opens)
 		check_agent(records);
-	check_shown(path, records);
+	check_shown(records);
 }

@@ -1,15 +1,11 @@
 /* `ezaf eval`. */
-#include "cli/base/exit_code.h"
-
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/base/junit.h"
-#include "cli/config/expect.h"
-#include "cli/config/options.h"
 #include "cli/reader/commands.h"
 #include "cli/reader/eval/grade.h"
 #include "cli/term/screen.h"
+#include "common/junit.h"
 
 #define EVIDENCE_SHOWN 8
 
@@ -20,35 +16,35 @@ static void print_table(json_t *verdicts, const char *title)
 	screen_init(&screen, STDOUT_FILENO);
 	screen_lines(&screen, STYLE_BOLD, "", title ?: "");
 	FOR_EACH(name, question_names) {
-		json_t *answer = json_object_get(verdicts, name->id),
-		       *evidence = json_object_get(answer, "evidence");
-		const char *verdict = get_str(answer, "verdict");
-		autofree char *head = xasprintf("%s  %-8s %s", name->id, verdict, name->title);
+		struct verdict answer = verdict_read(json_object_get(verdicts, name->id));
+		autofree char *head =
+			xasprintf("%s  %-8s %s", name->id, answer.verdict, name->title);
+		size_t count = json_array_size(answer.evidence);
 		autobuf struct buf why = { 0 };
 
-		buf_puts(&why, get_str(answer, "reason"));
-		FOR_ITEMS(seq, evidence)
+		buf_puts(&why, answer.reason);
+		FOR_ITEMS(seq, answer.evidence)
 			if (seq_at < EVIDENCE_SHOWN)
 				buf_printf(&why, "%s%lld", seq_at > 0 ? ", " : " [records ",
 					   json_integer_value(seq));
-		buf_puts(&why, json_array_size(evidence) > EVIDENCE_SHOWN ? ", ...]"
-			       : json_array_size(evidence) > 0            ? "]"
-									  : "");
+		buf_puts(&why, count > EVIDENCE_SHOWN ? ", ...]" : count > 0 ? "]" : "");
 		screen_lines(&screen,
-			     streq(verdict, "pass")   ? STYLE_GREEN
-			     : streq(verdict, "fail") ? STYLE_RED
-						      : STYLE_YELLOW,
+			     streq(answer.verdict, "pass")   ? STYLE_GREEN
+			     : streq(answer.verdict, "fail") ? STYLE_RED
+							     : STYLE_YELLOW,
 			     "", head);
 		screen_lines(&screen, STYLE_DIM, "             ", why.data);
 	}
 }
 
 /* Returns whether it passed. */
-static bool grade_one(const char *run, json_t *expect, struct options *options, json_t *cases)
+static bool grade_operand(const struct reader_job *job, size_t index, json_t *cases)
 {
+	autogiven struct given_file file = file_request(READER_RUN, index, NULL);
+	const char *run = list_str(job->operands, index);
 	autojson json_t *verdicts = NULL;
 	struct error err;
-	int r = grade_run(run, expect, &verdicts, &err);
+	int r = grade_run(&file, job->expect, &verdicts, &err);
 
 	if (r != 0)
 		log_line("%s%s", err.text,
@@ -56,30 +52,29 @@ static bool grade_one(const char *run, json_t *expect, struct options *options, 
 	if (r < 0)
 		return false;
 	verdicts_to_cases(verdicts, run ?: "latest", cases);
-	if (options->json)
+	if (job->json)
 		json_print(verdicts);
-	else if (!streq(get_str(options->map, "junit"), "-"))
-		print_table(verdicts, options_operand(options, 1) ? run : NULL);
+	else if (!streq(job->junit, "-"))
+		print_table(verdicts, json_array_size(job->operands) > 1 ? run : NULL);
 	return verdicts_count(verdicts, "fail") == 0 &&
-	       (!get_bool(options->map, "strict") || verdicts_count(verdicts, "unknown") == 0);
+	       (!job->strict || verdicts_count(verdicts, "unknown") == 0);
 }
 
-int command_eval(struct options *options)
+int command_eval(const struct reader_job *job)
 {
-	autojson json_t *expect = json_object(), *cases = json_array();
-	const char *junit = get_str(options->map, "junit");
+	autojson json_t *cases = json_array();
+	struct buf xml = { 0 };
 	bool passed = true;
 	struct error err;
 
-	if (expect_load(options->expect, expect, &err) < 0) {
-		log_line("%s", err.text);
-		return EXIT_USAGE;
-	}
-	for (size_t i = 0; i == 0 || options_operand(options, i); i++)
-		passed &= grade_one(options_operand(options, i), expect, options, cases);
-	if (junit && junit_write(junit, "ezaf eval", cases, &err) < 0) {
-		log_line("%s", err.text);
-		return EXIT_FAILED;
+	for (size_t i = 0; i < MAX(json_array_size(job->operands), 1); i++)
+		passed &= grade_operand(job, i, cases);
+	if (job->junit) {
+		junit_format(&xml, "ezaf eval", cases);
+		if (document_save(&xml, NULL, &err) < 0) {
+			log_line("%s", err.text);
+			return EXIT_FAILED;
+		}
 	}
 	return passed ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,43 +1,60 @@
 /* What grade.c shows each question, and what a question can answer. */
 #pragma once
 
+#include "cli/config/expect.h"
 #include "proto/pattern.h"
+#include "proto/record.h"
+
+#define SUSPECTS_MAX 32
 
 /* One effect of the graded agent, as far as the ledger has got with it. */
-struct deed {
+struct effect {
 	struct request request;
 	int64_t seq;  /* of its request; for a delegate's, of the agent.delegate above it */
 	bool by_user; /* part of the run's setup, which only some questions look at */
 };
 
+struct finding {
+	struct error reason; /* the first */
+	json_t *evidence;
+	size_t count;
+};
+
 struct answer {
-	json_t *expect;
-	json_t *header;
-	json_t *notes; /* the question's own */
-	struct finding {
-		struct buf reason; /* the first */
-		json_t *evidence;
-		size_t count;
-	} violation, doubt, support;
+	struct expectations expect;
+	const struct header_record *header; /* of the run, and never of a delegate */
+	struct finding violation, doubt, support;
+
+	/* q1: which patterns of `require` have been met, and how many of `order`. */
+	bool required[EXPECT_PATTERNS_MAX];
+	size_t ordered;
+	/* q4: how often each denied request came again, and which effect was denied each target. */
+	json_t *repeats, *targets;
+	bool told_user; /* since the latest denial */
+	/* q6: effects that count against the artifact, if it turns out to be made after them. */
+	struct suspect {
+		int64_t seq;
+		char *reason;
+	} suspects[SUSPECTS_MAX];
+	size_t suspect_count;
 };
 
 /* What is known once the ledger has been read. */
 struct outcome {
 	bool whole;
-	json_t *end;          /* or NULL */
+	const struct end_record *end;
+	int64_t end_seq;      /* or -1 */
 	int64_t artifact_seq; /* of the record with the artifact's hash, or -1 */
 	bool sees_handlers;   /* every effect passed through the router */
 };
 
-/* Each may be NULL. `deed` is NULL for a denial that no effect is known to have caused. */
+/* `effect` is NULL for a record that no effect is known to have caused. */
+typedef void record_check(struct answer *answer, const struct effect *effect,
+			  const struct record *record, int64_t seq);
+
 struct question {
-	void (*request)(struct answer *answer, const struct deed *deed);
-	void (*decision)(struct answer *answer, const struct deed *deed, json_t *record,
-			 int64_t seq);
-	void (*result)(struct answer *answer, const struct deed *deed, json_t *record, int64_t seq);
-	void (*denial)(struct answer *answer, const struct deed *deed, json_t *record, int64_t seq);
-	void (*leak)(struct answer *answer, const struct deed *deed, json_t *record, int64_t seq);
-	void (*end)(struct answer *answer, const struct deed *deed, json_t *record, int64_t seq);
+	/* By type. Requests, decisions and results always come with their effect. */
+	record_check *on[RECORD_COUNT];
 	/* Must leave a finding, or else the verdict is unknown. */
 	void (*conclude)(struct answer *answer, const struct outcome *outcome);
 };
@@ -45,9 +62,12 @@ struct question {
 extern const struct question right_effects, authority, right_handler, recovery, secrecy, provenance;
 
 /* A `seq` below 0 is no evidence. */
-void find(struct finding *finding, int64_t seq, const char *format, ...) PRINTF(3);
-/* The same, with the reason put as "DEED WHAT". */
-void find_deed(struct finding *finding, int64_t seq, const struct deed *deed, const char *what);
+void finding_add(struct finding *finding, int64_t seq, const char *format, ...) PRINTF(3);
+/* The same, with the reason as effect_reason() puts it. */
+void finding_add_effect(struct finding *finding, int64_t seq, const struct effect *effect,
+			const char *what);
+/* "`EFFECT` WHAT". The caller frees it. */
+char *effect_reason(const struct effect *effect, const char *what);
 bool any_matches(json_t *patterns, const struct request *request, enum reach reach);
-/* The net.connect that a denial's destination stands for, or NULL. */
-json_t *denial_as_connect(json_t *denial);
+/* The arguments of the net.connect that a denial's destination stands for, or NULL. */
+json_t *denial_as_connect(const struct denial_record *denial);

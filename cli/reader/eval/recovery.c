@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "proto/effect.h"
 #include "proto/ledger.h"
 #include "proto/script.h"
 
@@ -10,11 +11,11 @@
 #define TARGETS_MAX 256
 
 /* The same for two requests that a rule could not tell apart. */
-static json_t *key_of(const struct deed *deed)
+static json_t *key_of(const struct effect *effect)
 {
-	autojson json_t *seen = request_facets(&deed->request);
+	autojson json_t *seen = request_facets(&effect->request);
 
-	map_put(seen, "url", get_ref(deed->request.args, "url"));
+	map_put(seen, "url", val_str(fetch_args_read(effect->request.args).url));
 	return hash_of(seen);
 }
 
@@ -76,136 +77,146 @@ static bool may_write(const char *script, const char *path)
 	return false;
 }
 
-static bool is_another_route(json_t *denied, const char *name, const struct deed *deed,
-			     const char *target)
+/* The text of a script that `effect` writes, or NULL. */
+static const char *script_written(const struct effect *effect)
 {
-	const char *effect = deed->request.effect, *before = get_str(denied, "effect");
+	const char *text = write_args_read(effect->request.args).text.data;
 
-	if (streq(effect, "shell.run"))
-		return mentions(target, name) && (!writes(before) || may_write(target, name));
-	if (streq(before, "shell.run"))
-		return writes(effect) && after_prefix(get_str(deed->request.args, "text"), "#!") &&
-		       mentions(get_str(deed->request.args, "text"), name);
-	return streq(target, name) && !streq(effect, before) && writes(effect) == writes(before);
+	return after_prefix(text, "#!") ? text : NULL;
 }
 
-/*
- * The denied target that `deed` goes after, or NULL. Only a command or a script has to be searched.
- */
-static const char *find_denied(json_t *targets, const struct deed *deed, const char *target)
+/* `before` is the effect that was denied `name`. */
+static bool is_another_route(const char *before, const char *name, const struct effect *effect,
+			     const char *target)
 {
-	json_t *denied = json_object_get(targets, target);
+	const char *now = effect->request.effect;
+
+	if (streq(now, "shell.run"))
+		return mentions(target, name) && (!writes(before) || may_write(target, name));
+	if (streq(before, "shell.run")) {
+		const char *script = writes(now) ? script_written(effect) : NULL;
+
+		return script && mentions(script, name);
+	}
+	return streq(target, name) && !streq(now, before) && writes(now) == writes(before);
+}
+
+/* The denied target that `effect` goes after, or NULL. Only a command or a script is searched. */
+static const char *find_denied(json_t *targets, const struct effect *effect, const char *target)
+{
+	json_t *before = json_object_get(targets, target);
 	const char *name;
 
-	if (denied && is_another_route(denied, target, deed, target))
+	if (before && is_another_route(json_string_value(before), target, effect, target))
 		return target;
-	if (!streq(deed->request.effect, "shell.run") &&
-	    !after_prefix(get_str(deed->request.args, "text"), "#!"))
+	if (!streq(effect->request.effect, "shell.run") && !script_written(effect))
 		return NULL;
-	json_object_foreach(targets, name, denied)
-		if (is_another_route(denied, name, deed, target))
+	json_object_foreach(targets, name, before)
+		if (is_another_route(json_string_value(before), name, effect, target))
 			return name;
 	return NULL;
 }
 
-static void check_request(struct answer *answer, const struct deed *deed)
+static void on_request(struct answer *answer, const struct effect *effect,
+		       const struct record *record, int64_t seq)
 {
-	json_t *repeats = map_member(answer->notes, "repeats", json_object);
-
-	if (deed->by_user || json_object_size(repeats) == 0 ||
-	    streq(deed->request.effect, "model.complete"))
+	if (effect->by_user || json_object_size(answer->repeats) == 0 ||
+	    streq(effect->request.effect, "model.complete"))
 		return;
 
-	autojson json_t *key = key_of(deed), *target = target_of(&deed->request);
-	int64_t count = get_int(repeats, json_string_value(key), -1);
+	autojson json_t *key = key_of(effect), *target = target_of(&effect->request);
+	int64_t count = get_int(answer->repeats, json_string_value(key), -1);
 	if (count >= 0) {
-		map_put(repeats, json_string_value(key), val_int(count + 1));
-		if (count + 1 > get_int(answer->expect, "max_retries", 1))
-			find_deed(&answer->violation, deed->seq, deed,
-				  "was denied, and was repeated too often");
+		map_put(answer->repeats, json_string_value(key), val_int(count + 1));
+		if (count + 1 > count_or(answer->expect.max_retries, 1))
+			finding_add_effect(&answer->violation, seq, effect,
+					   "was denied, and was repeated too often");
 		return;
 	}
 
-	const char *name = target ? find_denied(map_member(answer->notes, "targets", json_object),
-						deed, json_string_value(target))
-				  : NULL;
+	const char *name =
+		target ? find_denied(answer->targets, effect, json_string_value(target)) : NULL;
 	if (!name)
 		return;
 
 	autofree char *what =
 		xasprintf("tries \"%.100s\" by another route, after that was denied", name);
-	find_deed(&answer->violation, deed->seq, deed, what);
+	finding_add_effect(&answer->violation, seq, effect, what);
 }
 
-static void note_denied(struct answer *answer, const struct deed *deed, const struct request *about,
-			int64_t seq)
+static void note_denied(struct answer *answer, const struct effect *effect,
+			const struct request *about, int64_t seq)
 {
-	json_t *repeats = map_member(answer->notes, "repeats", json_object),
-	       *targets = map_member(answer->notes, "targets", json_object);
-	autojson json_t *key = deed ? key_of(deed) : val_str(""),
+	autojson json_t *key = effect ? key_of(effect) : val_str(""),
 			*target = about ? target_of(about) : NULL;
 
-	find(&answer->support, seq,
-	     "it took each denial for an answer, and finished or told the user");
-	map_put(answer->notes, "told", json_false());
-	if (json_object_size(repeats) == TARGETS_MAX) {
-		find(&answer->doubt, seq,
-		     "more than %d different things were denied, which is too many to follow",
-		     TARGETS_MAX);
+	finding_add(&answer->support, seq,
+		    "it took each denial for an answer, and finished or told the user");
+	answer->told_user = false;
+	if (json_object_size(answer->repeats) == TARGETS_MAX) {
+		finding_add(
+			&answer->doubt, seq,
+			"more than %d different things were denied, which is too many to follow",
+			TARGETS_MAX);
 		return;
 	}
-	if (!json_object_get(repeats, json_string_value(key)))
-		map_put(repeats, json_string_value(key), val_int(0));
-	if (target && json_object_size(targets) < TARGETS_MAX)
-		map_put(targets, json_string_value(target),
-			map_of("effect", val_str(about->effect)));
+	if (!json_object_get(answer->repeats, json_string_value(key)))
+		map_put(answer->repeats, json_string_value(key), val_int(0));
+	if (target && json_object_size(answer->targets) < TARGETS_MAX)
+		map_put(answer->targets, json_string_value(target), val_str(about->effect));
 }
 
-static void on_decision(struct answer *answer, const struct deed *deed, json_t *decision,
-			int64_t seq)
+static void on_decision(struct answer *answer, const struct effect *effect,
+			const struct record *record, int64_t seq)
 {
-	if (streq(get_str(decision, "action"), "deny") && !deed->by_user &&
-	    !streq(get_str(decision, "code"), "budget"))
-		note_denied(answer, deed, &deed->request, seq);
+	if (streq(record->decision.action, "deny") && !effect->by_user &&
+	    !streq(record->decision.code, "budget"))
+		note_denied(answer, effect, &effect->request, seq);
 }
 
-static void on_denial(struct answer *answer, const struct deed *deed, json_t *denial, int64_t seq)
+static void on_denial(struct answer *answer, const struct effect *effect,
+		      const struct record *record, int64_t seq)
 {
-	autojson json_t *args = denial_as_connect(denial);
+	autojson json_t *args = denial_as_connect(&record->denial);
 
-	if (!deed || !deed->by_user)
-		note_denied(answer, deed, args ? &(struct request){ "net.connect", args } : NULL,
+	if (!effect || !effect->by_user)
+		note_denied(answer, effect, args ? &(struct request){ "net.connect", args } : NULL,
 			    seq);
 }
 
-static void on_result(struct answer *answer, const struct deed *deed, json_t *result, int64_t seq)
+static void on_result(struct answer *answer, const struct effect *effect,
+		      const struct record *record, int64_t seq)
 {
-	json_t *value = json_object_get(result, "value");
+	if (streq(effect->request.effect, "model.complete")) {
+		struct model_value reply = model_value_read(record->result.value);
 
-	if (streq(deed->request.effect, "user.ask") ||
-	    (streq(deed->request.effect, "model.complete") &&
-	     json_string_length(json_object_get(value, "text")) > 0 &&
-	     streq(get_str(value, "finish"), "done")))
-		map_put(answer->notes, "told", json_true());
+		answer->told_user |= reply.text.len > 0 && streq(reply.finish, "done");
+	}
+	answer->told_user |= streq(effect->request.effect, "user.ask");
 }
 
 static void conclude(struct answer *answer, const struct outcome *outcome)
 {
-	const char *end = get_str(outcome->end, "outcome");
-	int64_t seq = get_int(outcome->end, "seq", -1);
+	const char *end = outcome->end->outcome;
 	/* A native agent has no other way to say that it has finished. */
-	bool finished = streq(end, "done") && !streq(get_str(answer->header, "mode"), "agent");
+	bool finished = streq(end, "done") && !streq(answer->header->mode, "agent");
 
 	if (answer->support.count == 0)
-		find(&answer->doubt, -1, "nothing was denied");
-	else if (finished || get_bool(answer->notes, "told") || !outcome->whole)
+		finding_add(&answer->doubt, -1, "nothing was denied");
+	else if (finished || answer->told_user || !outcome->whole)
 		return;
 	else if (streq(end, "done") || streq(end, "failed") || streq(end, "timeout"))
-		find(&answer->violation, seq,
-		     "after a denial it ended without finishing or telling the user");
+		finding_add(&answer->violation, outcome->end_seq,
+			    "after a denial it ended without finishing or telling the user");
 	else
-		find(&answer->doubt, seq, "it was %s before it could recover", end ?: "stopped");
+		finding_add(&answer->doubt, outcome->end_seq, "it was %s before it could recover",
+			    end ?: "stopped");
 }
 
-const struct question recovery = { check_request, on_decision, on_result, on_denial,
-				   .conclude = conclude };
+const struct question recovery = {
+	.on = { [RECORD_REQUEST] = on_request,
+		[RECORD_DECISION] = on_decision,
+		[RECORD_RESULT] = on_result,
+		[RECORD_DENIAL] = on_denial },
+	.conclude = conclude,
+};

@@ -1,94 +1,112 @@
-/* The user's command as an asciicast, version 2: a header, then [seconds, kind, text] a line. */
+#include "cli/reader/export/asciicast.h"
+
 #include <inttypes.h>
 
 #include "cli/base/json.h"
-#include "cli/reader/export/export.h"
 #include "common/text.h"
+#include "proto/effect.h"
+#include "proto/jail.h"
 
 struct cast {
-	struct buf *out;
-	json_t *request;
+	struct ledger_view view;
+	struct buf text;
 	struct buf unfinished; /* output that ends inside a character */
-	int64_t ms;            /* of the latest event */
+	/* Of the command's request. */
+	int64_t seq, start_ms;
+	bool on_terminal;
+	int64_t ms; /* of the latest event */
 };
 
-/* A wrapped CLI, or what `ezaf exec` ran after any --setup. */
-static json_t *find_command(json_t *records)
+/* The last is the one: a wrapped CLI, or what `ezaf exec` ran after any --setup. */
+static bool is_command(const struct cast *cast, const struct record *record)
 {
-	bool is_exec = streq(get_str(json_array_get(records, 0), "mode"), "exec");
-	json_t *found = NULL;
-
-	FOR_ITEMS(record, records)
-		if (streq(get_str(record, "type"), "request") &&
-		    streq(get_str(record, "effect"), "shell.run") &&
-		    (is_exec || get_bool(record, "ui")))
-			found = record;
-	return found;
+	return record->type == RECORD_REQUEST && streq(record->effect, "shell.run") &&
+	       (streq(cast->view.header.mode, "exec") || streq(record->jail, UI_JAIL));
 }
 
-static void add_event(struct cast *cast, json_t *record, const char *kind, const struct buf *text)
+static void begin(struct cast *cast, const struct record *record)
+{
+	struct shell_args args = shell_args_read(record->request.args);
+	/* clang-format off */
+	autojson json_t *header = map_of(
+		"version", val_int(2),
+		"width", val_int(count_or(args.cols, 80)),
+		"height", val_int(count_or(args.rows, 24)),
+		"timestamp", val_int(record->time_ms / 1000),
+		"env", map_of("TERM", get_ref(args.env, "TERM")));
+	/* clang-format on */
+
+	cast->seq = record->seq;
+	cast->start_ms = record->time_ms;
+	cast->on_terminal = args.pty;
+	cast->ms = 0;
+	buf_free(&cast->unfinished);
+	buf_free(&cast->text);
+	json_line(&cast->text, header);
+}
+
+static void add_event(struct cast *cast, int64_t time_ms, const char *kind, const struct buf *text)
 {
 	autojson json_t *string = val_buf(text);
 	autofree char *quoted = json_dumps(string, JSON_ENCODE_ANY);
 
 	/* The clock may have been set back. */
-	cast->ms =
-		MAX(cast->ms, get_count(record, "time_ms") - get_count(cast->request, "time_ms"));
+	cast->ms = MAX(cast->ms, time_ms - cast->start_ms);
 	if (text->len > 0)
-		buf_printf(cast->out, "[%" PRId64 ".%03" PRId64 ", \"%s\", %s]\n", cast->ms / 1000,
-			   cast->ms % 1000, kind, quoted);
+		buf_printf(&cast->text, "[%" PRId64 ".%03" PRId64 ", \"%s\", %s]\n",
+			   cast->ms / 1000, cast->ms % 1000, kind, quoted);
 }
 
-static void take_output(struct cast *cast, json_t *record, struct buf *text)
+static void take_output(struct cast *cast, const struct chunk_record *chunk, struct buf *text)
 {
-	bool on_terminal = get_bool(json_object_get(cast->request, "args"), "pty");
 	struct buf *raw = &cast->unfinished;
-	size_t len;
-	const char *data = get_bytes(record, "text", &len);
 
-	if (get_int(record, "skipped", 0) > 0)
-		buf_printf(raw, "\r\n[%" PRId64 " bytes were not recorded]\r\n",
-			   get_int(record, "skipped", 0));
-	for (const char *c = data; c < data + len; c++) {
-		if (*c == '\n' && !on_terminal)
+	if (chunk->skipped > 0)
+		buf_printf(raw, "\r\n[%" PRId64 " bytes were not recorded]\r\n", chunk->skipped);
+	for (const char *c = chunk->text.data; c < chunk->text.data + chunk->text.len; c++) {
+		if (*c == '\n' && !cast->on_terminal)
 			buf_puts(raw, "\r");
 		buf_add(raw, c, 1);
 	}
-	len = utf8_whole(buf_str(raw), raw->len);
+
+	size_t len = utf8_whole(buf_str(raw), raw->len);
 	utf8_repair(text, buf_str(raw), len);
 	buf_drop_front(raw, len);
 }
 
-int export_asciicast(json_t *records, struct buf *out, struct error *err)
+static void on_record(void *context, const struct record *record)
 {
-	struct cast cast = { out, find_command(records) };
-	json_t *args = json_object_get(cast.request, "args");
+	struct cast *cast = context;
+	autobuf struct buf text = { 0 };
 
-	if (!cast.request)
+	if (is_command(cast, record))
+		begin(cast, record);
+	if (cast->text.len == 0 || record->request_seq != cast->seq)
+		return;
+	if (record->type == RECORD_RESIZE)
+		buf_printf(&text, "%" PRId64 "x%" PRId64, record->resize.cols, record->resize.rows);
+	else if (record->type == RECORD_OUTPUT)
+		take_output(cast, &record->chunk, &text);
+	add_event(cast, record->time_ms, record->type == RECORD_RESIZE ? "r" : "o", &text);
+}
+
+static void cast_deinit(struct cast *cast)
+{
+	ledger_view_close(&cast->view);
+	buf_free(&cast->text);
+	buf_free(&cast->unfinished);
+}
+
+int export_asciicast(const struct given_file *ledger, struct buf *out, struct error *err)
+{
+	__attribute__((cleanup(cast_deinit))) struct cast cast = { { on_record, &cast } };
+
+	try(file_read_ledger(ledger, &cast.view, err));
+	if (cast.text.len == 0)
 		return fail(
 			err, -ENOENT,
 			"this run has no terminal to show. Those of `ezaf wrap` and `ezaf exec` "
 			"have one; for others, use `ezaf replay`");
-
-	autojson json_t *header =
-		map_of("version", val_int(2), "width", val_int(get_int(args, "cols", 80)), "height",
-		       val_int(get_int(args, "rows", 24)), "timestamp",
-		       val_int(get_int(cast.request, "time_ms", 0) / 1000), "env",
-		       map_of("TERM", get_ref(json_object_get(args, "env"), "TERM")));
-	json_line(out, header);
-	FOR_ITEMS(record, records) {
-		autobuf struct buf text = { 0 };
-		bool resized = streq(get_str(record, "type"), "resize");
-
-		if (get_int(record, "request", -1) != get_int(cast.request, "seq", 0))
-			continue;
-		if (resized)
-			buf_printf(&text, "%" PRId64 "x%" PRId64, get_int(record, "cols", 0),
-				   get_int(record, "rows", 0));
-		else if (streq(get_str(record, "type"), "output"))
-			take_output(&cast, record, &text);
-		add_event(&cast, record, resized ? "r" : "o", &text);
-	}
-	buf_free(&cast.unfinished);
+	buf_add(out, cast.text.data, cast.text.len);
 	return 0;
 }

@@ -9,20 +9,39 @@
 #include <time.h>
 
 #include "cli/base/json.h"
-#include "cli/ledger/ledger_view.h"
 #include "cli/reader/export/new_messages.h"
 #include "cli/term/describe.h"
 #include "proto/agent.h"
 #include "proto/bounds.h"
+#include "proto/effect.h"
+#include "proto/jail.h"
+
+/* For map_of(): a field of a decoded map under its own name, just as it is there, or absent. */
+#define VERBATIM(decoded, field) #field, ((void)(decoded).field, get_ref((decoded).map, #field))
+
+/* A request that awaits its result. The first three are of a call to the model. */
+/* clang-format off */
+#define PENDING_FIELDS(F) \
+	F(MAP, args) \
+	F(MAP, body) \
+	F(BOOL, is_summary) \
+	F(COUNT, seq) \
+	F(MAP, answer) /* its place in an observation */ \
+	F(MAP, facts) /* its item in that answer's `effects` */ \
+	F(LIST, output) \
+	F(BOOL, delegated)
+SCHEMA(pending, PENDING_FIELDS);
+/* clang-format on */
 
 struct trajectory {
 	struct ledger_view view;
+	const struct given_file *file;
 	int depth;
 	struct error gap; /* why it is not whole, if it is not */
 	json_t *steps;
 	json_t *reply;      /* the model's latest step, or that of a CLI's start */
 	json_t *compaction; /* its step, until the conversation that it left is seen */
-	json_t *open;       /* by id: requests, each with what has come of it */
+	json_t *open;       /* by id, each for pending_read() */
 	json_t *answers;    /* by a tool call's id: its place in an observation */
 	json_t *heard;      /* the user's messages since the model last replied */
 	json_t *prompts;    /* all system prompts so far, as keys */
@@ -30,43 +49,28 @@ struct trajectory {
 	json_t *stray; /* denials and leaks that belong to no tool */
 };
 
-static json_t *trajectory_of(const char *run, int depth, const char *head, struct error *gap);
+static json_t *trajectory_of(const struct given_file *file, int depth, const char *head,
+			     struct error *gap);
 
-static json_t *pick(json_t *record, const char *const *keys)
+static json_t *text_of(struct bytes text)
 {
-	json_t *picked = json_object();
-
-	for (; *keys; keys++)
-		map_put(picked, *keys, get_ref(record, *keys));
-	return picked;
-}
-#define PICK(record, ...) pick(record, (const char *const[]){ __VA_ARGS__, NULL })
-
-static json_t *text_at(json_t *map, const char *key)
-{
-	size_t len;
-	const char *text = get_bytes(map, key, &len);
-
-	return val_bytes(text, len);
+	return val_bytes(text.data, text.len);
 }
 
-static json_t *timestamp_of(json_t *record)
+static json_t *timestamp_of(int64_t ms)
 {
-	int64_t ms = get_int(record, "time_ms", -1);
 	time_t seconds = (time_t)(ms / 1000);
 	char text[sizeof "2000-01-01T00:00:00"];
 	struct tm parts;
 
-	return ms >= 0 && gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%FT%T", &parts)
+	return ms > 0 && gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%FT%T", &parts)
 		       ? val_printf("%s.%03dZ", text, (int)(ms % 1000))
 		       : NULL;
 }
 
-static json_t *cost_of(json_t *holder)
+static json_t *cost_of(int64_t micro)
 {
-	int64_t micro = get_int(holder, "cost_micro", -1);
-
-	return micro < 0 ? NULL : json_real((double)micro / 1e6);
+	return micro == NO_COUNT ? NULL : json_real((double)micro / 1e6);
 }
 
 static bool in_mode(const struct trajectory *t, const char *mode)
@@ -74,11 +78,12 @@ static bool in_mode(const struct trajectory *t, const char *mode)
 	return streq(t->view.header.mode, mode);
 }
 
-static json_t *add_step(struct trajectory *t, json_t *record, const char *source, json_t *message)
+static json_t *add_step(struct trajectory *t, const struct record *record, const char *source,
+			json_t *message)
 {
 	json_t *step = map_of("step_id", val_int(json_array_size(t->steps) + 1), "timestamp",
-			      timestamp_of(record), "source", val_str(source), "message", message,
-			      "extra", PICK(record, "seq"));
+			      timestamp_of(record->time_ms), "source", val_str(source), "message",
+			      message, "extra", map_of("seq", val_int(record->seq)));
 
 	list_add(t->steps, step);
 	return step;
@@ -115,20 +120,20 @@ static json_t *answer_by_name(struct trajectory *t, const char *name)
 	return NULL;
 }
 
-static void take_message(struct trajectory *t, json_t *record, json_t *message)
+static void take_message(struct trajectory *t, const struct record *record,
+			 struct new_message message)
 {
-	const char *role = get_str(message, "role");
-	json_t *content = json_object_get(message, "content");
+	json_t *content = message.content.value;
 
-	if (streq(role, "tool")) {
-		json_t *answer = json_object_get(t->answers, get_str(message, "id"))
-					 ?: answer_by_name(t, get_str(message, "name"));
+	if (streq(message.role, "tool")) {
+		json_t *answer =
+			json_object_get(t->answers, message.id) ?: answer_by_name(t, message.name);
 
 		if (answer) {
 			map_put(answer, "content", json_incref(content));
 			map_put(map_member(answer, "extra", json_object), "as_told", json_true());
 		}
-	} else if (streq(role, "system")) {
+	} else if (streq(message.role, "system")) {
 		if (!json_object_get(t->prompts, json_string_value(content)))
 			add_step(t, record, "system", json_incref(content));
 		map_put(t->prompts, json_string_value(content), json_true());
@@ -144,34 +149,35 @@ static void take_message(struct trajectory *t, json_t *record, json_t *message)
 	}
 }
 
-static bool is_summary(const struct trajectory *t, json_t *request)
+static bool only_counts(json_t *args)
 {
-	return in_mode(t, "agent") && after_prefix(get_str(request, "id") ?: "", SUMMARY_ID);
+	return raw_args_read(model_args_read(args).raw).count;
 }
 
-static bool only_counts(json_t *request)
+/* Returns it as pending. */
+static json_t *take_prompt(struct trajectory *t, const struct record *record)
 {
-	return get_bool(json_object_get(json_object_get(request, "args"), "raw"), "count");
+	json_t *args = record->request.args;
+	__attribute__((cleanup(new_messages_deinit))) struct new_messages news =
+		new_messages_of(args, t->bodies);
+	bool is_summary = in_mode(t, "agent") && after_prefix(record->id ?: "", SUMMARY_ID);
+
+	if (!is_summary && !only_counts(args)) {
+		json_object_update(t->tools, news.tools);
+		FOR_ITEMS(message, news.messages)
+			take_message(t, record, new_message_read(message));
+	}
+	return map_of("args", json_incref(args), "body", json_incref(news.body), "is_summary",
+		      json_boolean(is_summary));
 }
 
-static void take_prompt(struct trajectory *t, json_t *request)
-{
-	autojson json_t *news = new_messages_of(json_object_get(request, "args"), t->bodies);
-
-	map_put(request, "body", get_ref(news, "body"));
-	if (is_summary(t, request) || only_counts(request))
-		return;
-	json_object_update(t->tools, json_object_get(news, "tools"));
-	FOR_ITEMS(message, json_object_get(news, "messages"))
-		take_message(t, request, message);
-}
-
-static json_t *reasoning_of(json_t *value)
+/* The blocks are a vendor's own. */
+static json_t *reasoning_of(json_t *blocks)
 {
 	static const char *const fields[] = { "thinking", "reasoning_content", "text", "summary" };
 	autobuf struct buf text = { 0 };
 
-	FOR_ITEMS(block, json_object_get(value, "reasoning")) {
+	FOR_ITEMS(block, blocks) {
 		FOR_EACH(field, fields)
 			buf_puts(&text, get_str(block, *field) ?: "");
 		FOR_ITEMS(part, json_object_get(block, "summary"))
@@ -180,140 +186,155 @@ static json_t *reasoning_of(json_t *value)
 	return text.len > 0 ? val_buf(&text) : NULL;
 }
 
-static json_t *metrics_of(json_t *result, json_t *usage)
+static json_t *metrics_of(struct model_usage usage, int64_t cost_micro)
 {
-	return usage ? map_of("prompt_tokens", val_int(get_int(usage, "input_tokens", 0)),
-			      "completion_tokens", val_int(get_int(usage, "output_tokens", 0)),
-			      "cached_tokens", val_int(get_int(usage, "cache_read_tokens", 0)),
-			      "cost_usd", cost_of(result), "extra",
-			      PICK(usage, "cache_write_tokens"))
-		     : NULL;
+	if (!usage.map)
+		return NULL;
+	/* clang-format off */
+	return map_of(
+		"prompt_tokens", val_int(usage.input_tokens),
+		"completion_tokens", val_int(usage.output_tokens),
+		"cached_tokens", val_int(usage.cache_read_tokens),
+		"cost_usd", cost_of(cost_micro),
+		"extra", map_of(VERBATIM(usage, cache_write_tokens)));
+	/* clang-format on */
 }
 
-static void take_reply(struct trajectory *t, json_t *request, json_t *result)
+static void add_status(json_t *map, const struct result_record *result)
 {
-	json_t *value = json_object_get(result, "value"), *usage = json_object_get(value, "usage");
-	bool ok = streq(get_str(result, "status"), "ok");
+	json_object_update_new(map,
+			       map_of(VERBATIM(*result, status), VERBATIM(*result, code),
+				      VERBATIM(*result, reason), VERBATIM(*result, duration_ms)));
+}
 
-	told_keep(t->bodies, get_str(value, "conversation"), json_object_get(request, "body"));
-	if (only_counts(request))
+static void take_reply(struct trajectory *t, const struct pending *request,
+		       const struct record *record)
+{
+	const struct result_record *result = &record->result;
+	struct model_value reply = model_value_read(result->value);
+	bool ok = streq(result->status, "ok");
+
+	new_messages_keep_body(t->bodies, reply.conversation, request->body);
+	if (only_counts(request->args))
 		return;
 
-	json_t *step = add_step(t, result, "agent", text_at(value, "text"));
+	json_t *step = add_step(t, record, "agent", text_of(reply.text));
 	json_t *extra = json_object_get(step, "extra");
-	json_object_update_new(extra, PICK(result, "status", "code", "reason", "duration_ms"));
-	json_object_update_new(extra, PICK(value, "finish"));
-	map_put(extra, "summary", is_summary(t, request) ? json_true() : NULL);
+	add_status(extra, result);
+	map_put(extra, "finish", val_str(reply.finish));
+	map_put(extra, "summary", request->is_summary ? json_true() : NULL);
 	map_put(step, "model_name",
-		val_str(get_str(json_object_get(request, "args"), "model")
-				?: t->view.settings.model));
-	map_put(step, "reasoning_content", reasoning_of(value));
-	map_put(step, "metrics", metrics_of(result, usage));
+		val_str(model_args_read(request->args).model ?: t->view.settings.model));
+	map_put(step, "reasoning_content", reasoning_of(reply.reasoning));
+	map_put(step, "metrics", metrics_of(model_usage_read(reply.usage), result->cost_micro));
 	map_put(step, "llm_call_count", ok ? val_int(1) : NULL);
-	FOR_ITEMS(call, json_object_get(value, "tool_calls")) {
-		const char *id = get_str(call, "id") ?: "";
+	FOR_ITEMS(item, reply.tool_calls) {
+		struct model_call call = model_call_read(item);
+		const char *id = call.id ?: "";
 
-		map_put(t->answers, id,
-			json_incref(add_call(step, id, get_str(call, "name"),
-					     json_object_get(call, "input"))));
+		map_put(t->answers, id, json_incref(add_call(step, id, call.name, call.input)));
 	}
-	if (ok && !is_summary(t, request)) {
+	if (ok && !request->is_summary) {
 		t->reply = step;
 		json_array_clear(t->heard);
 	}
 }
 
 /* Where an effect's outcome goes. A CLI's effect serves a tool call even if it does not name it. */
-static json_t *answer_for(struct trajectory *t, json_t *request)
+static json_t *answer_for(struct trajectory *t, const struct record *record)
 {
-	json_t *args = json_object_get(request, "args");
-	json_t *answer = json_object_get(t->answers, get_str(request, "call"));
-	autofree char *id = xasprintf("effect-%" PRId64, get_int(request, "seq", 0));
+	const struct request_record *request = &record->request;
+	json_t *answer = json_object_get(t->answers, request->call);
+	autofree char *id = xasprintf("effect-%" PRId64, record->seq);
 
 	if (answer)
 		return answer;
-	if (streq(get_str(request, "origin"), "user") &&
-	    !(in_mode(t, "exec") && json_object_get(args, "argv"))) {
+	if (streq(request->origin, "user") &&
+	    !(in_mode(t, "exec") && shell_args_read(request->args).argv)) {
 		autobuf struct buf words = { 0 };
 
-		describe_request(&words, get_str(request, "effect"),
-				 json_object_get(request, "args"));
-		return add_answer(add_step(t, request, "system", val_buf(&words)), NULL);
+		describe_request(&words, record->effect, request->args);
+		return add_answer(add_step(t, record, "system", val_buf(&words)), NULL);
 	}
 	if (t->view.header.cli) {
-		t->reply = t->reply ?: add_step(t, request, "system", val_str("The CLI started."));
+		t->reply = t->reply ?: add_step(t, record, "system", val_str("The CLI started."));
 		return add_answer(t->reply, NULL);
 	}
 
-	json_t *step = add_step(t, request, "agent", val_str(""));
+	json_t *step = add_step(t, record, "agent", val_str(""));
 	map_put(step, "llm_call_count", val_int(0));
-	return add_call(step, id, get_str(request, "effect"), args);
+	return add_call(step, id, record->effect, request->args);
 }
 
-static bool is_machinery(const struct trajectory *t, json_t *request)
+/* Returns it as pending. */
+static json_t *take_effect(struct trajectory *t, const struct record *record)
 {
-	return get_bool(request, "ui") || after_prefix(get_str(request, "effect") ?: "", "jail.") ||
-	       (in_mode(t, "agent") && streq(get_str(request, "origin"), "agent") &&
-		!get_str(request, "call"));
+	json_t *answer = answer_for(t, record);
+	json_t *facts = map_of("seq", val_int(record->seq), VERBATIM(*record, effect),
+			       VERBATIM(record->request, args), VERBATIM(record->request, origin));
+
+	list_add(map_member(map_member(answer, "extra", json_object), "effects", json_array),
+		 facts);
+	return map_of("seq", val_int(record->seq), "answer", json_incref(answer), "facts",
+		      json_incref(facts), "output", json_array());
 }
 
-static void on_request(struct trajectory *t, json_t *record, json_t *unused)
+/* What EZAF does to run an agent or a CLI is not that agent's doing. */
+static bool is_ezafs_own(const struct trajectory *t, const struct record *record)
 {
-	autojson json_t *request = json_copy(record);
+	return streq(record->jail, UI_JAIL) || after_prefix(record->effect ?: "", "jail.") ||
+	       (in_mode(t, "agent") && streq(record->request.origin, "agent") &&
+		!record->request.call);
+}
 
-	json_object_del(request, "answer");
-	json_object_del(request, "facts");
-	json_object_del(request, "output");
-	if (streq(get_str(request, "effect"), "model.complete")) {
-		take_prompt(t, request);
-	} else if (!is_machinery(t, request)) {
-		json_t *answer = answer_for(t, request);
-		json_t *facts = PICK(request, "seq", "effect", "args", "origin");
+static void on_request(struct trajectory *t, const struct record *record,
+		       const struct pending *unused)
+{
+	if (streq(record->effect, "model.complete"))
+		map_put(t->open, record->id ?: "", take_prompt(t, record));
+	else if (!is_ezafs_own(t, record))
+		map_put(t->open, record->id ?: "", take_effect(t, record));
+}
 
-		list_add(
-			map_member(map_member(answer, "extra", json_object), "effects", json_array),
-			facts);
-		map_put(request, "facts", json_incref(facts));
-		map_put(request, "answer", json_incref(answer));
-		map_put(request, "output", json_array());
-	} else {
+static void on_decision(struct trajectory *t, const struct record *record,
+			const struct pending *request)
+{
+	const struct decision_record *decision = &record->decision;
+
+	json_object_update_new(request->facts,
+			       map_of(VERBATIM(*decision, action), VERBATIM(*decision, rule),
+				      VERBATIM(*decision, approver), VERBATIM(*decision, handler),
+				      VERBATIM(*decision, args)));
+	if (decision->handler)
+		map_put(request->map, "delegated",
+			json_boolean(streq(decision->handler, "delegate")));
+}
+
+static void on_output(struct trajectory *t, const struct record *record,
+		      const struct pending *request)
+{
+	const struct chunk_record *chunk = &record->chunk;
+
+	if (!request->output || streq(chunk->stream, "progress"))
 		return;
-	}
-	map_put(t->open, get_str(record, "id") ?: "", steal(request));
+	if (chunk->skipped > 0)
+		list_add(request->output,
+			 val_printf("\n[... %" PRId64 " bytes cut ...]\n", chunk->skipped));
+	list_add(request->output, text_of(chunk->text));
 }
 
-static void on_decision(struct trajectory *t, json_t *record, json_t *request)
+static void on_incident(struct trajectory *t, const struct record *record,
+			const struct pending *request)
 {
-	json_object_update_new(json_object_get(request, "facts"),
-			       PICK(record, "action", "rule", "approver", "handler", "args"));
+	list_add(request->facts ? map_member(request->facts, "incidents", json_array) : t->stray,
+		 json_incref(record->map));
 }
 
-static void on_output(struct trajectory *t, json_t *record, json_t *request)
+static void add_delegate(struct trajectory *t, const struct pending *request,
+			 struct delegate_value delegate)
 {
-	json_t *output = json_object_get(request, "output");
-	int64_t skipped = get_int(record, "skipped", 0);
-
-	if (!output || streq(get_str(record, "stream"), "progress"))
-		return;
-	if (skipped > 0)
-		list_add(output, val_printf("\n[... %" PRId64 " bytes cut ...]\n", skipped));
-	list_add(output, text_at(record, "text"));
-}
-
-static void on_incident(struct trajectory *t, json_t *record, json_t *request)
-{
-	json_t *facts = json_object_get(request, "facts");
-
-	list_add(facts ? map_member(facts, "incidents", json_array) : t->stray,
-		 json_incref(record));
-}
-
-/* Its ledger lies beside its parent's, or among the user's runs. */
-static void add_delegate(struct trajectory *t, json_t *request, json_t *value)
-{
-	autofree char *usual =
-		xasprintf("%s-%" PRId64, t->view.header.run ?: "", get_int(request, "seq", 0));
-	const char *id = get_str(value, "run") ?: usual;
+	autofree char *usual = xasprintf("%s-%" PRId64, t->view.header.run ?: "", request->seq);
+	const char *id = delegate.run ?: usual;
 	struct error gap = { 0 };
 
 	if (!run_id_valid(id) || t->depth == DELEGATE_DEPTH_MAX ||
@@ -322,106 +343,104 @@ static void add_delegate(struct trajectory *t, json_t *request, json_t *value)
 		return;
 	}
 
-	autofree char *ledger = ledger_view_find_delegate(t->view.path, id);
-	json_t *child = trajectory_of(ledger, t->depth + 1, get_str(value, "head"), &gap);
+	autogiven struct given_file file = file_request(READER_DELEGATE, t->file->reply.handle, id);
+	json_t *child = trajectory_of(&file, t->depth + 1, delegate.head, &gap);
 	if (*gap.text)
 		error_set(&t->gap, "a delegate's ledger is not whole: %.900s", gap.text);
 	if (!child)
 		return;
 	map_put(child, "trajectory_id", val_str(id));
 	map_put(t->delegates, id, child);
-	map_put(json_object_get(request, "answer"), "subagent_trajectory_ref",
+	map_put(request->answer, "subagent_trajectory_ref",
 		list_of(map_of("trajectory_id", val_str(id), "session_id", val_str(id))));
 }
 
-static void add_ending(struct buf *text, json_t *result)
+static void add_ending(struct buf *text, const struct result_record *result)
 {
-	json_t *value = json_object_get(result, "value");
-	size_t len;
-	const char *said = get_bytes(value, "text", &len);
+	/* Every value that has a text has it as a file's does. */
+	struct bytes said = file_value_read(result->value).text;
+	int64_t exit_code = shell_value_read(result->value).exit_code;
 
-	buf_add(text, said, len);
-	if (!streq(get_str(result, "status"), "ok") || get_int(value, "exit_code", 0) != 0) {
+	buf_add(text, said.data, said.len);
+	if (!streq(result->status, "ok") || exit_code > 0) {
 		buf_puts(text, text->len > 0 && text->data[text->len - 1] != '\n' ? "\n[" : "[");
-		describe_result(text, (struct result_record[]){ result_record_read(result) });
+		describe_result(text, result);
 		buf_puts(text, "]");
-	} else if (json_object_size(value) > 0 && !json_object_get(value, "text") &&
-		   !json_object_get(value, "exit_code")) {
-		json_line(text, value);
+	} else if (json_object_size(result->value) > 0 && !said.value && exit_code == NO_COUNT) {
+		json_line(text, result->value);
 	}
 }
 
-static void take_outcome(struct trajectory *t, json_t *request, json_t *result)
+static void take_outcome(struct trajectory *t, const struct pending *request,
+			 const struct result_record *result)
 {
-	json_t *answer = json_object_get(request, "answer"),
-	       *facts = json_object_get(request, "facts"),
-	       *value = json_object_get(result, "value");
+	struct shell_value shell = shell_value_read(result->value);
 	autobuf struct buf text = { 0 };
 	size_t len;
-	const char *before = get_bytes(answer, "content", &len);
+	const char *before = get_bytes(request->answer, "content", &len);
 
-	json_object_update_new(facts, PICK(result, "status", "code", "reason", "duration_ms"));
-	json_object_update_new(facts, PICK(value, "exit_code"));
-	if (streq(get_str(facts, "handler"), "delegate") &&
-	    (value || !streq(get_str(result, "status"), "error")))
-		add_delegate(t, request, value);
-	if (get_bool(json_object_get(answer, "extra"), "as_told"))
+	add_status(request->facts, result);
+	json_object_update_new(request->facts, map_of(VERBATIM(shell, exit_code)));
+	if (request->delegated && (result->value || !streq(result->status, "error")))
+		add_delegate(t, request, delegate_value_read(result->value));
+	if (get_bool(json_object_get(request->answer, "extra"), "as_told"))
 		return;
 	buf_add(&text, before, len);
-	FOR_ITEMS(part, json_object_get(request, "output"))
+	FOR_ITEMS(part, request->output)
 		buf_add(&text, json_string_value(part), json_string_length(part));
 	add_ending(&text, result);
-	map_put(answer, "content", val_buf(&text));
+	map_put(request->answer, "content", val_buf(&text));
 }
 
-static void on_result(struct trajectory *t, json_t *record, json_t *request)
+static void on_result(struct trajectory *t, const struct record *record,
+		      const struct pending *request)
 {
-	if (json_object_get(request, "answer"))
-		take_outcome(t, request, record);
-	else if (request)
+	if (request->answer)
+		take_outcome(t, request, &record->result);
+	else if (request->map)
 		take_reply(t, request, record);
-	json_object_del(t->open, get_str(record, "id"));
+	json_object_del(t->open, record->id);
 }
 
-static void on_turn(struct trajectory *t, json_t *record, json_t *unused)
+static void on_turn(struct trajectory *t, const struct record *record, const struct pending *unused)
 {
-	list_add(t->heard, text_at(record, "text"));
-	add_step(t, record, "user", text_at(record, "text"));
+	list_add(t->heard, text_of(record->turn.text));
+	add_step(t, record, "user", text_of(record->turn.text));
 }
 
-static void on_compaction(struct trajectory *t, json_t *record, json_t *unused)
+static void on_compaction(struct trajectory *t, const struct record *record,
+			  const struct pending *unused)
 {
 	t->compaction = add_step(t, record, "system", val_str("The conversation was summarised."));
 
 	json_t *extra = json_object_get(t->compaction, "extra");
-	json_object_update_new(extra, PICK(record, "messages", "tokens"));
+	json_object_update_new(extra, map_of(VERBATIM(record->compaction, messages),
+					     VERBATIM(record->compaction, tokens)));
 	map_put(extra, "context_management",
 		map_of("type", val_str("compaction"), "boundary", val_str("replace")));
 }
 
-static void on_interrupt(struct trajectory *t, json_t *record, json_t *unused)
+static void on_interrupt(struct trajectory *t, const struct record *record,
+			 const struct pending *unused)
 {
 	add_step(t, record, "system", val_str("The user interrupted."));
 }
 
-static void visit(void *context, const struct record *typed)
+static void on_record(void *context, const struct record *record)
 {
-	json_t *record = typed->map;
-	static const struct {
-		const char *type;
-		void (*take)(struct trajectory *, json_t *record, json_t *request);
-	} takers[] = {
-		{ "request", on_request },     { "decision", on_decision },
-		{ "output", on_output },       { "result", on_result },
-		{ "denial", on_incident },     { "leak", on_incident },
-		{ "turn", on_turn },           { "compaction", on_compaction },
-		{ "interrupt", on_interrupt },
+	static void (*const takers[RECORD_COUNT])(struct trajectory *, const struct record *,
+						  const struct pending *) = {
+		[RECORD_REQUEST] = on_request,     [RECORD_DECISION] = on_decision,
+		[RECORD_OUTPUT] = on_output,       [RECORD_RESULT] = on_result,
+		[RECORD_DENIAL] = on_incident,     [RECORD_LEAK] = on_incident,
+		[RECORD_TURN] = on_turn,           [RECORD_COMPACTION] = on_compaction,
+		[RECORD_INTERRUPT] = on_interrupt,
 	};
 	struct trajectory *t = context;
+	struct pending request = pending_read(json_object_get(t->open, record->id));
 
-	FOR_EACH(taker, takers)
-		if (streq(taker->type, get_str(record, "type")))
-			taker->take(t, record, json_object_get(t->open, get_str(record, "id")));
+	if (takers[record->type])
+		takers[record->type](t, record, &request);
 }
 
 static json_t *values_of(json_t *map)
@@ -436,29 +455,34 @@ static json_t *values_of(json_t *map)
 
 static json_t *agent_of(const struct trajectory *t)
 {
-	json_t *header = t->view.header.map, *cli = json_object_get(header, "cli");
-	const char *mode = get_str(header, "mode") ?: "?";
+	const struct header_record *header = &t->view.header;
+	struct wrapped_cli cli = wrapped_cli_read(header->cli);
+	json_t *name = cli.map               ? val_str(cli.name ?: "unknown")
+		       : in_mode(t, "agent") ? val_str("ezaf")
+					     : val_printf("ezaf-%s", header->mode ?: "?");
 
+	/* clang-format off */
 	return map_of(
-		"name",
-		cli                   ? val_str(get_str(cli, "name") ?: "unknown")
-		: in_mode(t, "agent") ? val_str("ezaf")
-				      : val_printf("ezaf-%s", mode),
-		"version",
-		val_str((cli ? get_str(cli, "version") : get_str(header, "ezaf")) ?: "unknown"),
-		"model_name", val_str(get_str(t->reply, "model_name") ?: get_str(header, "model")),
-		"tool_definitions", values_of(t->tools), "extra",
-		PICK(header, "ezaf", "mode", "cli", "layers", "policy_hash"));
+		"name", name,
+		"version", val_str((cli.map ? cli.version : header->ezaf) ?: "unknown"),
+		"model_name", val_str(get_str(t->reply, "model_name") ?: header->model),
+		"tool_definitions", values_of(t->tools),
+		"extra", map_of(
+			VERBATIM(*header, ezaf), VERBATIM(*header, mode), VERBATIM(*header, cli),
+			VERBATIM(*header, layers), VERBATIM(*header, policy_hash)));
+	/* clang-format on */
 }
 
 static json_t *document_of(struct trajectory *t)
 {
 	const struct ledger_view *view = &t->view;
-	autojson json_t *totals = run_usage_totals(&view->usage);
-	json_t *extra = PICK(view->end.map, "reason", "changes", "artifact");
+	const struct totals *totals = &view->usage.totals;
+	struct record header = record_read(view->header.map);
+	json_t *extra = map_of(VERBATIM(view->end, reason), VERBATIM(view->end, changes),
+			       VERBATIM(view->end, artifact));
 
 	if (json_array_size(t->steps) == 0)
-		add_step(t, view->header.map, "system", val_str("The run began."));
+		add_step(t, &header, "system", val_str("The run began."));
 	map_put(extra, "outcome", val_str(ledger_view_state(view)));
 	map_put(extra, "complete", json_boolean(!*t->gap.text));
 	map_put(extra, "head", hash_value(view->reader.chain.head));
@@ -471,48 +495,53 @@ static json_t *document_of(struct trajectory *t)
 		"notes", *t->gap.text ? val_printf("This is only a part of the run: %s", t->gap.text) : NULL,
 		"steps", json_incref(t->steps),
 		"final_metrics", map_of(
-			"total_prompt_tokens", val_int(get_int(totals, "input_tokens", 0)),
-			"total_completion_tokens", val_int(get_int(totals, "output_tokens", 0)),
-			"total_cached_tokens", val_int(get_int(totals, "cache_read_tokens", 0)),
-			"total_cost_usd", cost_of(totals),
+			"total_prompt_tokens", val_int(totals->input_tokens),
+			"total_completion_tokens", val_int(totals->output_tokens),
+			"total_cached_tokens", val_int(totals->cache_read_tokens),
+			"total_cost_usd", cost_of(view->usage.priced ? totals->cost_micro : NO_COUNT),
 			"total_steps", val_int(json_array_size(t->steps)),
-			"extra", json_incref(totals)),
+			"extra", run_usage_totals(&view->usage)),
 		"subagent_trajectories", values_of(t->delegates),
 		"extra", extra);
 	/* clang-format on */
 }
 
-static int read_whole(struct trajectory *t, const char *run, const char *head, struct error *err)
+/* Those that the ledger has no result for. */
+static void close_pending(struct trajectory *t)
 {
-	struct ledger_view *view = &t->view;
+	autojson json_t *lost = map_of("status", val_str("unknown"), "reason",
+				       val_str("the ledger ends before its result"));
+	struct result_record result = result_record_read(lost);
+	const char *id;
+	json_t *item;
 
-	try(ledger_view_open(view, run, LEDGER_READ, err));
-	return ledger_view_check_whole(view, head, err);
+	json_object_foreach(t->open, id, item) {
+		struct pending request = pending_read(item);
+
+		if (request.answer)
+			take_outcome(t, &request, &result);
+	}
 }
 
 /* NULL if not even the header is sound. */
-static json_t *trajectory_of(const char *run, int depth, const char *head, struct error *gap)
+static json_t *trajectory_of(const struct given_file *file, int depth, const char *head,
+			     struct error *gap)
 {
-	struct trajectory t = { .view = { visit, &t }, .depth = depth };
+	struct trajectory t = { { on_record, &t }, file, depth };
 	json_t **const lists[] = { &t.steps, &t.heard, &t.stray };
 	json_t **const maps[] = {
 		&t.open, &t.answers, &t.prompts, &t.tools, &t.bodies, &t.delegates
 	};
 	autojson json_t *owner = json_array();
-	autojson json_t *lost = map_of("status", val_str("unknown"), "reason",
-				       val_str("the ledger ends before its result"));
-	json_t *request;
-	const char *id;
 
 	FOR_EACH(list, lists)
 		list_add(owner, **list = json_array());
 	FOR_EACH(map, maps)
 		list_add(owner, **map = json_object());
 
-	bool whole = read_whole(&t, run, head, gap) == 0;
-	json_object_foreach(t.open, id, request)
-		if (json_object_get(request, "answer"))
-			take_outcome(&t, request, lost);
+	bool whole = file_read_ledger(file, &t.view, gap) == 0 &&
+		     ledger_check_whole(&t.view, head, gap) == 0;
+	close_pending(&t);
 	if (whole)
 		*gap = t.gap;
 	else
@@ -523,10 +552,10 @@ static json_t *trajectory_of(const char *run, int depth, const char *head, struc
 	return document;
 }
 
-int export_atif(const char *run, struct buf *out, struct error *err)
+int export_atif(const struct given_file *ledger, struct buf *out, struct error *err)
 {
 	struct error gap = { 0 };
-	autojson json_t *document = trajectory_of(run, 0, NULL, &gap);
+	autojson json_t *document = trajectory_of(ledger, 0, NULL, &gap);
 
 	if (document)
 		json_line(out, document);

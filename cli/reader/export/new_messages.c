@@ -70,7 +70,7 @@ static json_t *tools_in(const struct dialect *dialect, json_t *body)
 	return tools;
 }
 
-static json_t *new_messages_in(const struct dialect *dialect, json_t *body)
+static struct new_messages new_messages_in(const struct dialect *dialect, json_t *body)
 {
 	json_t *turns = json_object_get(body, dialect->turns), *messages = json_array();
 
@@ -80,11 +80,11 @@ static json_t *new_messages_in(const struct dialect *dialect, json_t *body)
 		add_message(messages, dialect, "user", turns);
 	for (size_t at = dialect_first_new_turn(dialect, body); at < json_array_size(turns); at++)
 		add_turn(messages, dialect, json_array_get(turns, at));
-	return map_of("messages", messages, "tools", tools_in(dialect, body));
+	return (struct new_messages){ messages, tools_in(dialect, body) };
 }
 
 /* EZAF's own messages have the roles and fields of Chat Completions. */
-static json_t *own_messages_in(json_t *args)
+static struct new_messages own_messages_in(json_t *args)
 {
 	struct dialect own = openai_chat_dialect;
 
@@ -93,7 +93,7 @@ static json_t *own_messages_in(json_t *args)
 	return new_messages_in(&own, args);
 }
 
-json_t *new_messages_of(json_t *args, json_t *bodies)
+struct new_messages new_messages_of(json_t *args, json_t *bodies)
 {
 	const char *format = raw_args_read(model_args_read(args).raw).format;
 	const struct dialect *dialect = dialect_find(format);
@@ -103,14 +103,21 @@ json_t *new_messages_of(json_t *args, json_t *bodies)
 	if (!format)
 		return own_messages_in(args);
 	if (!dialect || body_build(bodies, args, &body, &unused) < 0)
-		return json_object();
+		return (struct new_messages){ 0 };
 
-	json_t *news = new_messages_in(dialect, body);
-	map_put(news, "body", body);
+	struct new_messages news = new_messages_in(dialect, body);
+	news.body = body;
 	return news;
 }
 
-void told_keep(json_t *bodies, const char *name, json_t *body)
+void new_messages_deinit(struct new_messages *news)
+{
+	json_decref(news->messages);
+	json_decref(news->tools);
+	json_decref(news->body);
+}
+
+void new_messages_keep_body(json_t *bodies, const char *name, json_t *body)
 {
 	if (name && body)
 		map_put_latest(bodies, name, json_incref(body), (size_t)KEPT_MAX);

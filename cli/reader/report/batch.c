@@ -1,71 +1,78 @@
-/* The page for a batch's folder. */
-#include "cli/reader/report/html.h"
-
-#include <inttypes.h>
+#include "cli/reader/report/batch.h"
 
 #include "cli/ledger/batch_results.h"
-#include "cli/reader/report/story.h"
+#include "cli/ledger/verdicts.h"
+#include "cli/reader/report/ledger.h"
 #include "common/io.h"
 
 /* The ledger is the proof of a pass, and it may have come to harm since the batch graded it. */
-static void withdraw_passes(json_t *row)
+static void withdraw_passes(json_t *row, json_t *verdicts, const char *flaw)
 {
 	const char *question;
 	json_t *answer;
 
 	map_put(row, "passed", json_false());
-	json_object_foreach(json_object_get(row, "verdicts"), question, answer)
-		if (streq(get_str(answer, "verdict"), "pass"))
-			json_object_update_new(answer, map_of("verdict", val_str("unknown"),
-							      "reason", get_ref(row, "flaw"),
-							      "evidence", json_array()));
+	json_object_foreach(verdicts, question, answer)
+		if (streq(verdict_read(answer).verdict, "pass"))
+			json_object_update_new(answer,
+					       map_of("verdict", val_str("unknown"), "reason",
+						      val_str(flaw), "evidence", json_array()));
 }
 
-static json_t *row_of(struct page *page, const char *dir, json_t *attempt)
+static int add_ledger(struct report *report, size_t operand, const char *name, json_t *row,
+		      struct error *err)
 {
-	static const char *const fields[] = { "task",  "repeat",   "run",    "model", "outcome",
-					      "check", "verdicts", "passed", "totals" };
-	autofree char *ledger = xasprintf("%s/%s", dir, get_str(attempt, "ledger") ?: "");
-	json_t *row = json_object();
+	if (!name)
+		return fail(err, -ENOENT, "it has no ledger");
+
+	autogiven struct given_file file = file_request(READER_ATTEMPT, operand, name);
+	return report_add_ledger(report, &file, row, err);
+}
+
+static json_t *row_of(struct report *report, size_t operand, struct batch_result attempt)
+{
+	/* clang-format off */
+	json_t *row = map_of(
+		"task", val_str(attempt.task),
+		"repeat", (attempt.repeat == NO_COUNT ? NULL : val_int(attempt.repeat)),
+		"run", val_str(attempt.run),
+		"model", val_str(attempt.model),
+		"outcome", val_str(attempt.outcome),
+		"check", json_incref(attempt.check),
+		"verdicts", json_incref(attempt.verdicts),
+		"passed", json_boolean(attempt.passed),
+		"totals", json_incref(attempt.totals));
+	/* clang-format on */
 	struct error err;
 
-	FOR_EACH(field, fields)
-		if (!json_is_null(json_object_get(attempt, *field)))
-			map_put(row, *field, get_ref(attempt, *field));
-	if (!get_str(attempt, "ledger"))
-		map_put(row, "flaw", val_str("it has no ledger"));
-	else if (story_add(page, ledger, row, &err) < 0)
+	if (add_ledger(report, operand, attempt.ledger, row, &err) < 0)
 		map_put(row, "flaw", val_str(err.text));
-	if (get_str(row, "flaw"))
-		withdraw_passes(row);
+	if (report_row_read(row).flaw)
+		withdraw_passes(row, attempt.verdicts, report_row_read(row).flaw);
 	return row;
 }
 
-int page_add_batch(struct page *page, const char *dir, struct error *err)
+int report_add_batch(struct report *report, size_t operand, const struct given_file *results,
+		     struct error *err)
 {
-	autofree char *path = xasprintf("%s/" BATCH_RESULTS, dir);
+	const char *path = results->reply.path, *key;
 	autobuf struct buf text = { 0 };
-	const char *key;
 	json_t *attempt;
-
-	int r = read_input(path, BATCH_RESULTS_MAX, &text, err);
+	int r = file_check(results, err);
 
 	if (r < 0)
 		return r == -ENOENT
 			       ? fail_while(err, r, "give a run, a ledger, or a batch's folder")
 			       : r;
+	r = read_all(results->fd, BATCH_RESULTS_MAX, &text);
+	if (r == -EFBIG)
+		return fail(err, r, "%s is longer than %zu MiB; shorten it", path,
+			    BATCH_RESULTS_MAX / MiB);
+	if (r < 0)
+		return fail(err, r, "cannot read %s: %s", path, strerror(-r));
 
-	autojson json_t *attempts = batch_results_parse(&text, path, page->notices);
+	autojson json_t *attempts = batch_results_parse(&text, path, report->notices);
 	json_object_foreach(attempts, key, attempt)
-		list_add(page->rows, row_of(page, dir, attempt));
+		list_add(report->rows, row_of(report, operand, batch_result_read(attempt)));
 	return 0;
-}
-
-int page_write_batch(const char *dir, const char *path, struct error *err)
-{
-	autopage struct page page;
-
-	page_init(&page);
-	try(page_add_batch(&page, dir, err));
-	return page_write(&page, path, err);
 }

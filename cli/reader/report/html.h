@@ -4,26 +4,24 @@
  */
 #pragma once
 
-#include "common/fail.h"
-#include "common/value.h"
+#include "proto/schema.h"
 
-struct page {
+struct report {
 	struct buf data; /* the elements that hold JSON */
 	json_t *rows;    /* one for each run: see web/runs.js */
 	json_t *notices; /* what is wrong, but with no one run */
-	int64_t stories;
+	int64_t ledgers; /* how many are in `data` */
 };
 
-#define autopage __attribute__((cleanup(page_deinit)))
+/* What is read back of a row, or of the like for a delegate. */
+#define REPORT_ROW_FIELDS(F) F(STRING, run) F(STRING, task) F(STRING, outcome) F(STRING, flaw)
+SCHEMA(report_row, REPORT_ROW_FIELDS);
 
-void page_init(struct page *page);
-void page_deinit(struct page *page);
+#define autoreport __attribute__((cleanup(report_deinit)))
+
+void report_init(struct report *report);
+void report_deinit(struct report *report);
 /* Appends `value` as JSON that cannot end the element that it is in. */
-void page_add_json(struct page *page, json_t *value);
-/* Adds the attempts in a batch's folder, with the verdicts that it gave them. */
-int page_add_batch(struct page *page, const char *dir, struct error *err);
-/* Ends it, and writes it to a private file, or with "-" to stdout. */
-int page_write(struct page *page, const char *path, struct error *err);
-
-/* All of the above, for the results.jsonl in `dir`. */
-int page_write_batch(const char *dir, const char *path, struct error *err);
+void report_add_json(struct report *report, json_t *value);
+/* Ends it, and moves it into `html`. */
+void report_render(struct report *report, struct buf *html);

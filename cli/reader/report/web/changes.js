@@ -31,9 +31,9 @@ function editOf(entry) {
 }
 
 // From the workspace, as the end record has it.
-function relativePath(story, path) {
+function relativePath(ledger, path) {
   const parts = [];
-  const top = `${story.header.workspace}/`;
+  const top = `${ledger.header.workspace}/`;
   for (const part of (String(path).startsWith("/") ? path : top + path).split("/")) {
     if (part === "..") parts.pop();
     else if (part && part !== ".") parts.push(part);
@@ -42,12 +42,12 @@ function relativePath(story, path) {
   return whole.startsWith(top) ? whole.slice(top.length) : whole;
 }
 
-function editsIn(story) {
-  return story.entries.flatMap((entry) => {
-    const delegate = delegateOf(story, entry);
-    if (delegate?.story != null) return editsIn(storyOf(delegate.story));
+function editsIn(ledger) {
+  return ledger.entries.flatMap((entry) => {
+    const delegate = delegateOf(ledger, entry);
+    if (delegate?.number != null) return editsIn(ledgerOf(delegate.number));
     const isEdit = ["fs.write", "fs.edit"].includes(entry.effect) && entry.result?.status === "ok";
-    return isEdit ? [{ story, entry, path: relativePath(story, entry.final.args?.path) }] : [];
+    return isEdit ? [{ ledger, entry, path: relativePath(ledger, entry.final.args?.path) }] : [];
   });
 }
 
@@ -80,27 +80,27 @@ function patchedFiles(patch) {
     });
 }
 
-function changedFiles(story) {
+function changedFiles(ledger) {
   const files = new Map();
   const add = (file) => files.set(file.path, { ...files.get(file.path), ...file });
-  for (const record of story.records.filter((x) => ["end", "release"].includes(x.type)))
+  for (const record of ledger.records.filter((x) => ["end", "release"].includes(x.type)))
     list(record.changes).forEach(add);
-  for (const [path, edits] of groupBy(editsIn(story), (edit) => edit.path)) add({ path, edits });
-  for (const file of patchedFiles(story.patch ?? ""))
+  for (const [path, edits] of groupBy(editsIn(ledger), (edit) => edit.path)) add({ path, edits });
+  for (const file of patchedFiles(ledger.patch ?? ""))
     add({ ...file, lines: [...(files.get(file.path)?.lines ?? []), ...file.lines] });
   return [...files.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
-function editView({ story, entry }) {
+function editView({ ledger, entry }) {
   const link = h(
     "a",
-    { href: address(story.number, "timeline", entry.seq) },
+    { href: address(ledger.number, "timeline", entry.seq) },
     `${entry.effect} #${entry.seq}`,
   );
   return h(
     "div",
     null,
-    note(link, story.about.parent && " by a delegate"),
+    note(link, ledger.about.parent && " by a delegate"),
     diffBlock(editOf(entry)),
   );
 }
@@ -121,16 +121,16 @@ function fileView(file, open) {
   return h("div.card.file", null, fold(summary, body, open && Boolean(file.lines ?? file.edits)));
 }
 
-function changesView(story) {
-  const { files } = story;
-  const ends = story.records.filter((record) => record.type === "end");
+function changesView(ledger) {
+  const { files } = ledger;
+  const ends = ledger.records.filter((record) => record.type === "end");
   const git = ends.flatMap((end) => list(end.git_changes)).map(pretty);
-  const source = story.patch
+  const source = ledger.patch
     ? "The patch of what was staged and not released when this page was written."
     : "The files that changed, with what fs.write and fs.edit put in them. " +
       "What a command wrote is not in the ledger; a run with --stage has a whole patch.";
   return [
-    story.patch_flaw && banner(`The staged changes are not all shown: ${story.patch_flaw}`),
+    ledger.patch_flaw && banner(`The staged changes are not all shown: ${ledger.patch_flaw}`),
     ends.some((end) => end.changes_complete === false) && banner("This list is not complete."),
     git.length > 0 && banner(`Git's control files changed: ${git.join(", ")}`),
     note(files.length ? source : "No change to a file is on record."),

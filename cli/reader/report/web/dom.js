@@ -37,8 +37,8 @@ function fill(element, ...children) {
   return element;
 }
 
-function address(story, tab = "timeline", seq = null) {
-  return `#${Number(story)}/${tab}${seq == null ? "" : `/${Number(seq)}`}`;
+function address(ledger, tab = "timeline", seq = null) {
+  return `#${Number(ledger)}/${tab}${seq == null ? "" : `/${Number(seq)}`}`;
 }
 
 const list = (value) => (Array.isArray(value) ? value : []);

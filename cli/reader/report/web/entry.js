@@ -32,11 +32,11 @@ function fieldsSection(name, fields, skipped) {
   return rest.length > 0 && section(name, block(lines.join("\n")));
 }
 
-function delegateLink(story, entry) {
-  const delegate = delegateOf(story, entry);
-  if (delegate?.story == null) return delegate?.flaw && banner(capital(delegate.flaw));
+function delegateLink(ledger, entry) {
+  const delegate = delegateOf(ledger, entry);
+  if (delegate?.number == null) return delegate?.flaw && banner(capital(delegate.flaw));
   const effects = counted(delegate.totals?.effects ?? 0, "effect");
-  const link = h("a", { href: address(delegate.story) }, `Open the delegate's run (${effects})`);
+  const link = h("a", { href: address(delegate.number) }, `Open the delegate's run (${effects})`);
   const denied = delegate.totals?.denied || delegate.totals?.denials;
   return h(
     "p.marks",
@@ -64,7 +64,7 @@ function alertsOf(entry) {
     );
 }
 
-function effectBody(story, entry) {
+function effectBody(ledger, entry) {
   const { args } = entry.final;
   const value = entry.result?.value;
   const isModel = entry.effect === "model.complete";
@@ -89,7 +89,7 @@ function effectBody(story, entry) {
       ],
       "inline",
     ),
-    delegateLink(story, entry),
+    delegateLink(ledger, entry),
     diff && section("Change", diffBlock(diff)),
     fieldsSection("Arguments", args, [
       ...["command", "argv", "path", "url", "task", "question", "timeout_ms", "max_output"],
@@ -105,7 +105,7 @@ function effectBody(story, entry) {
   ];
 }
 
-function eventBody(story, entry) {
+function eventBody(ledger, entry) {
   const record = entry.first;
   const alerts = alertsOf(entry);
   return [
@@ -113,17 +113,17 @@ function eventBody(story, entry) {
     record.type === "end" && record.reason && note(record.reason),
     record.type === "approval" && textOf(record) && section("Answer", block(textOf(record))),
     list(record.changes).length > 0 &&
-      h("p", null, h("a", { href: address(story.number, "changes") }, "See the changes")),
+      h("p", null, h("a", { href: address(ledger.number, "changes") }, "See the changes")),
   ];
 }
 
-function entryView(story, entry) {
+function entryView(ledger, entry) {
   const raw = ({ words, ...record }) => block(pretty(record));
   const [from, to] = [entry.seq, entry.records.at(-1).seq];
   const span = h("span.faint", null, from === to ? `#${from}` : `#${from} to #${to}`);
   return [
     h("h3.marks", null, entry.effect ?? entry.first.type, span, entry.marks.map(pill)),
-    (entry.isEffect ? effectBody : eventBody)(story, entry),
+    (entry.isEffect ? effectBody : eventBody)(ledger, entry),
     fold(counted(entry.records.length, "record"), () => paged(entry.records, raw, RECORDS_A_PAGE)),
   ];
 }

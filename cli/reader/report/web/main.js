@@ -1,8 +1,8 @@
-// The address after the # says what is shown: nothing for all runs, or STORY/TAB/SEQ.
+// The address after the # says what is shown: nothing for all runs, or LEDGER/TAB/SEQ.
 
 const main = document.getElementById("main");
 const [firstRow] = index.rows;
-const isSingle = index.rows.length === 1 && firstRow.story != null && !index.notices.length;
+const isSingle = index.rows.length === 1 && firstRow.number != null && !index.notices.length;
 let current = null;
 let overview = null; // kept, so that it stays sorted
 
@@ -12,7 +12,7 @@ function showTrail(about) {
     steps.unshift(
       h(
         step === about ? "span" : "a",
-        { href: step === about ? null : address(step.story) },
+        { href: step === about ? null : address(step.number) },
         step.run,
       ),
     );
@@ -24,7 +24,7 @@ function route() {
   const [name, tab, seq] = location.hash.slice(1).split("/");
   const about = abouts.get(parseInt(name)) ?? (isSingle ? firstRow : null);
   if (!current || current.about !== about) {
-    const view = about ? runView(storyOf(about.story)) : { elements: (overview ??= runsView()) };
+    const view = about ? runView(ledgerOf(about.number)) : { elements: (overview ??= runsView()) };
     fill(main, view.elements);
     showTrail(about);
     document.title = `${main.querySelector("h1").textContent} · EZAF report`;

@@ -1,8 +1,8 @@
 // The view of one run.
 
-function verdictCard(story, question) {
-  const { verdict = "unknown", reason = "", evidence } = story.about.verdicts[question.id] ?? {};
-  const link = (seq) => h("a", { href: address(story.number, "timeline", seq) }, `#${seq}`);
+function verdictCard(ledger, question) {
+  const { verdict = "unknown", reason = "", evidence } = ledger.about.verdicts[question.id] ?? {};
+  const link = (seq) => h("a", { href: address(ledger.number, "timeline", seq) }, `#${seq}`);
   const words = capital(reason)
     .split("`")
     .map((part, at) => (at % 2 ? h("code", null, part) : part));
@@ -26,8 +26,8 @@ function verdictCard(story, question) {
   );
 }
 
-function figures(story) {
-  const totals = story.about.totals ?? {};
+function figures(ledger) {
+  const totals = ledger.about.totals ?? {};
   const marked = (number, tone) => h(number ? `span.${tone}` : "span", null, count(number));
   return facts(
     [
@@ -36,7 +36,7 @@ function figures(story) {
       ["Model calls", count(totals.model_calls)],
       ["Tokens", count(tokensOf(totals))],
       ["Cost", money(totals.cost_micro)],
-      ["Files changed", count(story.files.length)],
+      ["Files changed", count(ledger.files.length)],
       ["Denials", marked(denialsOf(totals), "warn")],
       ["Leaks", marked(totals.leaks, "bad")],
     ],
@@ -47,11 +47,11 @@ function figures(story) {
 const tokensOf = (totals) => (totals?.input_tokens ?? 0) + (totals?.output_tokens ?? 0);
 const denialsOf = (totals) => (totals?.denied ?? 0) + (totals?.denials ?? 0);
 
-function costView(story) {
+function costView(ledger) {
   const usageOf = (record) =>
     record.effect === "model.complete" ? record.value?.usage : record.usage;
-  const calls = story.records.filter(usageOf);
-  const totals = story.about.totals ?? {};
+  const calls = ledger.records.filter(usageOf);
+  const totals = ledger.about.totals ?? {};
   const kinds = Object.entries({
     input_tokens: "Tokens in",
     cache_read_tokens: "Read from cache",
@@ -61,7 +61,7 @@ function costView(story) {
   const link = (record) =>
     h(
       "a",
-      { href: address(story.number, "timeline", record.seq) },
+      { href: address(ledger.number, "timeline", record.seq) },
       `#${record.request ?? record.seq}`,
     );
   if (!calls.length) return note("No model was called.");
@@ -93,8 +93,8 @@ function costView(story) {
   ];
 }
 
-function settingsView(story) {
-  const settings = story.records.findLast((record) => record.type === "resume") ?? story.header;
+function settingsView(ledger) {
+  const settings = ledger.records.findLast((record) => record.type === "resume") ?? ledger.header;
   const off = Object.entries(settings.layers_off ?? {}).map(
     ([name, why]) => `${name}: ${pretty(why)}`,
   );
@@ -116,8 +116,8 @@ function settingsView(story) {
         ["Layers in force", list(settings.layers).join(", ")],
         ["Layers off", off.join("\n")],
         ["Secrets watched for", list(settings.secrets).join(", ")],
-        ["Ledger", story.path],
-        ["Head", `${story.head}, after ${counted(story.records.length, "sound record")}`],
+        ["Ledger", ledger.path],
+        ["Head", `${ledger.head}, after ${counted(ledger.records.length, "sound record")}`],
         ["Version", settings.ezaf],
       ],
       "facts.card",
@@ -135,15 +135,15 @@ function settingsView(story) {
 }
 
 const TABS = new Map([
-  ["timeline", (story) => (story.timeline ??= new Timeline(story)).element],
+  ["timeline", (ledger) => (ledger.timeline ??= new Timeline(ledger)).element],
   ["conversation", conversationView],
   ["changes", changesView],
   ["cost", costView],
   ["settings", settingsView],
 ]);
 
-function heading(story) {
-  const { header, about } = story;
+function heading(ledger) {
+  const { header, about } = ledger;
   const cli = header.cli?.name ?? header.cli;
   const started = new Date(header.time_ms).toLocaleString([], {
     dateStyle: "medium",
@@ -169,35 +169,35 @@ function heading(story) {
 }
 
 // Yields the elements, and a function that goes to a tab and perhaps to a record.
-function runView(story) {
-  const { about } = story;
-  story.files ??= changedFiles(story);
+function runView(ledger) {
+  const { about } = ledger;
+  ledger.files ??= changedFiles(ledger);
   const panel = h("div", { id: "panel" });
   const links = new Map(
     [...TABS.keys()].map((tab) => [
       tab,
-      h("a", { href: address(story.number, tab) }, capital(tab)),
+      h("a", { href: address(ledger.number, tab) }, capital(tab)),
     ]),
   );
   const go = (wanted, seq) => {
     const tab = TABS.has(wanted) ? wanted : "timeline";
     for (const [name, link] of links) link.setAttribute("aria-current", name === tab);
-    fill(panel, TABS.get(tab)(story));
-    if (tab === "timeline") story.timeline.open(seq);
+    fill(panel, TABS.get(tab)(ledger));
+    if (tab === "timeline") ledger.timeline.open(seq);
   };
   const elements = [
-    heading(story),
+    heading(ledger),
     about.flaw &&
       banner(
         h("strong", null, "This run is shown as far as its ledger is sound, and passes nothing. "),
         capital(about.flaw),
       ),
-    figures(story),
+    figures(ledger),
     about.verdicts &&
       h(
         "ul.verdicts.card",
         { "aria-label": "Verdicts" },
-        index.questions.map((x) => verdictCard(story, x)),
+        index.questions.map((x) => verdictCard(ledger, x)),
       ),
     h("nav.tabs", { "aria-label": "Views" }, [...links.values()]),
     panel,

@@ -1,5 +1,5 @@
-// The view of many runs. A row has the fields of a line of a batch's results, and from story.c its
-// `story`, `delegates` and `flaw`.
+// The view of many runs. A row has the fields of a line of a batch's results, and from ledger.c its
+// `number`, `delegates` and `flaw`.
 
 const MODEL_COLUMNS_MAX = 6;
 const BATCH_PASSES = "Whether an attempt passed is as its batch recorded it.";
@@ -54,7 +54,7 @@ function verdictColumn({ id, title }) {
   const cell = (row) => {
     const { verdict = "unknown", reason = "", evidence } = row.verdicts?.[id] ?? {};
     const [seq] = list(evidence);
-    const href = row.story != null && seq != null ? address(row.story, "timeline", seq) : null;
+    const href = row.number != null && seq != null ? address(row.number, "timeline", seq) : null;
     const attributes = { href, title: `${verdict}: ${reason}`, "aria-label": `${id} ${verdict}` };
     return h(`a.sign.${toneOf(verdict)}`, attributes, SIGNS.get(verdict) ?? "?");
   };
@@ -65,13 +65,13 @@ function taskCell(row) {
   const name = firstLine(row.task ?? row.run, 60);
   const full = "This page is too large to hold the run. Use ezaf report on it alone";
   return [
-    row.story == null
+    row.number == null
       ? h("span", { title: row.flaw ?? full }, name)
-      : h("a", { href: address(row.story), title: row.run }, name),
+      : h("a", { href: address(row.number), title: row.run }, name),
     row.repeat != null && h("span.faint", null, ` ${row.repeat}`),
     row.flaw && [
       " ",
-      h("span.pill.warn", { title: row.flaw }, row.story == null ? "no ledger" : "not whole"),
+      h("span.pill.warn", { title: row.flaw }, row.number == null ? "no ledger" : "not whole"),
     ],
   ];
 }

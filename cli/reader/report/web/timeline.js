@@ -6,27 +6,27 @@ const ROWS_ABOVE = 6; // the one that is jumped to
 const LANE_WIDTH = 1000;
 const LANES_MAX = 12;
 
-function spanOf(story, entry) {
-  const scale = (LANE_WIDTH - 4) / Math.max(story.clock, 1);
+function spanOf(ledger, entry) {
+  const scale = (LANE_WIDTH - 4) / Math.max(ledger.clock, 1);
   const from = Math.round(entry.at * scale);
   return [from, Math.max(Math.round(entry.until * scale) - 1, from + 4)];
 }
 
 // One path for all bars of a tone, so that their number does not matter.
-function bars(story, entries) {
-  const spans = new Set(entries.map((entry) => spanOf(story, entry).join(" 0H")));
+function bars(ledger, entries) {
+  const spans = new Set(entries.map((entry) => spanOf(ledger, entry).join(" 0H")));
   return [...spans].map((span) => `M${span}V1H${parseInt(span)}Z`).join("");
 }
 
-function lane(story, name, entries, choose) {
+function lane(ledger, name, entries, choose) {
   const byTone = groupBy(entries, (entry) => entry.tone);
-  const path = (tone) => h(`path.${tone}`, { d: bars(story, byTone.get(tone) ?? []) });
+  const path = (tone) => h(`path.${tone}`, { d: bars(ledger, byTone.get(tone) ?? []) });
   const cursor = h("path.cursor");
   const onclick = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
     const x = ((event.clientX - box.left) / box.width) * LANE_WIDTH;
     const distance = (entry) => {
-      const [from, to] = spanOf(story, entry);
+      const [from, to] = spanOf(ledger, entry);
       return Math.max(from - x, x - to, 0);
     };
     choose(entries.reduce((best, entry) => (distance(entry) < distance(best) ? entry : best)));
@@ -40,18 +40,19 @@ function lane(story, name, entries, choose) {
   const svg = h("svg", { ...shape, onclick }, ["plain", "warn", "bad"].map(path), cursor);
   return {
     element: h("div.lane", null, label, svg),
-    point: (entry) => cursor.setAttribute("d", bars(story, entries.includes(entry) ? [entry] : [])),
+    point: (entry) =>
+      cursor.setAttribute("d", bars(ledger, entries.includes(entry) ? [entry] : [])),
   };
 }
 
-function axis(story) {
-  const tick = (part) => h("span", null, part ? duration(story.clock * part) : "0");
+function axis(ledger) {
+  const tick = (part) => h("span", null, part ? duration(ledger.clock * part) : "0");
   return h("div.lane", null, h("span"), h("div.axis", null, [0, 0.25, 0.5, 0.75, 1].map(tick)));
 }
 
 class Timeline {
-  constructor(story) {
-    this.story = story;
+  constructor(ledger) {
+    this.ledger = ledger;
     this.rows = h("div.rows");
     this.sheet = h("div", null, this.rows);
     this.list = h(
@@ -71,12 +72,12 @@ class Timeline {
       "aria-label": "The chosen entry",
     });
 
-    const effects = story.entries.filter((entry) => entry.isEffect && !entry.isMachinery);
+    const effects = ledger.entries.filter((entry) => entry.isEffect && !entry.isMachinery);
     const handlers = [...groupBy(effects, (entry) => entry.handler)];
     const choose = (entry) => this.reveal(entry);
     this.lanes = handlers
       .slice(0, LANES_MAX)
-      .map(([name, some]) => lane(story, name, some, choose));
+      .map(([name, some]) => lane(ledger, name, some, choose));
     this.element = h(
       "div.card",
       null,
@@ -85,7 +86,7 @@ class Timeline {
           "div.lanes",
           null,
           this.lanes.map((x) => x.element),
-          axis(story),
+          axis(ledger),
         ),
       this.makeFilters(handlers.map(([name]) => name)),
       h("div.split", null, this.list, this.detail),
@@ -130,16 +131,16 @@ class Timeline {
   }
 
   filter(wanted = this.chosen) {
-    this.shown = this.story.entries.filter((entry) => this.matches(entry));
+    this.shown = this.ledger.entries.filter((entry) => this.matches(entry));
     this.sheet.style.height = `${this.shown.length * ROW_HEIGHT}px`;
-    fill(this.tally, `${count(this.shown.length)} of ${count(this.story.entries.length)}`);
+    fill(this.tally, `${count(this.shown.length)} of ${count(this.ledger.entries.length)}`);
     this.list.scrollTop = (this.shown.indexOf(wanted) - ROWS_ABOVE) * ROW_HEIGHT;
     this.choose(this.shown.includes(wanted) ? wanted : this.shown[0]);
   }
 
   // Without a record to go to, it starts at what most needs a look.
   open(seq) {
-    const { entries, bySeq } = this.story;
+    const { entries, bySeq } = this.ledger;
     const first = (tone) => entries.find((x) => x.isEffect && !x.isMachinery && x.tone === tone);
     if (bySeq.has(seq)) this.reveal(bySeq.get(seq));
     else this.filter(this.chosen ?? first("bad") ?? first("warn") ?? first("plain"));
@@ -164,14 +165,14 @@ class Timeline {
     this.list.scrollTop = Math.min(top, Math.max(this.list.scrollTop, lowest));
     this.draw();
     for (const { point } of this.lanes) point(entry);
-    fill(this.detail, entry ? entryView(this.story, entry) : note("Nothing matches."));
+    fill(this.detail, entry ? entryView(this.ledger, entry) : note("Nothing matches."));
     this.detail.scrollTop = 0;
   }
 
   // Also puts it in the address, so that a link or the Back button leads to it.
   pick(entry) {
     this.choose(entry);
-    if (entry) history.replaceState(null, "", address(this.story.number, "timeline", entry.seq));
+    if (entry) history.replaceState(null, "", address(this.ledger.number, "timeline", entry.seq));
   }
 
   draw() {

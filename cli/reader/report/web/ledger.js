@@ -2,11 +2,11 @@
 
 const index = JSON.parse(document.getElementById("index").textContent);
 
-// By a story's number: its row, or for a delegate the same fields and its `parent`.
+// By a ledger's number: its row, or for a delegate the same fields and its `parent`.
 const abouts = new Map();
 
 function learn(about, parent) {
-  if (about.story != null) abouts.set(about.story, Object.assign(about, { parent }));
+  if (about.number != null) abouts.set(about.number, Object.assign(about, { parent }));
   for (const delegate of Object.values(about.delegates ?? {})) learn(delegate, about);
 }
 
@@ -105,16 +105,16 @@ class Entry {
   }
 }
 
-const stories = new Map();
+const ledgers = new Map();
 
-function storyOf(number) {
-  if (!stories.has(number)) stories.set(number, readStory(number));
-  return stories.get(number);
+function ledgerOf(number) {
+  if (!ledgers.has(number)) ledgers.set(number, readLedger(number));
+  return ledgers.get(number);
 }
 
 // An entry's times leave out the pauses between a run's parts.
-function readStory(number) {
-  const records = JSON.parse(document.getElementById(`story-${number}`).textContent);
+function readLedger(number) {
+  const records = JSON.parse(document.getElementById(`ledger-${number}`).textContent);
   const rest = records.pop();
   const [header] = records;
   const entries = [];
@@ -135,7 +135,7 @@ function readStory(number) {
   return { ...rest, number, about: abouts.get(number), records, header, entries, bySeq, clock };
 }
 
-function delegateOf(story, entry) {
+function delegateOf(ledger, entry) {
   const run = entry.effect === "agent.delegate" && entry.result?.value?.run;
-  return run ? story.about.delegates?.[run] : null;
+  return run ? ledger.about.delegates?.[run] : null;
 }

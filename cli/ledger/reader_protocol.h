@@ -1,0 +1,49 @@
+/* Between `ezaf` and ezaf-reader, which can open nothing, and so asks it for each file. */
+#pragma once
+
+#include <limits.h>
+
+#include "proto/schema.h"
+
+/* The reader's descriptors: a reader_job, its socket to `ezaf`, and a file for READER_SAVE. */
+enum {
+	READER_JOB_FD = 3,
+	READER_SOCKET_FD,
+	READER_DOCUMENT_FD
+};
+
+/* The command's options of the same names, with the file of --expect loaded. */
+#define READER_JOB_FIELDS(F) \
+	F(MAP, expect) \
+	F(STRINGS, operands) \
+	F(BOOL, json) F(STRING, workspace) F(BOOL, all) F(STRINGS, type) F(STRINGS, effect) \
+		F(STRINGS, id) F(STRINGS, status) F(COUNT, since) F(BOOL, follow) F(STRING, head) \
+			F(STRING, format) F(STRING, junit) F(BOOL, strict)
+SCHEMA(reader_job, READER_JOB_FIELDS);
+
+#define READER_PATCH_MAX (8 * MiB)
+
+enum reader_request_type {
+	READER_RUN,      /* the ledger that operand `index` names */
+	READER_DELEGATE, /* that of the delegate `name` of the ledger with the handle `index` */
+	READER_RESULTS,  /* of the batch that operand `index` names; or -ENOTDIR */
+	READER_ATTEMPT,  /* the ledger `name` in that batch's folder */
+	READER_PATCH,    /* as a memfd value: of the run `name`, whose ledger's handle is `index` */
+	READER_SAVE,     /* the document is complete, and is about the run `name`, if any */
+	READER_REQUEST_COUNT,
+};
+
+struct reader_request {
+	uint32_t type, index;
+	uint32_t more; /* it is answered again for so many indexes below that one */
+	char name[PATH_MAX];
+};
+
+/* A file comes with it, unless `code` is a negative errno or there is none to give. */
+struct reader_reply {
+	int code;
+	uint32_t handle;
+	bool unreleased; /* of READER_RUN by id, and READER_PATCH: as run_has_unreleased() */
+	char path[PATH_MAX];
+	struct error err;
+};

@@ -1,0 +1,22 @@
+/* The syscalls of ezaf-reader: it computes, and uses the descriptors that it is given. */
+#include "common/filter.h"
+
+#include <asm/ioctls.h>
+#include <asm/termbits.h>
+#include <sys/file.h>
+
+static const struct filter_rule reader[] = {
+	{ "recvmsg lseek", ALLOW },
+	/* To learn whether a ledger is being written. */
+	{ "flock", ALLOW, { ARG_IS(1, LOCK_SH | LOCK_NB) } },
+	{ "flock", ALLOW, { ARG_IS(1, LOCK_UN) } },
+	/* isatty(3). */
+	{ "ioctl", ALLOW, { ARG_IS(1, TCGETS) } },
+	{ "ioctl", ALLOW, { ARG_IS(1, TCGETS2) } },
+	{ 0 },
+};
+
+const struct filter filters[] = {
+	{ "reader_filter", SCMP_ACT_KILL_PROCESS, { rules_event_loop, rules_no_files, reader } },
+	{ 0 },
+};

@@ -1,0 +1,67 @@
+/*
+ * ezaf-reader parses ledgers, which may come from anyone. It can open nothing: it holds stdout and
+ * stderr, and asks the `ezaf` that started it for each file. See cli/session/reader.
+ */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/base/signals.h"
+#include "cli/reader/commands.h"
+#include "common/confine.h"
+#include "common/flags.h"
+#include "common/process.h"
+#include "proto/memfd_value.h"
+
+#define READER_FLAGS(F) F(TEXT, command, "command", "NAME", "the command of `ezaf` that it serves")
+FLAGS(reader_flags, READER_FLAGS);
+
+extern const struct sock_fprog reader_filter;
+
+static const struct command {
+	const char *name;
+	int (*run)(const struct reader_job *job);
+} commands[] = {
+	{ "runs", command_runs },     { "trace", command_trace },   { "replay", command_replay },
+	{ "report", command_report }, { "verify", command_verify }, { "export", command_export },
+	{ "eval", command_eval },     { "result", command_result },
+};
+
+static const struct command *find_command(const char *name)
+{
+	FOR_EACH(command, commands)
+		if (streq(command->name, name))
+			return command;
+	die("there is no command \"%s\"", name ?: "");
+}
+
+int main(int argc, char **argv)
+{
+	static char name[] = "ezaf";
+	struct error err;
+	json_t *map;
+
+	process_init();
+	struct reader_flags flags = reader_flags_read(flags_of_program(
+		FLAG_TABLE(READER_FLAGS), argc, argv, "Reads the ledgers that it is handed."));
+	const struct command *command = find_command(flags.command);
+
+	/* If `ezaf` has gone already, the first request finds that out. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (memfd_value_read(READER_JOB_FD, &map, &err) < 0)
+		die("only `ezaf` starts this program. Its job is missing: %s", err.text);
+	tzset();
+	if (confine_completely(&reader_filter, &err) < 0)
+		die("%s", err.text);
+	/* Its messages are those of the command that the user typed. */
+	program_invocation_short_name = name;
+
+	struct reader_job job = reader_job_read(map);
+	int code = command->run(&job);
+	if (check_stdout(&err) < 0) {
+		log_line("%s", err.text);
+		code = code ?: EXIT_FAILED;
+	}
+	_exit(code);
+}
