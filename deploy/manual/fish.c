@@ -24,8 +24,7 @@ static const char *const values[] = {
 	[OFFER_NO_VALUE] = "",
 	[OFFER_TEXT] = " -x",
 	[OFFER_FILE] = " -r -F",
-	[OFFER_FOLDER] =
-		" -x -a '(__fish_complete_directories (commandline -ct | string replace -r -- \"^-[^=]*=\" \"\"))'",
+	[OFFER_FOLDER] = " -x -a '(__fish_complete_directories)'",
 };
 
 /* Appends an option of `complete`, with its value as one word. */
