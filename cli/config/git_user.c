@@ -8,11 +8,13 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/jail.h"
 
 #define INCLUDES_DEEP_MAX 5
 
 struct reader {
 	json_t *user;
+	char **ignore; /* the path of the ignore rules */
 	const char *git_dir, *file;
 	int depth;
 };
@@ -53,7 +55,7 @@ static void read_setting(const char *section, const char *key, const char *value
 	/* In a repository of dotfiles, generated code could have this name any file. */
 	if (strcasecmp(section, "core") == 0 && strcasecmp(key, "excludesFile") == 0 &&
 	    strcasestr(basename(path), "ignore"))
-		map_put(reader->user, "ignore", val_str(path));
+		free(steal_as(*reader->ignore, xstrdup(path)));
 	if (strcasecmp(key, "path") != 0 || !section_includes(reader, section))
 		return;
 
@@ -64,7 +66,8 @@ static void read_setting(const char *section, const char *key, const char *value
 
 static void read_config(const struct reader *including, const char *file)
 {
-	struct reader reader = { including->user, including->git_dir, file, including->depth + 1 };
+	struct reader reader = { including->user, including->ignore, including->git_dir, file,
+				 including->depth + 1 };
 	autobuf struct buf text = { 0 };
 
 	if (including->depth > INCLUDES_DEEP_MAX || read_file(AT_FDCWD, file, MiB, &text) < 0)
@@ -78,17 +81,16 @@ void git_user_settings(const char *workspace, json_t *jail)
 	autofree char *config = place_config(), *git_dir = xasprintf("%s/.git", workspace);
 	autofree char *first = xasprintf("%s/git/config", config);
 	autofree char *second = xasprintf("%s/.gitconfig", place_home());
-	const struct reader reader = { map_of("ignore", val_printf("%s/git/ignore", config)),
-				       git_dir };
-	autobuf struct buf ignore = { 0 };
+	autofree char *ignore = xasprintf("%s/git/ignore", config);
+	const struct reader reader = { json_object(), &ignore, git_dir };
+	autobuf struct buf rules = { 0 };
 
 	read_config(&reader, "/etc/gitconfig");
 	read_config(&reader, first);
 	read_config(&reader, second);
 	/* In the workspace, it could have been made a link to a secret. */
-	if (!path_passes_through(get_str(reader.user, "ignore"), workspace) &&
-	    read_file(AT_FDCWD, get_str(reader.user, "ignore"), MiB, &ignore) == 0)
-		map_put(jail, "git_ignore", val_str(buf_str(&ignore)));
-	json_object_del(reader.user, "ignore");
-	map_put(jail, "git_user", reader.user);
+	if (!path_passes_through(ignore, workspace) &&
+	    read_file(AT_FDCWD, ignore, MiB, &rules) == 0)
+		map_put(jail, JAIL_KEY(git_ignore), val_str(buf_str(&rules)));
+	map_put(jail, JAIL_KEY(git_user), reader.user);
 }

@@ -9,6 +9,8 @@
 #include "tool-runner/git_parser.h"
 #include "tool-runner/warden.h"
 
+extern const struct sock_fprog reader_filter;
+
 static int confine_router(struct error *err)
 {
 	return router_confine(-1, false, err);
@@ -17,6 +19,11 @@ static int confine_router(struct error *err)
 static int agent_confine(struct error *err)
 {
 	return confine_completely(&agent_filter, err);
+}
+
+static int reader_confine(struct error *err)
+{
+	return confine_completely(&reader_filter, err);
 }
 
 static int confine_nothing(struct error *err)
@@ -33,7 +40,7 @@ int main(int argc, char **argv)
 		{ "none", confine_nothing },          { "router", confine_router },
 		{ "adapter", http_confine },          { "broker", broker_confine },
 		{ "warden", warden_confine },         { "agent", agent_confine },
-		{ "git-parser", git_parser_confine },
+		{ "git-parser", git_parser_confine }, { "reader", reader_confine },
 	};
 	struct error err = { "there is no such process" };
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.host import alive, descendants, of_type, until
+from support.host import KEY, alive, descendant, descendants, holds, need, of_type, until
 from support.vendor import bash
 
 CONFINED = ["ezaf-router", "ezaf-model-adap", "ezaf-tool-runne", "ezaf-agent", "ezaf-warden"]
@@ -46,6 +46,59 @@ def test_the_real_processes_are_confined(running):
     assert not re.search(r"Uid:\t0\t", status(by_name(pids, "init")))
 
 
+@pytest.fixture
+def inspected(plain):
+    """Only root may look into a process that is not dumpable."""
+    if os.geteuid() != 0:
+        pytest.skip("the tests were not started by root")
+    return plain
+
+
+def test_the_agent_has_nothing_of_the_launchers(inspected, anthropic):
+    host, private, task = inspected, "made-up-value-7c41", "made-up-task-92be"
+    anthropic.reply(bash("touch up; sleep 1000"))
+    with host.write(host.home / "diary", "").open() as diary:
+        flags = [*anthropic.flags, f"--env=PRIVATE={private}"]
+        process = host.start("run", *flags, task, env=anthropic.env, pass_fds=[diary.fileno()])
+    until((host.ws / "up").exists)
+    agent = descendant(process.pid, "ezaf-agent")
+
+    def files_of(pid):
+        return {os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+
+    assert os.readlink(f"/proc/{agent}/exe") == str(host.bin / "ezaf-agent")
+    assert "Seccomp:\t2" in status(agent)
+    assert Path(f"/proc/{agent}/environ").read_bytes() == b""
+    # It is sent the task, so its memory can be searched.
+    assert holds(agent, task.encode()) and holds(process.pid, private.encode())
+    assert not holds(agent, private.encode(), KEY.encode())
+    assert diary.name in files_of(process.pid)
+    assert {name for name in files_of(agent) if name.startswith("/")} <= {"/dev/null"}
+
+
+def test_the_agent_opens_only_its_libraries(inspected, anthropic):
+    host, traces = inspected, inspected.mkdir(inspected.root / "traces")
+    anthropic.reply(("read", {"path": "notes"}), bash("cat notes")).reply("done")
+    host.write("notes", "text")
+    host.before = [need("strace"), "-ff", f"-o{traces}/pid", "-e%file,%network,seccomp"]
+
+    assert anthropic.run(host, "go").stdout == "done\n"
+
+    def calls_of(program):
+        (trace,) = (x for path in traces.iterdir() if f'/{program}"' in (x := path.read_text()))
+        return trace.split(f'/{program}"', 1)[1]
+
+    starting, confined = calls_of("ezaf-agent").split("seccomp(SECCOMP_SET_MODE_FILTER")
+    opened = re.findall(r'^open\w*\(.*?"(.*?)".* = \d+$', starting, re.M)
+    assert opened and all(re.search(r"\.so\b", path) for path in opened)
+    reaches_out = re.compile(r"^(open\w*|creat|socket|connect|execve\w*)\(.* = \d+$", re.M)
+    assert not reaches_out.search(confined)
+    # The adapter does connect after it has confined itself.
+    assert reaches_out.search(
+        calls_of("ezaf-model-adapter").split("seccomp(SECCOMP_SET_MODE_FILTER")[1]
+    )
+
+
 @pytest.mark.parametrize(
     ("process", "forbidden"),
     [
@@ -53,6 +106,7 @@ def test_the_real_processes_are_confined(running):
         ("adapter", "exec fork read create signal"),
         ("broker", "exec fork read create connect signal"),
         ("agent", "exec fork read create connect signal"),
+        ("reader", "exec fork read create connect signal"),
         ("git-parser", "exec fork read create connect signal"),
         ("warden", "exec fork create connect signal"),
     ],
@@ -134,3 +188,12 @@ def test_a_cgroup_left_by_killing_all_is_swept(root):
     until(lambda: not any(alive(pid) for pid in pids))
 
     until(lambda: root.inside("true") == "" and not cgroups[0].exists())
+
+
+def test_a_runner_refuses_a_backend_that_it_lacks(user):
+    done = user.call(user.bin / "ezaf-tool-runner", "--backend", "microvm")
+    assert done.returncode == 125 and 'there is no backend "microvm"' in done.stderr
+
+    assert (
+        "lost the router" in user.call(user.bin / "ezaf-tool-runner", "--backend=namespaces").stderr
+    )
