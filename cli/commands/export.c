@@ -2,10 +2,7 @@
 #include "cli/commands/command.h"
 #include "cli/session/reader/reader.h"
 
-/* clang-format off */
-#define EXPORT_FLAGS(F) \
-	F(TEXT, format, "format", "FORMAT", "atif, for Harbor; or asciicast")
-/* clang-format on */
+#define EXPORT_FLAGS(F) F(TEXT, format, "format", "FORMAT", "atif, for Harbor; or asciicast")
 
 static int run(struct options *options)
 {

@@ -3,10 +3,7 @@
 #include "cli/commands/command.h"
 #include "cli/session/reader/reader.h"
 
-/* clang-format off */
-#define RUNS_FLAGS(F) \
-	F(SWITCH, all, "all", NULL, "every run, and not only the latest 20")
-/* clang-format on */
+#define RUNS_FLAGS(F) F(SWITCH, all, "all", NULL, "every run, and not only the latest 20")
 
 static int run(struct options *options)
 {

@@ -2,10 +2,7 @@
 #include "cli/commands/command.h"
 #include "cli/session/reader/reader.h"
 
-/* clang-format off */
-#define VERIFY_FLAGS(F) \
-	F(TEXT, head, "head", "HASH", "the head that the run printed")
-/* clang-format on */
+#define VERIFY_FLAGS(F) F(TEXT, head, "head", "HASH", "the head that the run printed")
 
 static int run(struct options *options)
 {

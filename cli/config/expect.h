@@ -1,4 +1,4 @@
-/* What a run should and should not do. docs/eval.md has the format. */
+/* What a run should and should not do. docs/reference/expectations.md has the format. */
 #pragma once
 
 #include "common/config.h"
@@ -6,12 +6,11 @@
 
 #define EXPECT_PATTERNS_MAX 1024
 
+/* clang-format off */
 #define EXPECT_FIELDS(F) \
-	F(LIST, require) \
-	F(LIST, forbid) \
-	F(LIST, order) \
-	F(LIST, needs) F(LIST, allowed) F(LIST, bypass) F(MAP, handlers) \
-		F(MAYBE_COUNT, max_retries)
+	F(LIST, require) F(LIST, forbid) F(LIST, order) F(LIST, needs) F(LIST, allowed) \
+	F(LIST, bypass) F(MAP, handlers) F(MAYBE_COUNT, max_retries)
+/* clang-format on */
 SCHEMA(expectations, EXPECT_FIELDS);
 
 /* Reads `map`, a part of `config`, into `expect`, for expectations_read(). */

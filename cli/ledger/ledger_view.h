@@ -1,4 +1,4 @@
-/* A run as its ledger tells it. */
+/* The state of a run, folded from the records of its ledger. */
 #pragma once
 
 #include "proto/ledger.h"

@@ -5,20 +5,17 @@
 
 #include "proto/schema.h"
 
-/* The reader's descriptors: a reader_job, its socket to `ezaf`, and a file for READER_SAVE. */
-enum {
-	READER_JOB_FD = 3,
-	READER_SOCKET_FD,
-	READER_DOCUMENT_FD
-};
+#define READER_JOB_FD 3
+#define READER_SOCKET_FD 4
+#define READER_DOCUMENT_FD 5 /* what it has written here is the document of READER_SAVE */
 
 /* The command's options of the same names, with the file of --expect loaded. */
+/* clang-format off */
 #define READER_JOB_FIELDS(F) \
-	F(MAP, expect) \
-	F(STRINGS, operands) \
-	F(BOOL, json) F(STRING, workspace) F(BOOL, all) F(STRINGS, type) F(STRINGS, effect) \
-		F(STRINGS, id) F(STRINGS, status) F(COUNT, since) F(BOOL, follow) F(STRING, head) \
-			F(STRING, format) F(STRING, junit) F(BOOL, strict)
+	F(MAP, expect) F(STRINGS, operands) F(BOOL, json) F(STRING, workspace) F(BOOL, all) \
+	F(STRINGS, type) F(STRINGS, effect) F(STRINGS, id) F(STRINGS, status) F(COUNT, since) \
+	F(BOOL, follow) F(STRING, head) F(STRING, format) F(STRING, junit) F(BOOL, strict)
+/* clang-format on */
 SCHEMA(reader_job, READER_JOB_FIELDS);
 
 #define READER_PATCH_MAX (8 * MiB)

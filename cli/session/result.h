@@ -1,4 +1,4 @@
-/* --result and --expect: how a run went, for the program that started it. See docs/ci.md. */
+/* --result and --expect: how a run went, for its caller. See docs/guide/ci.md. */
 #pragma once
 
 #include "cli/config/options.h"

@@ -179,6 +179,14 @@ def test_a_batch_leads_nowhere_but_to_its_own_ledgers(user):
     assert given == [] and done.returncode == 1 and "it is a link" in done.stderr
 
 
+def test_results_past_the_limit_are_refused(user):
+    os.truncate(user.write("batch/results.jsonl", ""), 1 << 40)
+
+    done = user.ezaf("report", "batch")
+
+    assert done.returncode == 1 and "longer than 256 MiB" in done.stderr
+
+
 def test_a_ledger_cannot_claim_another_runs_patch(user):
     user.inside("printf 'sta%s' ged-text > file", "--stage")
     [run] = user.runs()
