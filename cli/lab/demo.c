@@ -1,4 +1,5 @@
 /* `ezaf demo`: the real processes and the real jail, with a script in the model's place. */
+#include <fcntl.h>
 #include <sodium.h>
 #include <unistd.h>
 
@@ -155,12 +156,17 @@ static int run_in_demo(const struct demo *demo, const char *command, json_t *res
 /* Yields its exit code. Its ledger is thrown away, so that `ezaf trace` shows the agent's run. */
 static int run_unseen(const struct demo *demo, const char *line, struct error *err)
 {
-	autofree char *state = xasprintf("XDG_STATE_HOME=%s/state", demo->dir);
+	autofree char *state = xasprintf("XDG_STATE_HOME=%s/state", demo->dir),
+		      *path = xasprintf("%s/exec.log", demo->dir);
 	autojson json_t *rest = list_of(val_str("--"), val_str("sh"), val_str("-c"), val_str(line));
+	autoclose int log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	struct invocation unseen = { .variables = { state }, .stdio = { -1, -1, log } };
 
-	return run_in_demo(demo, "exec", rest,
-			   (struct invocation){ .variables = { state }, .stdio = { -1, -1, -1 } },
-			   err);
+	int r = run_in_demo(demo, "exec", rest, unseen, err);
+	if (r != EXIT_OWN_FAILURE)
+		return r;
+	ezaf_last_words(path, err);
+	return -EIO;
 }
 
 static int run_task(const struct demo *demo, struct error *err)

@@ -73,7 +73,7 @@ static json_t *hash_of_task(const struct batch *batch, const struct task *task)
 
 	json_object_del(all, TASK_KEY(repeats));
 	json_object_del(all, TASK_KEY(expect_as_written));
-	run_flags(batch, task, FLAG_SETS(jail_flags, policy_flags), words);
+	run_flags(batch, task, FLAG_SETS(policy_flags, jail_flags), words);
 	FOR_EACH(name, settings)
 		list_add(words, get_ref(batch->options->map, *name));
 	map_put(all, "words", steal(words));

@@ -1,0 +1,3 @@
+passes:
+  - run: touch made
+  - say: Made.
