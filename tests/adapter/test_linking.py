@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from support.host import TOP
 
 # For each part, a symbol that a program has only if it links that part.
