@@ -1,12 +1,12 @@
 cmocka = dependency('cmocka', include_type: 'system')
 
-cli = [cli_commands, cli_confined, cli_reader, cli_stage, in_ezaf_for_now]
+cli = [cli_commands, cli_confined, cli_reader, cli_stage]
 
 # Without sanitizer_options, so that LeakSanitizer checks these.
 units = {
-  'address': fetcher, 'agent': cli, 'channel': proto, 'edit': init, 'git': init, 'head': cli,
-  'hosts': cli, 'key': adapter, 'ledger': proto, 'sse': vendor_formats, 'text': config, 'redactor': router,
-  'gateway': [cli, adapter], 'allowlist': vendor_formats,
+  'address': fetcher, 'agent': cli, 'allowlist': vendor_formats, 'channel': proto, 'edit': init,
+  'gateway': cli_confined, 'git': init, 'head': cli_confined, 'hosts': cli, 'key': adapter,
+  'ledger': proto, 'redactor': router, 'spawner': runner, 'sse': vendor_formats, 'text': config,
   'vendors': [vendor_formats, vendor_dialects],
 }
 foreach name, library : units

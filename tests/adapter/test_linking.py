@@ -12,6 +12,8 @@ LINKS = {
     "ezaf-model-adapter": {"formats", "curl"},
     "ezaf-fetcher": {"curl"},
     "ezaf-agent": {"dialects"},
+    "ezaf-reader": {"dialects"},
+    "ezaf": set(),
     "ezaf-router": set(),
     "ezaf-tool-runner": set(),
     "ezaf-jail-init": set(),

@@ -5,8 +5,8 @@ harness = declare_dependency(
 )
 
 targets = {
-  'bundle': cli, 'frames': proto, 'gateway': [cli, adapter], 'git': common, 'handshake': proto,
-  'http': [cli, http], 'ledger': cli, 'lines': [cli, init], 'policy': cli, 'sse': adapter,
+  'bundle': cli, 'frames': proto, 'gateway': [cli_confined, adapter], 'git': common, 'handshake': proto,
+  'http': [cli_confined, http], 'ledger': cli, 'lines': [cli, init], 'policy': cli, 'sse': adapter,
 }
 fuzzers = []
 foreach name, library : targets
