@@ -7,7 +7,7 @@
  *   broker to worker    a byte, once the jail is at rest
  *   worker to broker    a report with the bundle's descriptor, whose text says what was left out
  *
- * The worker deletes the copy when its socket closes.
+ * The worker is an ezaf-stage. It ends when its socket closes, and the copy is then deleted.
  */
 #pragma once
 

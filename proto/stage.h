@@ -1,10 +1,119 @@
-/* The folders in a `jail.stage`, which a jail gets in place of the real ones. */
+/*
+ * A stage's layout, and how `ezaf` has ezaf-stage work on one. A process does one operation:
+ *
+ *   to ezaf-stage   an order, in a file in memory, which names all that it is given
+ *   from it         any of the asks that its operation allows, each of which gets a reply
+ *   from it         ASK_DONE, with its result and any answer
+ *
+ * It parses what a jail or a bundle's author wrote, so from its first ask on it is hostile. An ask
+ * is a number, and names no path and no command.
+ */
 #pragma once
 
+#include "proto/schema.h"
+
+/* The folders in a `jail.stage`, which a jail gets in place of the real ones. */
 #define STAGE_WORK "work"
 /* The repository of a linked worktree or a submodule, which lies outside the workspace. */
 #define STAGE_GIT "git"
 
-/* Beside the `jail.stage`. While either is there, the run has changes to release. */
+/* In a run's store. The first is the `jail.stage`. With either other, it has changes to release. */
+#define STAGE_TREE "tree"
 #define STAGE_BASE "base"
 #define STAGE_REMOTE_BUNDLE "returned"
+/* It is there once the run has opened. */
+#define STAGE_SECRETS "secrets"
+/* Beside the folder of all stores: see cli/stage/run_paths.h. */
+#define STAGE_PATHS "stage-paths"
+/* In the order's `scratch`. It has git's arguments, input and output. */
+#define STAGE_JOB "job"
+
+#define STAGE_ORDER_FD 3
+#define STAGE_SOCKET_FD 4
+
+enum stage_ask {
+	/* Each runs the function of that name in git.sh, in a jail. */
+	ASK_COMPARE,
+	ASK_SNAPSHOT,
+	ASK_INSPECT,
+	ASK_CHECK,
+	ASK_APPLY,
+	/* Each of these comes with a file. */
+	ASK_SAVE_BUNDLE,    /* to be copied to the order's `bundle` */
+	ASK_RECORD_LEAK,    /* with the fields of a record */
+	ASK_RECORD_RELEASE, /* the same */
+	ASK_DONE,           /* with the answer, if there is one */
+};
+#define STAGE_LEAKS_MAX 100
+
+struct stage_message {
+	uint32_t ask;
+	int32_t result; /* of a reply, or of ASK_DONE */
+	struct error error;
+};
+
+#define MAY_ASK(ask) (1u << ASK_##ask)
+#define MAY_REVIEW (MAY_ASK(SNAPSHOT) | MAY_ASK(INSPECT))
+#define MAY_GIT (MAY_ASK(COMPARE) | MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY))
+#define MAY_RECORD (MAY_ASK(RECORD_LEAK) | MAY_ASK(RECORD_RELEASE))
+
+/* Each operation, and what it may ask. The workspace is read-only without MAY_ASK(APPLY). */
+/* clang-format off */
+#define STAGE_OPERATIONS(O) \
+	O(FIND,     find,     0) \
+	O(LOCATE,   locate,   0) \
+	O(SWEEP,    sweep,    0) \
+	O(FILL,     fill,     0) \
+	O(OPENED,   opened,   0) \
+	O(FORK,     fork,     0) \
+	O(DISCARD,  discard,  0) \
+	O(CHECKOUT, checkout, MAY_ASK(SNAPSHOT)) \
+	O(PATCH,    patch,    MAY_ASK(SNAPSHOT) | MAY_ASK(COMPARE)) \
+	O(CLOSE,    close,    MAY_REVIEW | MAY_ASK(SAVE_BUNDLE) | MAY_RECORD) \
+	O(BUNDLE,   bundle,   MAY_REVIEW | MAY_ASK(SAVE_BUNDLE) | MAY_RECORD) \
+	O(DIFF,     diff,     MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(COMPARE)) \
+	O(DESCRIBE, describe, MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(COMPARE)) \
+	O(CHECK,    check,    MAY_REVIEW | MAY_ASK(CHECK)) \
+	O(RELEASE,  release,  MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY) | MAY_RECORD) \
+	O(APPROVED, approved, MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY))
+
+#define STAGE_ORDER(F) \
+	F(STRING, run)        /* whose store it may change */ \
+	F(STRING, workspace)  /* a real path */ \
+	F(STRING, repository) /* the workspace's, to read */ \
+	F(STRING, source)     /* a bundle or a ledger, to read */ \
+	F(STRING, from)       /* a run whose store is to be copied */ \
+	F(STRING, scratch)    /* a folder for git's jobs and a bundle's contents */ \
+	F(STRING, no_scratch) /* or why there is none */ \
+	F(STRING, bundle)     /* which `ezaf` writes for it */ \
+	F(STRING, ledger)     /* only to be noted */ \
+	F(STRING, checkout)   /* the runner's own, if the run works on one */ \
+	F(LIST, secrets)      /* fingerprints */ \
+	F(MAP, found)         /* the answer to STAGE_FIND */ \
+	F(STRING, folder)     /* where the user is, or their --workspace */ \
+	F(BOOL, anywhere)     /* the latest run of another workspace will do */ \
+	F(MAP, options)       /* of `ezaf diff` or `ezaf release` */ \
+	F(STRING, question)   /* in the store: what the user was shown of artifact.release */ \
+	F(MAP, args)          /* of that request */ \
+	F(MAP, policy)
+
+#define STAGE_ANSWER(F) \
+	F(STRING, run)        /* STAGE_FIND's, and absent for a bundle */ \
+	F(STRING, workspace) \
+	F(STRING, ledger) \
+	F(BOOL, named)        /* the first operand is the run or the bundle, and no path */ \
+	F(STRING, repository) /* STAGE_LOCATE's */ \
+	F(BYTES, text)        /* STAGE_PATCH's and STAGE_DESCRIBE's */
+/* clang-format on */
+SCHEMA(stage_order, STAGE_ORDER);
+SCHEMA(stage_answer, STAGE_ANSWER);
+
+#define STAGE_OPERATION_ENUM(NAME, name, may) STAGE_##NAME,
+#define STAGE_OPERATION_ROW(NAME, name, may) { #name, may },
+enum stage_operation {
+	STAGE_OPERATIONS(STAGE_OPERATION_ENUM)
+};
+__attribute__((unused)) static const struct {
+	const char *name;
+	unsigned may;
+} stage_operations[] = { STAGE_OPERATIONS(STAGE_OPERATION_ROW) };

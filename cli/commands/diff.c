@@ -1,6 +1,11 @@
 /* `ezaf diff`. */
 #include "cli/commands/command.h"
-#include "cli/stage/commands.h"
+#include "cli/session/workspace/workspace.h"
+
+static int command_diff(struct options *options)
+{
+	return workspace_command(STAGE_DIFF, options);
+}
 
 const struct command diff_command = {
 	.name = "diff",

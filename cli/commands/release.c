@@ -1,6 +1,6 @@
 /* `ezaf release`. */
 #include "cli/commands/command.h"
-#include "cli/stage/commands.h"
+#include "cli/session/workspace/workspace.h"
 
 /* clang-format off */
 #define RELEASE_FLAGS(F) \
@@ -10,6 +10,14 @@
 	  "write the staged changes to a file that another machine can apply")
 /* clang-format on */
 FLAGS(release_flags, RELEASE_FLAGS);
+
+static int command_release(struct options *options)
+{
+	return workspace_command(release_flags_read(options->map).check ? STAGE_CHECK
+				 : options->bundle                      ? STAGE_BUNDLE
+									: STAGE_RELEASE,
+				 options);
+}
 
 const struct command release_command = {
 	.name = "release",

@@ -1,8 +1,11 @@
 sources = files(
-  'address.c', 'checkout.c', 'folder.c', 'identity.c', 'mirror.c', 'remote.c', 'supervised.c', 'supervisor.c',
+  'address.c', 'checkout.c', 'folder.c', 'identity.c', 'mirror.c', 'remote.c',
+  'stage_call.c', 'supervised.c', 'supervisor.c',
 )
 needs = [cli_ledger]
 cli_remote = declare_dependency(
   dependencies: needs,
-  link_with: static_library('cli-remote', sources, dependencies: needs),
+  link_with: static_library('cli-remote', sources,
+    custom_target(output: 'embedded.h', input: 'git.sh', command: touch),
+    c_args: embed_args, dependencies: needs),
 )

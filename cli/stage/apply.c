@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sodium.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "cli/stage/check.h"
@@ -25,11 +26,10 @@ static char **draft_of(const struct apply *apply, const struct change *change)
 	return &apply->drafts[change - apply->changes->items];
 }
 
-static int hand_over(int dir, const char *name, const struct stat *to)
+static int hand_over(int fd, const struct stat *to)
 {
 	/* Anyone else can at most keep the group. */
-	if (fchownat(dir, name, to->st_uid, to->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
-	    geteuid() == 0 && errno != EINVAL)
+	if (fchown(fd, to->st_uid, to->st_gid) < 0 && geteuid() == 0 && errno != EINVAL)
 		return -errno;
 	return 0;
 }
@@ -53,25 +53,23 @@ static int write_draft(const struct apply *apply, const struct change *change, i
 	autoclose int replaced = tree_open(apply->top, change->path, O_PATH);
 	struct stat was;
 	bool replaces = replaced >= 0 && fstat(replaced, &was) == 0 && S_ISREG(was.st_mode);
+	const struct stat *owner = replaces ? &was : &apply->owner;
 
 	if (S_ISLNK(change->new.mode)) {
 		autofree char *target = xstrndup(content->data, content->len);
 
-		if (symlinkat(target, dir, name) < 0)
-			return -errno;
-	} else {
-		autoclose int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-		if (fd < 0 || write_all(fd, content->data, content->len) < 0 ||
-		    fchmod(fd, mode_for(apply, change, replaces ? &was : NULL)) < 0 ||
-		    (apply->changes->count <= FLUSHED_SINGLY_MAX && fdatasync(fd) < 0))
-			return -errno;
+		return tree_link(target, dir, name, owner);
 	}
-	return replaces || geteuid() == 0 ? hand_over(dir, name, replaces ? &was : &apply->owner)
-					  : 0;
+
+	autoclose int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 || write_all(fd, content->data, content->len) < 0 ||
+	    fchmod(fd, mode_for(apply, change, replaces ? &was : NULL)) < 0 ||
+	    (apply->changes->count <= FLUSHED_SINGLY_MAX && fdatasync(fd) < 0))
+		return -errno;
+	return replaces || geteuid() == 0 ? hand_over(fd, owner) : 0;
 }
 
-static int prepare(struct apply *apply, const struct change *change, struct error *err)
+static int prepare(const struct apply *apply, const struct change *change, struct error *err)
 {
 	autofree char *folder = xstrdup(change->path);
 	automap struct mapping content = { 0 };
@@ -107,8 +105,11 @@ static int make_folder(const struct apply *apply, const char *path, size_t len)
 	autoclose int above = try(make_folder(apply, path, slash ? (size_t)(slash - folder) : 0));
 	if (mkdirat(above, name, ACCESSPERMS) < 0)
 		return -errno;
-	if (geteuid() == 0)
-		try(hand_over(above, name, &apply->owner));
+	if (geteuid() == 0) {
+		autoclose int made = try(tree_open(above, name, O_DIRECTORY));
+
+		try(hand_over(made, &apply->owner));
+	}
 	return tree_open(above, name, O_PATH | O_DIRECTORY);
 }
 
@@ -125,10 +126,20 @@ static int put_in_place(const struct apply *apply, const struct change *change)
 	autoclose int from = try(tree_open_parent(apply->top, draft, &draft_name));
 	if (!version_has_content(&change->old))
 		try(tree_remove(to, name, true));
-	if (renameat(from, draft_name, to, name) < 0)
-		return -errno;
-	free(steal(*draft_of(apply, change)));
-	return 0;
+
+	int r = renameat(from, draft_name, to, name) < 0 ? -errno : 0;
+	/* Before Linux 5.19, Landlock lets no file move to another folder. A new draft lies in
+	 * `to`. */
+	if (r == -EXDEV && unlinkat(from, draft_name, 0) == 0) {
+		struct error unused;
+
+		free(steal(*draft_of(apply, change)));
+		try(prepare(apply, change, &unused));
+		r = renameat(to, basename(*draft_of(apply, change)), to, name) < 0 ? -errno : 0;
+	}
+	if (r == 0)
+		free(steal(*draft_of(apply, change)));
+	return r;
 }
 
 /* Removes the folders that a deletion has left empty, unless they are meant to be. */
@@ -183,7 +194,14 @@ static int get_ready(struct apply *apply, const char *workspace, struct error *e
 	FOR_CHANGES(change, changes)
 		if (version_has_content(&change->new) && !change->done && !*draft_of(apply, change))
 			try(prepare(apply, change, err));
-	return changes_have_commits(changes) ? commits_apply(changes, workspace, true, err) : 0;
+	if (!changes_have_commits(changes))
+		return 0;
+	/* `ezaf` stops us while git works, and if it were killed then, nothing would wake us. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+
+	int r = commits_apply(changes, true, err);
+	prctl(PR_SET_PDEATHSIG, 0);
+	return r;
 }
 
 int apply_changes(struct changes *changes, const char *workspace, struct error *err)
@@ -196,6 +214,8 @@ int apply_changes(struct changes *changes, const char *workspace, struct error *
 	umask(apply.umask);
 	if (top < 0 || fstat(top, &apply.owner) < 0)
 		return fail(err, -errno, "cannot use the workspace %s: %m", workspace);
+	/* What has begun is finished, even if `ezaf` is interrupted. */
+	prctl(PR_SET_PDEATHSIG, 0);
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
 
@@ -209,6 +229,7 @@ int apply_changes(struct changes *changes, const char *workspace, struct error *
 			remove_path(&apply, drafts[i], 0);
 		free(drafts[i]);
 	}
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return r;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/stage/commits.h"
+#include "cli/stage/parent.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/bounds.h"
@@ -15,6 +16,7 @@
 #define HEADING MAGIC "1\n"
 #define RECORDS_MAX 250000
 #define REFS_MAX 10000
+#define OUTGOING "outgoing"
 
 struct bundle {
 	struct changes *changes;
@@ -134,8 +136,6 @@ static int write_whole(int fd, const char *run, const struct changes *changes,
 		try(content_map(changes->contents, version, &content, err));
 		r = r ?: write_all(fd, content.data, content.len);
 	}
-	if (r == 0 && fsync(fd) < 0)
-		r = -errno;
 	return r < 0 ? fail(err, r, "%s", strerror(-r)) : 0;
 }
 
@@ -143,16 +143,26 @@ int bundle_write(const char *path, const char *run, const struct changes *change
 		 const struct secrets *secrets, struct error *err)
 {
 	autofree char *draft = xasprintf("%s.%08x", path, randombytes_random());
-
-	try(bundle_check_target(path, err));
-
 	autoclose int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	int r = fd < 0 ? fail(err, -errno, "%m") : write_whole(fd, run, changes, secrets, err);
-	if (r == 0 && rename(draft, path) < 0)
+
+	if (r == 0 && (fsync(fd) < 0 || rename(draft, path) < 0))
 		r = fail(err, -errno, "%m");
 	if (r < 0 && fd >= 0)
 		unlink(draft);
 	return r < 0 ? fail_while(err, r, "cannot write the bundle %s", path) : 0;
+}
+
+int bundle_hand_over(const char *run, const struct changes *changes, const struct secrets *secrets,
+		     struct error *err)
+{
+	autoclose int fd =
+		openat(changes->contents, OUTGOING, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	if (fd < 0 || unlinkat(changes->contents, OUTGOING, 0) < 0)
+		return fail(err, -errno, "%m");
+	try(write_whole(fd, run, changes, secrets, err));
+	return parent_ask(ASK_SAVE_BUNDLE, fd, err);
 }
 
 static int parse_version(struct bundle *bundle, json_t *map, bool needed, struct version *version,

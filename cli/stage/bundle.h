@@ -12,5 +12,8 @@ int bundle_check_target(const char *path, struct error *err);
 /* Old contents go in too, to show a diff, unless they hold one of `secrets`. */
 int bundle_write(const char *path, const char *run, const struct changes *changes,
 		 const struct secrets *secrets, struct error *err);
+/* The same for the file that the user named, which only `ezaf` can write. */
+int bundle_hand_over(const char *run, const struct changes *changes, const struct secrets *secrets,
+		     struct error *err);
 /* Verifies all of it, and adds it to `changes`, which is new. */
 int bundle_read(const char *path, struct changes *changes, char **run, struct error *err);

@@ -6,7 +6,6 @@
 
 #include "cli/stage/copy.h"
 #include "cli/stage/job.h"
-#include "common/git.h"
 #include "common/io.h"
 
 #define SHA1_HEX 40
@@ -94,33 +93,27 @@ static int compare_refs(struct changes *changes, struct buf *old, struct buf *ne
 static int snapshot(struct store *store, const char *git_dir, const char *git_common,
 		    struct changes *changes, struct error *err)
 {
-	autofree char *tree = xasprintf("%s/" STORE_TREE, store->path);
+	autofree char *folders = xasprintf("%s\n%s\n", git_common, git_dir);
 	autobuf struct buf before = { 0 }, after = { 0 };
-	autojob struct job job = { 0 };
+	autoclose int job = try(scratch_open(STAGE_JOB, err));
 
-	try(job_init(&job, err));
-	if (read_file(store->dir, STORE_REFS, GiB, &before) == 0 ||
-	    get_bool(store->about, "no_git"))
-		try(job_put(&job, "before", before.data, before.len, err));
+	if (read_file(store->dir, STORE_REFS, GiB, &before) == 0 || store->about.no_git)
+		try(job_put(job, "before", before.data, before.len, err));
 	else
-		try(copy_tree(&(struct copy){ 0 }, store->dir, STORE_ORIGIN, job.dir, "origin",
-			      err));
-	/* The whole tree, since a jail may have made any folder in it a link. */
-	try(job_run(&job, NULL, list_of(val_printf("--ro=%s", tree)),
-		    list_of(val_str("snapshot"), val_printf("%s/%s", tree, git_common),
-			    val_printf("%s/%s", tree, git_dir), val_str(tree)),
-		    err));
+		try(copy_tree(&(struct copy){ .bare = true }, store->dir, STORE_ORIGIN, job,
+			      "origin", err));
+	try(job_run(job, ASK_SNAPSHOT, folders, err));
 	buf_truncate(&before, 0);
-	try(job_get(&job, "before", &before, err));
-	try(job_get(&job, "after", &after, err));
+	try(job_get(job, "before", &before, err));
+	try(job_get(job, "after", &after, err));
 
 	int r = tree_put(store->dir, STORE_REFS, before.data, before.len)
-			?: tree_read(job.dir, "pack", -1, &changes->pack);
+			?: tree_read(job, "pack", -1, &changes->pack);
 	changes->pack.mode = S_IFREG;
 	if (r == 0)
 		r = changes->pack.size > CONTENT_MAX
 			    ? -EFBIG
-			    : content_keep(changes->contents, job.dir, "pack", &changes->pack);
+			    : content_keep(changes->contents, job, "pack", &changes->pack);
 	if (r < 0)
 		return fail(err, r, "cannot keep their pack: %s", strerror(-r));
 	return compare_refs(changes, &before, &after, err);
@@ -153,9 +146,10 @@ int commits_advance(struct store *store, const struct changes *released, struct 
 	return 0;
 }
 
-/* Gives a job the pack and the refs. Sets `*format` to git's name for the kind of their ids. */
-static int start_job(struct job *job, const struct changes *changes, const char **format,
-		     struct error *err)
+/* Runs a job on the pack and the refs, and yields its folder. `more` follows the kind of their ids.
+ */
+static int run_on_pack(const struct changes *changes, enum stage_ask function, const char *more,
+		       struct error *err)
 {
 	automap struct mapping pack = { 0 };
 	autobuf struct buf refs = { 0 };
@@ -168,11 +162,14 @@ static int start_job(struct job *job, const struct changes *changes, const char 
 		buf_printf(&refs, "%s %s %s\n", get_str(ref, "name"), get_str(ref, "old"), new);
 		sha256 |= is_id(new) && strlen(new) == SHA256_HEX;
 	}
-	*format = sha256 ? "sha256" : "sha1";
-	try(job_init(job, err));
+
+	autofree char *arguments = xasprintf("%s\n%s", sha256 ? "sha256" : "sha1", more);
+	autoclose int job = try(scratch_open(STAGE_JOB, err));
 	try(content_map(changes->contents, &changes->pack, &pack, err));
 	try(job_put(job, "pack", pack.data, pack.len, err));
-	return job_put(job, "refs", refs.data, refs.len, err);
+	try(job_put(job, "refs", refs.data, refs.len, err));
+	try(job_run(job, function, arguments, err));
+	return steal_fd(job);
 }
 
 /* Git's raw format. A merge has a colon and a mode for each parent, before the mode it wrote. */
@@ -190,50 +187,37 @@ static json_t *parse_paths(const struct buf *raw)
 	return modes;
 }
 
-static int inspect(struct changes *changes, const char *workspace, struct mapping *objects,
-		   struct error *err)
+static int inspect(struct changes *changes, struct mapping *objects, struct error *err)
 {
-	autofree char *git_dir = NULL, *common = NULL;
+	autoclose int job = try(run_on_pack(changes, ASK_INSPECT, objects ? "yes\n" : "no\n", err));
 	autobuf struct buf commits = { 0 }, paths = { 0 };
-	autojob struct job job = { 0 };
-	const char *format, *id;
+	const char *id;
 	json_t *subject;
 
-	try(start_job(&job, changes, &format, err));
-	git_locate(workspace, &git_dir, &common);
-	try(job_run(&job, NULL, common ? list_of(val_printf("--ro=%s", common)) : json_array(),
-		    list_of(val_str("inspect"), val_str(format), val_str(objects ? "yes" : "no"),
-			    common ? val_printf("%s/objects", common) : val_str("")),
-		    err));
-	if (objects && mapping_open(objects, job.dir, "objects") < 0)
+	if (objects && mapping_open(objects, job, "objects") < 0)
 		return fail(err, -errno, "cannot read their objects: %m");
-	try(job_get(&job, "commits", &commits, err));
+	try(job_get(job, "commits", &commits, err));
 
 	autojson json_t *subjects = parse_lines(&commits);
 	changes->commits = json_array();
 	json_object_foreach(subjects, id, subject)
 		list_add(changes->commits,
 			 map_of("id", val_str(id), "subject", json_incref(subject)));
-	if (job_get(&job, "paths", &paths, err) == 0)
+	if (job_get(job, "paths", &paths, err) == 0)
 		changes->committed = parse_paths(&paths);
 	return 0;
 }
 
-int commits_inspect(struct changes *changes, const char *workspace, struct mapping *objects,
-		    struct error *err)
+int commits_inspect(struct changes *changes, struct mapping *objects, struct error *err)
 {
-	int r = inspect(changes, workspace, objects, err);
+	int r = inspect(changes, objects, err);
 
 	return r < 0 ? fail_while(err, r, "the commits cannot be read") : 0;
 }
 
-int commits_apply(const struct changes *changes, const char *workspace, bool for_real,
-		  struct error *err)
+int commits_apply(const struct changes *changes, bool for_real, struct error *err)
 {
-	autojob struct job job = { 0 };
-	const char *format;
+	autoclose int job = run_on_pack(changes, for_real ? ASK_APPLY : ASK_CHECK, "", err);
 
-	try(start_job(&job, changes, &format, err));
-	return job_run(&job, workspace, for_real ? json_array() : list_of(val_str("--read-only")),
-		       list_of(val_str(for_real ? "apply" : "check"), val_str(format)), err);
+	return MIN(job, 0);
 }

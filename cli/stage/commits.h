@@ -17,10 +17,8 @@ bool commits_valid_ref(json_t *ref);
 /*
  * Reads from the pack itself `commits`, as [{id, subject}] of up to 1,000, and `committed`, the
  * mode of each path that they write, or 0 if they only delete it. That needs the history in
- * `workspace`, and is NULL without it. `objects`, unless NULL, gets every object in the clear.
+ * the workspace, and is NULL without it. `objects`, unless NULL, gets every object in the clear.
  */
-int commits_inspect(struct changes *changes, const char *workspace, struct mapping *objects,
-		    struct error *err);
+int commits_inspect(struct changes *changes, struct mapping *objects, struct error *err);
 /* Unless `for_real`, only finds out whether it would work. */
-int commits_apply(const struct changes *changes, const char *workspace, bool for_real,
-		  struct error *err);
+int commits_apply(const struct changes *changes, bool for_real, struct error *err);

@@ -1,156 +1,57 @@
 #include "cli/stage/copy.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
-#include <unistd.h>
 
 #include "common/path.h"
+#include "common/tree_copy.h"
 
-/* Each level takes two descriptors, of the usual 1,024. */
-#define COPIED_DEPTH_MAX 480
-
-/* One entry, on both sides. */
-struct step {
-	int from, to;
-	const char *name, *as;
-	int depth;
-	struct stat info;
-	struct version version;
-	bool listed;
-};
-
-static int copy_entry(struct copy *copy, struct step *step);
-
-static int copy_attributes(const struct copy *copy, int fd, const struct stat *info)
+static bool is_listed(const struct tree_copy *walk)
 {
-	mode_t mode = info->st_mode & (S_ISDIR(info->st_mode) ? ALLPERMS : ACCESSPERMS);
+	const struct copy *copy = walk->context;
 
-	/* An owner that this user namespace lacks is not worth the run. */
-	if (copy->as_root && fchown(fd, info->st_uid, info->st_gid) < 0 && errno != EINVAL)
-		return -errno;
-	if (fchmod(fd, mode) < 0 ||
-	    futimens(fd, (struct timespec[]){ info->st_atim, info->st_mtim }) < 0)
-		return -errno;
-	return 0;
+	return copy->base && !(copy->unlisted && path_within(walk->path.data, copy->unlisted));
 }
 
-static int copy_bytes(struct copy *copy, struct step *step, int from, int to)
+static int on_bytes(struct tree_copy *walk, int from, int to, uint64_t size)
 {
-	ssize_t n;
+	struct copy *copy = walk->context;
 
-	copy->no_reflinks = copy->no_reflinks || ioctl(to, FICLONE, from) < 0;
-	if (!copy->no_reflinks)
-		return step->listed ? tree_digest(to, -1, UINT64_MAX, &step->version) : 0;
-	if (step->listed)
-		return tree_digest(from, to, (uint64_t)step->info.st_size, &step->version);
-	while ((n = sendfile(to, from, NULL, GiB)) > 0)
-		;
-	return n < 0 ? -errno : 0;
+	return is_listed(walk) ? tree_digest(from, to, size, &copy->version) ?: 1 : 0;
 }
 
-/* What the user cannot read, or has just removed, a jail would not see either. */
-static int unreadable(struct copy *copy, struct step *step, int code)
+/* The base has a folder only if it has nothing in it. */
+static bool has_contents(const struct base *base, const char *path)
 {
-	step->listed = false;
-	copy->unreadable += code == -EACCES;
-	return code == -EACCES || code == -ENOENT ? 0 : code;
+	return base->count > 0 && path_within(base->items[base->count - 1].path, path);
 }
 
-static int copy_file(struct copy *copy, struct step *step)
+static int on_made(struct tree_copy *walk, int dir, const char *name, const struct stat *original)
 {
-	autoclose int from = tree_open(step->from, step->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-
-	if (from < 0)
-		return unreadable(copy, step, from);
-
-	autoclose int to = openat(step->to, step->as, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (to < 0)
-		return -errno;
-	try(copy_bytes(copy, step, from, to));
-	return copy_attributes(copy, to, &step->info);
-}
-
-static int copy_link(struct copy *copy, struct step *step)
-{
-	char target[PATH_MAX + 1] = { 0 };
-
-	if (readlinkat(step->from, step->name, target, PATH_MAX) < 0)
-		return unreadable(copy, step, -errno);
-	if (symlinkat(target, step->to, step->as) < 0 ||
-	    (copy->as_root &&
-	     fchownat(step->to, step->as, step->info.st_uid, step->info.st_gid,
-		      AT_SYMLINK_NOFOLLOW) < 0 &&
-	     errno != EINVAL))
-		return -errno;
-	return tree_read(step->to, step->as, -1, &step->version);
-}
-
-static int copy_folder(struct copy *copy, struct step *step)
-{
-	autodir DIR *list = tree_list(step->from, step->name);
-	size_t len = copy->path.len, known = copy->base ? copy->base->count : 0;
-
-	if (!list)
-		return unreadable(copy, step, -errno);
-	if (step->depth > COPIED_DEPTH_MAX)
-		return -E2BIG;
-	if (mkdirat(step->to, step->as, 0700) < 0)
-		return -errno;
-
-	autoclose int to = try(tree_open(step->to, step->as, O_DIRECTORY));
-	for (const char *name; (name = tree_next(list)); buf_truncate(&copy->path, len)) {
-		buf_printf(&copy->path, "/%s", name);
-		try(copy_entry(copy,
-			       &(struct step){ dirfd(list), to, name, name, step->depth + 1 }));
-	}
-	step->listed = step->listed && copy->base && copy->base->count == known;
-	return copy_attributes(copy, to, &step->info);
-}
-
-static int copy_entry(struct copy *copy, struct step *step)
-{
+	struct copy *copy = walk->context;
+	struct version version = steal_as(copy->version, (struct version){ 0 });
 	struct stat made;
 
 	if (copy->slow_ms > 0 && monotonic_ms() > copy->slow_ms) {
 		log_line("copying the workspace to a stage");
 		copy->slow_ms = 0;
 	}
-	step->listed =
-		copy->base && !(copy->unlisted && path_within(copy->path.data, copy->unlisted));
-	if (fstatat(step->from, step->name, &step->info, AT_SYMLINK_NOFOLLOW) < 0)
-		return unreadable(copy, step, -errno);
-	step->version.mode = version_mode(step->info.st_mode);
-	if (S_ISREG(step->info.st_mode))
-		try(copy_file(copy, step));
-	else if (S_ISLNK(step->info.st_mode))
-		try(copy_link(copy, step));
-	else if (S_ISDIR(step->info.st_mode))
-		try(copy_folder(copy, step));
-	else
+	if (!is_listed(walk) || has_contents(copy->base, walk->path.data))
 		return 0;
-	if (!step->listed)
-		return 0;
-	if (fstatat(step->to, step->as, &made, AT_SYMLINK_NOFOLLOW) < 0)
+	if (S_ISLNK(original->st_mode))
+		try(tree_read(dir, name, -1, &version));
+	if (fstatat(dir, name, &made, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
-	base_add(copy->base, copy->path.data, &step->version, &made);
+	version.mode = version_mode(original->st_mode);
+	base_add(copy->base, walk->path.data, &version, &made);
 	return 0;
 }
 
 int copy_tree(struct copy *copy, int from, const char *name, int to, const char *as,
 	      struct error *err)
 {
-	copy->as_root = geteuid() == 0;
-	buf_puts(&copy->path, as);
+	struct tree_copy walk = { on_bytes, on_made, copy, copy->bare };
+	int r = tree_copy(&walk, from, name, to, as, err);
 
-	int r = copy_entry(copy, &(struct step){ from, to, name, as });
-	if (r < 0)
-		error_set(err, "cannot copy %s%.500s: %s", streq(name, ".") ? "." : name,
-			  copy->path.data + strlen(as),
-			  r == -E2BIG ? "it lies too many folders deep" : strerror(-r));
-	buf_free(&copy->path);
-	copy->path = (struct buf){ 0 };
+	copy->unreadable += walk.unreadable;
 	return r;
 }

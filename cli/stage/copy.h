@@ -7,10 +7,10 @@ struct copy {
 	struct base *base;    /* if not NULL, learns of all that is copied */
 	const char *unlisted; /* except in this folder */
 	int64_t slow_ms;      /* if not 0, the time at which to tell the user what takes so long */
+	bool bare;            /* see `struct tree_copy` */
 	size_t unreadable;    /* how many were left out */
 
-	struct buf path;
-	bool as_root, no_reflinks;
+	struct version version; /* of the file in hand */
 };
 
 /*

@@ -49,8 +49,7 @@ static void withhold(struct scan *scan, const char *path, const char *why)
 	autofree char *shown =
 		inside ? xstrdup(inside)
 		: after_prefix(path, STAGE_GIT)
-			? xasprintf("%s%s", get_str(scan->store->about, "repository"),
-				    path + strlen(STAGE_GIT))
+			? xasprintf("%s%s", scan->store->about.repository, path + strlen(STAGE_GIT))
 			: xstrdup(".");
 
 	map_put(scan->changes->withheld, shown, val_str(why));
@@ -194,19 +193,19 @@ static void scan_free(struct scan *scan)
 	json_decref(scan->unread);
 }
 
-int freeze(struct store *store, struct changes *changes, struct error *err)
+int freeze(struct store *store, const char *workspace, struct changes *changes, struct error *err)
 {
 	static const char *const tops[] = { STAGE_WORK, STAGE_GIT };
-	const char *made = get_bool(store->about, "no_git") ? STAGE_WORK "/.git" : NULL;
+	const char *made = store->about.no_git ? STAGE_WORK "/.git" : NULL;
 	__attribute__((cleanup(scan_free))) struct scan scan = {
 		store,
 		changes,
-		.git_dir = get_str(store->about, "git_dir") ?: made,
-		.git_common = get_str(store->about, "git_common") ?: made,
-		.workspace = open(get_str(store->about, "workspace"), O_PATH | O_CLOEXEC),
+		.git_dir = store->about.git_dir ?: made,
+		.git_common = store->about.git_common ?: made,
+		.workspace = open(workspace ?: "", O_PATH | O_CLOEXEC),
 		.unread = json_array(),
 	};
-	autoclose int tree = tree_open(store->dir, STORE_TREE, O_DIRECTORY);
+	autoclose int tree = tree_open(store->dir, STAGE_TREE, O_DIRECTORY);
 
 	changes_init(changes, store->contents);
 	if (store_has(store->run, STAGE_REMOTE_BUNDLE))

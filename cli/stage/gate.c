@@ -1,29 +1,31 @@
 #include "cli/stage/gate.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/base/places.h"
-#include "cli/base/scratch.h"
+#include "cli/config/options.h"
 #include "cli/stage/apply.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/check.h"
 #include "cli/stage/commits.h"
 #include "cli/stage/freeze.h"
-#include "cli/stage/review.h"
+#include "cli/stage/job.h"
+#include "cli/stage/parent.h"
 #include "common/path.h"
+#include "proto/record.h"
 
 /* Of the changes in one record or result. The artifact's hash covers them all. */
 #define LISTED_MAX 4000
-#define LEAKS_RECORDED_MAX 100
 
-int gate_open_stage(struct gate *gate, const char *run, const char *frozen, struct error *err)
+int gate_open_stage(struct gate *gate, const struct stage_order *order, const char *frozen,
+		    struct error *err)
 {
-	try(store_open(&gate->store, run, false, err));
-	gate->workspace = xstrdup(get_str(gate->store.about, "workspace"));
+	const char *run = order->run;
 
-	autojson json_t *kept = store_get(run, "secrets");
-	if (!kept && store_has(run, "secrets"))
+	try(store_open(&gate->store, run, false, err));
+	gate->workspace = order->workspace;
+
+	autojson json_t *kept = store_get(run, STAGE_SECRETS);
+	if (!kept && store_has(run, STAGE_SECRETS))
 		return fail(err, -EBADMSG, "the list of secrets in %s is damaged",
 			    gate->store.path);
 	FOR_ITEMS(fingerprints, kept)
@@ -33,15 +35,38 @@ int gate_open_stage(struct gate *gate, const char *run, const char *frozen, stru
 		return bundle_read(frozen, &gate->changes, &gate->run, err);
 	}
 	gate->run = xstrdup(run);
-	return freeze(&gate->store, &gate->changes, err);
+	return freeze(&gate->store, gate->workspace, &gate->changes, err);
 }
 
-int gate_open_bundle(struct gate *gate, const char *path, struct error *err)
+static int open_bundle(struct gate *gate, const struct stage_order *order, struct error *err)
 {
-	try(scratch_make("bundle", &gate->scratch, err));
-	gate->contents = open(gate->scratch, O_DIRECTORY | O_CLOEXEC);
+	gate->workspace = order->workspace;
+	gate->contents = try(scratch_open(SCRATCH_CONTENTS, err));
 	changes_init(&gate->changes, gate->contents);
-	return bundle_read(path, &gate->changes, &gate->run, err);
+	return bundle_read(order->source, &gate->changes, &gate->run, err);
+}
+
+int gate_open_operands(struct gate *gate, const struct stage_order *order, struct error *err)
+{
+	struct options options = options_read(order->options);
+	autofree char *here = unless_starved(getcwd(NULL, 0));
+	autojson json_t *paths = json_copy(options.operands);
+	const char *first = options_operand(&options, 0);
+
+	try(order->run ? gate_open_stage(gate, order, NULL, err) : open_bundle(gate, order, err));
+	if (gate->store.about.checkout && !store_has(order->run, STAGE_REMOTE_BUNDLE))
+		log_line(
+			"a runner with a checkout of its own returns changes only as the run ends");
+	if (stage_answer_read(order->found).named)
+		json_array_remove(paths, 0);
+
+	int r = changes_select(&gate->changes, paths, gate->workspace,
+			       here && path_within(here, gate->workspace) ? here : gate->workspace,
+			       err);
+	return r == -ENOENT && streq(list_str(paths, 0), first)
+		       ? fail_while(err, r, "%.200s is no run or bundle, so this is about run %s",
+				    first, gate->run)
+		       : r;
 }
 
 void gate_close(struct gate *gate)
@@ -49,11 +74,9 @@ void gate_close(struct gate *gate)
 	changes_free(&gate->changes);
 	store_close(&gate->store);
 	closep(&gate->contents);
-	scratch_remove(&gate->scratch);
 	free(gate->run);
-	free(gate->workspace);
 	secrets_free(&gate->secrets);
-	json_decref(gate->review);
+	json_decref(gate->review.map);
 	*gate = (struct gate)GATE_CLOSED;
 }
 
@@ -85,17 +108,19 @@ int gate_examine(struct gate *gate, bool to_apply, struct error *err)
 		leave_out_commits(gate);
 
 	bool commits = changes_have_commits(changes);
-	if (commits && (commits_inspect(changes, gate->workspace,
-					gate->secrets.count > 0 ? &objects : NULL, err) < 0 ||
-			(to_apply && commits_apply(changes, gate->workspace, false, err) < 0)))
+	if (commits &&
+	    (commits_inspect(changes, gate->secrets.count > 0 ? &objects : NULL, err) < 0 ||
+	     (to_apply && commits_apply(changes, false, err) < 0)))
 		refuse(refusals, COMMITS_PATH, val_str(err->text));
 	try(leaks_find(&gate->secrets, changes, &objects, leaks, err));
-	FOR_ITEMS(leak, leaks)
-		refuse(refusals, get_str(leak, "path"),
+	FOR_ITEMS(item, leaks) {
+		struct leak_record leak = leak_record_read(item);
+
+		refuse(refusals, leak.path,
 		       val_printf("%s the secret %s (%s)",
-				  streq(get_str(leak, "path"), COMMITS_PATH) ? "the commits hold"
-									     : "it holds",
-				  get_str(leak, "label"), get_str(leak, "encoding")));
+				  streq(leak.path, COMMITS_PATH) ? "the commits hold" : "it holds",
+				  leak.label, leak.encoding));
+	}
 	if (to_apply)
 		try(check_changes(changes, gate->workspace, refusals, err));
 
@@ -103,13 +128,13 @@ int gate_examine(struct gate *gate, bool to_apply, struct error *err)
 	json_object_update_new(review, review_make(changes, gate->workspace));
 	map_put(review, "leaks", steal(leaks));
 	map_put(review, "refusals", steal(refusals));
-	gate->review = secrets_redact(&gate->secrets, review);
+	gate->review = review_read(secrets_redact(&gate->secrets, review));
 	return 0;
 }
 
 bool gate_refuses(const struct gate *gate)
 {
-	return json_array_size(json_object_get(gate->review, "refusals")) > 0;
+	return json_array_size(gate->review.refusals) > 0;
 }
 
 int gate_release(struct gate *gate, struct error *err)
@@ -117,7 +142,7 @@ int gate_release(struct gate *gate, struct error *err)
 	if (gate_refuses(gate))
 		return fail(err, -EPERM, "nothing was released");
 	try(apply_changes(&gate->changes, gate->workspace, err));
-	if (!streq(gate->workspace, get_str(gate->store.about, "workspace")))
+	if (!streq(gate->workspace, gate->store.about.workspace))
 		return 0;
 
 	int r = store_advance(&gate->store, &gate->changes, err);
@@ -128,48 +153,45 @@ int gate_write_bundle(struct gate *gate, const char *path, struct error *err)
 {
 	if (gate_refuses(gate))
 		return fail(err, -EPERM, "no bundle was written");
-	return bundle_write(path, gate->run, &gate->changes, &gate->secrets, err);
+
+	int r = bundle_hand_over(gate->run, &gate->changes, &gate->secrets, err);
+	return r < 0 ? fail_while(err, r, "cannot write the bundle %s", path) : 0;
+}
+
+static json_t *first_of(json_t *list)
+{
+	json_t *first = json_array();
+
+	FOR_ITEMS(item, list)
+		list_add(first, item_at < LISTED_MAX ? json_incref(item) : NULL);
+	return first;
 }
 
 json_t *gate_outcome(const struct gate *gate)
 {
-	static const char *const lists[] = { "changes", "refs", "commits", "withheld" };
-	json_t *outcome = map_of("artifact", get_ref(gate->review, "artifact"));
+	const struct review *review = &gate->review;
 
-	FOR_EACH(name, lists) {
-		json_t *list = json_array();
-
-		FOR_ITEMS(item, json_object_get(gate->review, *name))
-			list_add(list, item_at < LISTED_MAX ? json_incref(item) : NULL);
-		map_put(outcome, *name, list);
-	}
-	map_put(outcome, "changes_complete", json_boolean(gate->changes.count <= LISTED_MAX));
-	return outcome;
+	/* clang-format off */
+	return map_of(
+		"artifact", val_str(review->artifact),
+		"changes", first_of(review->changes),
+		"refs", first_of(review->refs),
+		"commits", first_of(review->commits),
+		"withheld", first_of(review->withheld),
+		"changes_complete", json_boolean(gate->changes.count <= LISTED_MAX));
+	/* clang-format on */
 }
 
-int gate_record(const struct gate *gate, struct ledger_view *view, const char *bundle,
-		struct error *err)
+int gate_record(const struct gate *gate, struct error *err)
 {
-	json_t *fields = gate_outcome(gate);
-
-	map_put(fields, bundle ? "bundle" : "workspace", val_str(bundle ?: gate->workspace));
-	try(ledger_view_append(view, RECORD_RELEASE, fields, err));
-
-	autojson json_t *head = hash_value(view->reader.chain.head);
-	log_line("the ledger's head is now %s", json_string_value(head));
-	return 0;
+	return parent_ask_with(ASK_RECORD_RELEASE, gate_outcome(gate), err);
 }
 
-int gate_record_leaks(const struct gate *gate, struct ledger_view *view, struct error *err)
+int gate_record_leaks(const struct gate *gate, struct error *err)
 {
-	FOR_ITEMS(leak, json_object_get(gate->review, "leaks")) {
-		if (leak_at == LEAKS_RECORDED_MAX)
-			break;
-
-		json_t *fields = json_copy(leak);
-		map_put(fields, "stream", val_str("artifact"));
-		try(ledger_view_append(view, RECORD_LEAK, fields, err));
-	}
+	FOR_ITEMS(leak, gate->review.leaks)
+		if (leak_at < STAGE_LEAKS_MAX)
+			try(parent_ask_with(ASK_RECORD_LEAK, json_incref(leak), err));
 	return 0;
 }
 

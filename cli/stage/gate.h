@@ -1,21 +1,18 @@
 /* Changes on their way to a workspace, from a run's stage or from a bundle. */
 #pragma once
 
-#include "cli/ledger/ledger_view.h"
 #include "cli/stage/leaks.h"
+#include "cli/stage/review.h"
 #include "cli/stage/store.h"
 
 struct gate {
 	struct store store; /* closed, for a bundle */
-	char *scratch;      /* has a bundle's contents */
-	int contents;
-	char *run, *workspace;
+	int contents;       /* a bundle's */
+	char *run;
+	const char *workspace;
 	struct secrets secrets;
 	struct changes changes;
-	/*
-	 * See review.h, with `run`, `workspace`, `leaks` and `refusals`. It holds no known secret.
-	 */
-	json_t *review;
+	struct review review; /* it holds no known secret */
 };
 
 #define autogate __attribute__((cleanup(gate_close)))
@@ -23,9 +20,11 @@ struct gate {
 #define GATE_CLOSED { STORE_CLOSED, .contents = -1 }
 /* clang-format on */
 
-/* Freezes the stage of `run`; or takes `frozen`, a bundle that was made from it earlier. */
-int gate_open_stage(struct gate *gate, const char *run, const char *frozen, struct error *err);
-int gate_open_bundle(struct gate *gate, const char *path, struct error *err);
+/* Freezes the order's stage; or takes `frozen`, a bundle that was made from it earlier. */
+int gate_open_stage(struct gate *gate, const struct stage_order *order, const char *frozen,
+		    struct error *err);
+/* Takes the changes that the operands of `ezaf diff` or `ezaf release` mean. */
+int gate_open_operands(struct gate *gate, const struct stage_order *order, struct error *err);
 void gate_close(struct gate *gate);
 
 /* Makes the review, and looks for secrets. With `to_apply`, also checks against the workspace. */
@@ -37,10 +36,8 @@ int gate_write_bundle(struct gate *gate, const char *path, struct error *err);
 
 /* What a ledger or an agent is told of a release. */
 json_t *gate_outcome(const struct gate *gate);
-/* Records a release: to `bundle`, or if that is NULL, to the workspace. */
-int gate_record(const struct gate *gate, struct ledger_view *view, const char *bundle,
-		struct error *err);
-/* Records each secret that blocks it. */
-int gate_record_leaks(const struct gate *gate, struct ledger_view *view, struct error *err);
+/* Has `ezaf` record the release, or each secret that blocks it. */
+int gate_record(const struct gate *gate, struct error *err);
+int gate_record_leaks(const struct gate *gate, struct error *err);
 /* Shows each line on stderr, and empties `lines`. */
 void gate_say(struct buf *lines);

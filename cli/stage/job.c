@@ -1,93 +1,66 @@
 #include "cli/stage/job.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "cli/base/embed.h"
-#include "cli/base/places.h"
-#include "cli/base/scratch.h"
-#include "cli/base/sibling.h"
+#include "cli/stage/parent.h"
 #include "common/io.h"
-#include "common/path.h"
 
-#define FOLDER "job"
 #define OUTPUT_MAX (256 * MiB)
 
-EMBED(git_script, "cli/stage/git.sh");
+static const char *scratch;
+static struct error no_scratch = { "there is no folder to work in" };
 
-int job_init(struct job *job, struct error *err)
+void scratch_prepare(const struct stage_order *order)
 {
-	try(scratch_make("git", &job->scratch, err));
+	static const char *const names[] = { STAGE_JOB, SCRATCH_CONTENTS };
 
-	autofree char *path = xasprintf("%s/" FOLDER, job->scratch);
-	job->dir = mkdir(path, 0700) < 0 ? -1 : open(path, O_DIRECTORY | O_CLOEXEC);
-	return job->dir < 0 ? fail(err, -errno, "cannot make %s: %m", path) : 0;
+	scratch = order->scratch;
+	if (order->no_scratch)
+		error_set(&no_scratch, "%s", order->no_scratch);
+	FOR_EACH(name, names) {
+		autofree char *path = scratch_path(*name);
+
+		if (path && mkdir(path, 0700) < 0) {
+			error_set(&no_scratch, "cannot make %s: %m", path);
+			scratch = NULL;
+		}
+	}
 }
 
-void job_free(struct job *job)
+char *scratch_path(const char *name)
 {
-	if (job->scratch)
-		closep(&job->dir);
-	scratch_remove(&job->scratch);
+	return scratch ? xasprintf("%s/%s", scratch, name) : NULL;
 }
 
-/* Neither the user's config nor their ledgers, and no program from the workspace. */
-static json_t *environment_of(const struct job *job, const char *workspace)
+int scratch_open(const char *name, struct error *err)
 {
-	autojson json_t *dirs = workspace ? list_of(val_str(workspace)) : NULL;
-	autofree char *path = place_path_outside(dirs);
+	autofree char *path = scratch_path(name);
 
-	return list_of(val_printf("HOME=%s", place_home()),
-		       val_printf("PATH=/usr/bin:/bin%s%s", *path ? ":" : "", path),
-		       val_printf("XDG_CONFIG_HOME=%s/own", job->scratch),
-		       val_printf("XDG_STATE_HOME=%s/own", job->scratch));
+	if (!path)
+		return fail(err, -ENOENT, "%s", no_scratch.text);
+
+	autoclose int dir = open(path, O_DIRECTORY | O_CLOEXEC);
+	int r = dir < 0 ? -errno : tree_empty(dir, NULL);
+	return r < 0 ? fail(err, r, "cannot use %s: %s", path, strerror(-r)) : steal_fd(dir);
 }
 
-int job_run(struct job *job, const char *workspace, json_t *flags, json_t *words, struct error *err)
+int job_run(int job, enum stage_ask function, const char *arguments, struct error *err)
 {
-	autofree char *folder = xasprintf("%s/" FOLDER, job->scratch);
-	autojson json_t *argv = list_of(val_str("exec"), val_str("--timeout=600"),
-					val_printf("--workspace=%s", workspace ?: folder),
-					val_printf("--env=JOB=%s", folder));
-	autojson json_t *script = list_of(val_str("--"), val_str("sh"), val_str("-c"),
-					  val_str(git_script), val_str("ezaf"));
-	autojson json_t *env = environment_of(job, workspace), *taken = list_of(flags, words);
-	autoclose int output = memfd_create("stderr", MFD_CLOEXEC);
-	char said[600];
-	int status;
-
-	list_add(argv, workspace ? val_printf("--ro=%s", folder) : NULL);
-	json_array_extend(argv, flags);
-	json_array_extend(argv, script);
-	json_array_extend(argv, words);
-
-	/* Out of the terminal's reach, so that a Ctrl-C cannot cut it short. */
-	pid_t pid = try(spawn_sibling(
-		&(struct sibling){ "ezaf", argv, env, .stdio = (int[]){ -1, -1, output } }, err));
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-		return fail(err, -errno, "cannot wait for git: %m");
-	if (status == 0)
-		return 0;
-
-	/* Git gives the cause first. What follows is advice that does not apply here. */
-	ssize_t len = pread(output, said, sizeof said - 1, 0);
-	said[MAX(len, 0)] = '\0';
-	return fail(err, -EIO, "%.*s", (int)strcspn(said, "\n"), said);
+	try(job_put(job, "args", arguments, strlen(arguments), err));
+	return parent_ask(function, -1, err);
 }
 
-int job_put(struct job *job, const char *name, const void *data, size_t len, struct error *err)
+int job_put(int job, const char *name, const void *data, size_t len, struct error *err)
 {
-	if (tree_put(job->dir, name, data, len) < 0)
+	if (tree_put(job, name, data, len) < 0)
 		return fail(err, -errno, "cannot write in %s: %m. Set TMPDIR to a folder with room",
-			    job->scratch);
+			    scratch);
 	return 0;
 }
 
-int job_get(struct job *job, const char *name, struct buf *out, struct error *err)
+int job_get(int job, const char *name, struct buf *out, struct error *err)
 {
-	autoclose int fd = tree_open(job->dir, name, O_RDONLY | O_NONBLOCK);
+	autoclose int fd = tree_open(job, name, O_RDONLY | O_NONBLOCK);
 
 	if (fd < 0 || read_all(fd, OUTPUT_MAX, out) < 0)
 		return fail(err, -errno, "cannot read git's %s: %m", name);

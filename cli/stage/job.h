@@ -1,25 +1,23 @@
 /*
- * Runs a part of git.sh in a jail. Git runs what a repository tells it to, and parses what a jail
- * or a bundle's author wrote, so it never runs outside one.
+ * Has `ezaf` run a function of cli/remote/git.sh in a jail. Git runs what a repository tells it to,
+ * and parses what a jail or a bundle's author wrote, so it never runs outside one.
  */
 #pragma once
 
 #include "cli/stage/tree.h"
+#include "proto/stage.h"
 
-struct job {
-	char *scratch;
-	int dir; /* for its input and output */
-};
+/* In the order's `scratch`, beside STAGE_JOB: the contents of a bundle. */
+#define SCRATCH_CONTENTS "contents"
 
-#define autojob __attribute__((cleanup(job_free)))
+/* Makes those two folders. A failure is reported by scratch_open(). */
+void scratch_prepare(const struct stage_order *order);
+/* NULL if there is none. */
+char *scratch_path(const char *name);
+/* Yields that folder, empty. A job is its folder, with its input and output in it. */
+int scratch_open(const char *name, struct error *err);
 
-int job_init(struct job *job, struct error *err);
-void job_free(struct job *job);
-/*
- * Takes over `flags`, which are those of `ezaf exec`, and `words`, a function's name and its
- * arguments. The workspace is the job's folder, unless `workspace` names another.
- */
-int job_run(struct job *job, const char *workspace, json_t *flags, json_t *words,
-	    struct error *err);
-int job_put(struct job *job, const char *name, const void *data, size_t len, struct error *err);
-int job_get(struct job *job, const char *name, struct buf *out, struct error *err);
+/* `arguments` has one on each line. */
+int job_run(int job, enum stage_ask function, const char *arguments, struct error *err);
+int job_put(int job, const char *name, const void *data, size_t len, struct error *err);
+int job_get(int job, const char *name, struct buf *out, struct error *err);

@@ -1,15 +1,14 @@
-embedded = files('git.sh')
+filters = custom_target(output: 'stage-filters.c', capture: true,
+  command: executable('stage-filters', 'filter.c', dependencies: filter_gen))
 sources = files(
-  'apply.c', 'base.c', 'bundle.c', 'changes.c', 'check.c', 'checkout_server.c', 'commits.c',
-  'contents.c', 'copy.c', 'diff.c', 'freeze.c', 'gate.c', 'job.c', 'leaks.c', 'operands.c',
-  'patch.c', 'release.c', 'remote_bundle.c', 'request.c', 'review.c', 'stage.c', 'store.c',
-  'tree.c',
+  'apply.c', 'base.c', 'bundle.c', 'changes.c', 'check.c', 'checkout_worker.c', 'commits.c',
+  'confine.c', 'contents.c', 'copy.c', 'diff.c', 'find.c', 'freeze.c', 'gate.c', 'job.c', 'leaks.c',
+  'lifecycle.c', 'parent.c', 'patch.c', 'release.c', 'remote_bundle.c', 'request.c', 'review.c',
+  'run_paths.c', 'store.c', 'tree.c',
 )
 needs = [cli_ledger, cli_term]
 cli_stage = declare_dependency(
   dependencies: needs,
-  link_with: static_library('cli-stage', sources,
-    custom_target(output: 'embedded.h', input: embedded, command: touch),
-    c_args: embed_args, dependencies: needs),
+  link_with: static_library('cli-stage', sources, filters, dependencies: needs),
 )
-in_ezaf_for_now += cli_stage
+programs += {'ezaf-stage': [files('main.c'), [cli_stage, base_quick]]}

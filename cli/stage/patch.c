@@ -87,7 +87,7 @@ static int read_text(const struct patch *patch, const struct version *version, j
 	return 0;
 }
 
-static int put_side(const struct patch *patch, struct job *job, const char *side, size_t number,
+static int put_side(const struct patch *patch, int job, const char *side, size_t number,
 		    const struct version *version, struct error *err)
 {
 	autofree char *name = xasprintf("%s/%zu", side, number);
@@ -126,22 +126,18 @@ static void split_output(struct patch *patch, const struct buf *output)
 
 static int compare(struct patch *patch, bool binary, struct buf *output, struct error *err)
 {
-	autojob struct job job = { 0 };
-	json_t *words = NULL;
+	autoclose int job = try(scratch_open(STAGE_JOB, err));
 
-	try(job_init(&job, err));
-	if (mkdirat(job.dir, "a", 0700) < 0 || mkdirat(job.dir, "b", 0700) < 0)
-		return fail(err, -errno, "cannot write in %s: %m", job.scratch);
+	if (mkdirat(job, "a", 0700) < 0 || mkdirat(job, "b", 0700) < 0)
+		return fail(err, -errno, "cannot make git's input: %m. Check TMPDIR");
 	for (size_t i = 0; i < patch->count; i++) {
 		if (patch->parts[i].left_out)
 			continue;
-		try(put_side(patch, &job, "a", i, &patch->parts[i].old, err));
-		try(put_side(patch, &job, "b", i, &patch->parts[i].new, err));
+		try(put_side(patch, job, "a", i, &patch->parts[i].old, err));
+		try(put_side(patch, job, "b", i, &patch->parts[i].new, err));
 	}
-	words = list_of(val_str("compare"));
-	list_add(words, binary ? val_str("--binary") : NULL);
-	try(job_run(&job, NULL, json_array(), words, err));
-	try(job_get(&job, "patch", output, err));
+	try(job_run(job, ASK_COMPARE, binary ? "binary\n" : "", err));
+	try(job_get(job, "patch", output, err));
 	split_output(patch, output);
 	return 0;
 }

@@ -2,10 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/base/places.h"
-#include "cli/session/workspace/workspace.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/gate.h"
+#include "cli/stage/operations.h"
 #include "cli/stage/patch.h"
 #include "cli/stage/review.h"
 #include "common/io.h"
@@ -14,44 +13,34 @@
 /* Of the patch in a question to the user. */
 #define SHOWN_MAX (8 * KiB)
 
-/* Where the changes that the user was shown wait for the answer, which may come after a resume. */
-static char *place_of_question(const struct session *session, const char *id, json_t *args)
-{
-	autojson json_t *request = map_of("id", val_str(id), "args", json_incref(args));
-	autojson json_t *hash = hash_of(request);
-	autofree char *place = place_stage(session->run);
-
-	return xasprintf("%s/asked-%.16s", place, json_string_value(hash) ?: "");
-}
-
-static int open_request(struct gate *gate, const char *run, json_t *args, const char *frozen,
+static int open_request(struct gate *gate, const struct stage_order *order, const char *frozen,
 			struct error *err)
 {
 	autobuf struct buf refusals = { 0 };
 
-	try(gate_open_stage(gate, run, frozen, err));
-	if (get_str(gate->store.about, "checkout"))
+	try(gate_open_stage(gate, order, frozen, err));
+	if (gate->store.about.checkout)
 		return fail(err, -ENOTSUP,
 			    "this runner returns the changes when the run ends, and the user can "
 			    "release them then");
 	if (!frozen)
-		try(changes_select(&gate->changes, json_object_get(args, "paths"), gate->workspace,
-				   gate->workspace, err));
+		try(changes_select(&gate->changes, release_args_read(order->args).paths,
+				   gate->workspace, gate->workspace, err));
 	try(gate_examine(gate, true, err));
-	review_refusals(gate->review, &refusals);
+	review_refusals(&gate->review, &refusals);
 	return gate_refuses(gate) ? fail(err, -EPERM, "%.900snothing was released", refusals.data)
 				  : 0;
 }
 
 /* Leaves the changes in `frozen`, unless they would be refused. */
-static int describe(const char *run, json_t *args, const char *frozen, struct buf *out,
+static int describe(const struct stage_order *order, const char *frozen, struct buf *out,
 		    struct error *err)
 {
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf patch = { 0 };
 
-	try(open_request(&gate, run, args, NULL, err));
-	try(bundle_write(frozen, run, &gate.changes, &gate.secrets, err));
+	try(open_request(&gate, order, NULL, err));
+	try(bundle_write(frozen, order->run, &gate.changes, &gate.secrets, err));
 	try(patch_make(&gate.changes, &gate.secrets, false, &patch, err));
 
 	const char *cut = patch.len > SHOWN_MAX ? memrchr(patch.data, '\n', SHOWN_MAX) : NULL;
@@ -60,45 +49,35 @@ static int describe(const char *run, json_t *args, const char *frozen, struct bu
 	patch_present(&patch, false, out);
 	if (cut)
 		buf_printf(out, "... for all of it: ezaf diff %s\n", frozen);
-	review_list(gate.review, true, out);
-	review_warnings(gate.review, out);
+	review_list(&gate.review, true, out);
+	review_warnings(&gate.review, out);
 	if (changes_empty(&gate.changes))
 		buf_puts(out, "There is nothing to release.\n");
 	return 0;
 }
 
-void workspace_describe_release(struct session *session, const char *id, json_t *args,
-				struct buf *out)
+int describe_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
-	autofree char *frozen = place_of_question(session, id, args);
-	struct error err;
+	autobuf struct buf text = { 0 };
 
-	buf_puts(out, out->len > 0 && out->data[out->len - 1] != '\n' ? "\n" : "");
-	if (!session->staged) {
-		buf_puts(out, "This run is not staged, so there is nothing to release.\n");
-		return;
-	}
-	unlink(frozen);
-	if (describe(session->run, args, frozen, out, &err) == 0)
-		return;
-	/* In place of the changes, so that an approval cannot release what was not shown. */
-	tree_put(AT_FDCWD, frozen, err.text, strlen(err.text));
-	buf_printf(out, "This will fail: %s\n", err.text);
+	try(describe(order, order->question, &text, err));
+	map_put(answer, "text", val_buf(&text));
+	return 0;
 }
 
-static enum action action_for(const struct session *session, json_t *args)
+static enum action action_for(const struct stage_order *order, json_t *args)
 {
-	return policy_decide(session->policy,
-			     &(struct request){ "artifact.release", args, session->workspace })
+	return policy_decide(order->policy,
+			     &(struct request){ "artifact.release", args, order->workspace })
 		.action;
 }
 
-static int check_path(const struct session *session, enum action decided, const char *path,
+static int check_path(const struct stage_order *order, enum action decided, const char *path,
 		      const char *where, struct error *err)
 {
 	autojson json_t *alone = map_of("paths", list_of(val_printf("./%s", path)));
 
-	if (action_for(session, alone) <= decided)
+	if (action_for(order, alone) <= decided)
 		return 0;
 	return fail(
 		err, -EPERM,
@@ -108,15 +87,15 @@ static int check_path(const struct session *session, enum action decided, const 
 }
 
 /* The router saw only the folders that were named, and a rule may be about a file in one. */
-static int check_each_path(const struct session *session, json_t *args,
-			   const struct changes *changes, struct error *err)
+static int check_each_path(const struct stage_order *order, const struct changes *changes,
+			   struct error *err)
 {
-	enum action decided = MAX(action_for(session, args), ACTION_REWRITE);
+	enum action decided = MAX(action_for(order, order->args), ACTION_REWRITE);
 	const char *path;
 	json_t *mode;
 
 	FOR_CHANGES(change, changes)
-		try(check_path(session, decided, change->path, "", err));
+		try(check_path(order, decided, change->path, "", err));
 	if (!changes_have_commits(changes))
 		return 0;
 	if (!changes->committed)
@@ -124,26 +103,21 @@ static int check_each_path(const struct session *session, json_t *args,
 			err, -EPERM,
 			"the commits' files cannot be listed, so only the user can release them");
 	json_object_foreach(changes->committed, path, mode)
-		try(check_path(session, decided, path, ", in a commit", err));
-	return check_path(session, decided, COMMITS_PATH, "", err);
+		try(check_path(order, decided, path, ", in a commit", err));
+	return check_path(order, decided, COMMITS_PATH, "", err);
 }
 
-json_t *workspace_release(struct session *session, const char *id, json_t *args)
+int approved_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
-	autofree char *frozen = place_of_question(session, id, args);
+	const char *frozen = order->question;
 	autogate struct gate gate = GATE_CLOSED;
-	struct error err;
-	bool asked = read_short(AT_FDCWD, frozen, err.text, sizeof err.text) != -ENOENT;
-
-	if (!session->staged)
-		return result_failure("error",
-				      "this run is not staged, so its changes are in the workspace "
-				      "already. The user can hold them back with --stage");
-
+	/* If the user was told that it would fail, the file has the reason. */
+	bool asked = read_short(AT_FDCWD, frozen, err->text, sizeof err->text) != -ENOENT;
 	bool ready = (!asked || is_bundle(frozen)) &&
-		     open_request(&gate, session->run, args, asked ? frozen : NULL, &err) == 0 &&
-		     check_each_path(session, args, &gate.changes, &err) == 0;
+		     open_request(&gate, order, asked ? frozen : NULL, err) == 0 &&
+		     check_each_path(order, &gate.changes, err) == 0;
+
 	unlink(frozen);
-	return ready && gate_release(&gate, &err) == 0 ? result_ok(gate_outcome(&gate))
-						       : result_failure("error", "%s", err.text);
+	try(ready ? gate_release(&gate, err) : -EPERM);
+	return json_object_update_new(answer, gate_outcome(&gate));
 }

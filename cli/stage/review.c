@@ -229,9 +229,9 @@ static void add_ref(json_t *ref, struct buf *out)
 			   strchr(old, '/') ? 200 : 12, old, strchr(new, '/') ? 200 : 12, new);
 }
 
-void review_list(json_t *review, bool with_files, struct buf *out)
+void review_list(const struct review *review, bool with_files, struct buf *out)
 {
-	FOR_ITEMS(change, json_object_get(review, "changes")) {
+	FOR_ITEMS(change, review->changes) {
 		bool folder = streq(get_str(change, "kind"), "folder");
 		const char *old = get_str(change, "old_mode"), *new = get_str(change, "mode");
 		bool mode = old && new && !streq(old, new);
@@ -245,17 +245,17 @@ void review_list(json_t *review, bool with_files, struct buf *out)
 			buf_printf(out, ", mode %s to %s", old, new);
 		buf_puts(out, folder ? "/\n" : "\n");
 	}
-	FOR_ITEMS(ref, json_object_get(review, "refs"))
+	FOR_ITEMS(ref, review->refs)
 		add_ref(ref, out);
-	FOR_ITEMS(commit, json_object_get(review, "commits"))
+	FOR_ITEMS(commit, review->commits)
 		if (has_room(commit_at, commit_list, out))
 			buf_printf(out, "commit   %.12s %.200s\n", get_str(commit, "id"),
 				   get_str(commit, "subject"));
 }
 
-static void add_reasons(json_t *review, const char *field, const char *lead, struct buf *out)
+static void add_reasons(json_t *list, const char *lead, struct buf *out)
 {
-	FOR_ITEMS(item, json_object_get(review, field)) {
+	FOR_ITEMS(item, list) {
 		if (!has_room(item_at, item_list, out))
 			break;
 		buf_puts(out, lead);
@@ -264,22 +264,22 @@ static void add_reasons(json_t *review, const char *field, const char *lead, str
 	}
 }
 
-void review_warnings(json_t *review, struct buf *out)
+void review_warnings(const struct review *review, struct buf *out)
 {
-	add_reasons(review, "runs_later", "would run later: ", out);
-	add_reasons(review, "withheld", "never released: ", out);
+	add_reasons(review->runs_later, "would run later: ", out);
+	add_reasons(review->withheld, "never released: ", out);
 }
 
-void review_refusals(json_t *review, struct buf *out)
+void review_refusals(const struct review *review, struct buf *out)
 {
-	add_reasons(review, "refusals", "cannot release ", out);
+	add_reasons(review->refusals, "cannot release ", out);
 }
 
-char *review_count(json_t *review)
+char *review_count(const struct review *review)
 {
-	size_t changes = json_array_size(json_object_get(review, "changes"));
-	size_t commits = json_array_size(json_object_get(review, "commits"));
-	size_t more = commits ?: json_array_size(json_object_get(review, "refs"));
+	size_t changes = json_array_size(review->changes);
+	size_t commits = json_array_size(review->commits);
+	size_t more = commits ?: json_array_size(review->refs);
 	struct buf text = { 0 };
 
 	buf_printf(&text, "%zu change%s", changes, changes == 1 ? "" : "s");

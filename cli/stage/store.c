@@ -25,16 +25,22 @@ bool store_has(const char *run, const char *name)
 	return run_id_valid(run) && access(path, F_OK) == 0;
 }
 
-json_t *store_get(const char *run, const char *name)
+json_t *value_load(const char *path)
 {
-	autofree char *place = place_stage(run), *path = xasprintf("%s/%s", place, name);
 	autobuf struct buf packed = { 0 };
 	json_t *value = NULL;
 	struct error unused;
 
-	if (run_id_valid(run) && read_file(AT_FDCWD, path, MESSAGE_MAX, &packed) == 0)
+	if (read_file(AT_FDCWD, path, MESSAGE_MAX, &packed) == 0)
 		unpack_value(packed.data, packed.len, &value, &unused);
 	return value;
+}
+
+json_t *store_get(const char *run, const char *name)
+{
+	autofree char *place = place_stage(run), *path = xasprintf("%s/%s", place, name);
+
+	return run_id_valid(run) ? value_load(path) : NULL;
 }
 
 int store_put(const struct store *store, const char *name, json_t *value, struct error *err)
@@ -53,25 +59,43 @@ static int open_folder(int dir, const char *name)
 							       : tree_open(dir, name, O_DIRECTORY);
 }
 
-int store_open(struct store *store, const char *run, bool create, struct error *err)
+int store_explain_missing(const char *run, struct error *err)
 {
 	autofree char *place = place_stage(run);
 
-	if (!run_id_valid(run) || (!create && !store_has(run, ".")))
-		return fail(
-			err, -ENOENT,
-			"run %.64s has no stage. Without --stage, a run changes the workspace itself",
-			run ?: "?");
-	if (make_dirs(place, 0700) < 0 || !(store->path = xrealpath(place)) ||
+	if (store_has(run, "."))
+		return fail(err, -EBADMSG, "the stage %s is damaged, or was never finished", place);
+	return fail(err, -ENOENT,
+		    "run %.64s has no stage. Without --stage, a run changes the workspace itself",
+		    run ?: "?");
+}
+
+int store_lock(struct store *store, const char *run, struct error *err)
+{
+	autofree char *place = place_stage(run);
+
+	if (!store_has(run, "."))
+		return store_explain_missing(run, err);
+	if (!(store->path = xrealpath(place)) ||
 	    (store->dir = open(store->path, O_DIRECTORY | O_CLOEXEC)) < 0 ||
-	    TEMP_FAILURE_RETRY(flock(store->dir, LOCK_EX)) < 0 ||
-	    (store->contents = open_folder(store->dir, STORE_CONTENTS)) < 0)
+	    TEMP_FAILURE_RETRY(flock(store->dir, LOCK_EX)) < 0)
 		return fail(err, -errno, "cannot use the stage %s: %m. Check XDG_STATE_HOME",
 			    place);
 	store->run = xstrdup(run);
-	store->about = store_get(run, "about");
-	if (!get_str(store->about, "workspace") && (!create || store_has(run, STAGE_BASE)))
-		return fail(err, -EBADMSG, "the stage %s is damaged, or was never finished", place);
+
+	autojson json_t *about = store_get(run, STORE_ABOUT);
+	schema_keep(&store->about, store_about_read(about));
+	return 0;
+}
+
+int store_open(struct store *store, const char *run, bool may_be_new, struct error *err)
+{
+	try(store_lock(store, run, err));
+	if ((store->contents = open_folder(store->dir, STORE_CONTENTS)) < 0)
+		return fail(err, -errno, "cannot use the stage %s: %m. Check XDG_STATE_HOME",
+			    store->path);
+	if (!store->about.workspace && (!may_be_new || store_has(run, STAGE_BASE)))
+		return store_explain_missing(run, err);
 	return 0;
 }
 
@@ -81,7 +105,7 @@ void store_close(struct store *store)
 	free(store->path);
 	closep(&store->contents);
 	closep(&store->dir);
-	json_decref(store->about);
+	json_decref(store->about.map);
 	*store = (struct store)STORE_CLOSED;
 }
 
@@ -114,16 +138,15 @@ static int copy_in(struct copy *copy, const char *folder, int tree, const char *
 /* From the copy, which no jail has had yet, since the real ones may have moved on. */
 static int keep_origin(const struct store *store, int tree, struct error *err)
 {
-	static const struct {
+	const struct {
 		const char *folder, *name;
-	} parts[] = { { "git_common", "refs" },
-		      { "git_common", "packed-refs" },
-		      { "git_dir", "HEAD" } };
+	} parts[] = { { store->about.git_common, "refs" },
+		      { store->about.git_common, "packed-refs" },
+		      { store->about.git_dir, "HEAD" } };
 	autoclose int origin = open_folder(store->dir, STORE_ORIGIN);
 
 	FOR_EACH(part, parts) {
-		const char *folder = get_str(store->about, part->folder);
-		autoclose int from = folder ? tree_open(tree, folder, O_DIRECTORY) : -1;
+		autoclose int from = part->folder ? tree_open(tree, part->folder, O_DIRECTORY) : -1;
 
 		if (from >= 0)
 			try(copy_tree(&(struct copy){ 0 }, from, part->name, origin, part->name,
@@ -148,15 +171,15 @@ static void await_tick(void)
 static int fill(struct store *store, const char *workspace, const char *ledger, struct error *err)
 {
 	autofree char *git_dir = NULL, *common = NULL, *dot_git = xasprintf("%s/.git", workspace);
-	autoclose int tree = open_folder(store->dir, STORE_TREE);
+	autoclose int tree = open_folder(store->dir, STAGE_TREE);
 	autobase struct base base = { 0 };
 
 	if (tree < 0)
 		return fail(err, tree, "cannot make a stage in %s: %m", store->path);
 	git_locate(workspace, &git_dir, &common);
-	json_decref(store->about);
+
 	/* clang-format off */
-	store->about = map_of(
+	autojson json_t *about = map_of(
 		"workspace", val_str(workspace),
 		"ledger", val_str(ledger),
 		"repository", val_str(common),
@@ -164,9 +187,10 @@ static int fill(struct store *store, const char *workspace, const char *ledger, 
 		"git_common", place_in_tree(common, workspace, common),
 		"no_git", json_boolean(faccessat(AT_FDCWD, dot_git, F_OK, AT_SYMLINK_NOFOLLOW) < 0));
 	/* clang-format on */
+	schema_keep(&store->about, store_about_read(about));
 
 	/* Objects are named by their hashes, and released only by way of the refs. */
-	autofree char *objects = xasprintf("%s/objects", get_str(store->about, "git_common") ?: "");
+	autofree char *objects = xasprintf("%s/objects", store->about.git_common ?: "");
 	struct copy copy = { &base, objects, monotonic_ms() + PATIENCE_MS };
 	if (common && !path_within(common, workspace))
 		try(copy_in(&copy, common, tree, STAGE_GIT, err));
@@ -176,7 +200,7 @@ static int fill(struct store *store, const char *workspace, const char *ledger, 
 		log_line(
 			"warning: the stage lacks %zu of the workspace's files, which you cannot read",
 			copy.unreadable);
-	try(store_put(store, "about", store->about, err));
+	try(store_put(store, STORE_ABOUT, store->about.map, err));
 	await_tick();
 	return base_save(&base, store->dir, err);
 }
@@ -186,12 +210,13 @@ int store_fill(struct store *store, const char *workspace, const char *ledger, s
 	struct error unused;
 
 	if (store_has(store->run, STAGE_BASE)) {
-		if (!streq(get_str(store->about, "workspace"), workspace))
+		if (!streq(store->about.workspace, workspace))
 			return fail(err, -EINVAL,
 				    "the run has staged changes to %s. Leave --workspace out",
-				    get_str(store->about, "workspace"));
-		map_put(store->about, "ledger", val_str(ledger));
-		return store_put(store, "about", store->about, err);
+				    store->about.workspace);
+		map_put(store->about.map, "ledger", val_str(ledger));
+		store->about = store_about_read(store->about.map);
+		return store_put(store, STORE_ABOUT, store->about.map, err);
 	}
 	try(store_empty(store, err));
 	closep(&store->contents);
@@ -205,13 +230,9 @@ int store_fill(struct store *store, const char *workspace, const char *ledger, s
 
 int store_empty(struct store *store, struct error *err)
 {
-	static const char *const lasting[] = { "about", "secrets", NULL };
-	autodir DIR *list = tree_list(store->dir, "");
-	int r = tree_remove(store->dir, STAGE_BASE, false);
+	static const char *const lasting[] = { STORE_ABOUT, STAGE_SECRETS, NULL };
+	int r = tree_remove(store->dir, STAGE_BASE, false) ?: tree_empty(store->dir, lasting);
 
-	for (const char *name; r == 0 && (name = tree_next(list));)
-		if (!in_list(name, lasting))
-			r = tree_remove(store->dir, name, false);
 	return r < 0 ? fail(err, r, "cannot clear %s: %s", store->path, strerror(-r)) : 0;
 }
 

@@ -7,7 +7,7 @@
  *   base       see base.h. Written last, so without it there is no tree to speak of
  *   origin/    git's refs as they were copied; `refs` lists them, as last released
  *   contents/  see contents.h
- *   returned   in place of a tree: see returned.h
+ *   returned   in place of a tree: see remote_bundle.h
  *
  * When nothing is left to release, only the first two stay.
  */
@@ -16,15 +16,23 @@
 #include "cli/stage/changes.h"
 #include "proto/stage.h"
 
-#define STORE_TREE "tree"
+#define STORE_ABOUT "about"
+#define STORE_TREE STAGE_TREE
 #define STORE_ORIGIN "origin"
 #define STORE_REFS "refs"
 #define STORE_CONTENTS "contents"
 
+#define STORE_ABOUT_FIELDS(F) \
+	F(STRING, workspace) \
+	F(STRING, ledger) \
+	F(STRING, checkout) \
+	F(STRING, repository) F(STRING, git_dir) F(STRING, git_common) F(BOOL, no_git)
+SCHEMA(store_about, STORE_ABOUT_FIELDS);
+
 struct store {
 	char *run, *path;
-	int dir, contents; /* `dir` is locked */
-	json_t *about;     /* NULL if it is new */
+	int dir, contents;        /* `dir` is locked */
+	struct store_about about; /* its `map` is NULL if it is new */
 };
 
 #define autostore __attribute__((cleanup(store_close)))
@@ -33,9 +41,15 @@ struct store {
 /* clang-format on */
 
 bool store_has(const char *run, const char *name);
-/* Waits for the lock. */
-int store_open(struct store *store, const char *run, bool create, struct error *err);
+/* Fails, with the reason why `run` has no stage to use. */
+int store_explain_missing(const char *run, struct error *err);
+/* Waits for the lock, and reads `about`. Writes nothing. */
+int store_lock(struct store *store, const char *run, struct error *err);
+/* The same, for use. */
+int store_open(struct store *store, const char *run, bool may_be_new, struct error *err);
 void store_close(struct store *store);
+/* The small value in a file, or NULL. */
+json_t *value_load(const char *path);
 /* A small value in the stage of `run`, or NULL. */
 json_t *store_get(const char *run, const char *name);
 int store_put(const struct store *store, const char *name, json_t *value, struct error *err);

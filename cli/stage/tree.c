@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <sodium.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/io.h"
@@ -24,24 +22,6 @@ uint32_t version_mode(mode_t mode)
 int tree_by_path(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-int tree_open(int top, const char *path, int flags)
-{
-	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC,
-				.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
-	int fd = (int)syscall(SYS_openat2, top, *path ? path : ".", &how, sizeof how);
-
-	return fd < 0 ? -errno : fd;
-}
-
-int tree_open_parent(int top, const char *path, const char **name)
-{
-	const char *slash = strrchr(path, '/');
-	autofree char *parent = xstrndup(path, slash ? (size_t)(slash - path) : 0);
-
-	*name = slash ? slash + 1 : path;
-	return tree_open(top, parent, O_PATH | O_DIRECTORY);
 }
 
 int tree_digest(int fd, int copy, uint64_t limit, struct version *version)
@@ -90,56 +70,16 @@ int tree_read(int dir, const char *name, int copy, struct version *version)
 	return tree_digest(fd, copy, (uint64_t)info.st_size, version);
 }
 
-DIR *tree_list(int dir, const char *name)
+int tree_empty(int dir, const char *const *spared)
 {
-	int fd = tree_open(dir, name, O_DIRECTORY);
-
-	return fd < 0 ? NULL : fdopendir(fd);
-}
-
-const char *tree_next(DIR *dir)
-{
-	for (struct dirent *entry; dir && (entry = readdir(dir));)
-		if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-			return entry->d_name;
-	return NULL;
-}
-
-/* What lies deeper than TREE_DEPTH_MAX is moved up into `top`, since each level takes a descriptor.
- * Yields whether anything was. */
-static int remove_in(int top, int dir, const char *name, int depth, bool only_folders)
-{
-	if (unlinkat(dir, name, only_folders ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT)
-		return 0;
-	if (errno != EISDIR && errno != ENOTEMPTY)
-		return -errno;
-	if (!only_folders && fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
-		return -errno;
-	if (depth > TREE_DEPTH_MAX && !only_folders) {
-		autofree char *fresh =
-			xasprintf("%08x%08x", randombytes_random(), randombytes_random());
-
-		return renameat(dir, name, top, fresh) < 0 ? -errno : 1;
-	}
-
-	autodir DIR *list = tree_list(dir, name);
-	int moved;
+	autodir DIR *list = tree_list(dir, "");
 
 	if (!list)
 		return -errno;
-	do {
-		moved = 0;
-		rewinddir(list);
-		for (const char *inner; (inner = tree_next(list));)
-			moved |= try(remove_in(depth == 0 ? dirfd(list) : top, dirfd(list), inner,
-					       depth + 1, only_folders));
-	} while (moved && depth == 0);
-	return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? -errno : moved;
-}
-
-int tree_remove(int dir, const char *name, bool only_folders)
-{
-	return remove_in(-1, dir, name, 0, only_folders);
+	for (const char *name; (name = tree_next(list));)
+		if (!spared || !in_list(name, spared))
+			try(tree_remove(dir, name, false));
+	return 0;
 }
 
 int tree_put(int dir, const char *name, const void *data, size_t len)

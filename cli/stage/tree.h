@@ -4,10 +4,8 @@
 #include <sys/stat.h>
 
 #include "common/buf.h"
+#include "common/tree.h"
 #include "proto/ledger.h"
-
-/* Of the folders that are open at once on the way down a tree. */
-#define TREE_DEPTH_MAX 256
 
 /* What is at a path. */
 struct version {
@@ -27,23 +25,15 @@ uint32_t version_mode(mode_t mode);
 /* Orders structures whose first member is a path. */
 int tree_by_path(const void *a, const void *b);
 
-/* These return a negative errno on failure. The path "" is `top` itself. */
-int tree_open(int top, const char *path, int flags);
-/* Opens the folder that `path` lies in, and points `*name` at the rest. */
-int tree_open_parent(int top, const char *path, const char **name);
+/* These return a negative errno on failure. */
 /* Also writes the content to `copy`, unless that is -1. A socket, say, has only a mode. */
 int tree_read(int dir, const char *name, int copy, struct version *version);
 /* Reads `limit` bytes, or to the end, and writes them to `copy` unless that is -1. */
 int tree_digest(int fd, int copy, uint64_t limit, struct version *version);
-/* With `only_folders`, fails at anything else. */
-int tree_remove(int dir, const char *name, bool only_folders);
+/* Removes all in a folder but the names in `spared`, which may be NULL. */
+int tree_empty(int dir, const char *const *spared);
 /* Replaces a private file in one step. */
 int tree_put(int dir, const char *name, const void *data, size_t len);
-
-/* NULL on failure, with errno. */
-DIR *tree_list(int dir, const char *name);
-/* The next name other than . and .., or NULL. */
-const char *tree_next(DIR *dir);
 
 /* A whole file in memory, read-only. */
 struct mapping {

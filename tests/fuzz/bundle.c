@@ -144,7 +144,7 @@ static void release(struct changes *changes, int top)
 
 	review_list(review, true, &words);
 	review_warnings(review, &words);
-	/* No `ezaf` lies beside a fuzzer to run git, so files are shown whole. */
+	/* A fuzzer has no parent to run git, so files are shown whole. */
 	if (!refused(patch_make(changes, &no_secrets, true, &patch, &err), &err))
 		patch_present(&patch, false, &words);
 	/* Commits are git's to read, in a jail. */

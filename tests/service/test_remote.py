@@ -1,5 +1,6 @@
 """A runner with a checkout of its own, which returns a bundle."""
 
+import contextlib
 import hashlib
 import os
 import signal
@@ -108,10 +109,15 @@ def test_only_whom_the_operator_names_may_use_the_checkout(user, far):
 def test_a_killed_runner_fails_the_run_and_its_copy_is_swept(user, far):
     effects = user.effects(*far.flags)
     effects.sh("touch lost")
-    ours = descendants(far.process.pid)
+    names = ("ezaf-checkout", "ezaf-checkouts", "ezaf-monitor")
+    ours = [pid for pid, name in descendants(far.process.pid).items() if name in names]
+    # First, so that none has the time to tidy up.
+    for pid in ours:
+        os.kill(pid, signal.SIGSTOP)
     far.process.kill()
-    for pid in [pid for pid, name in ours.items() if name in ("ezaf-checkout", "ezaf-checkouts")]:
-        os.kill(pid, signal.SIGKILL)
+    for pid in ours:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
     assert effects.process.wait(20) == 1 and len(far.copies()) == 1
     far.start()

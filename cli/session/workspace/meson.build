@@ -1,1 +1,1 @@
-sources += files()
+sources += files('command.c', 'staged.c', 'workspace.c')

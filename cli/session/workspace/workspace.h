@@ -2,6 +2,18 @@
 #pragma once
 
 #include "cli/session/session.h"
+#include "proto/stage.h"
+
+/* A kind of workspace. The functions below say when each is called. NULL has nothing to do. */
+struct workspace_backend {
+	int (*prepare)(struct session *session, json_t *jail, json_t *flags, struct error *err);
+	int (*opened)(struct session *session, struct error *err);
+	int (*close)(struct session *session, struct error *err);
+	int (*changes)(const char *run, struct buf *patch, struct error *err);
+	int (*snapshot)(const char *from, const char *to, struct error *err);
+	void (*discard)(const char *run);
+};
+extern const struct workspace_backend stage_backend, checkout_backend;
 
 /* Before the processes start. Sets `session->backend` and `session->staged`. */
 int workspace_prepare(struct session *session, json_t *jail, json_t *runner_flags,
@@ -20,3 +32,6 @@ int workspace_changes(const char *run, struct buf *patch, struct error *err);
 /* Gives the run `to` a copy of what `from` has staged. */
 int workspace_snapshot(const char *from, const char *to, struct error *err);
 void workspace_discard(const char *run);
+
+/* Does `ezaf diff` or `ezaf release`, and returns the exit code. */
+int workspace_command(enum stage_operation operation, struct options *options);

@@ -1,25 +1,17 @@
-#include "cli/remote/checkout.h"
-
+/* Makes one run's copy of a runner's checkout, and returns its changes: see proto/checkout.h. */
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/file.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/base/places.h"
-#include "cli/ledger/runs.h"
-#include "cli/session/workspace/workspace.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/freeze.h"
+#include "cli/stage/operations.h"
 #include "common/io.h"
 #include "proto/checkout.h"
 
 /* Of the contents, old and new. The rest of REMOTE_BUNDLE_MAX is for the list. */
 #define CARRIED_MAX (128 * MiB)
 #define NAMED_MAX 10
-#define BROKER 3
+#define BROKER STDIN_FILENO
 
 static uint64_t weight_of(const struct change *change)
 {
@@ -74,13 +66,13 @@ static void name_left_out(json_t *withheld, struct checkout_report *report)
 	snprintf(report->text, sizeof report->text, "%s", buf_str(&names));
 }
 
-static int return_changes(struct store *store, struct error *err)
+static int return_changes(struct store *store, const char *checkout, struct error *err)
 {
 	autofree char *path = xasprintf("%s/" STAGE_REMOTE_BUNDLE, store->path);
 	autochanges struct changes changes = { 0 };
 	struct checkout_report report = { 0 };
 
-	try(freeze(store, &changes, err));
+	try(freeze(store, checkout, &changes, err));
 	make_fit(&changes);
 	name_left_out(changes.withheld, &report);
 	try(bundle_write(path, store->run, &changes, &(struct secrets){ 0 }, err));
@@ -99,90 +91,22 @@ static int attend(const char *checkout, const char *name, struct error *err)
 
 	try(store_open(&store, name, true, err));
 	try(store_fill(&store, checkout, NULL, err));
-	snprintf(report.text, sizeof report.text, "%s/" STORE_TREE, store.path);
+	snprintf(report.text, sizeof report.text, "%s/" STAGE_TREE, store.path);
 	send_with_fds(BROKER, &report, sizeof report, NULL, 0);
-	return read(BROKER, &word, 1) == 1 ? return_changes(&store, err) : 0;
+	return read(BROKER, &word, 1) == 1 ? return_changes(&store, checkout, err) : 0;
 }
 
-/* Removes the copies of workers that were killed. A living one holds its lock. */
-static void sweep(void)
+/* The copy is discarded when this returns. */
+int checkout_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
-	autofree char *place = place_stage(NULL);
-	autodir DIR *list = opendir(place);
-
-	for (const char *name; (name = tree_next(list));) {
-		autoclose int dir = tree_open(dirfd(list), name, O_DIRECTORY);
-
-		if (dir >= 0 && store_has(name, STORE_TREE) && flock(dir, LOCK_EX | LOCK_NB) == 0)
-			tree_remove(dirfd(list), name, false);
-	}
-}
-
-static void checkout_worker_main(const char *checkout)
-{
-	autofree char *name = run_id_new();
 	struct checkout_report report = { .failed = true };
-	struct error err;
 	char word;
 
-	prctl(PR_SET_NAME, "ezaf-checkout");
-	signal(SIGCHLD, SIG_DFL);
-	sweep();
-	if (attend(checkout, name, &err) < 0) {
-		snprintf(report.text, sizeof report.text, "%s", err.text);
+	if (attend(order->workspace, order->run, err) < 0) {
+		snprintf(report.text, sizeof report.text, "%s", err->text);
 		send_with_fds(BROKER, &report, sizeof report, NULL, 0);
 	}
 	while (read(BROKER, &word, 1) == 1)
 		;
-	workspace_discard(name);
-}
-
-static void become(int socket)
-{
-	if (arrange_fds((int[]){ 0, 1, 2, socket }, BROKER + 1) < 0)
-		die("cannot arrange the checkout server's descriptors: %m");
-}
-
-static void checkout_server_main(const char *checkout, const char *place)
-{
-	/* With SIGCHLD ignored, the kernel reaps the workers, and wait() returns after the last. */
-	static const int ignored[] = { SIGCHLD, SIGHUP };
-	static const int fatal[] = { SIGTERM, SIGINT };
-	char word;
-
-	prctl(PR_SET_NAME, "ezaf-checkouts");
-	setsid();
-	FOR_EACH(number, ignored)
-		signal(*number, SIG_IGN);
-	FOR_EACH(number, fatal)
-		signal(*number, SIG_DFL);
-	/* So that the copies are not among this account's own stages. */
-	setenv("XDG_STATE_HOME", place, 1);
-	sweep();
-	for (int worker; receive_with_fds(BROKER, &word, 1, &worker, 1) == 0; closep(&worker)) {
-		if (worker >= 0 && fork() == 0) {
-			become(worker);
-			checkout_worker_main(checkout);
-			_exit(0);
-		}
-	}
-	wait(NULL);
-}
-
-int checkout_server_start(const char *checkout, const char *place, pid_t *pid, struct error *err)
-{
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return fail(err, -errno, "cannot start the checkout server: %m");
-
-	autoclose int ours = ends[0], theirs = ends[1];
-	if ((*pid = fork()) < 0)
-		return fail(err, -errno, "cannot start the checkout server: %m");
-	if (*pid == 0) {
-		become(theirs);
-		checkout_server_main(checkout, place);
-		_exit(0);
-	}
-	return steal_fd(ours);
+	return 0;
 }

@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # The release gate's use of git. It is compiled into ezaf, and runs in a jail with its input and
 # output in $JOB. Refs are listed as "NAME VALUE", and changes to them as "NAME OLD NEW".
+#
+# ezaf chooses the function, as $0, and $GIVEN, the one other folder that the jail may read. All in
+# $JOB comes from ezaf-stage and is hostile: the function's arguments too, one on each line of args.
 set -eu
 export LC_ALL=C GIT_NO_REPLACE_OBJECTS=1
 
@@ -45,13 +48,14 @@ list_refs() {
 	echo "HEAD $(value_of HEAD)"
 }
 
-# Lists the refs of a stage before and after, and packs what only the latter reach. COMMON OWN TREE
+# Lists the refs of a stage before and after, and packs what only the latter reach. COMMON OWN
 snapshot() {
+	set -- "$GIVEN/$1" "$GIVEN/$2"
 	[ -f "$2/HEAD" ] || die "its HEAD is gone"
 	[ ! -e "$1/reftable" ] || die "it keeps its refs in a reftable, which is not supported"
 	# Git would wait on it until the job's time is up. These lead it anywhere in the tree.
 	reach=$1
-	if [ -e "$1/objects/info/alternates" ] || holds "$1/objects" -type l; then reach=$3; fi
+	if [ -e "$1/objects/info/alternates" ] || holds "$1/objects" -type l; then reach=$GIVEN; fi
 	if holds "$reach/" "$2/" \( -xtype p -o -xtype c ! -lname /dev/null \); then
 		die "it has a named pipe or a link to a device in it"
 	fi
@@ -68,7 +72,7 @@ snapshot() {
 	} | git pack-objects -q --revs --threads=1 --stdout >pack
 }
 
-# Says what is in the pack, from its own bytes. FORMAT WANT-OBJECTS HISTORY
+# Says what is in the pack, from its own bytes. FORMAT WANT-OBJECTS
 inspect() {
 	ulimit -f 8388608
 	enter_clean "$1"
@@ -83,12 +87,19 @@ inspect() {
 	done | tsort | grep -Fxf ids | while read -r id; do
 		printf '%s %s\n' "$id" "$(git cat-file commit "$id" | sed '1,/^$/d' | head -n 1)"
 	done >commits
-	if [ -n "$3" ]; then echo "$3" >"$GIT_DIR/objects/info/alternates"; fi
+	if [ -n "$GIVEN" ]; then echo "$GIVEN/objects" >"$GIT_DIR/objects/info/alternates"; fi
 	git diff-tree --stdin -r -c -z --root --no-renames --no-commit-id <ids >paths || rm paths
 }
 
 new_ids() {
 	sed -n 's/^.* \([0-9a-f]\{40,\}\)$/\1/p' "$JOB/refs"
+}
+
+must_be_releasable() {
+	case $1 in
+	HEAD | refs/heads/* | refs/tags/* | refs/notes/* | refs/stash) ;;
+	*) die "$1 is not a ref that a release changes" ;;
+	esac
 }
 
 # Whether the workspace's repository can take the pack and the refs. Changes nothing.
@@ -99,6 +110,7 @@ check() (
 		fresh=yes
 	fi
 	while read -r name old new; do
+		must_be_releasable "$name"
 		git check-ref-format --allow-onelevel "$name" || die "$name is no name for a ref"
 		now=$(value_of "$name")
 		[ "$now" = "$old" ] || [ "$now" = "$new" ] || [ "${fresh:-}$name" = yesHEAD ] ||
@@ -128,6 +140,7 @@ apply() {
 	was=$(head_tree)
 	if [ "$(wc -c <"$JOB/pack")" -gt 44 ]; then git index-pack --stdin <"$JOB/pack" >/dev/null; fi
 	updates=$(while read -r name old new; do
+		must_be_releasable "$name"
 		if [ "$name" = HEAD ] || [ "$(value_of "$name")" = "$new" ]; then continue; fi
 		case $old.$new in
 		-.*) echo "create $name $new" ;;
@@ -149,9 +162,11 @@ apply() {
 		git update-index --index-info
 }
 
-# Compares the numbered files in a/ and b/. [--binary]
+# Compares the numbered files in a/ and b/. [BINARY]
 compare() {
-	git diff --no-index --no-renames --no-ext-diff --no-color "$@" a b >"$JOB/patch" || [ $? = 1 ]
+	git diff --no-index --no-renames --no-ext-diff --no-color ${1:+--binary} a b >"$JOB/patch" ||
+		[ $? = 1 ]
 }
 
-"$@"
+while IFS= read -r word; do set -- "$@" "$word"; done <"$JOB/args"
+"$0" "$@"

@@ -1,0 +1,75 @@
+#include "cli/session/workspace/workspace.h"
+
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "cli/remote/remote.h"
+
+#define CALL(backend, step, ...) ((backend) && (backend)->step ? (backend)->step(__VA_ARGS__) : 0)
+
+/* The jail changes the workspace itself, and nothing is kept. */
+static const struct workspace_backend direct_backend;
+
+static const struct workspace_backend *backend_of(const char *run)
+{
+	autofree char *store = place_stage(run);
+
+	return run_id_valid(run) && access(store, F_OK) == 0 ? &stage_backend : &direct_backend;
+}
+
+/* Whether the run is about to ask by name for a runner that has a checkout of its own. */
+static bool expects_checkout(const struct session *session)
+{
+	const char *name = session->options->runner ?: get_str(session->policy, "runner");
+	autoremote struct remote remote = { 0 };
+	struct error unused;
+
+	if (name && session->options->connect && !session->resumes &&
+	    remote_open(&remote, session->options, &unused) == 0 &&
+	    remote_ask_handlers(&remote, &unused) == 0)
+		FOR_ITEMS(peer, status_message_read(remote.reply).peers)
+			if (streq(get_str(peer, "name"), name) && get_str(peer, "checkout"))
+				return true;
+	return false;
+}
+
+int workspace_prepare(struct session *session, json_t *jail, json_t *runner_flags,
+		      struct error *err)
+{
+	session->backend = backend_of(session->run);
+	if (session->options->stage || session->options->bundle)
+		session->backend = expects_checkout(session) ? &checkout_backend : &stage_backend;
+	return CALL(session->backend, prepare, session, jail, runner_flags, err);
+}
+
+int workspace_opened(struct session *session, struct error *err)
+{
+	/* The operator may have chosen the runner. */
+	if (opened_message_read(session->facts).checkout && !session->unrecorded)
+		session->backend = &checkout_backend;
+	else if (session->backend == &checkout_backend)
+		return fail(err, -ESTALE,
+			    "the runner no longer has a checkout of its own; try again");
+	return CALL(session->backend, opened, session, err);
+}
+
+int workspace_close(struct session *session, struct error *err)
+{
+	return CALL(session->backend, close, session, err);
+}
+
+int workspace_changes(const char *run, struct buf *patch, struct error *err)
+{
+	return CALL(backend_of(run), changes, run, patch, err);
+}
+
+int workspace_snapshot(const char *from, const char *to, struct error *err)
+{
+	return CALL(backend_of(from), snapshot, from, to, err);
+}
+
+void workspace_discard(const char *run)
+{
+	if (backend_of(run)->discard)
+		backend_of(run)->discard(run);
+}

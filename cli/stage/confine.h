@@ -1,0 +1,13 @@
+#pragma once
+
+#include "proto/stage.h"
+
+/* Landlock has no say in modes, owners and times, so only what must set them has those calls. */
+enum {
+	NEEDS_TO_COPY = 1 << 0,   /* sets them, on files that it can open */
+	NEEDS_TO_REMOVE = 1 << 1, /* opens up a folder that a jail has locked, to empty it */
+};
+
+/* Gives up all but the files that `order` names. */
+int confine_stage(enum stage_operation operation, const struct stage_order *order, unsigned needs,
+		  struct error *err);

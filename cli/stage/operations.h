@@ -1,0 +1,22 @@
+/* What ezaf-stage does once it is confined. Each fills in `answer`, if it has one. */
+#pragma once
+
+#include "proto/stage.h"
+
+typedef int operation_fn(const struct stage_order *order, json_t *answer, struct error *err);
+
+/* find.c */
+operation_fn find_main, locate_main;
+/* lifecycle.c */
+operation_fn sweep_main, fill_main, opened_main, close_main, fork_main, discard_main, patch_main;
+/* diff.c and release.c */
+operation_fn diff_main, check_main, release_main;
+/* request.c */
+operation_fn describe_main, approved_main;
+/* checkout_worker.c */
+operation_fn checkout_main;
+
+/* Comes before find_main(), which can open no stage. */
+void find_list_stages(void);
+/* Whether any of the user's stages is unfinished. */
+bool sweep_is_due(void);
