@@ -10,6 +10,7 @@
 #include "cli/ledger/saved.h"
 #include "common/io.h"
 #include "common/tree.h"
+#include "proto/stage.h"
 
 #define RUN_MS (60 * 60 * 1000LL)
 
@@ -87,8 +88,9 @@ static int open_prompt(const struct batch *batch, const struct attempt *attempt,
 static int make_state(const char *dir, struct error *err)
 {
 	autofree char *stages = place_stage(NULL), *runs = place_runs(), *saved = saved_folder(),
+		      *usual = place_state(), *paths = xasprintf("%s/" STAGE_PATHS, usual),
 		      *state = xasprintf("%s/ezaf", dir);
-	const char *const shared[] = { stages, runs, saved };
+	const char *const shared[] = { stages, paths, runs, saved };
 
 	FOR_EACH(folder, shared) {
 		autofree char *link = xasprintf("%s/%s", state, basename(*folder));

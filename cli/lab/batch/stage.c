@@ -65,7 +65,7 @@ int stage_copy_for_check(int stage, const char *run, const struct task *task, co
 	autoclose int original = open(task->workspace, O_DIRECTORY | O_CLOEXEC);
 	/* A run that changed nothing has no tree any more. */
 	autoclose int left = run_has_unreleased(run)
-				     ? tree_open(stage, "tree/" STAGE_WORK, O_DIRECTORY)
+				     ? tree_open(stage, STAGE_TREE "/" STAGE_WORK, O_DIRECTORY)
 				     : tree_open(original, "", O_DIRECTORY);
 
 	if (original < 0 || left < 0)
@@ -84,7 +84,8 @@ int stage_copy_for_check(int stage, const char *run, const struct task *task, co
 
 void stage_remove(const char *run)
 {
-	autofree char *place = place_stage(NULL);
+	autofree char *place = place_stage(NULL), *state = place_state(),
+		      *paths = xasprintf("%s/" STAGE_PATHS "/%s", state, run);
 	struct error unused;
 	autoclose int stages = open(place, O_DIRECTORY | O_CLOEXEC),
 		      stage = stage_lock(run, &unused);
@@ -97,4 +98,6 @@ void stage_remove(const char *run)
 	int r = tree_remove(stages, run, false);
 	if (r < 0)
 		log_line("cannot remove %s/%s: %s", place, run, strerror(-r));
+	else
+		unlink(paths);
 }

@@ -35,8 +35,8 @@
 /* clang-format on */
 SCHEMA(task, TASK_FIELDS);
 
-/* The key of a member in the map. */
-#define TASK_KEY(name) (sizeof((struct task){ 0 }.name) ? #name : NULL)
+/* The key of a member in the map. A slip does not compile. */
+#define TASK_KEY(name) (offsetof(struct task, name) ? #name : NULL)
 
 /* Appends a map for each task. */
 int tasks_load(const char *path, json_t *tasks, struct error *err);
