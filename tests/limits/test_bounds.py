@@ -181,7 +181,7 @@ def test_a_hostile_file_is_refused(once, anthropic, name):
 def test_an_endless_file_is_refused(once, anthropic, command, said):
     once.write("tasks.yaml", "[{name: a, wrap: ['true']}]")
     os.truncate(once.write("../sparse", ""), 1 << 40)
-    (once.mkdir(once.ws / "out") / "results.jsonl").symlink_to(ZERO)
+    os.truncate(once.write("out/results.jsonl", ""), 1 << 40)
     words = words_of(once, anthropic, command, ZERO)
 
     with open(ZERO) as zero:

@@ -1,4 +1,4 @@
-/* What an MCP server answers, in the shapes that mcp.call gives. An error names what was sent. */
+/* What an MCP server answers, as the values that mcp.call gives. An error names what was sent. */
 #pragma once
 
 #include "common/fail.h"

@@ -41,7 +41,7 @@ static int ask_pointer(void *context, int fd, enum git_pointer pointer, char **t
 	struct git_parsers *parsers = context;
 	struct git_parser *parser =
 		pointer == GIT_POINTER_TO_REPOSITORY ? &parsers->pointer : &parsers->repository;
-	struct git_answer answer;
+	struct git_answer answer = { 0 };
 
 	try(start_unless_running(parser, err));
 	/* So that it is ready by the time that the first has answered. */
@@ -67,7 +67,7 @@ int git_query_config(const struct git_parser *parser, const char *common, struct
 		     struct error *err)
 {
 	autoclose int config = open_regular(common, "config");
-	struct git_answer answer;
+	struct git_answer answer = { 0 };
 
 	if (config < 0)
 		return 0;
@@ -98,7 +98,7 @@ int git_query_drop_tracked(const struct git_parser *parser, const char *git_dir,
 	autoclose int index = open_regular(git_dir, "index");
 	autoclose int config = open_regular(common, "config");
 	struct git_query query = { GIT_QUERY_TRACKED };
-	struct git_answer answer;
+	struct git_answer answer = { 0 };
 	size_t count = 0;
 	const char *name;
 	json_t *unused;
