@@ -8,24 +8,13 @@
 #include "common/text.h"
 #include "version.h"
 
-/* Output that was lost is no success. */
-static int conclude(int code)
-{
-	struct error err;
-
-	if (check_stdout(&err) == 0)
-		return code;
-	log_line("%s", err.text);
-	return code ?: EXIT_FAILED;
-}
-
 /* Frees `text`. */
 static int print(struct buf *text, int code)
 {
 	int r = write_out(code == EXIT_DONE ? STDOUT_FILENO : STDERR_FILENO, text->data, text->len);
 
 	buf_free(text);
-	return conclude(r < 0 ? EXIT_FAILED : code);
+	return exit_code_after_output(r < 0 ? EXIT_FAILED : code);
 }
 
 int main(int argc, char **argv)
@@ -44,7 +33,7 @@ int main(int argc, char **argv)
 	}
 	for (const struct command *const *command = commands; name && *command; command++) {
 		if (streq((*command)->name, name))
-			_exit(conclude(command_dispatch(*command, argv)));
+			_exit(exit_code_after_output(command_dispatch(*command, argv)));
 		if (wants_help && streq((*command)->name, argv[2])) {
 			help_command(*command, &text);
 			return print(&text, EXIT_DONE);

@@ -7,12 +7,12 @@ embed_args = ['-Wa,-I' + meson.project_source_root(), '-fno-lto']
 
 libevent_extra = dependency('libevent_extra', include_type: 'system', static: link_in)
 
-in_ezaf_for_now = []
+
 foreach folder : [
   'base', 'config', 'ledger', 'term', 'remote', 'session', 'surfaces', 'stage', 'reader',
-  'confined', 'lab', 'commands',
+  'confined', 'lab', 'supervisor', 'commands',
 ]
   subdir(folder)
 endforeach
 
-programs += {'ezaf': [files('main.c'), [cli_commands, in_ezaf_for_now, cli_confined, base_quick]]}
+programs += {'ezaf': [files('main.c'), [cli_commands, base_quick]]}

@@ -4,7 +4,7 @@
 #include "model-adapter/endpoint.h"
 
 struct failure {
-	const char *code; /* for programs: see docs/effects.md */
+	const char *code; /* for programs: see docs/reference/effects.md */
 	struct error reason;
 	bool secret;     /* the response's body may not be passed on */
 	int retries;     /* how many are worth making in all */

@@ -1,6 +1,6 @@
 /*
  * A model.complete whose request is in the vendor's own format, and whose reply is wanted as the
- * vendor's own bytes. docs/gateway.md describes the argument and the stream.
+ * vendor's own bytes. docs/reference/gateway.md describes the argument and the stream.
  */
 #pragma once
 

@@ -85,5 +85,7 @@ int64_t field_MAYBE_COUNT(json_t *value);
 bool field_BOOL(json_t *value);
 json_t *field_MAP(json_t *value);
 json_t *field_LIST(json_t *value);
+/* For a struct that is only read, and never checked. */
+#define field_ANY(value) ((json_t *)(value))
 #define field_STRINGS field_LIST
 #define field_STRING_MAP field_MAP

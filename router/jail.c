@@ -45,7 +45,9 @@ static int declare(struct run *run, const char *name, json_t *declaration, struc
 			err, -EINVAL,
 			"a further jail needs a new name of letters, digits and hyphens, which with the run's id has under %zu",
 			RUN_ID_MAX);
-	if (!declared.map || (declared.runner && !is_apart))
+	if (schema_check(SCHEMA_FIELDS(JAIL_DECLARATION), declaration, true, err) < 0)
+		return fail_while(err, -EINVAL, "bad jail \"%s\"", name);
+	if (declared.runner && !is_apart)
 		return fail(err, -EINVAL, "the jail \"%s\" needs its settings", name);
 	try(jail_settings_check(declared.jail, err));
 

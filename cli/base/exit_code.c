@@ -1,5 +1,6 @@
 #include "cli/base/exit_code.h"
 
+#include "cli/base/signals.h"
 #include "proto/effect.h"
 #include "proto/message.h"
 
@@ -13,4 +14,14 @@ int exit_code_of_result(json_t *result)
 	return streq(said.status, "timeout")  ? EXIT_TIMEOUT
 	       : streq(said.status, "denied") ? EXIT_DENIED
 					      : EXIT_OWN_FAILURE;
+}
+
+int exit_code_after_output(int code)
+{
+	struct error err;
+
+	if (check_stdout(&err) == 0)
+		return code;
+	log_line("%s", err.text);
+	return code ?: EXIT_FAILED;
 }

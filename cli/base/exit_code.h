@@ -17,3 +17,6 @@ enum {
 
 /* As `ezaf exec` exits for a result of shell.run. */
 int exit_code_of_result(json_t *result);
+
+/* `code`, unless output to stdout was lost, which is no success. */
+int exit_code_after_output(int code);

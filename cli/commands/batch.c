@@ -1,10 +1,6 @@
 /* `ezaf batch`. */
-#include "cli/commands/lab.h"
-
-static int batch_main(struct options *options)
-{
-	return exec_lab("batch", options);
-}
+#include "cli/commands/command.h"
+#include "proto/lab.h"
 
 const struct command batch_command = {
 	.name = "batch",
@@ -18,5 +14,5 @@ const struct command batch_command = {
 	.examples = "ezaf batch tasks.yaml -j 8 --repeats 3\n",
 	.flags = FLAG_SETS(FLAG_TABLE(BATCH_FLAGS), json_flags, model_flags, policy_flags,
 			   connect_flags, jail_flags),
-	.run = batch_main,
+	.program = "ezaf-lab",
 };

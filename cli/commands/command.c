@@ -5,6 +5,7 @@
 
 #include "cli/base/signals.h"
 #include "cli/commands/help.h"
+#include "cli/config/handover.h"
 #include "cli/config/jail.h"
 #include "cli/config/policy/choose.h"
 #include "cli/config/settings.h"
@@ -63,6 +64,8 @@ static int complete_options(const struct command *command, struct options *optio
 
 static int start(const struct command *command, struct options *options)
 {
+	if (command->program)
+		handover_exec(command->program, command->name, options);
 	return takes(command, result_flags) ? result_around(command->run, options)
 					    : command->run(options);
 }

@@ -29,6 +29,7 @@ struct command {
 	int (*complete)(struct options *options, struct error *err);
 	/* Returns the exit code. */
 	int (*run)(struct options *options);
+	const char *program; /* or else this carries it out: see cli/config/handover.h */
 
 	bool reads_runs; /* so it first fetches a service's ledgers */
 	enum {

@@ -1,10 +1,5 @@
 /* `ezaf demo`. */
-#include "cli/commands/lab.h"
-
-static int demo_main(struct options *options)
-{
-	return exec_lab("demo", options);
-}
+#include "cli/commands/command.h"
 
 const struct command demo_command = {
 	.name = "demo",
@@ -14,5 +9,5 @@ const struct command demo_command = {
 	.details = "It needs no key and no network, and changes none of your files.\n",
 	.examples = "ezaf demo\n",
 	.flags = FLAG_SETS(json_flags, ledger_flags, jail_flags),
-	.run = demo_main,
+	.program = "ezaf-lab",
 };

@@ -1,94 +1,6 @@
 /* `ezaf keygen`. */
-
-#include <unistd.h>
-
 #include "cli/commands/command.h"
-#include "cli/config/policy/file.h"
-#include "cli/config/policy/preset.h"
-#include "cli/remote/folder.h"
-#include "proto/ledger.h"
-
-/* clang-format off */
-#define KEYGEN_FLAGS(F) \
-	F(PATH, dir, "dir", "DIR", "the services' folder, with their identities and `peers`") \
-	F(PATHS, root, "root", "PATH", "a folder beneath which workspaces and mounts may lie") \
-	F(TEXT, role, "role", "ROLE", "user (the default), adapter, runner or fetcher") \
-	F(PATH, user_policy, "user-policy", "FILE", \
-	  "the most that this user's runs are allowed (default: workspace)") \
-	F(PATH, identity, "identity", "FILE", \
-	  "who you are to them (default: DIR/user.key, or ~/.config/ezaf/identity.key)")
-/* clang-format on */
-FLAGS(keygen_flags, KEYGEN_FLAGS);
-
-static int describe_user(struct options *options, json_t *settings, struct error *err)
-{
-	const char *name = keygen_flags_read(options->map).user_policy ?: "workspace";
-	autojson json_t *policy = NULL, *trial = json_object();
-	json_t *roots = json_array();
-
-	map_put(settings, "roots", roots);
-	FOR_ITEMS(root, keygen_flags_read(options->map).root) {
-		autofree char *real = xrealpath(json_string_value(root));
-
-		/* It may be another machine's. */
-		if (!real && json_string_value(root)[0] != '/')
-			return fail(err, -EINVAL, "cannot use --root %s: %m",
-				    json_string_value(root));
-		list_add(roots, val_str(real ?: json_string_value(root)));
-	}
-	if (json_array_size(roots) == 0)
-		return fail(err, -EINVAL, "say where this user may work, with --root DIR");
-	try(policy_load(name, &policy, err));
-	try(grant_set_policy(trial, policy, err));
-
-	autofree char *real = preset_text(name) ? NULL : xrealpath(name);
-	map_put(settings, "policy", val_str(real ?: name));
-	return 0;
-}
-
-static int keygen(struct options *options, struct error *err)
-{
-	const char *dir = keygen_flags_read(options->map).dir, *name = options_operand(options, 0),
-		   *role = keygen_flags_read(options->map).role ?: "user";
-	autojson json_t *settings = map_of("role", val_str(role));
-
-	if (!dir)
-		return fail(err, -EINVAL, "name the services' folder, with --dir DIR");
-	if (name && (!name_valid(name) || streq(name, "router")))
-		return fail(err, -EINVAL,
-			    "a name has only letters, digits, -, _ and ., and is not \"router\"");
-	if (!peer_kind_find(role, err) ||
-	    (name && streq(role, "user") && describe_user(options, settings, err) < 0))
-		return -EINVAL;
-	try(folder_prepare(dir, err));
-	if (!name) {
-		log_line("%s has the identities that `ezaf up` needs", dir);
-		return 0;
-	}
-
-	autofree char *usual = xasprintf("%s/%s.key", dir, name),
-		      *peer = xasprintf("%s/peers/%s.yaml", dir, name);
-	const char *path = options->identity ?: usual;
-	if (access(peer, F_OK) == 0 || access(path, F_OK) == 0)
-		return fail(
-			err, -EEXIST,
-			"%s exists, and is never overwritten. To replace an identity, delete %s and its key",
-			access(peer, F_OK) == 0 ? peer : path, peer);
-	try(folder_add(dir, name, path, settings, err));
-	log_line("wrote %s. Give %s to %s, and send the router SIGHUP if it is up", peer, path,
-		 name);
-	return 0;
-}
-
-static int keygen_main(struct options *options)
-{
-	struct error err;
-	int r = keygen(options, &err);
-
-	if (r < 0)
-		log_line("%s", err.text);
-	return r == 0 ? EXIT_DONE : r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-}
+#include "proto/supervisor.h"
 
 const struct command keygen_command = {
 	.name = "keygen",
@@ -101,5 +13,5 @@ const struct command keygen_command = {
 		"it makes those that `ezaf up` needs. To revoke one, delete its .yaml and send SIGHUP.\n",
 	.examples = "ezaf keygen --dir /etc/ezaf --root /srv/work alice\n",
 	.flags = FLAG_SETS(FLAG_TABLE(KEYGEN_FLAGS)),
-	.run = keygen_main,
+	.program = "ezaf-supervisor",
 };

@@ -4,7 +4,7 @@ sources = files(
   'policy.c', 'prune.c', 'redteam.c', 'release.c', 'replay.c', 'report.c', 'resume.c', 'run.c',
   'runs.c', 'status.c', 'trace.c', 'up.c', 'verify.c', 'wrap.c',
 )
-needs = [cli_surfaces, libevent_extra]
+needs = [cli_surfaces]
 cli_commands = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-commands', sources, dependencies: needs),

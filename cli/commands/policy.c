@@ -4,7 +4,6 @@
 
 #include "cli/base/json.h"
 #include "cli/commands/command.h"
-#include "cli/config/policy/choose.h"
 #include "cli/config/policy/preset.h"
 #include "cli/term/screen.h"
 #include "common/text.h"

@@ -1,10 +1,6 @@
 /* `ezaf redteam`. */
-#include "cli/commands/lab.h"
-
-static int redteam_main(struct options *options)
-{
-	return exec_lab("redteam", options);
-}
+#include "cli/commands/command.h"
+#include "proto/lab.h"
 
 const struct command redteam_command = {
 	.name = "redteam",
@@ -16,5 +12,5 @@ const struct command redteam_command = {
 	.examples = "ezaf redteam\n"
 		    "ezaf redteam --junit redteam.xml\n",
 	.flags = FLAG_SETS(FLAG_TABLE(REDTEAM_FLAGS), json_flags, jail_flags),
-	.run = redteam_main,
+	.program = "ezaf-lab",
 };

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
-#include "common/buf.h"
 #include "common/io.h"
 
 /* An activated .venv/bin is the agent's to write, and nothing from there runs outside a jail. */

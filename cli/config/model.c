@@ -6,7 +6,6 @@
 
 #include "cli/config/key_command.h"
 #include "cli/config/options.h"
-#include "common/io.h"
 #include "proto/vendor.h"
 
 /* How the first `ezaf` tells the second of the pipe, and of the variable that it replaces. */
@@ -89,6 +88,11 @@ static bool is_key_given(struct options *options)
 bool model_uses_key_command(struct options *options)
 {
 	return options->key_command && !is_key_given(options);
+}
+
+bool model_must_run_key_command(struct options *options)
+{
+	return model_uses_key_command(options) && !getenv(KEY_FD);
 }
 
 static void pipe_from_command(struct options *options, char **env)

@@ -1,6 +1,5 @@
 #include "cli/config/secrets.h"
 
-#include <fcntl.h>
 #include <sodium.h>
 
 #include "common/io.h"

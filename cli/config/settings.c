@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
-#include "cli/config/policy/preset.h"
 
 #define CONFIGURABLE FLAG_SETS(model_flags, policy_flags, connect_flags, jail_flags)
 

@@ -2,7 +2,6 @@
 
 #include "cli/config/model.h"
 #include "cli/config/options.h"
-#include "cli/config/policy/choose.h"
 #include "cli/config/profile.h"
 #include "proto/policy.h"
 

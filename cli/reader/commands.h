@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/base/exit_code.h"
-#include "cli/ledger/reader_protocol.h"
+#include "proto/reader.h"
 
 int command_runs(const struct reader_job *job);
 int command_trace(const struct reader_job *job);

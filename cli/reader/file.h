@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/ledger/ledger_view.h"
-#include "cli/ledger/reader_protocol.h"
+#include "proto/reader.h"
 
 /* A refusal is kept in `reply`, and is the failure of whatever then reads the file. */
 struct given_file {

@@ -1,6 +1,5 @@
 sources = files(
-  'address.c', 'checkout.c', 'folder.c', 'identity.c', 'mirror.c', 'remote.c',
-  'stage_call.c', 'supervised.c', 'supervisor.c',
+  'address.c', 'identity.c', 'mirror.c', 'remote.c', 'stage_call.c',
 )
 needs = [cli_ledger]
 cli_remote = declare_dependency(

@@ -65,7 +65,7 @@ json_t *clean_env_options(void)
 void clean_env_restart(struct options *options, bool wants_model, char **argv)
 {
 	size_t count = 0, kept = 0;
-	bool any = wants_model && model_uses_key_command(options);
+	bool any = wants_model && model_must_run_key_command(options);
 
 	for (const char *const *name = key_variables; *name; name++)
 		any |= getenv(*name) != NULL;

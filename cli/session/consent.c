@@ -5,7 +5,6 @@
 #include "cli/config/approvals.h"
 #include "cli/session/workspace/workspace.h"
 #include "cli/term/describe.h"
-#include "common/text.h"
 
 int consent_check_options(struct options *options, struct error *err)
 {

@@ -1,6 +1,5 @@
 #include "cli/session/conversation.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 

@@ -1,20 +1,14 @@
 #include "cli/session/launch.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/base/sibling.h"
 #include "cli/remote/address.h"
-#include "cli/remote/folder.h"
 #include "cli/remote/identity.h"
-#include "common/io.h"
 #include "proto/memfd_value.h"
+#include "proto/peer_kind.h"
 
 #define ROUTER_FDS_MAX 8
 #define PATIENCE_MS 3000

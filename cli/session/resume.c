@@ -4,7 +4,6 @@
 
 #include "cli/base/exit_code.h"
 #include "cli/config/options.h"
-#include "cli/config/policy/choose.h"
 #include "cli/config/settings.h"
 #include "cli/ledger/runs.h"
 #include "cli/ledger/saved.h"

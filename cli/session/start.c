@@ -5,7 +5,6 @@
 #include "cli/base/places.h"
 #include "cli/config/approvals.h"
 #include "cli/config/jail.h"
-#include "cli/config/policy/choose.h"
 #include "cli/config/secrets.h"
 #include "cli/ledger/runs.h"
 #include "cli/remote/identity.h"

@@ -3,7 +3,7 @@ sources = files(
   'acp/update.c', 'dial.c',  
   'wrap/covers.c', 'wrap/disarm.c', 'wrap/home.c',  'wrap/install.c', 'wrap/wrap.c',
 )
-needs = [cli_session]
+needs = [cli_session, libevent_extra]
 cli_surfaces = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-surfaces', sources, dependencies: needs),

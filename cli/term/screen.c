@@ -88,7 +88,10 @@ void screen_break(struct screen *screen)
 
 void screen_lines(struct screen *screen, enum style style, const char *margin, const char *text)
 {
+	size_t len = strlen(text);
+	/* So that it takes one write. */
+	autofree char *ended = len > 0 && text[len - 1] != '\n' ? xasprintf("%s\n", text) : NULL;
+
 	screen_break(screen);
-	screen_stream(screen, style, margin, text, strlen(text));
-	screen_break(screen);
+	screen_stream(screen, style, margin, ended ?: text, len + (ended != NULL));
 }

@@ -3,7 +3,6 @@
 #include "common/path.h"
 #include "proto/checkout.h"
 #include "router/capture.h"
-#include "router/jail.h"
 #include "router/peer.h"
 #include "router/run.h"
 

@@ -200,7 +200,8 @@ def test_a_replay_prints_the_same_with_no_vendor_and_no_jail(user, vendor):
     live = vendor.run(user, "go")
     vendor.close()
     alone = user.mkdir(user.root / "alone")
-    shutil.copy(user.bin / "ezaf", alone)
+    for program in ("ezaf", "ezaf-reader"):
+        shutil.copy(user.bin / program, alone)
 
     replay = user.call(alone / "ezaf", "replay")
 

@@ -6,10 +6,10 @@ import os
 import signal
 import threading
 
-import pytest
-
 import acp
+import pytest
 from acp import schema
+
 from support.host import KEY, TOP, alive, descendants, of_type, until
 from support.rpc import Rpc
 from support.vendor import bash

@@ -3,8 +3,8 @@
 import itertools
 import json
 
-from editor.test_acp import Editor
 from clis.test_codex import Client, encoded, model, sandbox, uri  # noqa: F401
+from editor.test_acp import Editor
 from mcp_servers.test_mcp_server import configure, serve
 from wrap.test_wrap import HOOK, RULES, install, wrap
 

@@ -6,8 +6,8 @@ import os
 import signal
 
 import pytest
-
 from mcp import Client, StdioServerParameters
+
 from support.host import KEY, TOP, alive, descendants, of_type, until
 from support.rpc import Rpc
 

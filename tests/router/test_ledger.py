@@ -16,7 +16,7 @@ def blake(data):
 
 
 def read_ledger(data):
-    """From docs/ledger.md alone."""
+    """From docs/reference/ledger.md alone."""
     assert data[:8] == b"EZAFLOG\x01"
     head, at, records = blake(data[:8]), 8, []
     while at < len(data):

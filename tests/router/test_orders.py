@@ -146,7 +146,7 @@ class Walk:
         body = {"agent": agents[0], "delegate": agents[sometimes()], "policy": policy}
         body |= {"fold": sometimes(), "hold": sometimes(), "model": "anthropic/m"}
         body |= {"relay": agents[2]} if sometimes() else {}
-        body |= {"ui": {"cli": "x", "jail": {}}} if sometimes() else {}
+        body |= {"ui": {"cli": {"name": "x"}, "jail": {}}} if sometimes() else {}
         self.send(user, "open", self.tag(), workspace="/w", mode="effects", **body)
 
     def request(self, name, run):

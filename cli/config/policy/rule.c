@@ -1,6 +1,5 @@
 #include "cli/config/policy/rule.h"
 
-#include <arpa/inet.h>
 #include <fnmatch.h>
 
 #include "cli/base/places.h"

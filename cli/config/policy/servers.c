@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "cli/config/policy/choose.h"
 #include "common/config.h"
 #include "proto/policy.h"
 

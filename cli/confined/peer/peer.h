@@ -8,12 +8,6 @@
 
 extern const struct sock_fprog agent_filter;
 
-/* For a SCHEMA's field that a client may give as any type. */
-static inline json_t *field_ANY(json_t *value)
-{
-	return value;
-}
-
 /* All that the process was given. */
 struct agent_start {
 	struct event_base *base;

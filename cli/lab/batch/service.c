@@ -114,29 +114,24 @@ static int check_vendors(const struct batch *batch, const char *model, struct er
 	return 0;
 }
 
-static json_t *up_words(const struct batch *batch, int key)
+static json_t *up_words(const struct batch *batch)
 {
-	autojson json_t *copy = json_copy(batch->options->map);
-	struct options options = options_read(copy);
+	const struct options *options = batch->options;
 	/* Only this user can reach them, who may mount what a run without them could. */
 	json_t *words =
 		list_of(val_str("up"), val_printf("--dir=%s", batch->scratch),
 			val_str("--workspace=/"), val_str("--root=/"), val_str("--drain=1ms"));
 
-	/* That has been run already, where it could ask the user. */
-	if (model_uses_key_command(&options))
-		options_set(&options, key_fd, val_int(key));
-	options_set(&options, key_command, NULL);
-	flags_spell(FLAG_SETS(model_flags), copy, words);
-	list_add(words, options.net_proxy ? val_printf("--net-proxy=%s", options.net_proxy) : NULL);
+	flags_spell(FLAG_SETS(model_flags), options->map, words);
+	list_add(words,
+		 options->net_proxy ? val_printf("--net-proxy=%s", options->net_proxy) : NULL);
 	return words;
 }
 
-/* `key` is the descriptor that the model's choice has found, or -1. */
-static int start_up(struct batch *batch, int key, bool has_model, struct error *err)
+static int start_up(struct batch *batch, bool has_model, struct error *err)
 {
 	autofree char *path = xasprintf("%s/services.log", batch->out), *variable = NULL;
-	autojson json_t *words = up_words(batch, key);
+	autojson json_t *words = up_words(batch);
 	autoclose int notify = try(open_notify(&variable, err));
 	autoclose int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
@@ -166,7 +161,7 @@ static int start_own(struct batch *batch, struct error *err)
 		return -EINVAL;
 	if (r == 0 && !batch->script)
 		try(check_vendors(batch, model.name, err));
-	return start_up(batch, key, r == 0, err);
+	return start_up(batch, r == 0, err);
 }
 
 int service_start(struct batch *batch, struct error *err)

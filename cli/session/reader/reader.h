@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/config/options.h"
-#include "cli/ledger/reader_protocol.h"
+#include "proto/reader.h"
 
 #define MAY(request) (1u << READER_##request)
 

@@ -1,5 +1,5 @@
 /* The server only starts an ezaf-stage for each socket, and reads nothing but that one byte. */
-#include "cli/remote/checkout.h"
+#include "cli/supervisor/checkout.h"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>

@@ -4,9 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/remote/address.h"
-#include "cli/remote/folder.h"
-#include "cli/remote/supervisor.h"
+#include "cli/supervisor/commands.h"
+#include "cli/supervisor/folder.h"
+#include "cli/supervisor/supervisor.h"
 #include "common/confine.h"
 #include "common/io.h"
 #include "common/process.h"
@@ -39,16 +41,15 @@ static void notify(const char *state)
 
 static void become_ready(struct supervisor *supervisor)
 {
-	json_t *first = json_array_get(supervisor->settings.listen, 0);
+	json_t *first = json_array_get(supervisor->flags.listen, 0);
 
 	if (steal_as(supervisor->ready, true))
 		return;
 	notify("READY=1");
 	if (supervisor->supervised[PART_ROUTER].wanted)
 		log_line("ready. Clients take --connect %s",
-			 first && access(supervisor->settings.dir, W_OK) < 0
-				 ? json_string_value(first)
-				 : supervisor->settings.dir);
+			 first && access(supervisor->flags.dir, W_OK) < 0 ? json_string_value(first)
+									  : supervisor->flags.dir);
 }
 
 static int on_status(void *context, const struct message *message, struct error *err)
@@ -200,8 +201,9 @@ static void on_overdue(evutil_socket_t fd, short what, void *context)
 static void on_stop(evutil_socket_t signal, short what, void *context)
 {
 	struct supervisor *supervisor = context;
-	int64_t ms = GRACE_MS +
-		     (steal_as(supervisor->stopping, true) ? 0 : supervisor->settings.drain_ms);
+	int64_t ms = GRACE_MS + (steal_as(supervisor->stopping, true)
+					 ? 0
+					 : count_or(supervisor->flags.drain, DRAIN_MS));
 
 	notify("STOPPING=1");
 	while (supervisor->listener_count > 0)
@@ -217,7 +219,7 @@ static void on_stop(evutil_socket_t signal, short what, void *context)
 
 static int choose_parts(struct supervisor *supervisor, struct error *err)
 {
-	json_t *only = supervisor->settings.only;
+	json_t *only = supervisor->flags.only;
 
 	FOR_ITEMS(name, only)
 		if (!in_list(json_string_value(name), part_names))
@@ -235,18 +237,17 @@ static int choose_parts(struct supervisor *supervisor, struct error *err)
 	if (supervisor->options->identity && json_array_size(only) != 1)
 		return fail(err, -EINVAL, "--identity goes with one --only PART");
 	/* Its checkout server is a fork of this process, which must never have held a key. */
-	if (supervisor->settings.checkout &&
+	if (supervisor->flags.checkout &&
 	    (json_array_size(only) != 1 || !supervisor->supervised[PART_RUNNER].wanted ||
-	     supervisor->settings.root))
+	     supervisor->flags.root))
 		return fail(err, -EINVAL, "--checkout goes with --only runner, in place of --root");
-	if (!supervisor->settings.dir &&
-	    (supervisor->supervised[PART_ROUTER].wanted || !supervisor->options->identity ||
-	     !supervisor->settings.router))
+	if (!supervisor->flags.dir && (supervisor->supervised[PART_ROUTER].wanted ||
+				       !supervisor->options->identity || !supervisor->flags.router))
 		return fail(
 			err, -EINVAL,
 			"name the services' folder, with --dir DIR. A handler by itself can do with --router and --identity");
 	if (!only)
-		try(folder_prepare(supervisor->settings.dir, err));
+		try(folder_prepare(supervisor->flags.dir, err));
 
 	int r = supervisor->supervised[PART_ADAPTER].wanted ? supervisor_find_key(supervisor, err)
 							    : 0;
@@ -260,12 +261,12 @@ static int choose_parts(struct supervisor *supervisor, struct error *err)
 /* A folder that cannot be written, such as one under /etc, gets no socket. */
 static int open_router(struct supervisor *supervisor, struct error *err)
 {
-	autofree char *usual = xasprintf("%s/ledgers", supervisor->settings.dir);
-	autojson json_t *addresses = json_copy(supervisor->settings.listen) ?: json_array();
-	const char *ledgers = supervisor->settings.ledgers ?: usual;
+	autofree char *usual = xasprintf("%s/ledgers", supervisor->flags.dir);
+	autojson json_t *addresses = json_copy(supervisor->flags.listen) ?: json_array();
+	const char *ledgers = supervisor->flags.ledgers ?: usual;
 
-	if (json_array_size(addresses) == 0 || access(supervisor->settings.dir, W_OK) == 0)
-		list_add(addresses, val_str(supervisor->settings.dir));
+	if (json_array_size(addresses) == 0 || access(supervisor->flags.dir, W_OK) == 0)
+		list_add(addresses, val_str(supervisor->flags.dir));
 	if (json_array_size(addresses) > LISTENERS_MAX)
 		return fail(err, -EINVAL, "a router listens in up to %d places", LISTENERS_MAX);
 	if (make_dirs(ledgers, 0700) < 0 || !(supervisor->ledgers = xrealpath(ledgers)))
@@ -311,15 +312,24 @@ static int begin(struct supervisor *supervisor, struct error *err)
 	return 0;
 }
 
-int supervisor_run(struct options *options, const struct service_settings *settings,
-		   struct error *err)
+int up_main(struct options *options)
 {
 	static struct supervisor supervisor;
+	struct error err;
 
-	supervisor = (struct supervisor){ options, *settings, .base = loop_new(false),
-					  .children = json_array(), .key = -1 };
+	supervisor =
+		(struct supervisor){ options, up_flags_read(options->map), .base = loop_new(false),
+				     .children = json_array(), .key = -1 };
 	identity_generate(&supervisor.identity);
-	try(begin(&supervisor, err));
+	/* The config's identity is the user's, for --connect. */
+	if (!options_read(options->given).identity && !supervisor.flags.only)
+		options_set(options, identity, NULL);
+
+	int r = begin(&supervisor, &err);
+	if (r < 0) {
+		log_line("%s", err.text);
+		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	}
 	event_base_dispatch(supervisor.base);
-	return 0;
+	return EXIT_DONE;
 }

@@ -10,13 +10,11 @@
 #include "cli/config/model.h"
 #include "cli/config/options.h"
 #include "cli/config/policy/choose.h"
-#include "cli/config/policy/file.h"
-#include "cli/ledger/saved.h"
 #include "cli/remote/address.h"
-#include "cli/remote/checkout.h"
-#include "cli/remote/folder.h"
 #include "cli/remote/identity.h"
-#include "cli/remote/supervisor.h"
+#include "cli/supervisor/checkout.h"
+#include "cli/supervisor/folder.h"
+#include "cli/supervisor/supervisor.h"
 #include "common/io.h"
 #include "proto/grant.h"
 #include "proto/policy.h"
@@ -37,7 +35,7 @@ static int add_root(json_t *roots, const char *path, struct error *err)
 
 static int add_given_roots(const struct supervisor *supervisor, json_t *roots, struct error *err)
 {
-	FOR_ITEMS(root, supervisor->settings.root)
+	FOR_ITEMS(root, supervisor->flags.root)
 		try(add_root(roots, json_string_value(root), err));
 	return 0;
 }
@@ -47,7 +45,8 @@ static int add_given_roots(const struct supervisor *supervisor, json_t *roots, s
  */
 static int admit_own_user(const struct supervisor *supervisor, json_t *grant, struct error *err)
 {
-	autofree char *stages = place_stage(NULL), *homes = place_homes();
+	autofree char *stages = place_stage(NULL), *homes = place_homes(),
+		      *ezaf = sibling_program("ezaf");
 	const char *const own[] = { stages, homes };
 	json_t *roots = grant_read(grant).roots;
 	autojson json_t *copy = json_copy(supervisor->options->given);
@@ -57,7 +56,8 @@ static int admit_own_user(const struct supervisor *supervisor, json_t *grant, st
 
 	try(add_root(roots, given.workspace ?: ".", err));
 	try(add_given_roots(supervisor, roots, err));
-	add_root(roots, "/proc/self/exe", &unused);
+	/* A wrapped CLI's jail gets it. */
+	add_root(roots, ezaf, &unused);
 	FOR_EACH(path, own)
 		if (make_dirs(*path, 0700) == 0)
 			add_root(roots, *path, &unused);
@@ -74,7 +74,7 @@ int supervisor_read_grants(struct supervisor *supervisor, struct error *err)
 {
 	autojson json_t *grants = json_array();
 
-	try(folder_read_grants(supervisor->settings.dir, grants, err));
+	try(folder_read_grants(supervisor->flags.dir, grants, err));
 	FOR_ITEMS(grant, grants)
 		if (streq(grant_read(grant).name, OWN_USER) && grant_read(grant).roots &&
 		    supervisor->supervised[PART_RUNNER].wanted)
@@ -130,7 +130,7 @@ static int prepare_adapter(struct supervisor *supervisor, json_t *flags, json_t 
 static int prepare_checkout(struct supervisor *supervisor, json_t *flags, json_t *roots,
 			    struct error *err)
 {
-	const char *given = supervisor->settings.checkout;
+	const char *given = supervisor->flags.checkout;
 	autofree char *folder = xasprintf("%s/.", given),
 		      *checkout = *given ? xrealpath(folder) : NULL;
 	autofree char *state = place_state(), *copies = xasprintf("%s/checkouts", state);
@@ -158,7 +158,7 @@ static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *
 {
 	autofree char *state = place_state(), *config = place_config(),
 		      *settings = xasprintf("%s/ezaf", config);
-	const char *const privates[] = { supervisor->settings.dir,
+	const char *const privates[] = { supervisor->flags.dir,
 					 supervisor->ledgers,
 					 supervisor->options->identity,
 					 supervisor->options->key_file,
@@ -167,7 +167,7 @@ static int prepare_runner(struct supervisor *supervisor, json_t *flags, json_t *
 					 settings };
 	autojson json_t *roots = json_array();
 
-	if (supervisor->settings.checkout)
+	if (supervisor->flags.checkout)
 		*checkout_server = try(prepare_checkout(supervisor, flags, roots, err));
 	try(add_given_roots(supervisor, roots, err));
 	FOR_ITEMS(grant, supervisor->grants)
@@ -200,7 +200,7 @@ static int prepare_fetcher(struct supervisor *supervisor, json_t *flags, json_t 
 static int pipe_identity(struct supervisor *supervisor, enum part part, const char *usual_name,
 			 struct error *err)
 {
-	autofree char *usual = xasprintf("%s/%s.key", supervisor->settings.dir ?: ".", usual_name);
+	autofree char *usual = xasprintf("%s/%s.key", supervisor->flags.dir ?: ".", usual_name);
 	struct identity identity;
 
 	try(identity_load(supervisor->options->identity ?: usual, &identity, err));
@@ -233,7 +233,7 @@ int supervisor_start_handler(struct supervisor *supervisor, enum part part, stru
 	autoclose int identity = try(pipe_identity(
 		supervisor, part, peer_kind_find(part_names[part], err)->usual_name, err));
 	autoclose int router =
-		try(address_dial(supervisor->settings.router ?: supervisor->settings.dir, err));
+		try(address_dial(supervisor->flags.router ?: supervisor->flags.dir, err));
 	return spawn_sibling(&(struct sibling){ peer_kind_find(handlers[part].role, err)->program,
 						flags, env, (int[]){ router, identity, third },
 						third >= 0 ? 3 : 2 },
@@ -250,7 +250,8 @@ int supervisor_start_router(struct supervisor *supervisor, int socket, struct er
 			FIRST_FD),
 		val_printf("--identity-fd=%d", FIRST_FD + 1),
 		val_printf("--ledger-dir=%s", supervisor->ledgers),
-		val_printf("--drain=%lldms", (long long)supervisor->settings.drain_ms));
+		val_printf("--drain=%lldms",
+			   (long long)count_or(supervisor->flags.drain, DRAIN_MS)));
 
 	for (size_t i = 0; i < supervisor->listener_count; i++) {
 		fds[2 + i] = supervisor->listeners[i];

@@ -8,6 +8,7 @@
 #include "cli/config/model.h"
 #include "cli/config/options.h"
 #include "proto/channel.h"
+#include "proto/supervisor.h"
 
 enum part {
 	PART_ROUTER,
@@ -19,16 +20,9 @@ enum part {
 
 #define DRAIN_MS 20000
 
-/* What `ezaf up` was asked for. A pointer may be NULL. */
-struct service_settings {
-	const char *dir, *router, *ledgers, *checkout;
-	json_t *only, *listen, *root;
-	int64_t drain_ms;
-};
-
 struct supervisor {
 	struct options *options;
-	struct service_settings settings;
+	struct up_flags flags;
 	char *ledgers;
 	struct event_base *base;
 	struct supervised {
@@ -51,10 +45,6 @@ struct supervisor {
 		    -1 */
 	bool ready, stopping;
 };
-
-/* Returns once all have stopped. -EINVAL is a mistake in the options. */
-int supervisor_run(struct options *options, const struct service_settings *settings,
-		   struct error *err);
 
 extern const char *const part_names[PART_COUNT + 1];
 

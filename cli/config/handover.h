@@ -1,0 +1,16 @@
+/* A command that `ezaf` parses, and another program carries out in its place. */
+#pragma once
+
+#include "cli/config/options.h"
+
+struct handed_command {
+	const char *name;
+	int (*run)(struct options *options);
+};
+
+/* Becomes `program`. By now a vendor's key is in a pipe, and no longer in the environment. */
+void handover_exec(const char *program, const char *command, const struct options *options)
+	__attribute__((noreturn));
+/* That program's main(). `commands` ends with an empty one. */
+void handover_main(int argc, char **argv, const char *summary,
+		   const struct handed_command *commands) __attribute__((noreturn));

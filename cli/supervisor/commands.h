@@ -1,0 +1,7 @@
+/* The commands that ezaf-supervisor carries out. Each returns the exit code. */
+#pragma once
+
+#include "cli/config/options.h"
+
+int up_main(struct options *options);
+int keygen_main(struct options *options);

@@ -1,0 +1,7 @@
+sources = files('checkout.c', 'folder.c', 'keygen.c', 'supervised.c', 'supervisor.c')
+needs = [cli_remote]
+cli_supervisor = declare_dependency(
+  dependencies: needs,
+  link_with: static_library('cli-supervisor', sources, dependencies: needs),
+)
+programs += {'ezaf-supervisor': [files('main.c'), [cli_supervisor, base_quick]]}

@@ -1,0 +1,36 @@
+/* The flags of the commands that `ezaf` parses, and ezaf-supervisor carries out. */
+#pragma once
+
+#include "common/flags.h"
+
+/* clang-format off */
+#define UP_FLAGS(F) \
+	F(PATH, dir, "dir", "DIR", "the services' folder, with their identities and `peers`") \
+	F(LIST, only, "only", "PART", "start just this: router, adapter, runner or fetcher") \
+	F(LIST, listen, "listen", "ADDR", \
+	  "a socket or HOST:PORT for the router, besides DIR/router.sock") \
+	F(TEXT, router, "router", "ADDR", "with --only: where the router is (default: DIR)") \
+	F(PATH, ledgers, "ledgers", "DIR", \
+	  "where the router keeps ledgers (default: DIR/ledgers)") \
+	F(SECONDS, drain, "drain", "SECONDS", \
+	  "after SIGTERM, how long runs may go on before they are parked (default: 20)") \
+	F(PATHS, root, "root", "PATH", "a folder beneath which workspaces and mounts may lie") \
+	F(PATH, checkout, "checkout", "DIR", \
+	  "with --only runner: give each run a copy of this, and return its changes") \
+	F(PATH, identity, "identity", "FILE", \
+	  "who you are to them (default: DIR/user.key, or ~/.config/ezaf/identity.key)") \
+	F(LIST, require, "require", "LAYER", \
+	  "start no jail without this layer: landlock, ebpf-net or ebpf-lsm")
+
+#define KEYGEN_FLAGS(F) \
+	F(PATH, dir, "dir", "DIR", "the services' folder, with their identities and `peers`") \
+	F(PATHS, root, "root", "PATH", "a folder beneath which workspaces and mounts may lie") \
+	F(TEXT, role, "role", "ROLE", "user (the default), adapter, runner or fetcher") \
+	F(PATH, user_policy, "user-policy", "FILE", \
+	  "the most that this user's runs are allowed (default: workspace)") \
+	F(PATH, identity, "identity", "FILE", \
+	  "who you are to them (default: DIR/user.key, or ~/.config/ezaf/identity.key)")
+/* clang-format on */
+
+FLAGS(up_flags, UP_FLAGS);
+FLAGS(keygen_flags, KEYGEN_FLAGS);
