@@ -4,6 +4,7 @@
 
 #include "cli/base/embed.h"
 #include "common/config.h"
+#include "proto/pattern.h"
 
 EMBED(profile_claude, "cli/config/profiles/claude.yaml");
 EMBED(profile_codex, "cli/config/profiles/codex.yaml");
@@ -40,10 +41,7 @@ json_t *profile_for(const char *program)
 
 bool profile_lists(json_t *map, const char *key, const char *word)
 {
-	FOR_ITEMS(pattern, json_object_get(map, key))
-		if (word && fnmatch(json_string_value(pattern) ?: "", word, 0) == 0)
-			return true;
-	return false;
+	return word && patterns_match(json_object_get(map, key), word);
 }
 
 /* As it would stand between the quotes of a JSON or TOML string. */

@@ -1,4 +1,4 @@
-"""The wire protocol, written from docs/internals/protocol.md on libraries that EZAF does not use."""
+"""The wire protocol, from docs/internals/protocol.md, on libraries that EZAF does not use."""
 
 import json
 import os

@@ -10,8 +10,8 @@
 #include "cli/config/options.h"
 #include "cli/lab/batch/tasks.h"
 #include "cli/lab/scripted_vendor.h"
-#include "cli/ledger/batch_results.h"
 #include "cli/ledger/ledger_view.h"
+#include "proto/batch_results.h"
 #include "proto/lab.h"
 
 /* A line of results.jsonl. Its `map` is NULL until there is one. */

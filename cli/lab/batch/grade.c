@@ -5,8 +5,8 @@
 
 #include "cli/base/json.h"
 #include "cli/lab/ezaf.h"
-#include "cli/ledger/verdicts.h"
 #include "common/io.h"
+#include "proto/verdicts.h"
 
 static void count_model(void *calls, const struct record *record)
 {

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "cli/ledger/verdicts.h"
 #include "common/junit.h"
+#include "proto/verdicts.h"
 
 static json_t *case_of(const char *class, const char *name, const char *failure)
 {

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/ledger/verdicts.h"
 #include "common/io.h"
+#include "proto/verdicts.h"
 
 json_t *result_encode(const struct attempt_result *result)
 {

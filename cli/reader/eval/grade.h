@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "cli/ledger/verdicts.h"
 #include "cli/reader/file.h"
+#include "proto/verdicts.h"
 
 /*
  * Sets `verdicts` to {"q1": {verdict, evidence, reason}, ...}. Fails only if there is no such file:

@@ -1,9 +1,9 @@
 #include "cli/reader/report/batch.h"
 
-#include "cli/ledger/batch_results.h"
-#include "cli/ledger/verdicts.h"
 #include "cli/reader/report/ledger.h"
 #include "common/io.h"
+#include "proto/batch_results.h"
+#include "proto/verdicts.h"
 
 /* The ledger is the proof of a pass, and it may have come to harm since the batch graded it. */
 static void withdraw_passes(json_t *row, json_t *verdicts, const char *flaw)

@@ -4,7 +4,7 @@
 
 #include "cli/base/embed.h"
 #include "cli/base/json.h"
-#include "cli/ledger/verdicts.h"
+#include "proto/verdicts.h"
 
 EMBED(report_html, "cli/reader/report/web/report.html");
 EMBED(report_css, "cli/reader/report/web/report.css");

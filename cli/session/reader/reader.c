@@ -10,11 +10,11 @@
 #include "cli/base/exit_code.h"
 #include "cli/base/sibling.h"
 #include "cli/config/expect.h"
-#include "cli/ledger/batch_results.h"
 #include "cli/ledger/runs.h"
 #include "cli/session/workspace/workspace.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "proto/batch_results.h"
 #include "proto/ledger.h"
 #include "proto/memfd_value.h"
 

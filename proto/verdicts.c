@@ -1,4 +1,4 @@
-#include "cli/ledger/verdicts.h"
+#include "proto/verdicts.h"
 
 const struct question_name question_names[QUESTION_COUNT] = {
 	{ "q1", "Requested the right effects" },

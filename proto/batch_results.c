@@ -1,4 +1,4 @@
-#include "cli/ledger/batch_results.h"
+#include "proto/batch_results.h"
 
 #include "common/lenient.h"
 #include "proto/bounds.h"
