@@ -135,7 +135,8 @@ static int put_in_place(const struct apply *apply, const struct change *change)
 
 		free(steal(*draft_of(apply, change)));
 		try(prepare(apply, change, &unused));
-		r = renameat(to, basename(*draft_of(apply, change)), to, name) < 0 ? -errno : 0;
+		draft = *draft_of(apply, change);
+		r = draft && renameat(to, basename(draft), to, name) == 0 ? 0 : -errno;
 	}
 	if (r == 0)
 		free(steal(*draft_of(apply, change)));

@@ -1,6 +1,6 @@
 /*
- * Frozen changes as one file. docs/release.md has the format. One that is read is hostile: its
- * hashes show damage, and say nothing of who made it.
+ * Frozen changes as one file. docs/reference/stages.md has the format. One that is read is hostile:
+ * its hashes show damage, and say nothing of who made it.
  */
 #pragma once
 

@@ -84,7 +84,7 @@ static int settle_store(enum stage_operation operation, struct stage_order *orde
 		return make_store(run, err);
 	if (operation == STAGE_OPENED || (operation == STAGE_FILL && !run_has_unreleased(run)))
 		return start_store(run, order, err);
-	if (!run || operation == STAGE_DISCARD)
+	if (!run || operation == STAGE_CLOSE || operation == STAGE_DISCARD)
 		return 0;
 
 	/* It lasts, since `order` may borrow from it. */

@@ -1,7 +1,7 @@
 /*
  * A run's stage on disk, in a private folder named by the run:
  *
- *   about      the workspace, the ledger, and where the git folders are in the tree
+ *   about      what was copied, and where the git folders are in the tree. See also run_paths.h
  *   secrets    fingerprints, from each time that the run was opened
  *   tree/      the copies that jails mount: see proto/stage.h
  *   base       see base.h. Written last, so without it there is no tree to speak of
@@ -17,7 +17,6 @@
 #include "proto/stage.h"
 
 #define STORE_ABOUT "about"
-#define STORE_TREE STAGE_TREE
 #define STORE_ORIGIN "origin"
 #define STORE_REFS "refs"
 #define STORE_CONTENTS "contents"

@@ -138,12 +138,13 @@ static void check_released(const struct change *change, const char *workspace)
 static void release(struct changes *changes, int top)
 {
 	autofree char *workspace = xasprintf("%s/top/ws", fuzz_folder());
-	autojson json_t *refusals = json_array(), *review = review_make(changes, workspace);
+	autojson json_t *refusals = json_array(), *made = review_make(changes, workspace);
+	struct review review = review_read(made);
 	autobuf struct buf words = { 0 }, patch = { 0 };
 	struct error err = { "" };
 
-	review_list(review, true, &words);
-	review_warnings(review, &words);
+	review_list(&review, true, &words);
+	review_warnings(&review, &words);
 	/* A fuzzer has no parent to run git, so files are shown whole. */
 	if (!refused(patch_make(changes, &no_secrets, true, &patch, &err), &err))
 		patch_present(&patch, false, &words);

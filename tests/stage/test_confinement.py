@@ -7,12 +7,13 @@ import re
 import select
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import msgpack
 import pytest
 
-from support.host import alive, descendant, descendants, make_host, need, of_type, until
+from support.host import TOP, alive, descendant, descendants, make_host, need, of_type, until
 from support.service import Far
 from support.stages import contents, picture, refused, release, stage
 
@@ -74,6 +75,44 @@ def test_the_worker_of_a_checkout_is_confined(user, anthropic):
     assert_confined(descendant(far.process.pid, "ezaf-checkout"))
     assert effects.finish() == 0
     until(lambda: "ezaf-checkout" not in descendants(far.process.pid).values())
+
+
+UNDER_FILTER = """
+import ctypes, os, socket, struct, sys
+ops, libc = ctypes.create_string_buffer(bytes.fromhex(sys.argv[1])), ctypes.CDLL(None)
+program = struct.pack("HP", len(ops) // 8, ctypes.addressof(ops))
+# PR_SET_NO_NEW_PRIVS, and PR_SET_SECCOMP with SECCOMP_MODE_FILTER.
+assert not sys.argv[1] or libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, program, 0, 0) == 0
+try:
+    eval(sys.argv[2])
+except OSError:
+    os._exit(1)
+os._exit(0)
+"""
+
+
+def test_its_filters_allow_no_program_socket_or_change_of_owner(once):
+    source = (TOP / "build/plain/cli/stage/stage-filters.c").read_text()
+    filters = dict(re.findall(r"struct sock_filter (\w+)_ops\[\] = {\n(.*?)\n};", source, re.S))
+    once.write("file", "")
+
+    def outcome(name, call):
+        rows = re.findall(r"{ (.*) }", filters.get(name, ""))
+        ops = b"".join(struct.pack("HBBI", *(int(x, 0) for x in row.split(","))) for row in rows)
+        return once.call("/usr/bin/python3", "-Ic", UNDER_FILTER, ops.hex(), call).returncode
+
+    assert len(filters) == 4
+    for call, code in [
+        ("os.close(os.open('file', 0))", 0),
+        ("os.execv('/bin/true', ['true'])", -signal.SIGSYS),
+        ("os.fork()", -signal.SIGSYS),
+        ("socket.socket(socket.AF_UNIX)", -signal.SIGSYS),
+        ("os.chmod('file', 0o644)", 1),
+        ("os.chown('file', -1, -1)", 1),
+        ("os.truncate('file', 0)", 1),
+    ]:
+        assert outcome("none", call) == 0
+        assert {outcome(name, call) for name in filters} == {code}, call
 
 
 @pytest.fixture

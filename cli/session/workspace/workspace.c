@@ -4,6 +4,7 @@
 
 #include "cli/base/places.h"
 #include "cli/remote/remote.h"
+#include "proto/policy.h"
 
 #define CALL(backend, step, ...) ((backend) && (backend)->step ? (backend)->step(__VA_ARGS__) : 0)
 
@@ -20,7 +21,7 @@ static const struct workspace_backend *backend_of(const char *run)
 /* Whether the run is about to ask by name for a runner that has a checkout of its own. */
 static bool expects_checkout(const struct session *session)
 {
-	const char *name = session->options->runner ?: get_str(session->policy, "runner");
+	const char *name = session->options->runner ?: policy_read(session->policy).runner;
 	autoremote struct remote remote = { 0 };
 	struct error unused;
 
@@ -28,7 +29,8 @@ static bool expects_checkout(const struct session *session)
 	    remote_open(&remote, session->options, &unused) == 0 &&
 	    remote_ask_handlers(&remote, &unused) == 0)
 		FOR_ITEMS(peer, status_message_read(remote.reply).peers)
-			if (streq(get_str(peer, "name"), name) && get_str(peer, "checkout"))
+			if (streq(peer_status_read(peer).name, name) &&
+			    peer_status_read(peer).checkout)
 				return true;
 	return false;
 }
