@@ -21,7 +21,7 @@
 #define STAGE_TREE "tree"
 #define STAGE_BASE "base"
 #define STAGE_REMOTE_BUNDLE "returned"
-/* It is there once the run has opened. */
+/* A list of one list of fingerprints, which `ezaf` writes each time that the run opens. */
 #define STAGE_SECRETS "secrets"
 /* Beside the folder of all stores: see cli/stage/run_paths.h. */
 #define STAGE_PATHS "stage-paths"
@@ -30,6 +30,7 @@
 
 #define STAGE_ORDER_FD 3
 #define STAGE_SOCKET_FD 4
+#define STAGE_SOURCE_FD 5 /* the order's `source`, by O_PATH */
 
 enum stage_ask {
 	/* Each runs the function of that name in git.sh, in a jail. */
@@ -38,6 +39,7 @@ enum stage_ask {
 	ASK_INSPECT,
 	ASK_CHECK,
 	ASK_APPLY,
+	ASK_HOLD_SIGNALS, /* until the end, since the workspace is about to be written */
 	/* Each of these comes with a file. */
 	ASK_SAVE_BUNDLE,    /* to be copied to the order's `bundle` */
 	ASK_RECORD_LEAK,    /* with the fields of a record */
@@ -55,16 +57,17 @@ struct stage_message {
 #define MAY_ASK(ask) (1u << ASK_##ask)
 #define MAY_REVIEW (MAY_ASK(SNAPSHOT) | MAY_ASK(INSPECT))
 #define MAY_GIT (MAY_ASK(COMPARE) | MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY))
+#define MAY_WRITE (MAY_ASK(HOLD_SIGNALS) | MAY_ASK(APPLY))
 #define MAY_RECORD (MAY_ASK(RECORD_LEAK) | MAY_ASK(RECORD_RELEASE))
 
-/* Each operation, and what it may ask. The workspace is read-only without MAY_ASK(APPLY). */
+/* Each operation, and what it may ask. The workspace is read-only without MAY_WRITE. */
 /* clang-format off */
 #define STAGE_OPERATIONS(O) \
 	O(FIND,     find,     0) \
 	O(LOCATE,   locate,   0) \
 	O(SWEEP,    sweep,    0) \
 	O(FILL,     fill,     0) \
-	O(OPENED,   opened,   0) \
+	O(AWAIT,    await,    0) \
 	O(FORK,     fork,     0) \
 	O(DISCARD,  discard,  0) \
 	O(CHECKOUT, checkout, MAY_ASK(SNAPSHOT)) \
@@ -74,8 +77,8 @@ struct stage_message {
 	O(DIFF,     diff,     MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(COMPARE)) \
 	O(DESCRIBE, describe, MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(COMPARE)) \
 	O(CHECK,    check,    MAY_REVIEW | MAY_ASK(CHECK)) \
-	O(RELEASE,  release,  MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY) | MAY_RECORD) \
-	O(APPROVED, approved, MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY))
+	O(RELEASE,  release,  MAY_REVIEW | MAY_ASK(CHECK) | MAY_WRITE | MAY_RECORD) \
+	O(APPROVED, approved, MAY_REVIEW | MAY_ASK(CHECK) | MAY_WRITE)
 
 #define STAGE_ORDER(F) \
 	F(STRING, run)        /* whose store it may change */ \
@@ -88,7 +91,6 @@ struct stage_message {
 	F(STRING, bundle)     /* which `ezaf` writes for it */ \
 	F(STRING, ledger)     /* only to be noted */ \
 	F(STRING, checkout)   /* the runner's own, if the run works on one */ \
-	F(LIST, secrets)      /* fingerprints */ \
 	F(MAP, found)         /* the answer to STAGE_FIND */ \
 	F(STRING, folder)     /* where the user is, or their --workspace */ \
 	F(BOOL, anywhere)     /* the latest run of another workspace will do */ \

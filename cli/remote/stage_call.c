@@ -73,11 +73,6 @@ static int run_git(const struct stage_order *order, enum stage_ask ask, struct e
 static int serve_git(const struct stage_order *order, enum stage_ask ask, pid_t child,
 		     struct error *err)
 {
-	sigset_t all;
-
-	/* A release that has come this far is finished before a signal is heard. */
-	if (ask == ASK_APPLY && sigfillset(&all) == 0)
-		sigprocmask(SIG_BLOCK, &all, NULL);
 	/* It could swap a folder for a link, so it stands still from the check to the mount. */
 	kill(child, SIGSTOP);
 	TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)child, NULL, WSTOPPED | WEXITED | WNOWAIT));
@@ -127,6 +122,7 @@ static int serve(const struct stage_call *call, pid_t child, int socket, struct 
 	struct stage_order order = stage_order_read(call->order);
 	unsigned may = stage_operations[call->operation].may, leaks = 0;
 	struct stage_message in;
+	sigset_t all;
 
 	/* Nor what its order lacks the means for. */
 	may &= ~((order.scratch ? 0 : MAY_GIT) | (order.run ? 0 : MAY_ASK(SNAPSHOT)) |
@@ -149,6 +145,8 @@ static int serve(const struct stage_call *call, pid_t child, int socket, struct 
 			may &= ~(1u << in.ask);
 		if (in.ask <= ASK_APPLY)
 			out.result = serve_git(&order, in.ask, child, &out.error);
+		else if (in.ask == ASK_HOLD_SIGNALS)
+			out.result = sigfillset(&all) ?: sigprocmask(SIG_BLOCK, &all, NULL);
 		else if (in.ask == ASK_SAVE_BUNDLE)
 			out.result = save_bundle(order.bundle, fd, &out.error);
 		else
@@ -198,9 +196,10 @@ int stage_call(struct stage_call call, struct error *err)
 		return fail(err, -errno, "cannot start ezaf-stage: %m");
 
 	autoclose int ours = ends[0], theirs = ends[1];
+	autoclose int source = open(stage_order_read(order).source ?: "", O_PATH | O_CLOEXEC);
 	pid_t child = try(spawn_sibling(
-		&(struct sibling){ "ezaf-stage", flags, env, (int[]){ file, theirs }, 2, call.stdio,
-				   .on_terminal = call.stdio, .here = true },
+		&(struct sibling){ "ezaf-stage", flags, env, (int[]){ file, theirs, source }, 3,
+				   call.stdio, .on_terminal = call.stdio, .here = true },
 		err));
 	closep(&theirs);
 	sigprocmask(SIG_BLOCK, NULL, &mask);

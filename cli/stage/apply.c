@@ -1,9 +1,7 @@
 #include "cli/stage/apply.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sodium.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "cli/stage/check.h"
@@ -195,14 +193,7 @@ static int get_ready(struct apply *apply, const char *workspace, struct error *e
 	FOR_CHANGES(change, changes)
 		if (version_has_content(&change->new) && !change->done && !*draft_of(apply, change))
 			try(prepare(apply, change, err));
-	if (!changes_have_commits(changes))
-		return 0;
-	/* `ezaf` stops us while git works, and if it were killed then, nothing would wake us. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-
-	int r = commits_apply(changes, true, err);
-	prctl(PR_SET_PDEATHSIG, 0);
-	return r;
+	return changes_have_commits(changes) ? commits_apply(changes, true, err) : 0;
 }
 
 int apply_changes(struct changes *changes, const char *workspace, struct error *err)
@@ -210,15 +201,10 @@ int apply_changes(struct changes *changes, const char *workspace, struct error *
 	autofree char **drafts = (char **)xcalloc(changes->count + 1, sizeof *drafts);
 	autoclose int top = open(workspace, O_DIRECTORY | O_CLOEXEC);
 	struct apply apply = { changes, top, .umask = umask(0), .drafts = drafts };
-	sigset_t all, before;
 
 	umask(apply.umask);
 	if (top < 0 || fstat(top, &apply.owner) < 0)
 		return fail(err, -errno, "cannot use the workspace %s: %m", workspace);
-	/* What has begun is finished, even if `ezaf` is interrupted. */
-	prctl(PR_SET_PDEATHSIG, 0);
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &before);
 
 	int r = get_ready(&apply, workspace, err);
 	if (r < 0)
@@ -230,7 +216,5 @@ int apply_changes(struct changes *changes, const char *workspace, struct error *
 			remove_path(&apply, drafts[i], 0);
 		free(drafts[i]);
 	}
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	sigprocmask(SIG_SETMASK, &before, NULL);
 	return r;
 }

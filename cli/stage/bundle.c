@@ -340,13 +340,19 @@ static int read_whole(struct bundle *bundle, const char *path, struct error *err
 		       : fail(err, -EBADMSG, "it has bytes after its end");
 }
 
-int bundle_read(const char *path, struct changes *changes, char **run, struct error *err)
+int bundle_read_as(const char *path, const char *name, struct changes *changes, char **run,
+		   struct error *err)
 {
 	autobundle struct bundle bundle = { changes };
 	int r = read_whole(&bundle, path, err);
 
 	if (r < 0)
-		return fail_while(err, r, "cannot use the bundle %s", path);
+		return fail_while(err, r, "cannot use the bundle %s", name);
 	*run = steal(bundle.run);
 	return 0;
+}
+
+int bundle_read(const char *path, struct changes *changes, char **run, struct error *err)
+{
+	return bundle_read_as(path, path, changes, run, err);
 }

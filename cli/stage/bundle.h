@@ -17,3 +17,6 @@ int bundle_hand_over(const char *run, const struct changes *changes, const struc
 		     struct error *err);
 /* Verifies all of it, and adds it to `changes`, which is new. */
 int bundle_read(const char *path, struct changes *changes, char **run, struct error *err);
+/* The same for one that the user knows as `name`. */
+int bundle_read_as(const char *path, const char *name, struct changes *changes, char **run,
+		   struct error *err);

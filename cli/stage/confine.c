@@ -56,11 +56,13 @@ static int allow_order(struct landlock *landlock, enum stage_operation operation
 		try(allow(landlock, place_stage(order->run), LANDLOCK_ALL, err));
 	if (order->from)
 		try(allow(landlock, place_stage(order->from), LANDLOCK_READ, err));
-	if (order->workspace && operation != STAGE_OPENED)
+	if (order->workspace && operation != STAGE_AWAIT)
 		try(allow_workspace(landlock, order,
 				    stage_operations[operation].may & MAY_ASK(APPLY), err));
-	if (order->source && stat(order->source, &info) == 0 && S_ISREG(info.st_mode))
-		try(landlock_allow(landlock, order->source, LANDLOCK_READ, err));
+	if (fstat(STAGE_SOURCE_FD, &info) == 0 && S_ISREG(info.st_mode) &&
+	    /* Landlock takes no rule for a file in memory, and needs none. */
+	    landlock_allow_fd(landlock, STAGE_SOURCE_FD, LANDLOCK_READ, err) < 0 && errno != EBADFD)
+		return -errno;
 	/* Not the scratch folder itself, or it could make the job's folder a link. */
 	try(allow(landlock, scratch_path(STAGE_JOB), LANDLOCK_ALL, err));
 	return allow(landlock, scratch_path(SCRATCH_CONTENTS), LANDLOCK_ALL, err);

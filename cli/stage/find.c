@@ -6,6 +6,7 @@
 #include "cli/ledger/runs.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/operations.h"
+#include "cli/stage/parent.h"
 #include "cli/stage/run_paths.h"
 #include "cli/stage/store.h"
 #include "common/git.h"
@@ -52,12 +53,12 @@ static size_t find_stages(const char *start, const char *folder, char **latest)
 }
 
 /* A run may have left a file that is named like a run, to be released in that one's place. */
-static bool names_bundle(const char *word)
+static bool names_bundle(const char *word, const char *path)
 {
 	autofree char *run = NULL;
 
 	return word && !(looks_like_id(word) && find_stages(word, NULL, &run) > 0) &&
-	       is_bundle(word);
+	       is_bundle(path);
 }
 
 /* Says whether an id that no stage has is that of another run, or of none. */
@@ -74,11 +75,11 @@ static int explain_id(const char *word, struct error *err)
 }
 
 /* Yields whether `word` names a run. If it does not, it is a path, and the run is the latest. */
-static int find_run(const char *word, const char *here, bool anywhere, char **run, char **ledger,
-		    struct error *err)
+static int find_run(const struct stage_order *order, char **run, char **ledger, struct error *err)
 {
 	autoview struct ledger_view view = { .fd = -1 };
-	bool exists = word && access(word, F_OK) == 0;
+	const char *word = order->source, *path = source_path(order), *here = order->folder;
+	bool exists = word && access(path, F_OK) == 0;
 	size_t matches = word && looks_like_id(word) ? find_stages(word, NULL, run) : 0;
 
 	if (matches > 0 && exists && !streq(word, *run))
@@ -93,13 +94,13 @@ static int find_run(const char *word, const char *here, bool anywhere, char **ru
 		return true;
 	if (word && !exists && looks_like_id(word))
 		return explain_id(word, err);
-	if (exists && is_ledger(word)) {
-		try(ledger_view_open(&view, word, LEDGER_READ, err));
+	if (exists && is_ledger(path)) {
+		try(ledger_view_open(&view, path, LEDGER_READ, err));
 		*run = xstrdup(view.header.run ?: "");
-		*ledger = xstrdup(view.path);
+		*ledger = xstrdup(path == word ? view.path : word);
 		return true;
 	}
-	if (find_stages("", here, run) > 0 || (anywhere && find_stages("", NULL, run) > 0))
+	if (find_stages("", here, run) > 0 || (order->anywhere && find_stages("", NULL, run) > 0))
 		return false;
 	if (word)
 		return fail(err, -ENOENT,
@@ -112,9 +113,8 @@ static int find_run(const char *word, const char *here, bool anywhere, char **ru
 int find_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
 	autofree char *run = NULL, *ledger = NULL;
-	bool named =
-		names_bundle(order->source) ||
-		try(find_run(order->source, order->folder, order->anywhere, &run, &ledger, err));
+	bool named = names_bundle(order->source, source_path(order)) ||
+		     try(find_run(order, &run, &ledger, err));
 	struct run_paths paths = run_paths_read(run ? json_object_get(stages, run) : NULL);
 
 	if (run && !paths.workspace)

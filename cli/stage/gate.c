@@ -1,5 +1,6 @@
 #include "cli/stage/gate.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "cli/config/options.h"
@@ -24,10 +25,8 @@ int gate_open_stage(struct gate *gate, const struct stage_order *order, const ch
 	try(store_open(&gate->store, run, false, err));
 	gate->workspace = order->workspace;
 
-	autojson json_t *kept = store_get(run, STAGE_SECRETS);
-	if (!kept && store_has(run, STAGE_SECRETS))
-		return fail(err, -EBADMSG, "the list of secrets in %s is damaged",
-			    gate->store.path);
+	autojson json_t *kept = json_array();
+	try(store_list_secrets(&gate->store, kept, err));
 	FOR_ITEMS(fingerprints, kept)
 		try(secrets_add(&gate->secrets, fingerprints, err));
 	if (frozen) {
@@ -43,7 +42,7 @@ static int open_bundle(struct gate *gate, const struct stage_order *order, struc
 	gate->workspace = order->workspace;
 	gate->contents = try(scratch_open(SCRATCH_CONTENTS, err));
 	changes_init(&gate->changes, gate->contents);
-	return bundle_read(order->source, &gate->changes, &gate->run, err);
+	return bundle_read_as(source_path(order), order->source, &gate->changes, &gate->run, err);
 }
 
 int gate_open_operands(struct gate *gate, const struct stage_order *order, struct error *err)
@@ -139,8 +138,14 @@ bool gate_refuses(const struct gate *gate)
 
 int gate_release(struct gate *gate, struct error *err)
 {
+	sigset_t all;
+
 	if (gate_refuses(gate))
 		return fail(err, -EPERM, "nothing was released");
+	/* From the first draft on, a release is finished and recorded before a signal is heard. */
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	try(parent_ask(ASK_HOLD_SIGNALS, -1, err));
 	try(apply_changes(&gate->changes, gate->workspace, err));
 	if (!streq(gate->workspace, gate->store.about.workspace))
 		return 0;

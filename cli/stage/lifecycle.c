@@ -56,31 +56,29 @@ static int check_can_go_on(const struct store *store, struct error *err)
 int fill_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
 	autostore struct store store = STORE_CLOSED;
+	autojson json_t *secrets = json_array();
 
 	try(store_open(&store, order->run, true, err));
 	try(check_can_go_on(&store, err));
+	/* Earlier secrets stay: a resumed run may have another key, and no --secret-file. */
+	try(store_list_secrets(&store, secrets, err));
+	if (json_array_size(secrets) > 0)
+		try(store_put(&store, STORE_EARLIER, secrets, err));
 	return store_fill(&store, order->workspace, order->ledger, err);
 }
 
-/* Earlier secrets stay: a resumed run may have another key, and no --secret-file. */
-int opened_main(const struct stage_order *order, json_t *answer, struct error *err)
+/* Readies the store for the bundle of a runner that has a checkout of its own. */
+int await_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
+	autojson json_t *about =
+		map_of("workspace", val_str(order->workspace), "ledger", val_str(order->ledger),
+		       "checkout", val_str(order->checkout));
 	autostore struct store store = STORE_CLOSED;
 
-	try(store_open(&store, order->run, order->checkout, err));
-	if (order->checkout) {
-		autojson json_t *about =
-			map_of("workspace", val_str(order->workspace), "ledger",
-			       val_str(order->ledger), "checkout", val_str(order->checkout));
-
-		/* The operator may have chosen the runner, after a copy was made here. */
-		try(store_empty(&store, err));
-		try(store_put(&store, STORE_ABOUT, about, err));
-	}
-
-	autojson json_t *kept = store_get(order->run, STAGE_SECRETS) ?: json_array();
-	list_add(kept, json_incref(order->secrets));
-	return store_put(&store, STAGE_SECRETS, kept, err);
+	try(store_open(&store, order->run, true, err));
+	/* The operator may have chosen the runner, after a copy was made here. */
+	try(store_empty(&store, err));
+	return store_put(&store, STORE_ABOUT, about, err);
 }
 
 static int close_with_bundle(struct gate *gate, const char *path, struct error *err)
@@ -124,8 +122,8 @@ int close_main(const struct stage_order *order, json_t *answer, struct error *er
 int fork_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
 	/* The base goes last, as it does in a new stage. */
-	static const char *const parts[] = { STAGE_SECRETS, STAGE_TREE, STORE_ORIGIN, STORE_REFS,
-					     STAGE_BASE };
+	static const char *const parts[] = { STAGE_SECRETS, STORE_EARLIER, STAGE_TREE,
+					     STORE_ORIGIN,  STORE_REFS,    STAGE_BASE };
 	autostore struct store old = STORE_CLOSED, new = STORE_CLOSED;
 
 	if (!store_has(order->from, STORE_ABOUT))

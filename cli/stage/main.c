@@ -33,7 +33,7 @@ static const struct {
 	[STAGE_LOCATE] = { locate_main },
 	[STAGE_SWEEP] = { sweep_main, NEEDS_TO_REMOVE },
 	[STAGE_FILL] = { fill_main, NEEDS_TO_COPY | NEEDS_TO_REMOVE },
-	[STAGE_OPENED] = { opened_main },
+	[STAGE_AWAIT] = { await_main, NEEDS_TO_REMOVE },
 	[STAGE_FORK] = { fork_main, NEEDS_TO_COPY },
 	[STAGE_DISCARD] = { discard_main, NEEDS_TO_REMOVE },
 	[STAGE_CHECKOUT] = { checkout_main, NEEDS_TO_COPY },
@@ -82,7 +82,7 @@ static int settle_store(enum stage_operation operation, struct stage_order *orde
 
 	if (operation == STAGE_CHECKOUT)
 		return make_store(run, err);
-	if (operation == STAGE_OPENED || (operation == STAGE_FILL && !run_has_unreleased(run)))
+	if (operation == STAGE_AWAIT || (operation == STAGE_FILL && !run_has_unreleased(run)))
 		return start_store(run, order, err);
 	if (!run || operation == STAGE_CLOSE || operation == STAGE_DISCARD)
 		return 0;
@@ -95,6 +95,9 @@ static int settle_store(enum stage_operation operation, struct stage_order *orde
 	if (operation == STAGE_FORK && paths.workspace && !paths.checkout)
 		return start_store(order->run,
 				   &(struct stage_order){ .workspace = paths.workspace }, err);
+	/* A resumed run's ledger may have moved. */
+	if (operation == STAGE_FILL && streq(order->workspace, paths.workspace) && !paths.checkout)
+		return run_paths_save(run, order, err);
 	if (operation == STAGE_PATCH)
 		order->workspace = paths.workspace;
 	return 0;

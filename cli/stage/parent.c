@@ -1,5 +1,6 @@
 #include "cli/stage/parent.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/io.h"
@@ -23,6 +24,18 @@ int parent_ask_with(enum stage_ask ask, json_t *value, struct error *err)
 	autoclose int fd = try(memfd_value_write(taken, err));
 
 	return parent_ask(ask, fd, err);
+}
+
+const char *source_path(const struct stage_order *order)
+{
+	struct stat given, named;
+
+	_Static_assert(STAGE_SOURCE_FD == 5, "the path below has it");
+	if (!order->source || fstat(STAGE_SOURCE_FD, &given) < 0 || !S_ISREG(given.st_mode) ||
+	    (stat(order->source, &named) == 0 && named.st_dev == given.st_dev &&
+	     named.st_ino == given.st_ino))
+		return order->source;
+	return "/proc/self/fd/5";
 }
 
 void parent_finish(int result, json_t *answer, struct error *err)

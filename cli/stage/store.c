@@ -53,6 +53,22 @@ int store_put(const struct store *store, const char *name, json_t *value, struct
 	return 0;
 }
 
+int store_list_secrets(const struct store *store, json_t *lists, struct error *err)
+{
+	static const char *const names[] = { STORE_EARLIER, STAGE_SECRETS };
+
+	FOR_EACH(name, names) {
+		autojson json_t *kept = store_get(store->run, *name);
+
+		if (!kept && store_has(store->run, *name))
+			return fail(err, -EBADMSG, "the list of secrets in %s is damaged",
+				    store->path);
+		FOR_ITEMS(list, kept)
+			list_add(lists, list_has(lists, list) ? NULL : json_incref(list));
+	}
+	return 0;
+}
+
 static int open_folder(int dir, const char *name)
 {
 	return mkdirat(dir, name, 0700) < 0 && errno != EEXIST ? -errno
@@ -230,7 +246,7 @@ int store_fill(struct store *store, const char *workspace, const char *ledger, s
 
 int store_empty(struct store *store, struct error *err)
 {
-	static const char *const lasting[] = { STORE_ABOUT, STAGE_SECRETS, NULL };
+	static const char *const lasting[] = { STORE_ABOUT, STAGE_SECRETS, STORE_EARLIER, NULL };
 	int r = tree_remove(store->dir, STAGE_BASE, false) ?: tree_empty(store->dir, lasting);
 
 	return r < 0 ? fail(err, r, "cannot clear %s: %s", store->path, strerror(-r)) : 0;

@@ -2,14 +2,15 @@
  * A run's stage on disk, in a private folder named by the run:
  *
  *   about      what was copied, and where the git folders are in the tree. See also run_paths.h
- *   secrets    fingerprints, from each time that the run was opened
+ *   secrets    fingerprints, from the last time that the run was opened
+ *   earlier    those from the times before
  *   tree/      the copies that jails mount: see proto/stage.h
  *   base       see base.h. Written last, so without it there is no tree to speak of
  *   origin/    git's refs as they were copied; `refs` lists them, as last released
  *   contents/  see contents.h
  *   returned   in place of a tree: see remote_bundle.h
  *
- * When nothing is left to release, only the first two stay.
+ * When nothing is left to release, only the first three stay.
  */
 #pragma once
 
@@ -17,6 +18,7 @@
 #include "proto/stage.h"
 
 #define STORE_ABOUT "about"
+#define STORE_EARLIER "earlier"
 #define STORE_ORIGIN "origin"
 #define STORE_REFS "refs"
 #define STORE_CONTENTS "contents"
@@ -52,6 +54,8 @@ json_t *value_load(const char *path);
 /* A small value in the stage of `run`, or NULL. */
 json_t *store_get(const char *run, const char *name);
 int store_put(const struct store *store, const char *name, json_t *value, struct error *err);
+/* Adds the list of fingerprints from each time that the run was opened. */
+int store_list_secrets(const struct store *store, json_t *lists, struct error *err);
 
 /* Copies the workspace, unless there is a tree already. */
 int store_fill(struct store *store, const char *workspace, const char *ledger, struct error *err);

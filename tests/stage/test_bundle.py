@@ -223,3 +223,16 @@ def test_commits_are_read_from_the_pack_and_must_be_sound(user):
     assert reasons(found, "runs_later") == {"tool": "an executable, in a commit"}
     release(user, user.root / "in")
     assert user.outside("git log --format=%s new") == "sly\nfirst\n"
+
+
+@pytest.mark.parametrize("operand", ["/dev/stdin < ../in", "/dev/fd/7 7< ../in", "/dev/fd/8"])
+def test_a_bundle_may_be_named_by_its_descriptor(user, operand):
+    def ezaf(command, data):
+        user.write(user.root / "in", data)
+        script = f"cp ../in ../gone; exec 8< ../gone; rm ../gone; ezaf {command} {operand}"
+        return user.call("bash", "-c", script)
+
+    sound = forge(("file", FILE, b"text\n"))
+    assert f"cannot use the bundle {operand.split()[0]}:" in ezaf("release", sound[:-1]).stderr
+    assert "+text" in ezaf("diff", sound).stdout
+    assert ezaf("release", sound).returncode == 0 and (user.ws / "file").read_text() == "text\n"

@@ -18,7 +18,8 @@ from support.service import Far
 from support.stages import contents, picture, refused, release, stage
 
 # As in proto/stage.h.
-COMPARE, SNAPSHOT, INSPECT, CHECK, APPLY, SAVE_BUNDLE, RECORD_LEAK, RECORD_RELEASE = range(8)
+COMPARE, SNAPSHOT, INSPECT, CHECK, APPLY, HOLD_SIGNALS = range(6)
+SAVE_BUNDLE, RECORD_LEAK, RECORD_RELEASE = range(6, 9)
 REFUSAL = "ezaf-stage asked for more than it was given"
 COMMIT = "echo new > file; git add file; git commit -qm second"
 
@@ -57,7 +58,7 @@ def test_a_release_is_made_by_a_confined_process_that_dies_with_ezaf(host):
         held = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
         [store] = state(host).glob("stages/*")
         files = {x for x in held if not x.startswith(("/dev/pts/", "pipe:", "socket:"))}
-        assert files == {str(store), str(store / "contents")}
+        assert files == {str(store), str(store / "contents"), "/dev/null"}
         assert sum(x.startswith("socket:") for x in held) == 1
         assert b"MADE_UP" not in Path(f"/proc/{pid}/environ").read_bytes()
     process.kill()
@@ -183,10 +184,9 @@ def test_only_a_staged_run_starts_one(watched):
     logs = traced(watched, "exec", "--stage", "--", "touch", "b")
 
     [store] = state(watched).glob("stages/*")
-    assert logs.keys() == {"fill", "opened", "close"}
+    assert logs.keys() == {"fill", "close"}
     assert granted(logs["fill"]) == {store: True, watched.ws: False}
     assert watched.ws / "a" in opened(logs["fill"])
-    assert granted(logs["opened"]) == {store: True}
 
 
 def test_a_path_in_the_store_cannot_lead_it_outside(plain):
@@ -268,7 +268,7 @@ for ask, data in plan["asks"]:
     socket.send_fds(parent, [struct.pack("Ii1024s", ask, 0, b"")], [fd])
     _, result, text = struct.unpack("Ii1024s", parent.recv(2000))
     print("done" if result == 0 else text.rstrip(b"\\0").decode(), flush=True)
-parent.send(struct.pack("Ii1024s", 8, 0, b""))
+parent.send(struct.pack("Ii1024s", 9, 0, b""))
 """
 
 
@@ -332,7 +332,8 @@ def test_what_an_operation_lacks_is_refused(plain):
     for operation, words, ask in [
         ("diff", "diff", (RECORD_RELEASE, {})),
         ("diff", "diff", SAVE_BUNDLE),
-        ("diff", "diff", 9),
+        ("diff", "diff", HOLD_SIGNALS),
+        ("diff", "diff", 10),
         ("diff", "diff", 32 + COMPARE),
         ("diff", "diff ../in", SNAPSHOT),
         ("check", "release --check --bundle ../out", SAVE_BUNDLE),

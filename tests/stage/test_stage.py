@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import signal
+import subprocess
 
 import pytest
 
@@ -630,3 +631,42 @@ def test_pruning_spares_changes_whose_ledger_is_empty_or_gone(user, lose):
     assert list(stages(user).rglob("precious"))
     assert user.ezaf("prune", "--force", run).returncode == 0
     assert list(stages(user).iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("number", "send"), [(signal.SIGTERM, os.kill), (signal.SIGINT, os.killpg)]
+)
+def test_a_signal_waits_for_a_release_that_has_begun(once, number, send):
+    run = stage(once, "seq 3000 | xargs touch")
+    process = once.start("release", stderr=subprocess.DEVNULL)
+    until(lambda: os.listdir(once.ws))
+
+    send(process.pid, number)
+
+    assert process.wait(60) in (-number, 0)
+    assert sorted(os.listdir(once.ws)) == sorted(str(n + 1) for n in range(3000))
+    assert len(of_type(once.records(run), "release")) == 1
+
+
+def test_a_signal_ends_a_release_that_waits_for_an_answer(once):
+    stage(once, "touch Makefile")
+    ours, theirs = pty.openpty()
+    process, said = once.start("release", stdin=theirs, stderr=theirs), b""
+    while b"[y/N]" not in said:
+        said += os.read(ours, 4096)
+
+    process.terminate()
+
+    assert process.wait(20) == -signal.SIGTERM and os.listdir(once.ws) == []
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_secret_from_before_a_resume_still_blocks_the_release(user, anthropic):
+    anthropic.reply(bash(f"echo {KEY[:9]}''{KEY[9:]} > file")).reply("Done.")
+    assert anthropic.run(user, "--stage", "go").returncode == 0
+    for key in ("sk-MadeUp-another-8Hq2Lm5Vx7Zc", "sk-MadeUp-a-third-3Rt6Yp9Kd1Wb"):
+        anthropic.reply("Done.")
+        env = anthropic.env | {"ANTHROPIC_API_KEY": key}
+        assert user.ezaf("resume", review(user)["run"], "more", env=env).returncode == 0
+    assert "cannot release file: it holds the secret" in refused(user)

@@ -5,15 +5,15 @@
 #include "cli/remote/stage_call.h"
 #include "cli/session/workspace/workspace.h"
 #include "common/io.h"
+#include "proto/pack.h"
 
 static json_t *order_of(const struct session *session)
 {
-	struct opened_message opened = opened_message_read(session->facts);
 	autofree char *ledger = session->ledger ? xrealpath(session->ledger) : NULL;
 
 	return map_of("run", val_str(session->run), "workspace", val_str(session->workspace),
 		      "ledger", val_str(ledger), "bundle", val_str(session->options->bundle),
-		      "checkout", val_str(opened.checkout), "secrets", json_incref(opened.secrets));
+		      "checkout", val_str(opened_message_read(session->facts).checkout));
 }
 
 static int prepare(struct session *session, json_t *jail, json_t *flags, struct error *err)
@@ -31,8 +31,19 @@ static int prepare(struct session *session, json_t *jail, json_t *flags, struct 
 
 static int opened(struct session *session, struct error *err)
 {
+	autofree char *store = place_stage(session->run),
+		      *path = xasprintf("%s/" STAGE_SECRETS, store);
+	autojson json_t *secrets =
+		list_of(json_incref(opened_message_read(session->facts).secrets) ?: json_array());
+	autobuf struct buf packed = { 0 };
+
 	session->staged = true;
-	return stage_call((struct stage_call){ STAGE_OPENED, order_of(session) }, err);
+	if (session->backend == &checkout_backend)
+		try(stage_call((struct stage_call){ STAGE_AWAIT, order_of(session) }, err));
+	try(pack_value(secrets, &packed, err));
+	if (replace_file(path, packed.data, packed.len) < 0)
+		return fail(err, -errno, "cannot write %s: %m", path);
+	return 0;
 }
 
 static int close_stage(struct session *session, struct error *err)
