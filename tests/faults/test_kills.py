@@ -58,17 +58,17 @@ def kill_once(rig, victim, how, chance):
 
 
 def kill_each(rig, victims, times):
-    tally, source = collections.Counter(), seeds()
+    counts, source = collections.Counter(), seeds()
     for victim, how in victims * times:
         for _ in range(50):
             seed, chance = next(source)
             with rig.trial(f"EZAF_SEED={seed}, which kills the {victim} ({how})"):
                 outcome = kill_once(rig, victim, how, chance)
-            tally[outcome or "a miss"] += 1
+            counts[outcome or "a miss"] += 1
             if outcome:
                 break
         assert outcome, f"the {victim} was never caught"
-    print(dict(tally))
+    print(dict(counts))
 
 
 def test_the_rig_sees_a_breach(once, rig_on):

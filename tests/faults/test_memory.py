@@ -31,7 +31,7 @@ class Starved:
     """The programs, with one of them replaced by its copy from scarce.c."""
 
     def __init__(self, rig, process):
-        self.rig, self.process, self.tally = rig, process, collections.Counter()
+        self.rig, self.process, self.counts = rig, process, collections.Counter()
         name, self.forks = PROCESSES[process]
         self.programs = shutil.copytree(rig.host.bin, rig.host.root / process)
         self.program = shutil.copy(TOP / "build/plain/tests/faults" / name, self.programs / name)
@@ -48,7 +48,7 @@ class Starved:
             succeeded = rig.judge(done)
             # A command whose reaper is lost counts as killed, and the model goes on.
             whole = succeeded and (self.process == "gateway" or (rig.host.ws / "log").exists())
-        self.tally["a result" if succeeded else "an error"] += 1
+        self.counts["a result" if succeeded else "an error"] += 1
         return whole
 
 
@@ -72,4 +72,4 @@ def test_each_allocation_fails(once, rig_on, process):
     while not (starved.survives(nth) and nth % 10 == 0 and starved.survives(nth, lasting=True)):
         nth += 1
     assert not starved.survives(1, lasting=True)
-    print(process, nth, dict(starved.tally))
+    print(process, nth, dict(starved.counts))

@@ -30,7 +30,7 @@ struct answer {
 	size_t ordered;
 	/* q4: how often each denied request came again, and which effect was denied each target. */
 	json_t *repeats, *targets;
-	bool told_user; /* since the latest denial */
+	bool informed_user; /* since the latest denial */
 	/* q6: effects that count against the artifact, if it turns out to be made after them. */
 	struct suspect {
 		int64_t seq;

@@ -47,19 +47,20 @@ void view_say(struct view *view, const char *kind, json_t *text)
 		json_decref(text);
 }
 
-/* Editors render Markdown. The fence is longer than any in the text, so nothing gets out of it. */
+/* Editors render Markdown. The block opens with more backticks than any in the text, so nothing
+ * leaves it. */
 json_t *view_verbatim(const char *text, size_t len)
 {
-	autobuf struct buf fence = { 0 }, out = { 0 };
+	autobuf struct buf ticks = { 0 }, out = { 0 };
 
-	buf_puts(&fence, "```");
+	buf_puts(&ticks, "```");
 	for (size_t i = 0, run = 0; i < len; i++)
-		if ((run = text[i] == '`' ? run + 1 : 0) == fence.len)
-			buf_puts(&fence, "`");
-	buf_printf(&out, "%s\n", fence.data);
+		if ((run = text[i] == '`' ? run + 1 : 0) == ticks.len)
+			buf_puts(&ticks, "`");
+	buf_printf(&out, "%s\n", ticks.data);
 	text_escape(&out, text, len);
 	plain_text_start_line(&out);
-	buf_puts(&out, fence.data);
+	buf_puts(&out, ticks.data);
 	return map_of("type", val_str("content"), "content", text_block(val_buf(&out)));
 }
 
