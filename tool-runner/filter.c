@@ -19,8 +19,8 @@ static const struct filter_rule broker[] = {
 
 /* Not the event loop's rules: the kernel compiles each filter, and this one at every start. */
 static const struct filter_rule git_parser[] = {
-	{ "read write close sendmsg recvmsg brk munmap mremap madvise sigaltstack exit_group",
-	  ALLOW },
+	{ "read write close sendmsg recvmsg getpid exit_group", ALLOW },
+	{ "brk munmap mremap madvise sigaltstack", ALLOW },
 	{ "mmap", ALLOW, { ARG_MASKED(2, PROT_EXEC, 0) } },
 	{ 0 },
 };
