@@ -11,7 +11,7 @@ if ! command -v ezaf >/dev/null; then
 	if grep -qsx 1 /proc/sys/kernel/apparmor_restrict_unprivileged_userns; then
 		sudo -n apparmor_parser --replace <<-END
 			abi <abi/4.0>,
-			profile ezaf-action "$top/build/release/ezaf{,-lab,-tool-runner}" flags=(unconfined) {
+			profile ezaf-action "$top/build/release/ezaf{,-lab,-supervisor,-tool-runner}" flags=(unconfined) {
 			  userns,
 			}
 		END
