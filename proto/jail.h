@@ -75,7 +75,7 @@ enum jail_trait {
 SCHEMA(jail_settings, JAIL_FIELDS);
 
 /* The key of a setting, for what writes one. A slip does not compile. */
-#define JAIL_KEY(name) (sizeof((struct jail_settings){ 0 }.name) ? #name : NULL)
+#define JAIL_KEY(name) (offsetof(struct jail_settings, name) ? #name : NULL)
 
 /* The table, for what treats all settings alike. It ends with an empty one. */
 extern const struct jail_setting {

@@ -13,8 +13,8 @@ MARK = b"SCARCE-ORDERS-IN"
 # The program, and how many forks lie between its start and the process.
 PROCESSES = {
     "ezaf": ("ezaf", 0),
-    "agent": ("ezaf", 1),
-    "gateway": ("ezaf", 1),
+    "agent": ("ezaf-agent", 0),
+    "gateway": ("ezaf-agent", 0),
     "router": ("ezaf-router", 0),
     "adapter": ("ezaf-model-adapter", 0),
     "fetcher": ("ezaf-fetcher", 0),

@@ -1,4 +1,4 @@
-"""Input past a limit of docs/limits.md is refused, under caps on memory and CPU time."""
+"""Input past a documented limit is refused, under caps on memory and CPU time."""
 
 import hashlib
 import json
