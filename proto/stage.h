@@ -105,6 +105,7 @@ struct stage_message {
 	F(STRING, ledger) \
 	F(BOOL, named)        /* the first operand is the run or the bundle, and no path */ \
 	F(STRING, repository) /* STAGE_LOCATE's */ \
+	F(STRING, git_dir) \
 	F(BYTES, text)        /* STAGE_PATCH's and STAGE_DESCRIBE's */
 /* clang-format on */
 SCHEMA(stage_order, STAGE_ORDER);

@@ -156,19 +156,19 @@ static int serve(const struct stage_call *call, pid_t child, int socket, struct 
 	}
 }
 
-/* A linked worktree's lies outside it, and only git's own files say where. */
-static int add_repository(json_t *order, const char *workspace, struct error *err)
+int stage_locate(const char *workspace, char **git_dir, char **common, struct error *err)
 {
-	autofree char *dot_git = xasprintf("%s/.git", workspace), *real = NULL;
+	autofree char *dot_git = xasprintf("%s/.git", workspace);
 	autojson json_t *answer = NULL;
 	struct stat info;
 
+	/* A linked worktree's lie outside it, and only git's own files say where. */
 	if (lstat(dot_git, &info) == 0 && !S_ISDIR(info.st_mode))
 		try(stage_call((struct stage_call){ STAGE_LOCATE,
 						    map_of("folder", val_str(workspace)), &answer },
 			       err));
-	real = xrealpath(answer ? stage_answer_read(answer).repository ?: "" : dot_git);
-	map_put(order, "repository", val_str(real));
+	*git_dir = xrealpath(answer ? stage_answer_read(answer).git_dir ?: "" : dot_git);
+	*common = xrealpath(answer ? stage_answer_read(answer).repository ?: "" : dot_git);
 	return 0;
 }
 
@@ -176,6 +176,7 @@ int stage_call(struct stage_call call, struct error *err)
 {
 	__attribute__((cleanup(scratch_remove))) char *scratch = NULL;
 	autofree char *state = place_state(), *state_home = path_parent(state);
+	autofree char *git_dir = NULL, *common = NULL;
 	autojson json_t *order = call.order;
 	autojson json_t *flags =
 		list_of(val_printf("--operation=%s", stage_operations[call.operation].name));
@@ -186,7 +187,8 @@ int stage_call(struct stage_call call, struct error *err)
 	int ends[2];
 
 	if (stage_order_read(order).workspace)
-		try(add_repository(order, stage_order_read(order).workspace, err));
+		try(stage_locate(stage_order_read(order).workspace, &git_dir, &common, err));
+	map_put(order, "repository", val_str(common));
 	if (stage_operations[call.operation].may && scratch_make("stage", &scratch, err) < 0)
 		map_put(order, "no_scratch", val_str(err->text));
 	map_put(order, "scratch", val_str(scratch));

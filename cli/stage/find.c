@@ -131,6 +131,7 @@ int locate_main(const struct stage_order *order, json_t *answer, struct error *e
 	autofree char *git_dir = NULL, *common = NULL;
 
 	git_locate(order->folder, &git_dir, &common);
+	map_put(answer, "git_dir", val_str(git_dir));
 	map_put(answer, "repository", val_str(common));
 	return 0;
 }

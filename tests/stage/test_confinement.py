@@ -8,6 +8,7 @@ import select
 import shutil
 import signal
 import struct
+import subprocess
 from pathlib import Path
 
 import msgpack
@@ -400,3 +401,11 @@ def test_one_that_is_killed_fails_the_release_and_loses_nothing(plain):
     assert "no change to release" in refused(plain, run, "nothing")
     release(plain)
     assert (plain.ws / "file").exists()
+
+
+def test_ezaf_has_no_code_that_follows_a_git_file():
+    def has_it(program):
+        names = subprocess.check_output([need("nm"), TOP / "build/plain" / program], text=True)
+        return "git_locate" in names.split()
+
+    assert has_it("ezaf-stage") and not has_it("ezaf")

@@ -1,7 +1,7 @@
 #include "cli/surfaces/wrap/disarm.h"
 
 #include "cli/base/places.h"
-#include "common/git.h"
+#include "cli/remote/stage_call.h"
 
 /* Where git looks first for the git that it starts in a submodule. */
 #define GIT_HELPERS "/ezaf/git-core"
@@ -25,8 +25,10 @@ static json_t *path_outside(json_t *writable)
 static void disarm_git(const char *workspace, json_t *env, json_t *files)
 {
 	autofree char *dir = NULL, *common = NULL;
+	struct error err;
 
-	git_locate(workspace, &dir, &common);
+	if (stage_locate(workspace, &dir, &common, &err) < 0)
+		log_line("warning: the CLI's own git will find no repository: %s", err.text);
 	map_put(env, "GIT_DIR", val_str(dir ?: "/dev/null"));
 	map_put(env, "GIT_COMMON_DIR", val_str(common));
 	map_put(env, "GIT_WORK_TREE", dir ? val_str(workspace) : NULL);
