@@ -17,6 +17,9 @@ LINKS = {
     "ezaf-router": set(),
     "ezaf-tool-runner": set(),
     "ezaf-jail-init": set(),
+    "ezaf-lab": set(),
+    "ezaf-stage": set(),
+    "ezaf-supervisor": set(),
 }
 
 

@@ -60,13 +60,16 @@ class Shell:
         define = """ezaf() { printf '<%s>%s</%s>' said "$*" said; }"""
         self.type(f"{SET_UP[name].format(script=script)}; stty -icanon -echo; {define}; ezaf\n")
 
-    def type(self, keys):
+    def type_until(self, keys, pattern):
         os.write(self.terminal, keys.encode())
-        self.screen = ""
-        while not (said := re.search("<said>(.*)</said>", self.screen, re.S)):
-            assert select.select([self.terminal], [], [], 60)[0], self.screen
-            self.screen += os.read(self.terminal, 1 << 16).decode(errors="replace")
-        return said[1].split()
+        screen = ""
+        while not (found := re.search(pattern, screen, re.S)):
+            assert select.select([self.terminal], [], [], 60)[0], screen
+            screen += os.read(self.terminal, 1 << 16).decode(errors="replace")
+        return found
+
+    def type(self, keys):
+        return self.type_until(keys, "<said>(.*)</said>")[1].split()
 
     def fish(self, line):
         script = "source $argv[1]; complete -C $argv[2]"
@@ -205,6 +208,7 @@ def test_text_stays_text_in_a_shell(awkward, start, name):
     if name == "zsh":
         shell.type("COLUMNS=200; ezaf\n")
         for line in ("o", "odd --t"):
-            shell.type(f"ezaf {line}\x04\n")
-            assert f"-- {AWKWARD}" in shell.screen, shell.screen
+            # zsh lists nothing while more keys are waiting, so the line ends only afterwards.
+            assert shell.type_until(f"ezaf {line}\x04", re.escape(f"-- {AWKWARD}"))
+            shell.type("\n")
     assert not (shell.folder / "ran").exists()

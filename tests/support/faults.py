@@ -100,7 +100,7 @@ class Family:
         if not stat or stat[1][0] == "Z" or int(stat[1][1]) != parent:
             return None
         if parent in self.firsts:
-            return above if stat[0] == "ezaf" else None
+            return above if stat[0] == ("ezaf-supervisor" if above == "up" else "ezaf") else None
         return self.NAMED.get(stat[0]) if above in ("ezaf", "up") else self.BELOW.get(above)
 
     def kill(self, wanted):
