@@ -1,8 +1,8 @@
 subdir('git')
 
 # Always linked in: the jail's init and the probe are static.
-utf8proc = dependency('libutf8proc', include_type: 'system', static: not sanitized)
-needs = [base_headers, utf8proc]
+unistring = cc.find_library('unistring', has_headers: 'unistr.h', static: not sanitized)
+needs = [base_headers, unistring]
 common = declare_dependency(
   include_directories: top,
   dependencies: needs,

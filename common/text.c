@@ -1,50 +1,23 @@
 #include "common/text.h"
 
 #include <ctype.h>
-#include <utf8proc.h>
+#include <unistr.h>
 
-/* Text is checked this much at a time, while it is ASCII. */
-#define ASCII_BLOCK ((size_t)32)
+/* What u8_mbtoucr() returns for the first bytes of a character. */
+#define INCOMPLETE (-2)
 
 size_t utf8_next(const char *data, size_t len, uint32_t *point)
 {
-	ssize_t n = utf8proc_iterate((const uint8_t *)data, (ssize_t)len, (int32_t *)point);
+	int n = len > 0 ? u8_mbtoucr(point, (const uint8_t *)data, len) : 0;
 
 	return (size_t)MAX(n, 0);
 }
 
-static bool is_ascii(const char block[static ASCII_BLOCK])
-{
-	uint64_t words[ASCII_BLOCK / sizeof(uint64_t)], all = 0;
-
-	memcpy(words, block, sizeof words);
-	FOR_EACH(word, words)
-		all |= *word;
-	return !(all & 0x8080808080808080);
-}
-
-/*
- * Every string of every message comes through here. Most are ASCII, on which a call to the library
- * for each character is twenty times slower, so it is asked only about the rest.
- */
 static size_t valid_prefix(const char *data, size_t len)
 {
-	size_t at = 0;
+	const char *bad = (const char *)u8_check((const uint8_t *)data, len);
 
-	while (at < len) {
-		size_t end = MIN(at + ASCII_BLOCK, len);
-
-		if (end - at == ASCII_BLOCK && is_ascii(data + at))
-			at = end;
-		for (size_t n; at < end; at += n) {
-			uint32_t point;
-
-			n = (uint8_t)data[at] < 0x80 ? 1 : utf8_next(data + at, len - at, &point);
-			if (n == 0)
-				return at;
-		}
-	}
-	return at;
+	return bad ? (size_t)(bad - data) : len;
 }
 
 bool utf8_valid(const char *data, size_t len)
@@ -54,12 +27,11 @@ bool utf8_valid(const char *data, size_t len)
 
 size_t utf8_whole(const char *data, size_t len)
 {
-	for (size_t back = 1; back <= MIN(len, 3); back++) {
-		uint8_t byte = (uint8_t)data[len - back];
+	uint32_t point;
 
-		if ((byte & 0xc0) != 0x80)
-			return (size_t)utf8proc_utf8class[byte] > back ? len - back : len;
-	}
+	for (size_t back = 1; back <= MIN(len, 3); back++)
+		if (u8_mbtoucr(&point, (const uint8_t *)data + len - back, back) == INCOMPLETE)
+			return len - back;
 	return len;
 }
 
@@ -111,28 +83,30 @@ void text_escape(struct buf *out, const char *data, size_t len)
 	buf_commit(out, text_escape_into(buf_reserve(out, ESCAPE_GROWTH * len), data, len));
 }
 
-static int32_t utf16_unit(const uint8_t *bytes, bool big_endian)
+static uint16_t utf16_unit(const uint8_t *bytes, bool big_endian)
 {
-	return bytes[!big_endian] << 8 | bytes[big_endian];
+	return (uint16_t)(bytes[!big_endian] << 8 | bytes[big_endian]);
 }
 
 /*
- * utf8proc reads no UTF-16, and iconv(3) will not do. It opens and maps a module, which ezaf-agent
- * may not, and works in buffers of its own, where it would leave copies of a key.
+ * A character at a time, since u16_to_u8() and iconv(3) need buffers in which they would leave
+ * copies of a key. Half a surrogate pair becomes a byte that no UTF-8 has, so it stays an error.
  */
-static size_t from_utf16(char *out, const uint8_t *data, size_t len, bool big_endian)
+static size_t from_utf16(uint8_t *out, const uint8_t *data, size_t len, bool big_endian)
 {
 	size_t used = 0;
 
-	for (size_t at = 0; at + 2 <= len; at += 2) {
-		int32_t point = utf16_unit(data + at, big_endian);
-		int32_t low = at + 4 <= len ? utf16_unit(data + at + 2, big_endian) : 0;
+	for (size_t at = 0; at + 2 <= len;) {
+		uint16_t units[] = { utf16_unit(data + at, big_endian),
+				     at + 4 <= len ? utf16_unit(data + at + 2, big_endian) : 0 };
+		uint32_t point;
+		int n = u16_mbtoucr(&point, units, 2);
 
-		if ((point & 0xfc00) == 0xd800 && (low & 0xfc00) == 0xdc00) {
-			point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-			at += 2;
-		}
-		used += (size_t)utf8proc_encode_char(point, (uint8_t *)out + used);
+		if (n > 0)
+			used += (size_t)u8_uctomb(out + used, point, 4);
+		else
+			out[used++] = 0xff;
+		at += n == 2 ? 4 : 2;
 	}
 	return used;
 }
@@ -142,7 +116,7 @@ size_t text_decode_into(char *out, const char *data, size_t len)
 	size_t at = 0, used = 0;
 
 	if (len >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0))
-		len = from_utf16(out, (const uint8_t *)data, len, data[0] == '\xfe');
+		len = from_utf16((uint8_t *)out, (const uint8_t *)data, len, data[0] == '\xfe');
 	else if (len > 0)
 		memcpy(out, data, len);
 	if (len >= 3 && memcmp(out, "\xef\xbb\xbf", 3) == 0)
