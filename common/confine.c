@@ -13,6 +13,7 @@
 /* Newer than the oldest kernel headers that we build with. */
 #define ACCESS_TRUNCATE (1ull << 14)
 #define ACCESS_IOCTL_DEV (1ull << 15)
+#define ACCESS_RESOLVE_UNIX (1ull << 16)
 #define ACCESS_TCP_BIND_AND_CONNECT 3ull
 #define SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS 3ull
 
@@ -30,7 +31,8 @@ static const uint64_t access_bits[] = {
 	[LANDLOCK_READ] = ACCESS_READ,
 	[LANDLOCK_RUN] = ACCESS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
 	[LANDLOCK_CREATE] = LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_WRITE_FILE,
-	[LANDLOCK_ALL] = ~0ull,
+	[LANDLOCK_ALL] = ~ACCESS_RESOLVE_UNIX,
+	[LANDLOCK_CONNECT] = ACCESS_RESOLVE_UNIX,
 };
 
 int confine_memory(struct error *err)
@@ -62,9 +64,9 @@ int landlock_abi(void)
 
 static uint64_t file_access_known(int abi)
 {
-	static const int bits[] = { 0, 13, 14, 15, 15, 16 };
+	static const int bits[] = { 0, 13, 14, 15, 15, 16, 16, 16, 16, 17 };
 
-	return (1ull << bits[MIN(abi, 5)]) - 1;
+	return (1ull << bits[MIN((size_t)abi, ARRAY_SIZE(bits) - 1)]) - 1;
 }
 
 int landlock_open(struct landlock *landlock, bool tcp, struct error *err)
@@ -96,6 +98,9 @@ int landlock_allow_fd(struct landlock *landlock, int fd, enum landlock_access ac
 	};
 	if (fstat(fd, &info) == 0 && !S_ISDIR(info.st_mode))
 		rule.allowed_access &= ACCESS_OF_A_FILE;
+	/* The kernel refuses an empty rule. What it does not know of, it does not deny. */
+	if (rule.allowed_access == 0)
+		return 0;
 	if (syscall(SYS_landlock_add_rule, landlock->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
 		return fail(err, -errno, "cannot add a Landlock rule: %m");
 	return 0;

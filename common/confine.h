@@ -15,7 +15,12 @@ enum landlock_access {
 	LANDLOCK_READ,   /* and read files */
 	LANDLOCK_RUN,    /* and execute them */
 	LANDLOCK_CREATE, /* only make and write files */
-	LANDLOCK_ALL,
+	LANDLOCK_ALL,    /* do anything with files */
+	/*
+	 * Reach a Unix socket that a process outside the ruleset has bound there. Before Linux 7.1
+	 * Landlock cannot deny that.
+	 */
+	LANDLOCK_CONNECT,
 };
 
 /* A Landlock ruleset in the making. Where the kernel has no Landlock, `fd` is -1. */

@@ -36,6 +36,8 @@ int http_confine(struct error *err)
 	try(landlock_open(&landlock, true, err));
 	FOR_EACH(path, readable)
 		try(landlock_allow(&landlock, *path, LANDLOCK_READ, err));
+	/* The C library may ask nscd, sssd or systemd-resolved for a name. */
+	try(landlock_allow(&landlock, "/", LANDLOCK_CONNECT, err));
 	try(landlock_enforce(&landlock, err));
 	return confine_syscalls(&client_filter, 0, err);
 }
