@@ -20,6 +20,7 @@ runner = declare_dependency(
     'jail/build.c', 'jail/cgroup.c', 'jail/diagnose.c', 'jail/ebpf.c', 'jail/enter.c',
     'jail/git_query.c', 'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c',
     'jail/toolchain.c', 'jail/trees.c', 'jail/workspace.c',
+    'jail/worktrees.c',
     # The skeletons are generated code, and not held to our warnings.
     c_args: ['-isystem', meson.current_build_dir() / 'bpf'], implicit_include_directories: false,
     dependencies: needs),
@@ -32,6 +33,7 @@ init = declare_dependency(
     'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/home.c',
     'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
     'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
+    'init/git_settings.c',
     dependencies: proto),
 )
 # libevent names the resolver, which cannot be linked statically, in code that init never calls.

@@ -10,16 +10,23 @@
 #include "common/text.h"
 #include "proto/jail.h"
 
-#define INCLUDES_DEEP_MAX 5
+/* As in git. */
+#define INCLUDES_DEEP_MAX 10
 
-struct reader {
+struct found {
 	json_t *user;
-	char **ignore; /* the path of the ignore rules */
-	const char *git_dir, *file;
-	int depth;
+	char *ignore, *attributes; /* the paths of those files */
+	struct buf config;
 };
 
-static void read_config(const struct reader *including, const char *file);
+struct reader {
+	struct found *found;
+	const char *git_dir, *file;
+	int depth;
+	bool applies; /* each include on the way here has a condition that is known to hold */
+};
+
+static void read_config(struct reader reader, const char *file);
 
 static char *expand_home(const char *path)
 {
@@ -43,37 +50,56 @@ static bool section_includes(const struct reader *reader, const char *section)
 		       after_prefix(condition, "\"gitdir/i") ? FNM_CASEFOLD : 0) == 0;
 }
 
+static void take_setting(struct found *found, const char *section, const char *key,
+			 const char *value)
+{
+	bool user = strcasecmp(section, "user") == 0, core = strcasecmp(section, "core") == 0;
+
+	if (user && strcasecmp(key, "name") == 0)
+		map_put(found->user, "name", val_str(value));
+	if (user && strcasecmp(key, "email") == 0)
+		map_put(found->user, "email", val_str(value));
+	/* In a repository of dotfiles, generated code could have these name any file. */
+	if (core && strcasecmp(key, "excludesFile") == 0 && strcasestr(basename(value), "ignore"))
+		free(steal_as(found->ignore, expand_home(value)));
+	if (core && strcasecmp(key, "attributesFile") == 0 && strcasestr(basename(value), "attr"))
+		free(steal_as(found->attributes, expand_home(value)));
+}
+
 static void read_setting(const char *section, const char *key, const char *value, void *context)
 {
-	const struct reader *reader = context;
-	autofree char *path = expand_home(value);
+	struct reader reader = *(const struct reader *)context;
 
-	if (strcasecmp(section, "user") == 0 && strcasecmp(key, "name") == 0)
-		map_put(reader->user, "name", val_str(value));
-	if (strcasecmp(section, "user") == 0 && strcasecmp(key, "email") == 0)
-		map_put(reader->user, "email", val_str(value));
-	/* In a repository of dotfiles, generated code could have this name any file. */
-	if (strcasecmp(section, "core") == 0 && strcasecmp(key, "excludesFile") == 0 &&
-	    strcasestr(basename(path), "ignore"))
-		free(steal_as(*reader->ignore, xstrdup(path)));
-	if (strcasecmp(key, "path") != 0 || !section_includes(reader, section))
+	git_setting_for_jail(&reader.found->config, section, key, value, reader.applies);
+	if (reader.applies)
+		take_setting(reader.found, section, key, value);
+	if (strcasecmp(key, "path") != 0 || strncasecmp(section, "include", strlen("include")) != 0)
 		return;
 
-	autofree char *folder = path_parent(reader->file);
+	autofree char *path = expand_home(value), *folder = path_parent(reader.file);
 	autofree char *included = xasprintf("%s/%s", path[0] == '/' ? "" : folder, path);
+	reader.applies &= section_includes(&reader, section);
 	read_config(reader, included);
 }
 
-static void read_config(const struct reader *including, const char *file)
+static void read_config(struct reader reader, const char *file)
 {
-	struct reader reader = { including->user, including->ignore, including->git_dir, file,
-				 including->depth + 1 };
 	autobuf struct buf text = { 0 };
 
-	if (including->depth > INCLUDES_DEEP_MAX || read_file(AT_FDCWD, file, MiB, &text) < 0)
+	reader.file = file;
+	if (reader.depth++ > INCLUDES_DEEP_MAX ||
+	    read_file(AT_FDCWD, file, GIT_CONFIG_MAX, &text) < 0)
 		return;
 	text_decode(&text);
 	git_config_each(text.data, read_setting, &reader);
+}
+
+static json_t *read_rules(const char *path, const char *workspace, struct buf *rules)
+{
+	/* In the workspace, it could have been made a link to a secret. */
+	if (!path_passes_through(path, workspace) && read_file(AT_FDCWD, path, MiB, rules) == 0)
+		buf_puts(rules, "\n");
+	return rules->len > 0 ? val_str(buf_str(rules)) : NULL;
 }
 
 void git_user_settings(const char *workspace, json_t *jail)
@@ -81,16 +107,22 @@ void git_user_settings(const char *workspace, json_t *jail)
 	autofree char *config = place_config(), *git_dir = xasprintf("%s/.git", workspace);
 	autofree char *first = xasprintf("%s/git/config", config);
 	autofree char *second = xasprintf("%s/.gitconfig", place_home());
-	autofree char *ignore = xasprintf("%s/git/ignore", config);
-	const struct reader reader = { json_object(), &ignore, git_dir };
-	autobuf struct buf rules = { 0 };
+	struct found found = { json_object(), xasprintf("%s/git/ignore", config),
+			       xasprintf("%s/git/attributes", config) };
+	const struct reader reader = { &found, git_dir, .applies = true };
+	autobuf struct buf ignore = { 0 }, attributes = { 0 };
+	const char *global = getenv("GIT_CONFIG_GLOBAL");
 
-	read_config(&reader, "/etc/gitconfig");
-	read_config(&reader, first);
-	read_config(&reader, second);
-	/* In the workspace, it could have been made a link to a secret. */
-	if (!path_passes_through(ignore, workspace) &&
-	    read_file(AT_FDCWD, ignore, MiB, &rules) == 0)
-		map_put(jail, JAIL_KEY(git_ignore), val_str(buf_str(&rules)));
-	map_put(jail, JAIL_KEY(git_user), reader.user);
+	read_config(reader, getenv("GIT_CONFIG_SYSTEM") ?: "/etc/gitconfig");
+	read_config(reader, global ?: first);
+	read_config(reader, global ? "" : second);
+	json_decref(read_rules("/etc/gitattributes", workspace, &attributes));
+	map_put(jail, JAIL_KEY(git_attributes),
+		read_rules(found.attributes, workspace, &attributes));
+	map_put(jail, JAIL_KEY(git_ignore), read_rules(found.ignore, workspace, &ignore));
+	map_put(jail, JAIL_KEY(git_config), found.config.len > 0 ? val_buf(&found.config) : NULL);
+	map_put(jail, JAIL_KEY(git_user), found.user);
+	buf_free(&found.config);
+	free(found.ignore);
+	free(found.attributes);
 }

@@ -13,6 +13,8 @@
 static const struct {
 	const char *symptom, *hint;
 } symptoms[] = {
+	{ "failed to delete '.git/worktrees/",
+	  "that worktree lies outside the jail, and may well be in use. Leave it" },
 	{ "could not write config file", "git's config is read-only in the jail. Use `git -c` or "
 					 "`git config --global`" },
 	{ ".git/hooks", "git's hooks are read-only in the jail" },

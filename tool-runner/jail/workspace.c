@@ -5,6 +5,7 @@
 
 #include "common/path.h"
 #include "tool-runner/jail/root.h"
+#include "tool-runner/jail/worktrees.h"
 
 #define SECRET_FILE_MAX (256 * KiB)
 #define SECRET_FILES_MAX GIT_QUERY_NAMES_MAX
@@ -40,6 +41,7 @@ static int guard_git(const struct plan *plan, json_t *hidden, struct error *err)
 		try(pin_read_only(plan, plan->git_common, *name, err));
 	FOR_EACH(name, own)
 		try(pin_read_only(plan, plan->git_dir, *name, err));
+	try(worktrees_guard(plan, err));
 	if (try(git_query_config(&plan->parsers.repository, plan->git_common, &clean, err)) == 0)
 		return 0;
 	list_add(hidden, val_printf("the credentials in %s", config_path));
