@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "common/ci_log.h"
 #include "common/io.h"
 #include "common/text.h"
 
@@ -31,11 +32,16 @@ void error_prefix(struct error *err, const char *format, ...)
 /* Allocates nothing, because it also reports that memory ran out. */
 __attribute__((format(printf, 1, 0))) static void log_args(const char *format, va_list args)
 {
-	char text[2048], line[64 + ESCAPE_GROWTH * sizeof text];
+	char text[2048], safe[ESCAPE_GROWTH * sizeof text], line[64 + sizeof safe];
+	struct ci_scan scan = { CI_LINE_TEXT };
 
 	vsnprintf(text, sizeof text, format, args);
 	size_t len = (size_t)snprintf(line, 64, "%.40s: ", program_invocation_short_name);
-	len += text_escape_into(line + len, text, strlen(text));
+	size_t safe_len = text_escape_into(safe, text, strlen(text));
+	/* No byte is escaped twice, so the line has room. */
+	for (const char *c = safe; c < safe + safe_len; c++)
+		len += (size_t)snprintf(line + len, sizeof line - len,
+					ci_scan_byte(&scan, *c) ? "\\x%02x" : "%c", *c);
 	line[len++] = '\n';
 	write_all(STDERR_FILENO, line, len);
 }

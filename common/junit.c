@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/ci_log.h"
 #include "common/io.h"
 #include "common/text.h"
 
 static void add_attribute(struct buf *xml, const char *name, const char *value)
 {
 	autobuf struct buf safe = { 0 };
+	struct ci_scan scan = { CI_LINE_TEXT };
 
 	text_escape(&safe, value, strlen(value));
 	buf_printf(xml, " %s=\"", name);
@@ -18,7 +20,10 @@ static void add_attribute(struct buf *xml, const char *name, const char *value)
 			buf_puts(xml, "&#xfffd;");
 			c += 2;
 		} else {
-			buf_printf(xml, strchr("<>&\"\n", *c) ? "&#%d;" : "%c", *c);
+			buf_printf(xml,
+				   ci_scan_byte(&scan, *c) || strchr("<>&\"\n", *c) ? "&#%d;"
+										    : "%c",
+				   *c);
 		}
 	}
 	buf_puts(xml, "\"");

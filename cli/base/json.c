@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/base/signals.h"
+#include "common/ci_log.h"
 #include "common/text.h"
 
 json_t *json_base64(const char *data, size_t len)
@@ -45,9 +46,12 @@ void json_line(struct buf *out, json_t *value)
 {
 	autojson json_t *encoded = with_base64(value);
 	autojson json_t *valid = val_map_strings(encoded, val_repair, NULL);
+	autobuf struct buf text = { 0 };
 
 	/* ASCII, because a terminal obeys some characters beyond it. */
-	json_dump_callback(valid, append, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	json_dump_callback(valid, append, &text,
+			   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	ci_escape(out, text.data, text.len);
 	buf_puts(out, "\n");
 }
 

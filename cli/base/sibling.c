@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <unistd.h>
 
+#include "common/ci_log.h"
 #include "common/io.h"
 #include <poll.h>
 #include <sys/syscall.h>
@@ -66,17 +67,19 @@ int spawn_sibling(const struct sibling *sibling, struct error *err)
 {
 	autofree char *path = sibling_program(sibling->program);
 	autojson json_t *argv = list_of(val_str(path));
+	autojson json_t *env = list_of(ci_variable() ? val_printf("%s=true", ci_variable()) : NULL);
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	pid_t pid;
 
 	json_array_extend(argv, sibling->flags);
+	json_array_extend(env, sibling->env);
 	posix_spawn_file_actions_init(&files);
 	posix_spawnattr_init(&attributes);
 	plan_signals(&attributes, sibling);
 
 	__attribute__((cleanup(strings_free))) char **words = val_to_argv(argv);
-	__attribute__((cleanup(strings_free))) char **variables = val_to_argv(sibling->env);
+	__attribute__((cleanup(strings_free))) char **variables = val_to_argv(env);
 	int r = plan_files(&files, sibling)
 			?: posix_spawn(&pid, path, &files, &attributes, words, variables);
 	posix_spawn_file_actions_destroy(&files);

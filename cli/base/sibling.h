@@ -10,8 +10,9 @@
 
 struct sibling {
 	const char *program;
-	json_t *flags, *env; /* lists of strings, or NULL. It gets no other variable */
-	const int *fds;      /* which it finds from FIRST_FD on */
+	json_t *flags,
+		*env;   /* lists of strings, or NULL. It gets no other variable but ci_variable() */
+	const int *fds; /* which it finds from FIRST_FD on */
 	size_t count;
 	/* Its descriptors 0 to 2, with -1 for /dev/null. If NULL, it has only our stderr. */
 	const int *stdio;

@@ -12,10 +12,27 @@
 #define OPTIONS_FD "EZAF_OPTIONS_FD"
 
 static const char *const kept_variables[] = {
-	"HOME",          "PATH",   "TERM",           "COLORTERM",       "TERM_PROGRAM",
-	"TERMINFO",      "LANG",   "LC_ALL",         "LC_CTYPE",        "NO_COLOR",
-	"TMPDIR",        "EDITRC", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CREDENTIALS_DIRECTORY",
-	"NOTIFY_SOCKET", NULL,
+	"HOME",
+	"PATH",
+	"TERM",
+	"COLORTERM",
+	"TERM_PROGRAM",
+	"TERMINFO",
+	"LANG",
+	"LC_ALL",
+	"LC_CTYPE",
+	"NO_COLOR",
+	"TMPDIR",
+	"EDITRC",
+	"XDG_STATE_HOME",
+	"XDG_CONFIG_HOME",
+	"CREDENTIALS_DIRECTORY",
+	"NOTIFY_SOCKET",
+	"GIT_CONFIG_GLOBAL",
+	"GIT_CONFIG_SYSTEM",
+	"GITHUB_ACTIONS",
+	"GITLAB_CI",
+	NULL,
 };
 
 static bool holds_a_key(const char *value)

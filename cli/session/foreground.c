@@ -7,6 +7,7 @@
 #include "cli/base/exit_code.h"
 #include "cli/base/signals.h"
 #include "cli/session/summary.h"
+#include "common/ci_log.h"
 #include "common/path.h"
 #include "common/process.h"
 
@@ -73,9 +74,14 @@ static void on_output(void *context, const char *id, const char *stream, const c
 {
 	struct foreground *foreground = context;
 	int fd = streq(stream, "stderr") ? STDERR_FILENO : STDOUT_FILENO;
+	autobuf struct buf escaped = { 0 };
 
 	if (foreground->raw_terminal)
 		modes_follow(&foreground->raw_terminal->modes, text, len);
+	if (ci_escape_output(fd, text, len, &escaped)) {
+		text = escaped.data;
+		len = escaped.len;
+	}
 	if (write_out(fd, text, len) < 0 && !steal_as(foreground->reader_gone, true)) {
 		if (errno != EPIPE && check_stdout(&foreground->session.failure) == 0)
 			error_set(&foreground->session.failure,

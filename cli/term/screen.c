@@ -19,28 +19,19 @@ void screen_init(struct screen *screen, int fd)
 		screen->terminal && term && !streq(term, "dumb") && !(no_colour && *no_colour);
 }
 
-/* Whether `c` would complete the start of a CI runner's command. */
-static bool is_ci_command(struct screen *screen, char c)
-{
-	bool command = (c == ':' && screen->colons == 1) || (c == '[' && screen->hashes >= 2);
-
-	screen->colons = c == ':' && screen->indent_only;
-	screen->hashes = c == '#' ? MIN(screen->hashes + 1, 2) : 0;
-	/* A runner trims any white space, which includes some beyond ASCII. */
-	screen->indent_only &= c == ' ' || c == '\t' || (uint8_t)c >= 0x80;
-	return command && !screen->terminal;
-}
-
 static void lay_out(struct screen *screen, const char *margin, const struct buf *safe,
 		    struct buf *out)
 {
 	for (const char *c = buf_str(safe); *c; c++) {
 		if (!screen->mid_line) {
 			buf_puts(out, margin);
-			screen->indent_only = !margin[strspn(margin, " ")];
+			screen->scan =
+				(struct ci_scan){ margin[strspn(margin, " ")] ? CI_LINE_TEXT
+									      : CI_LINE_BLANK };
 		}
 		screen->mid_line = *c != '\n';
-		if (is_ci_command(screen, *c))
+		/* On a terminal too: `docker run -t` gives a job one. */
+		if (ci_scan_byte(&screen->scan, *c))
 			buf_printf(out, "\\x%02x", (unsigned)*c);
 		else
 			buf_add(out, c, 1);

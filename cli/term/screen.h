@@ -1,10 +1,10 @@
 /*
  * Untrusted text on stdout or stderr, as text. It cannot move the cursor, retitle the terminal,
- * pass for a line of EZAF's own, or give a CI runner one of its `::` and `##[` commands.
+ * pass for a line of EZAF's own, or give a CI runner one of its commands.
  */
 #pragma once
 
-#include "common/buf.h"
+#include "common/ci_log.h"
 
 enum style {
 	STYLE_PLAIN,
@@ -23,8 +23,8 @@ struct screen {
 	/* Of the text in progress. */
 	char partial[4];
 	size_t partial_len;
-	bool after_cr, indent_only;
-	int colons, hashes;
+	bool after_cr;
+	struct ci_scan scan;
 };
 
 void screen_init(struct screen *screen, int fd);

@@ -4,6 +4,7 @@
 #include "cli/reader/commands.h"
 #include "cli/reader/export/asciicast.h"
 #include "cli/reader/export/atif.h"
+#include "common/ci_log.h"
 #include "common/io.h"
 
 static const struct format {
@@ -18,8 +19,10 @@ static const struct format {
 static int export(const struct format *format, struct error *err)
 {
 	autogiven struct given_file ledger = file_request(READER_RUN, 0, NULL);
-	autobuf struct buf out = { 0 };
-	int whole = format->write(&ledger, &out, err);
+	autobuf struct buf json = { 0 }, out = { 0 };
+	int whole = format->write(&ledger, &json, err);
+
+	ci_escape(&out, buf_str(&json), json.len);
 	int r = write_all(STDOUT_FILENO, out.data, out.len);
 
 	return r < 0 && r != -EPIPE ? fail(err, r, "cannot print it: %s", strerror(-r)) : whole;
