@@ -46,7 +46,7 @@ def test_a_release_does_not_carry_a_pruned_worktree(host):
 def test_a_submodules_worktree_is_spared(host):
     host.make_repository()
     host.outside(
-        "git clone -q . ../part; git -c protocol.file.allow=always submodule -q add ../part lib/part"
+        "git clone -q . ../part;git -c protocol.file.allow=always submodule -q add ../part lib/part"
     )
     add_sibling(host, "lib/part")
 
@@ -94,7 +94,8 @@ def test_a_required_filter_is_never_skipped(user, place):
         user.write(files["xdg"], f"[{section}]\npath = {file}\n")
     if place in ("global", "system"):
         user.env[f"GIT_CONFIG_{place.upper()}"] = str(file)
-    assert user.outside("git cat-file blob $(echo hello | git hash-object -w --stdin --path a.dat)") == "uryyb\n"
+    blob = user.outside("echo hello | git hash-object -w --stdin --path a.dat")
+    assert user.outside(f"git cat-file blob {blob}") == "uryyb\n"
 
     done, stored = commit_data(user)
 
@@ -142,7 +143,9 @@ def test_a_commit_keeps_a_tracked_file_that_is_hidden(host, commit, hidden):
     host.write("open", "old\n")
     host.make_repository()
 
-    shown = host.inside(f"grep -r precious private || :; echo new > open; {commit}", "--hide", hidden)
+    shown = host.inside(
+        f"grep -r precious private || :; echo new > open; {commit}", "--hide", hidden
+    )
 
     assert shown == ""
     assert host.outside("git show --format= --name-only; git status --porcelain") == "open\n"
