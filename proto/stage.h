@@ -38,6 +38,9 @@ enum stage_ask {
 	ASK_SNAPSHOT,
 	ASK_INSPECT,
 	ASK_CHECK,
+	ASK_IGNORED,
+	ASK_MERGE,
+	ASK_COMMIT,
 	ASK_APPLY,
 	ASK_HOLD_SIGNALS, /* until the end, since the workspace is about to be written */
 	/* Each of these comes with a file. */
@@ -56,7 +59,8 @@ struct stage_message {
 
 #define MAY_ASK(ask) (1u << ASK_##ask)
 #define MAY_REVIEW (MAY_ASK(SNAPSHOT) | MAY_ASK(INSPECT))
-#define MAY_GIT (MAY_ASK(COMPARE) | MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(APPLY))
+#define MAY_CHECK (MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(MERGE))
+#define MAY_GIT ((MAY_ASK(APPLY) << 1) - 1)
 #define MAY_WRITE (MAY_ASK(HOLD_SIGNALS) | MAY_ASK(APPLY))
 #define MAY_RECORD (MAY_ASK(RECORD_LEAK) | MAY_ASK(RECORD_RELEASE))
 
@@ -74,11 +78,11 @@ struct stage_message {
 	O(PATCH,    patch,    MAY_ASK(SNAPSHOT) | MAY_ASK(COMPARE)) \
 	O(CLOSE,    close,    MAY_REVIEW | MAY_ASK(SAVE_BUNDLE) | MAY_RECORD) \
 	O(BUNDLE,   bundle,   MAY_REVIEW | MAY_ASK(SAVE_BUNDLE) | MAY_RECORD) \
-	O(DIFF,     diff,     MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(COMPARE)) \
-	O(DESCRIBE, describe, MAY_REVIEW | MAY_ASK(CHECK) | MAY_ASK(COMPARE)) \
-	O(CHECK,    check,    MAY_REVIEW | MAY_ASK(CHECK)) \
-	O(RELEASE,  release,  MAY_REVIEW | MAY_ASK(CHECK) | MAY_WRITE | MAY_RECORD) \
-	O(APPROVED, approved, MAY_REVIEW | MAY_ASK(CHECK) | MAY_WRITE)
+	O(DIFF,     diff,     MAY_CHECK | MAY_ASK(COMPARE) | MAY_ASK(IGNORED)) \
+	O(DESCRIBE, describe, MAY_CHECK | MAY_ASK(COMPARE)) \
+	O(CHECK,    check,    MAY_CHECK | MAY_ASK(COMMIT)) \
+	O(RELEASE,  release,  MAY_CHECK | MAY_ASK(COMMIT) | MAY_WRITE | MAY_RECORD) \
+	O(APPROVED, approved, MAY_CHECK | MAY_WRITE)
 
 #define STAGE_ORDER(F) \
 	F(STRING, run)        /* whose store it may change */ \

@@ -162,6 +162,12 @@ apply() {
 		git update-index --index-info
 }
 
+# Which of the paths git ignores, and which it tracks all the same. Each list has NULs.
+ignored() {
+	git ls-files -z >"$JOB/tracked" 2>/dev/null || { enter_clean sha1 && export GIT_WORK_TREE=.; }
+	git check-ignore --no-index -z --stdin <"$JOB/paths" >"$JOB/ignored" || [ $? = 1 ]
+}
+
 # Compares the numbered files in a/ and b/. [BINARY]
 compare() {
 	git diff --no-index --no-renames --no-ext-diff --no-color ${1:+--binary} a b >"$JOB/patch" ||

@@ -27,10 +27,14 @@ static bool is_real(const char *path)
 	return streq(real, path);
 }
 
-/* Only check and apply see the workspace. The others may read one folder beside the job's. */
+/*
+ * From check on they see the workspace, and only apply may write to it. The others may read one
+ * folder beside the job's.
+ */
 static int run_git(const struct stage_order *order, enum stage_ask ask, struct error *err)
 {
-	static const char *const names[] = { "compare", "snapshot", "inspect", "check", "apply" };
+	static const char *const names[] = { "compare", "snapshot", "inspect", "check",
+					     "ignored", "merge",    "commit",  "apply" };
 	autofree char *place = place_stage(order->run), *store = xrealpath(place);
 	autofree char *tree = xasprintf("%s/" STAGE_TREE, store ?: place);
 	autofree char *job = xasprintf("%s/" STAGE_JOB, order->scratch);
@@ -56,8 +60,11 @@ static int run_git(const struct stage_order *order, enum stage_ask ask, struct e
 
 	if (!is_real(job) || (given && !is_real(given)))
 		return fail(err, -EPERM, "a folder for git is gone, or has become a link");
-	list_add(argv, given || workspace != job ? val_printf("--ro=%s", given ?: job) : NULL);
-	list_add(argv, ask == ASK_CHECK ? val_str("--read-only") : NULL);
+	if (given || workspace != job)
+		list_add(argv,
+			 val_printf(ask > ASK_CHECK && ask < ASK_APPLY ? "--rw=%s" : "--ro=%s",
+				    given ?: job));
+	list_add(argv, ask >= ASK_CHECK && ask < ASK_APPLY ? val_str("--read-only") : NULL);
 	json_array_extend(argv, rest);
 
 	pid_t pid = try(spawn_sibling(

@@ -1,11 +1,12 @@
 #include "cli/stage/apply.h"
 
 #include <fcntl.h>
-#include <sodium.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "cli/stage/check.h"
 #include "cli/stage/commits.h"
+#include "cli/stage/replace.h"
 #include "common/io.h"
 
 /* Beyond this, one flush of the file system is quicker than one for each file. */
@@ -72,9 +73,9 @@ static int prepare(const struct apply *apply, const struct change *change, struc
 	autofree char *folder = xstrdup(change->path);
 	automap struct mapping content = { 0 };
 	autoclose int dir = open_nearest(apply->top, folder);
-	char name[32];
+	char name[DRAFT_NAME_SIZE];
 
-	snprintf(name, sizeof name, ".ezaf-%08x%08x", randombytes_random(), randombytes_random());
+	draft_name(name);
 	*draft_of(apply, change) = xasprintf("%s%s%s", folder, *folder ? "/" : "", name);
 	try(content_map(apply->changes->contents, &change->new, &content, err));
 
@@ -114,27 +115,31 @@ static int make_folder(const struct apply *apply, const char *path, size_t len)
 static int put_in_place(const struct apply *apply, const struct change *change)
 {
 	const char *slash = strrchr(change->path, '/'), *name = slash ? slash + 1 : change->path;
-	const char *draft = *draft_of(apply, change), *draft_name;
+	const char *draft = *draft_of(apply, change), *waiting;
 	size_t len = !draft ? strlen(change->path) : slash ? (size_t)(slash - change->path) : 0;
 	autoclose int to = try(make_folder(apply, change->path, len));
 
 	if (!draft)
 		return 0;
 
-	autoclose int from = try(tree_open_parent(apply->top, draft, &draft_name));
-	if (!version_has_content(&change->old))
-		try(tree_remove(to, name, true));
+	autoclose int from = try(tree_open_parent(apply->top, draft, &waiting));
+	if (version_has_content(&change->old)) {
+		autofree char *taken = steal(*draft_of(apply, change));
 
-	int r = renameat(from, draft_name, to, name) < 0 ? -errno : 0;
+		return replace_checked(to, basename(taken), name, &change->old, &change->new);
+	}
+
+	/* Only empty folders give way. */
+	int r = tree_remove(to, name, true) < 0 ? -ESTALE : rename_new(from, waiting, to, name);
 	/* Before Linux 5.19, Landlock lets no file move to another folder. A new draft lies in
 	 * `to`. */
-	if (r == -EXDEV && unlinkat(from, draft_name, 0) == 0) {
+	if (r == -EXDEV && unlinkat(from, waiting, 0) == 0) {
 		struct error unused;
 
 		free(steal(*draft_of(apply, change)));
 		try(prepare(apply, change, &unused));
 		draft = *draft_of(apply, change);
-		r = draft && renameat(to, basename(draft), to, name) == 0 ? 0 : -errno;
+		r = draft ? rename_new(to, basename(draft), to, name) : -ENOENT;
 	}
 	if (r == 0)
 		free(steal(*draft_of(apply, change)));
@@ -157,22 +162,49 @@ static void prune(const struct apply *apply, const struct change *change)
 	}
 }
 
+static int delete_file(const struct apply *apply, const struct change *change)
+{
+	const char *name;
+	autoclose int dir = try(tree_open_parent(apply->top, change->path, &name));
+
+	return remove_checked(dir, name, &change->old);
+}
+
+static int explain(const struct change *change, int r, struct error *err)
+{
+	if (r == -ESTALE)
+		return fail(err, r, "%.500s changed just now, and is as you left it", change->path);
+	if (r == -ETXTBSY)
+		return fail(err, r, "a program has %.500s open for writing", change->path);
+	return fail(err, r, "cannot %s %.500s: %s", change->new.mode ? "write" : "delete",
+		    change->path, strerror(-r));
+}
+
 static int finish(const struct apply *apply, struct error *err)
 {
 	int r;
 
 	FOR_CHANGES(change, apply->changes)
 		if (!change->done && version_has_content(&change->old) &&
-		    !version_has_content(&change->new) &&
-		    (r = remove_path(apply, change->path, 0)) < 0)
-			return fail(err, r, "cannot delete %.500s: %s", change->path, strerror(-r));
+		    !version_has_content(&change->new) && (r = delete_file(apply, change)) < 0)
+			return explain(change, r, err);
 	FOR_CHANGES(change, apply->changes)
 		if (!change->done && change->new.mode && (r = put_in_place(apply, change)) < 0)
-			return fail(err, r, "cannot write %.500s: %s", change->path, strerror(-r));
+			return explain(change, r, err);
 	FOR_CHANGES(change, apply->changes)
 		if (!change->done && !change->new.mode)
 			prune(apply, change);
 	return 0;
+}
+
+/* Such as a database in use, whose next writes would go to a file that has no name. */
+static int check_not_in_use(const struct apply *apply, const struct change *change,
+			    struct error *err)
+{
+	return !change->done && S_ISREG(change->old.mode) &&
+			       is_open_for_writing(apply->top, change->path)
+		       ? explain(change, -ETXTBSY, err)
+		       : 0;
 }
 
 static int get_ready(struct apply *apply, const char *workspace, struct error *err)
@@ -180,6 +212,8 @@ static int get_ready(struct apply *apply, const char *workspace, struct error *e
 	autojson json_t *refusals = json_array();
 	struct changes *changes = apply->changes;
 
+	FOR_CHANGES(change, changes)
+		try(check_not_in_use(apply, change, err));
 	FOR_CHANGES(change, changes)
 		if (version_has_content(&change->new) && !change->done)
 			try(prepare(apply, change, err));
@@ -203,6 +237,8 @@ int apply_changes(struct changes *changes, const char *workspace, struct error *
 	struct apply apply = { changes, top, .umask = umask(0), .drafts = drafts };
 
 	umask(apply.umask);
+	/* Sent if a file is opened while is_open_for_writing() asks about it. */
+	signal(SIGIO, SIG_IGN);
 	if (top < 0 || fstat(top, &apply.owner) < 0)
 		return fail(err, -errno, "cannot use the workspace %s: %m", workspace);
 

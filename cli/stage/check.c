@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "cli/stage/replace.h"
 #include "common/git.h"
 #include "common/path.h"
 
@@ -153,12 +154,6 @@ static bool is_emptied(const struct check *check, const char *path)
 	return true;
 }
 
-/* Another checkout has another umask, so of the permissions only that to execute counts. */
-static bool is_like(const struct version *a, const struct version *b)
-{
-	return version_same_content(a, b) && !((a->mode ^ b->mode) & S_IXUSR);
-}
-
 static const char *check_current(const struct check *check, struct change *change)
 {
 	const struct version *old = &change->old, *new = &change->new;
@@ -171,11 +166,12 @@ static const char *check_current(const struct check *check, struct change *chang
 		return "it cannot be read here";
 
 	bool only_mode = version_same_content(old, new);
-	change->done = is_like(&now, new) && (!only_mode || now.mode == new->mode);
+	change->done = version_is_like(&now, new) && (!only_mode || now.mode == new->mode);
 	if (change->done)
 		return NULL;
 	if (!S_ISDIR(now.mode))
-		return is_like(&now, old) || (!now.mode && S_ISDIR(old->mode)) ? NULL : CHANGED;
+		return version_is_like(&now, old) || (!now.mode && S_ISDIR(old->mode)) ? NULL
+										       : CHANGED;
 	change->done = !new->mode && !S_ISDIR(old->mode);
 	if (!new->mode)
 		return NULL;

@@ -29,6 +29,7 @@ static const struct filter_rule copying[] = {
 	{ "fchmod fchown setfsuid setfsgid", ALLOW },
 	{ "utimensat", ALLOW, { ARG_IS(1, 0) } },
 	{ "ioctl", ALLOW, { ARG_IS(1, FICLONE) } },
+	{ "fcntl", ALLOW, { ARG_IS(1, F_SETLEASE), ARG_IS(2, F_RDLCK) } },
 	{ "prctl", ALLOW, { ARG_IS(0, PR_GET_SECUREBITS) } },
 	{ "prctl", ALLOW, { ARG_IS(0, PR_GET_PDEATHSIG) } },
 	{ "prctl", ALLOW, { ARG_IS(0, PR_SET_PDEATHSIG) } },

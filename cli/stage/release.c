@@ -6,6 +6,7 @@
 #include "cli/stage/freeze.h"
 #include "cli/stage/gate.h"
 #include "cli/stage/operations.h"
+#include "cli/stage/replace.h"
 
 /* Only about what would run later, and only where someone can answer. */
 static bool is_confirmed(const struct gate *gate, const struct stage_order *order)
@@ -56,6 +57,8 @@ static int release(const struct stage_order *order, bool only_check, struct erro
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf lines = { 0 };
 	bool to_apply = !order->bundle;
+	autoclose int lock =
+		to_apply && !only_check ? try(workspace_lock(order->workspace, err)) : -1;
 
 	try(gate_open_operands(&gate, order, err));
 	try(gate_examine(&gate, to_apply, err));

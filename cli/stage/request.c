@@ -6,6 +6,7 @@
 #include "cli/stage/gate.h"
 #include "cli/stage/operations.h"
 #include "cli/stage/patch.h"
+#include "cli/stage/replace.h"
 #include "cli/stage/review.h"
 #include "common/io.h"
 #include "proto/policy.h"
@@ -111,6 +112,7 @@ int approved_main(const struct stage_order *order, json_t *answer, struct error 
 {
 	const char *frozen = order->question;
 	autogate struct gate gate = GATE_CLOSED;
+	autoclose int lock = try(workspace_lock(order->workspace, err));
 	/* If the user was told that it would fail, the file has the reason. */
 	bool asked = read_short(AT_FDCWD, frozen, err->text, sizeof err->text) != -ENOENT;
 	bool ready = (!asked || is_bundle(frozen)) &&

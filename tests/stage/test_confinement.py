@@ -19,8 +19,9 @@ from support.service import Far
 from support.stages import contents, picture, refused, release, stage
 
 # As in proto/stage.h.
-COMPARE, SNAPSHOT, INSPECT, CHECK, APPLY, HOLD_SIGNALS = range(6)
-SAVE_BUNDLE, RECORD_LEAK, RECORD_RELEASE = range(6, 9)
+COMPARE, SNAPSHOT, INSPECT, CHECK = range(4)
+APPLY, HOLD_SIGNALS = range(7, 9)
+SAVE_BUNDLE, RECORD_LEAK, RECORD_RELEASE = range(9, 12)
 REFUSAL = "ezaf-stage asked for more than it was given"
 COMMIT = "echo new > file; git add file; git commit -qm second"
 
@@ -59,7 +60,7 @@ def test_a_release_is_made_by_a_confined_process_that_dies_with_ezaf(host):
         held = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
         [store] = state(host).glob("stages/*")
         files = {x for x in held if not x.startswith(("/dev/pts/", "pipe:", "socket:"))}
-        assert files == {str(store), str(store / "contents"), "/dev/null"}
+        assert files == {str(store), str(store / "contents"), str(host.ws), "/dev/null"}
         assert sum(x.startswith("socket:") for x in held) == 1
         assert b"MADE_UP" not in Path(f"/proc/{pid}/environ").read_bytes()
     process.kill()
@@ -234,9 +235,8 @@ def test_a_start_that_was_killed_while_it_copied_is_swept(user):
 def test_a_release_goes_on_where_no_file_may_move_to_another_folder(watched):
     """As under the first version of Landlock."""
     stage(watched, "mkdir -p new/deep; echo text > new/deep/file", "--bundle", "../out")
-    calls = "renameat,renameat2"
-    # The first names the bundle's one content.
-    inject = ["-e", f"inject={calls}:error=EXDEV:when=2"]
+    calls = "renameat2"
+    inject = ["-e", f"inject={calls}:error=EXDEV:when=1"]
 
     logs = traced(watched, "release", "../out", calls=calls, more=inject)
 
@@ -269,7 +269,7 @@ for ask, data in plan["asks"]:
     socket.send_fds(parent, [struct.pack("Ii1024s", ask, 0, b"")], [fd])
     _, result, text = struct.unpack("Ii1024s", parent.recv(2000))
     print("done" if result == 0 else text.rstrip(b"\\0").decode(), flush=True)
-parent.send(struct.pack("Ii1024s", 9, 0, b""))
+parent.send(struct.pack("Ii1024s", 12, 0, b""))
 """
 
 
