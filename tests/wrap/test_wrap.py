@@ -206,6 +206,16 @@ def test_split_keeps_the_clis_git_from_planted_settings(user, anthropic, way):
         assert "first" in done.stdout and ("planted filter" in done.stdout) == (mode == "observe")
 
 
+def test_split_keeps_the_users_filters_from_the_clis_git(user, anthropic):
+    install(user)
+    user.make_repository()
+    user.outside("git config --global filter.nb.clean 'python3 -m nbstripout'")
+
+    for mode in ("split", "observe"):
+        done = wrap(user, anthropic, "git config --list", "--mode", mode)
+        assert "user.name" in done.stdout and ("nbstripout" in done.stdout) == (mode == "observe")
+
+
 def test_split_runs_nothing_from_a_folder_that_commands_can_write(user, anthropic):
     install(user)
     tools = user.write(user.root / "tools/bin/uname", "#!/bin/sh\necho planted", 0o755).parent

@@ -126,6 +126,8 @@ static json_t *ui_jail_from(json_t *jail, bool split)
 		map_put(ui, JAIL_KEY(read_only), json_true());
 		json_array_extend(jail_settings_read(ui).ro, jail_settings_read(ui).rw);
 		json_object_del(ui, JAIL_KEY(rw));
+		/* The workspace's attributes could start a filter, and that may load its code. */
+		json_object_del(ui, JAIL_KEY(git_config));
 	}
 	return ui;
 }
