@@ -28,3 +28,6 @@
 #define CHUNK_MAX (60 * KiB)
 /* Of a file that an effect reads or writes whole. */
 #define FILE_MAX (16 * MiB)
+/* Of what is kept of the files that a run left outside its workspace. Each part costs more. */
+#define OUTSIDE_MAX (64 * MiB)
+#define OUTSIDE_PART_COST (4 * KiB)

@@ -21,7 +21,8 @@ SCHEMA(shell_value, SHELL_VALUE);
 	F(STRING, type) \
 	F(COUNT, mode) \
 	F(COUNT, mtime_ms) \
-	F(STRING, target)
+	F(STRING, target) \
+	F(STRING, hint)
 SCHEMA(file_value, FILE_VALUE);
 
 #define FILE_ENTRY(F) \

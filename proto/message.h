@@ -160,7 +160,10 @@ SCHEMA(denial_message, DENIAL_MESSAGE);
 
 #define INSPECT_MESSAGE(F) \
 	F(STRING, path, REQUIRED) \
-	F(BYTES, text, REQUIRED)
+	F(BYTES, text, REQUIRED) \
+	F(BOOL, outside) \
+	F(BOOL, executable) \
+	F(COUNT, left_out)
 SCHEMA(inspect_message, INSPECT_MESSAGE);
 
 #define REQUEST_MESSAGE(F) \
@@ -174,6 +177,7 @@ SCHEMA(inspect_message, INSPECT_MESSAGE);
 	F(STRING, host) \
 	F(MAYBE_COUNT, port) \
 	F(STRINGS, named) \
+	F(LIST, policies) \
 	F(STRING, jail) \
 	F(STRING, handler)
 SCHEMA(request_message, REQUEST_MESSAGE);

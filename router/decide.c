@@ -165,6 +165,27 @@ static void ask(struct effect *effect, const struct verdict *verdict)
 	effect_send(effect, effect->run->owner, MSG_ASK, question);
 }
 
+/* Only the rules: the rest of a policy may hold secrets. */
+static void add_rules(json_t *policies, json_t *policy)
+{
+	if (policy)
+		list_add(policies, map_of("rules", get_ref(policy, "rules"), "default",
+					  get_ref(policy, "default")));
+}
+
+/* A rule may be about something in a folder, and only the jail knows what is in one. */
+static json_t *policies_for_contents(const struct effect *effect)
+{
+	if (!effect_is(effect, "fs.remove") || !remove_args_read(effect->args).recursive)
+		return NULL;
+
+	json_t *policies = json_array();
+	for (struct run *above = effect->run; above && !effect->granted; above = above->parent)
+		add_rules(policies, above->policy);
+	add_rules(policies, effect->run->client.policy);
+	return policies;
+}
+
 /* A fetcher is told what the policy took the destination to be, and how the rule named it.
  * Under a service, only its operator can name a private address. */
 static void send_request(struct effect *effect, json_t *rule)
@@ -184,6 +205,7 @@ static void send_request(struct effect *effect, json_t *rule)
 								: json_incref(effect->args),
 		"host", json_incref(json_array_get(json_object_get(seen, "host"), 0)),
 		"port", parse_uint(port ?: "", UINT16_MAX, &number) ? val_int(number) : NULL,
+		"policies", policies_for_contents(effect),
 		"named", seen ? get_ref(outer ? policy_decide(outer, &request).rule : rule, "host") : NULL));
 	/* clang-format on */
 	FOR_ITEMS(input, effect->early)

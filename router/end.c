@@ -223,6 +223,15 @@ int end_on_ended(struct peer *peer, struct run *run, const struct message *messa
 	return 0;
 }
 
+static int pass_to_owner(struct run *run, const struct inspect_message *part, struct error *err)
+{
+	if ((run->outside_bytes += part->text.len + OUTSIDE_PART_COST) >
+	    OUTSIDE_MAX * run->jail_count)
+		return fail(err, -EPROTO, "it sent more files than are kept");
+	peer_send(run->owner, MSG_INSPECT, run->id, "", json_incref(part->map));
+	return 0;
+}
+
 int end_on_inspect(struct peer *peer, struct run *run, const struct message *message,
 		   struct error *err)
 {
@@ -231,6 +240,8 @@ int end_on_inspect(struct peer *peer, struct run *run, const struct message *mes
 
 	if (run->state != RUN_ENDING)
 		return fail(err, -EPROTO, "it sent a file to inspect before the end");
+	if (message->inspect.outside)
+		return pass_to_owner(run, &message->inspect, err);
 	if (streq(message->inspect.path, REMOTE_BUNDLE_PATH))
 		return checkout_on_part(peer, run, &message->inspect, err);
 	json_decref(ledger_writer_redact(&(struct source){ run, "artifact", about },

@@ -99,6 +99,7 @@ struct run {
 
 	struct capture *remote_bundle; /* the bundle from a runner's checkout, while that comes */
 	size_t remote_bundle_bytes;
+	size_t outside_bytes; /* of the files that it left outside its workspace */
 
 	struct recall *recall; /* of a resumed run's ledger, while that is being read */
 	int ledger;            /* -1 before the header, and after a failed write */

@@ -30,7 +30,8 @@ init_main = files('init/main.c')
 init = declare_dependency(
   dependencies: proto,
   link_with: static_library('init',
-    'init/command.c', 'init/edit.c', 'init/files.c', 'init/fs.c', 'init/home.c',
+    'init/command.c', 'init/edit.c', 'init/encoding.c', 'init/files.c', 'init/fs.c', 'init/home.c',
+    'init/outside.c', 'init/remove.c', 'init/seen.c',
     'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
     'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
     'init/git_settings.c',

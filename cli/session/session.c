@@ -10,6 +10,7 @@
 #include "cli/remote/identity.h"
 #include "cli/remote/mirror.h"
 #include "cli/session/net.h"
+#include "cli/session/outside.h"
 #include "cli/session/start.h"
 #include "cli/session/summary.h"
 #include "cli/session/workspace/workspace.h"
@@ -113,7 +114,10 @@ static void on_inspect(struct session *session, const struct message *message)
 {
 	struct bytes part = message->inspect.text;
 
-	if (session->remote_bundle.len + part.len <= REMOTE_BUNDLE_MAX)
+	if (message->inspect.outside)
+		outside_keep(session, message);
+	else if (streq(message->run, session->run) &&
+		 session->remote_bundle.len + part.len <= REMOTE_BUNDLE_MAX)
 		buf_add(&session->remote_bundle, part.data, part.len);
 }
 
@@ -125,7 +129,7 @@ static void deliver(struct session *session, const struct message *message)
 	} handlers[MSG_COUNT] = {
 		[MSG_OPENED] = { on_opened },         [MSG_FAILED] = { on_failed },
 		[MSG_ENDED] = { on_ended },           [MSG_RESULT] = { on_result },
-		[MSG_INSPECT] = { on_inspect },       [MSG_CREDIT] = { on_credit },
+		[MSG_INSPECT] = { on_inspect, true }, [MSG_CREDIT] = { on_credit },
 		[MSG_OUTPUT] = { on_output, true },   [MSG_RECORD] = { on_record, true },
 		[MSG_ASK] = { consent_on_ask, true }, [MSG_REQUEST] = { consent_on_request, true },
 	};
@@ -352,6 +356,9 @@ bool session_finish(struct session *session)
 	fetch_ledger(session);
 	if (workspace_close(session, &err) < 0 && !*session->failure.text)
 		session->failure = err;
+	if (session->outside)
+		log_line("the run wrote outside the workspace. Those files are kept in %s",
+			 session->outside);
 	/* A run that never opened leaves nothing. */
 	if (!session->facts && session->ledger && stat(session->ledger, &info) == 0 &&
 	    info.st_size == 0)

@@ -29,6 +29,7 @@ struct session {
 	bool turn_follows;           /* its agent is to wait for the user's next message */
 
 	char *run, *workspace, *ledger;
+	char *outside; /* the folder with what the run left outside the workspace, if anything */
 	json_t *policy;
 	bool staged;
 	struct event_base *base;

@@ -7,6 +7,7 @@
 
 #include "common/process.h"
 #include "tool-runner/init/hint.h"
+#include "tool-runner/init/outside.h"
 #include "tool-runner/init/processes.h"
 #include "tool-runner/init/streams.h"
 #include "tool-runner/init/watchdog.h"
@@ -38,6 +39,7 @@ static struct command *command_find(struct init *init, const char *id)
 /* Takes `result` over. */
 static void answer(struct command *command, json_t *result)
 {
+	seen_on_command_end(&command->init->seen);
 	init_send(command->init, MSG_RESULT, command->id, result);
 	streams_discard(&command->streams);
 	event_clear(&command->exited);
@@ -90,9 +92,13 @@ static json_t *result_of_exit(struct command *command)
 	} else if (exit_code != 0) {
 		hint = hint_from_text(init, buf_str(recent), recent->len);
 	}
+
+	autofree char *outside = outside_hint_for_command(init);
+	json_t *hints =
+		hint && outside ? val_printf("%s; %s", hint, outside) : val_str(hint ?: outside);
 	return result_ok(map_of("exit_code", val_int(exit_code), "signal",
 				signal ? val_int(signal) : NULL, "limit", val_str(limit), "hint",
-				val_str(hint)));
+				hints));
 }
 
 static json_t *result_of(struct command *command)
@@ -189,6 +195,7 @@ void command_start(struct init *init, const struct message *message)
 				     .report = -1 };
 	command->streams = (struct streams){ init, command->id, settle, command };
 	LIST_INSERT_HEAD(&init->commands, command, link);
+	seen_on_command_start(&init->seen);
 
 	int r = launch_command(command, count_or(message->request.seq, 0));
 	if (r < 0) {

@@ -3,8 +3,8 @@
 #include "proto/effect_args.h"
 
 /*
- * Appends `text` to `out` with the `old` of fs.edit's arguments replaced by their `new`, and
- * returns how often. No other byte changes. In a file with CRLF, an LF in either stands for one.
+ * Appends `text` to `out` with the `old` of fs.edit's arguments replaced by their `new`, in the
+ * text's own encoding and line ends. Returns how many places changed. No other byte does.
  */
 int edit_apply(const struct buf *text, const struct edit_args *args, struct buf *out,
 	       struct error *err);

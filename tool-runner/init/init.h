@@ -10,6 +10,7 @@
 #include "proto/channel.h"
 #include "proto/effect_args.h"
 #include "proto/jail.h"
+#include "tool-runner/init/seen.h"
 #include "tool-runner/init_config.h"
 
 struct init {
@@ -32,6 +33,12 @@ struct init {
 		LIST_HEAD(, mcp_server) servers;
 		TAILQ_HEAD(, mcp_call) calls;
 	} mcp;
+	struct seen seen;
+	struct {
+		json_t *folders; /* that are watched */
+		/* Sets of paths: those that a hint has named, and that a file effect wrote. */
+		json_t *told, *written;
+	} outside;
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, listener) listeners;
 	struct event *watchdog;

@@ -12,6 +12,7 @@
 #include "tool-runner/init/fs.h"
 #include "tool-runner/init/home.h"
 #include "tool-runner/init/mcp.h"
+#include "tool-runner/init/outside.h"
 #include "tool-runner/init/port.h"
 #include "tool-runner/init/survey.h"
 #include "tool-runner/init/watchdog.h"
@@ -64,7 +65,7 @@ static void on_request(struct init *init, const struct message *message)
 			return;
 		}
 	}
-	init_send(init, MSG_RESULT, message->id, fs_run(init, effect, message->request.args));
+	init_send(init, MSG_RESULT, message->id, fs_run(init, &message->request));
 }
 
 static void on_credit(struct init *init, const struct message *message)
@@ -116,6 +117,7 @@ static void on_end(struct init *init, const struct message *message)
 		;
 	command_cancel_all(init);
 	port_cancel_all(init);
+	outside_send(init);
 	json_t *ended = survey(init, count_or(message->end.survey, INT64_MAX));
 	if (message->end.search)
 		map_put(ended, "searched",

@@ -26,6 +26,14 @@ static void prepare_bash(json_t *args)
 	map_put(args, "max_output", val_int(OUTPUT_MAX));
 }
 
+static void add_hint(struct buf *out, const char *hint)
+{
+	if (hint) {
+		plain_text_start_line(out);
+		buf_printf(out, "[%s]", hint);
+	}
+}
+
 static void answer_bash(struct buf *out, json_t *args, json_t *value)
 {
 	struct shell_value shell = shell_value_read(value);
@@ -35,10 +43,7 @@ static void answer_bash(struct buf *out, json_t *args, json_t *value)
 		plain_text_start_line(out);
 		buf_printf(out, "[exit code %" PRId64 "]", exit_code);
 	}
-	if (shell.hint) {
-		plain_text_start_line(out);
-		buf_printf(out, "[%s]", shell.hint);
-	}
+	add_hint(out, shell.hint);
 }
 
 static void prepare_read(json_t *args)
@@ -76,11 +81,13 @@ static void prepare_write(json_t *args)
 static void answer_write(struct buf *out, json_t *args, json_t *value)
 {
 	buf_printf(out, "Wrote %" PRId64 " bytes.", file_value_read(value).size);
+	add_hint(out, file_value_read(value).hint);
 }
 
 static void answer_edit(struct buf *out, json_t *args, json_t *value)
 {
 	buf_printf(out, "Replaced in %" PRId64 " place(s).", file_value_read(value).replaced);
+	add_hint(out, file_value_read(value).hint);
 }
 
 static void add_text(struct buf *out, const struct bytes *text, bool more)

@@ -267,6 +267,7 @@ static void on_close(struct connection *connection)
 		query_free(query);
 	codex_forget_processes(executor);
 	json_decref(executor->handles);
+	buf_free(&executor->notes);
 	buf_free(&executor->reader.line);
 }
 

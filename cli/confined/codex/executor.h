@@ -15,6 +15,7 @@ struct executor {
 	LIST_HEAD(, query) queries;
 	LIST_HEAD(, process) processes; /* the latest first */
 	json_t *handles;                /* the path of each open file */
+	struct buf notes; /* hints about writes, whose answers have no place for one */
 };
 
 /* Gets the value of an fs.* effect. */

@@ -4,6 +4,7 @@
 #include "cli/confined/codex/wire.h"
 
 #define HANDLES_MAX 128
+#define NOTES_MAX (4 * KiB)
 
 static json_t *path_of(const struct query *query)
 {
@@ -30,6 +31,13 @@ void codex_read_file(struct query *query)
 	query_request(query, "fs.read", path_of(query), on_file);
 }
 
+static void on_written(struct query *query, const struct file_value *file)
+{
+	if (file->hint && query->executor->notes.len < NOTES_MAX)
+		buf_printf(&query->executor->notes, "[%s]\n", file->hint);
+	on_done(query, file);
+}
+
 void codex_write_file(struct query *query)
 {
 	json_t *bytes = wire_bytes(query->params, "dataBase64");
@@ -37,7 +45,7 @@ void codex_write_file(struct query *query)
 	json_object_del(query->params, "dataBase64");
 	if (bytes)
 		query_request(query, "fs.write",
-			      map_of("path", val_str(query->path), "text", bytes), on_done);
+			      map_of("path", val_str(query->path), "text", bytes), on_written);
 	else
 		query_refuse(query, JSONRPC_BAD_PARAMS, "\"dataBase64\" must be base64");
 }

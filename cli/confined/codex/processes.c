@@ -97,12 +97,12 @@ static void on_result(void *context, const struct result_message *result)
 	struct process *process = context;
 	const char *hint = shell_value_read(result->value).hint;
 	autofree char *why = result->reason ? executor_explain(result) : NULL;
+	autobuf struct buf notes = steal_as(process->executor->notes, (struct buf){ 0 });
 
-	if (why || hint) {
-		autofree char *note = xasprintf("[%s]\n", why ?: hint);
-
-		on_output(process, "stderr", note, strlen(note));
-	}
+	if (why || hint)
+		buf_printf(&notes, "[%s]\n", why ?: hint);
+	if (notes.len > 0)
+		on_output(process, "stderr", notes.data, notes.len);
 	process->pending = NULL;
 	process->exit_code = process->signal && streq(result->status, "cancelled")
 				     ? EXIT_BY_SIGNAL + process->signal

@@ -1,0 +1,14 @@
+/*
+ * Work that is left outside the workspace, in the jail's own HOME or beside the workspace, and so
+ * would go with the jail. The effect that leaves it there says so, and the user gets a copy.
+ */
+#pragma once
+
+#include "tool-runner/init/init.h"
+
+/* After a command: a hint if there is such work that no hint has named yet, or NULL. */
+char *outside_hint_for_command(struct init *init);
+/* After a file effect has written `path`: a hint if that is such work, or NULL. */
+char *outside_hint_for_file(struct init *init, const char *path);
+/* At the end, when all is at rest: sends the files, the least deep first, as far as they fit. */
+void outside_send(struct init *init);
