@@ -9,8 +9,11 @@
 #include "router/peer.h"
 #include "router/service/status.h"
 
-/* The oldest makes room, so clients that stay silent cannot keep others out. */
-#define STRANGERS_MAX 256
+/*
+ * The oldest makes room, so clients that stay silent cannot keep others out. On a busy host, a
+ * thousand honest ones may all have connected before any gets to speak.
+ */
+#define STRANGERS_MAX 2048
 #define CONNECTIONS_PER_NAME_MAX 2048
 #define AGENTS_PER_USER_MAX 4
 #define GRANT_MAX (16 * KiB)

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+import resource
 import signal
 import socket
 import threading
@@ -273,15 +274,22 @@ def test_each_refusal_is_clear(user, service):
         assert peer.read() == b"ezaf/1"
 
 
-def test_silent_callers_do_not_starve_the_others(user, service):
-    silent = [socket.socket(socket.AF_UNIX) for _ in range(600)]
+@pytest.mark.parametrize(("count", "oldest_stays"), [(1000, True), (2500, False)])
+def test_silent_callers_do_not_starve_the_others(user, service, count, oldest_stays):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    silent = [socket.socket(socket.AF_UNIX) for _ in range(count)]
     for sock in silent:
         sock.connect(str(service.dir / "router.sock"))
 
     assert user.inside("echo served", *service.connect) == "served\n"
 
-    silent[0].settimeout(5)
-    assert len(silent[0].makefile("rb").read()) == 36
+    assert len(silent[0].recv(99)) == 36
+    silent[0].setblocking(False)
+    if oldest_stays:
+        pytest.raises(BlockingIOError, silent[0].recv, 1)
+    else:
+        assert silent[0].recv(1) == b""
     for sock in silent:
         sock.close()
 
