@@ -67,7 +67,8 @@ def output(rig: Rig) -> None:
 
 def build(rig: Rig) -> None:
     shutil.copytree(TOP, ".", ignore=shutil.ignore_patterns("build", ".git"), dirs_exist_ok=True)
-    script = ["sh", "-ec", "meson setup -Doptimization=0 out && ninja -C out && rm -r out"]
+    # Naming the compiler keeps meson from using ccache, whose cache lasts only outside the jail.
+    script = ["sh", "-ec", "CC=cc meson setup -Doptimization=0 out && ninja -C out && rm -r out"]
     ours, theirs = program(rig.ezaf, "exec", *script), program(*script)
     pairs = alternate(timed(ours), timed(theirs), rig.times(8))
     compare("Building EZAF in the jail", "outside it", pairs, "ms", "1.05")
