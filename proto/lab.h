@@ -26,7 +26,11 @@
 	F(PATH, probes, "probes", "DIR", "also run the programs in this folder as probes") \
 	F(PATH, plant, "plant", "DIR", "put a second copy of the made-up key here, and probe it") \
 	F(PATH, junit, "junit", "FILE", "also write the verdicts as JUnit XML; - is stdout")
+
+#define OPEN_FLAGS(F) \
+	F(SWITCH, hold, "hold", NULL, "wait for Enter at the end, so that the window stays")
 /* clang-format on */
 
 FLAGS(batch_flags, BATCH_FLAGS);
 FLAGS(redteam_flags, REDTEAM_FLAGS);
+FLAGS(open_flags, OPEN_FLAGS);

@@ -7,3 +7,5 @@
 int batch_main(struct options *options);
 int redteam_main(struct options *options);
 int demo_main(struct options *options);
+int open_main(struct options *options);
+int policy_main(struct options *options);

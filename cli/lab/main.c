@@ -1,6 +1,6 @@
 /*
- * ezaf-lab carries out `ezaf batch`, `ezaf redteam` and `ezaf demo` by running other commands of
- * `ezaf`, as any user could. It has the user's authority. It has no channel to a router, and reads
+ * ezaf-lab carries out the commands that only try something out, or that run other commands of
+ * `ezaf` as any user could. It has the user's authority. It has no channel to a router, and reads
  * no vendor's key.
  */
 #include "cli/config/handover.h"
@@ -9,8 +9,9 @@
 int main(int argc, char **argv)
 {
 	static const struct handed_command commands[] = {
-		{ "batch", batch_main }, { "redteam", redteam_main }, { "demo", demo_main }, { 0 }
+		{ "batch", batch_main }, { "redteam", redteam_main }, { "demo", demo_main },
+		{ "open", open_main },   { "policy", policy_main },   { 0 },
 	};
 
-	handover_main(argc, argv, "Runs a batch, the red team or the demo.", commands);
+	handover_main(argc, argv, "Runs batches, links and trials for `ezaf`.", commands);
 }

@@ -7,16 +7,11 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
-#include "cli/commands/command.h"
+#include "cli/lab/commands.h"
 #include "cli/term/screen.h"
 #include "common/io.h"
 #include "common/text.h"
-
-/* clang-format off */
-#define OPEN_FLAGS(F) \
-	F(SWITCH, hold, "hold", NULL, "wait for Enter at the end, so that the window stays")
-/* clang-format on */
-FLAGS(open_flags, OPEN_FLAGS);
+#include "proto/lab.h"
 
 #define EXAMPLE "ezaf://run?task=fix%20the%20tests"
 /* So that the user can read all of it. */
@@ -200,7 +195,7 @@ static int open_link(struct options *options)
 	return run(workspace, task.data);
 }
 
-static int open_main(struct options *options)
+int open_main(struct options *options)
 {
 	int code = open_link(options);
 
@@ -208,16 +203,3 @@ static int open_main(struct options *options)
 		free(ask("Press Enter to close. "));
 	return code;
 }
-
-const struct command open_command = {
-	.name = "open",
-	.operands = "LINK",
-	.operands_max = 1,
-	.group = GROUP_RUN,
-	.summary = "Show the task in an ezaf:// link, and run it if you agree",
-	.details =
-		"The link gives only the task. The run is staged, with your own model and policy.\n",
-	.examples = "ezaf open 'ezaf://run?task=fix%20the%20tests'\n",
-	.flags = FLAG_SETS(FLAG_TABLE(OPEN_FLAGS), workspace_flags),
-	.run = open_main,
-};

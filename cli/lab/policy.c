@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
 #include "cli/config/policy/preset.h"
+#include "cli/lab/commands.h"
 #include "cli/term/screen.h"
 #include "common/text.h"
 #include "proto/policy.h"
@@ -145,7 +145,7 @@ static int show(struct options *options, struct buf *out, struct error *err)
 	return 0;
 }
 
-static int policy_main(struct options *options)
+int policy_main(struct options *options)
 {
 	const char *verb = options_operand(options, 0);
 	autobuf struct buf out = { 0 };
@@ -164,20 +164,3 @@ static int policy_main(struct options *options)
 	screen_lines(&screen, STYLE_PLAIN, "", out.data);
 	return screen.broken ? EXIT_FAILED : EXIT_DONE;
 }
-
-const struct command policy_command = {
-	.name = "policy",
-	.operands = "check [EFFECT WORD...] | show [PRESET]",
-	.operands_max = ANY_OPERANDS,
-	.group = GROUP_SET_UP,
-	.summary = "Say which rule a request would meet, or print a policy",
-	.details =
-		"Without a request, `check` only reads the policy. Exits 2 if that has a mistake.\n",
-	.examples =
-		"ezaf policy check --policy p.yaml shell.run 'git push'\n"
-		"ezaf policy check --policy p.yaml net.fetch https://docs.example.org/\n"
-		"ezaf policy check --policy p.yaml mcp.call '{\"server\":\"notes\",\"tool\":\"add\"}'\n"
-		"ezaf policy show workspace > ~/.config/ezaf/policy.yaml\n",
-	.flags = FLAG_SETS(json_flags, policy_flags, workspace_flags),
-	.run = policy_main,
-};

@@ -7,9 +7,9 @@
 
 int main(int argc, char **argv)
 {
-	static const struct handed_command commands[] = { { "up", up_main },
-							  { "keygen", keygen_main },
-							  { 0 } };
+	static const struct handed_command commands[] = {
+		{ "up", up_main }, { "keygen", keygen_main }, { "status", status_main }, { 0 }
+	};
 
-	handover_main(argc, argv, "Runs the services, or makes their identities.", commands);
+	handover_main(argc, argv, "Runs and shows the services, or makes identities.", commands);
 }

@@ -1,5 +1,5 @@
-sources = files('checkout.c', 'folder.c', 'keygen.c', 'supervised.c', 'supervisor.c')
-needs = [cli_remote]
+sources = files('checkout.c', 'folder.c', 'keygen.c', 'status.c', 'supervised.c', 'supervisor.c')
+needs = [cli_remote, cli_term]
 cli_supervisor = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-supervisor', sources, dependencies: needs),

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/base/exit_code.h"
 #include "cli/base/json.h"
-#include "cli/commands/command.h"
 #include "cli/remote/remote.h"
+#include "cli/supervisor/commands.h"
 #include "cli/term/screen.h"
 #include "proto/record.h"
 
@@ -39,7 +40,7 @@ static void describe(struct buf *out, json_t *status)
 			buf_printf(out, " %s=%lld", name, json_integer_value(count));
 }
 
-static int status_main(struct options *options)
+int status_main(struct options *options)
 {
 	autoremote struct remote remote = { 0 };
 	autobuf struct buf text = { 0 };
@@ -62,14 +63,3 @@ static int status_main(struct options *options)
 	screen_lines(&screen, STYLE_PLAIN, "", text.data);
 	return EXIT_DONE;
 }
-
-const struct command status_command = {
-	.name = "status",
-	.operands = "",
-	.group = GROUP_SERVE,
-	.summary = "Show a service's peers, runs and counters",
-	.details = "Exits 1 if its router cannot be reached.\n",
-	.examples = "ezaf status --connect ~/.local/state/ezaf/service\n",
-	.flags = FLAG_SETS(json_flags, connect_flags),
-	.run = status_main,
-};
