@@ -7,7 +7,10 @@
 
 static bool has_read(const struct ci_scan *scan, const char *text)
 {
-	return memcmp(scan->tail + sizeof scan->tail - strlen(text), text, strlen(text)) == 0;
+	for (size_t left = strlen(text), at = scan->count; left > 0;)
+		if (scan->tail[--at % sizeof scan->tail] != text[--left])
+			return false;
+	return true;
 }
 
 static bool begins_command(const struct ci_scan *scan, char c)
@@ -18,7 +21,7 @@ static bool begins_command(const struct ci_scan *scan, char c)
 	if (c == '[')
 		return has_read(scan, "##") || has_read(scan, "##vso") ||
 		       has_read(scan, "##teamcity");
-	return c >= '0' && c <= '9' &&
+	return c >= '0' && c <= '9' && has_read(scan, ":") &&
 	       (has_read(scan, "section_start:") || has_read(scan, "section_end:"));
 }
 
@@ -35,8 +38,7 @@ bool ci_scan_byte(struct ci_scan *scan, char c)
 		scan->line = CI_LINE_BLANK;
 	else
 		scan->line = scan->line == CI_LINE_BLANK && c == ':' ? CI_LINE_COLON : CI_LINE_TEXT;
-	memmove(scan->tail, scan->tail + 1, sizeof scan->tail - 1);
-	scan->tail[sizeof scan->tail - 1] = c;
+	scan->tail[scan->count++ % sizeof scan->tail] = c;
 	return command;
 }
 
@@ -63,7 +65,16 @@ static bool escape(struct ci_scan *const *scans, size_t count, const char *data,
 
 void ci_escape(struct buf *out, const char *data, size_t len)
 {
-	escape((struct ci_scan *[]){ &(struct ci_scan){ 0 } }, 1, data, len, out);
+	static const char *const signs[] = { "::", "##", "section_" };
+	bool suspect = memchr(data, '\0', len);
+
+	/* Most texts have none, and these searches are much faster than a scan. */
+	FOR_EACH(sign, signs)
+		suspect |= memmem(data, len, *sign, strlen(*sign)) != NULL;
+	if (suspect)
+		escape((struct ci_scan *[]){ &(struct ci_scan){ 0 } }, 1, data, len, out);
+	else
+		buf_add(out, data, len);
 }
 
 const char *ci_variable(void)

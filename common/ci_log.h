@@ -13,7 +13,8 @@ struct ci_scan {
 		CI_LINE_COLON,
 		CI_LINE_TEXT,
 	} line;
-	char tail[16];
+	char tail[16]; /* a ring */
+	size_t count;
 };
 
 /* Takes the next byte. True if it must be escaped, since it would begin a command. */

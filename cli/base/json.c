@@ -51,7 +51,7 @@ void json_line(struct buf *out, json_t *value)
 	/* ASCII, because a terminal obeys some characters beyond it. */
 	json_dump_callback(valid, append, &text,
 			   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-	ci_escape(out, text.data, text.len);
+	ci_escape(out, buf_str(&text), text.len);
 	buf_puts(out, "\n");
 }
 
