@@ -1,15 +1,7 @@
 /* `ezaf release`. */
 #include "cli/commands/command.h"
+#include "cli/config/release_flags.h"
 #include "cli/session/workspace/workspace.h"
-
-/* clang-format off */
-#define RELEASE_FLAGS(F) \
-	F(SWITCH, check, "check", NULL, "verify, and apply nothing") \
-	F(SWITCH, yes, "yes", NULL, "approve whatever the policy asks about") \
-	F(PATH, bundle, "bundle", "FILE", \
-	  "write the staged changes to a file that another machine can apply")
-/* clang-format on */
-FLAGS(release_flags, RELEASE_FLAGS);
 
 static int command_release(struct options *options)
 {
@@ -28,6 +20,7 @@ const struct command release_command = {
 	.details =
 		"RUN may also be a bundle. With --bundle, they are written to that file instead.\n",
 	.examples = "ezaf release\n"
+		    "ezaf release --branch proposal\n"
 		    "ezaf release src/ ':!src/generated'\n",
 	.flags = FLAG_SETS(FLAG_TABLE(RELEASE_FLAGS), json_flags, connect_flags, workspace_flags),
 	.run = command_release,

@@ -5,6 +5,7 @@ needs = [cli_ledger]
 cli_remote = declare_dependency(
   dependencies: needs,
   link_with: static_library('cli-remote', sources,
-    custom_target(output: 'embedded.h', input: 'git.sh', command: touch),
+    custom_target(output: 'embedded.h', command: touch,
+      input: ['git.sh', 'git-apply.sh', 'git-merge.sh', 'git-snapshot.sh']),
     c_args: embed_args, dependencies: needs),
 )

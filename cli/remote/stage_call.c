@@ -18,6 +18,9 @@
 #include "common/path.h"
 #include "proto/memfd_value.h"
 
+EMBED(git_apply, "cli/remote/git-apply.sh");
+EMBED(git_merge, "cli/remote/git-merge.sh");
+EMBED(git_snapshot, "cli/remote/git-snapshot.sh");
 EMBED(git_script, "cli/remote/git.sh");
 
 static bool is_real(const char *path)
@@ -44,15 +47,19 @@ static int run_git(const struct stage_order *order, enum stage_ask ask, struct e
 						 : NULL;
 	autojson json_t *dirs = list_of(val_str(workspace)), *argv = list_of(val_str("exec"));
 	autofree char *path = place_path_outside(dirs);
+	autofree char *own = xasprintf("%s/own", order->scratch),
+		      *own_git = xasprintf("%s/git", own);
+	autofree char *config = place_config(), *their_git = xasprintf("%s/git", config);
 	/* Neither the user's config nor their ledgers, and no program from the workspace. */
 	autojson json_t *env = list_of(val_printf("HOME=%s", place_home()),
 				       val_printf("PATH=/usr/bin:/bin%s%s", *path ? ":" : "", path),
-				       val_printf("XDG_CONFIG_HOME=%s/own", order->scratch),
-				       val_printf("XDG_STATE_HOME=%s/own", order->scratch));
+				       val_printf("XDG_CONFIG_HOME=%s", own),
+				       val_printf("XDG_STATE_HOME=%s", own));
 	autojson json_t *rest =
 		list_of(val_str("--timeout=600"), val_printf("--workspace=%s", workspace),
 			val_printf("--env=JOB=%s", job), val_printf("--env=GIVEN=%s", given ?: ""),
-			val_str("--"), val_str("sh"), val_str("-c"), val_str(git_script),
+			val_str("--"), val_str("sh"), val_str("-c"),
+			val_printf("%s%s%s%s", git_apply, git_merge, git_snapshot, git_script),
 			val_str(names[ask]));
 	autoclose int output = memfd_create("stderr", MFD_CLOEXEC);
 	char said[600] = "";
@@ -60,6 +67,11 @@ static int run_git(const struct stage_order *order, enum stage_ask ask, struct e
 
 	if (!is_real(job) || (given && !is_real(given)))
 		return fail(err, -EPERM, "a folder for git is gone, or has become a link");
+	/* Their git's, though, which has their name and says what must be filtered. */
+	if (mkdir(own, 0700) == 0 && symlink(their_git, own_git) < 0)
+		return fail(err, -errno, "cannot make %s: %m", own_git);
+	for (char **variable = environ; *variable; variable++)
+		list_add(env, after_prefix(*variable, "GIT_CONFIG_") ? val_str(*variable) : NULL);
 	if (given || workspace != job)
 		list_add(argv,
 			 val_printf(ask > ASK_CHECK && ask < ASK_APPLY ? "--rw=%s" : "--ro=%s",

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/stage/check.h"
@@ -17,7 +18,9 @@ struct apply {
 	int top;
 	struct stat owner; /* of the workspace, who gets what root makes in it */
 	mode_t umask;
-	char **drafts; /* by change: the path where its new content waits, or NULL */
+	char **drafts;   /* by change: the path where its new content waits, or NULL */
+	uint64_t *times; /* of all the changes, sorted */
+	struct timespec start;
 };
 
 static char **draft_of(const struct apply *apply, const struct change *change)
@@ -46,6 +49,37 @@ static mode_t mode_for(const struct apply *apply, const struct change *change,
 	       ACCESSPERMS;
 }
 
+static int by_time(const void *a, const void *b)
+{
+	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+static uint64_t *sorted_times(const struct changes *changes)
+{
+	uint64_t *times = xcalloc(changes->count + 1, sizeof *times);
+
+	FOR_CHANGES(change, changes)
+		times[change - changes->items] = change->time;
+	qsort(times, changes->count, sizeof *times, by_time);
+	return times;
+}
+
+/*
+ * Newer than all that was built here, so that make(1) rebuilds that; and a microsecond apart in the
+ * run's own order, so that it also rebuilds what was stale in the stage.
+ */
+static int set_time(const struct apply *apply, const struct change *change, int fd)
+{
+	const uint64_t *found =
+		bsearch(&change->time, apply->times, apply->changes->count, sizeof *found, by_time);
+	long ns = apply->start.tv_nsec + 1000 * (found - apply->times);
+	struct timespec time = { apply->start.tv_sec + ns / 1000000000, ns % 1000000000 };
+
+	return futimens(fd, (struct timespec[]){ time, time });
+}
+
 static int write_draft(const struct apply *apply, const struct change *change, int dir,
 		       const char *name, const struct mapping *content)
 {
@@ -63,6 +97,7 @@ static int write_draft(const struct apply *apply, const struct change *change, i
 	autoclose int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || write_all(fd, content->data, content->len) < 0 ||
 	    fchmod(fd, mode_for(apply, change, replaces ? &was : NULL)) < 0 ||
+	    set_time(apply, change, fd) < 0 ||
 	    (apply->changes->count <= FLUSHED_SINGLY_MAX && fdatasync(fd) < 0))
 		return -errno;
 	return replaces || geteuid() == 0 ? hand_over(fd, owner) : 0;
@@ -234,8 +269,10 @@ int apply_changes(struct changes *changes, const char *workspace, struct error *
 {
 	autofree char **drafts = (char **)xcalloc(changes->count + 1, sizeof *drafts);
 	autoclose int top = open(workspace, O_DIRECTORY | O_CLOEXEC);
-	struct apply apply = { changes, top, .umask = umask(0), .drafts = drafts };
+	autofree uint64_t *times = sorted_times(changes);
+	struct apply apply = { changes, top, .umask = umask(0), .drafts = drafts, .times = times };
 
+	clock_gettime(CLOCK_REALTIME, &apply.start);
 	umask(apply.umask);
 	/* Sent if a file is opened while is_open_for_writing() asks about it. */
 	signal(SIGIO, SIG_IGN);

@@ -110,6 +110,7 @@ static int encode_list(struct bundle *bundle, const char *run, const struct chan
 			pack_version(bundle, &change->old,
 				     is_fit_to_carry(changes->contents, &change->old, secrets)));
 		map_put(fields, "new", pack_version(bundle, &change->new, true));
+		map_put(fields, "time", change->time ? val_int(change->time) : NULL);
 		try(add_record(&chain, "change", fields, out, err));
 	}
 	if (changes_have_commits(changes))
@@ -227,6 +228,7 @@ static int on_change(struct bundle *bundle, json_t *record, struct error *err)
 	if (!old.mode && !new.mode)
 		return fail(err, -EBADMSG, "\"%.200s\" has no change", path);
 	changes_add(changes, path, &old, &new);
+	changes->items[changes->count - 1].time = (uint64_t)get_int(record, "time", 0);
 	return 0;
 }
 
@@ -273,7 +275,7 @@ static int on_record(struct bundle *bundle, json_t *record, struct error *err)
 		{ "bundle", on_bundle, FIELDS({ "run", FIELD_STRING, REQUIRED }) },
 		{ "change", on_change,
 		  FIELDS({ "path", FIELD_STRING, REQUIRED }, { "old", FIELD_MAP },
-			 { "new", FIELD_MAP }) },
+			 { "new", FIELD_MAP }, { "time", FIELD_COUNT }) },
 		{ "commits", on_commits,
 		  FIELDS({ "refs", FIELD_LIST, REQUIRED }, { "pack", FIELD_MAP, REQUIRED },
 			 { "new_repository", FIELD_BOOL }) },

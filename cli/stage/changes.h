@@ -13,7 +13,8 @@
 struct change {
 	char *path; /* of a file, a link or an empty folder */
 	struct version old, new;
-	bool done; /* the workspace has it already */
+	bool done;     /* the workspace has it already */
+	uint64_t time; /* when `new` was written. Only the order among the changes counts */
 };
 
 struct changes {
@@ -21,7 +22,7 @@ struct changes {
 	size_t count;
 	int contents; /* a folder, which is borrowed */
 
-	/* [{name, old, new}], empty if git has nothing. A value is an id, a ref, or NO_REF. */
+	/* [{name, old, new}], empty if git has nothing: see commits.h. */
 	json_t *refs;
 	struct version pack; /* the objects that they need */
 	bool new_repository;

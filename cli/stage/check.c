@@ -10,7 +10,6 @@
 
 /* As in the kernel. */
 #define LINKS_MAX 40
-#define CHANGED "it has changed here since the run began"
 #define LEADS_OUT "it is a link that points out of the workspace"
 
 struct check {
@@ -170,13 +169,14 @@ static const char *check_current(const struct check *check, struct change *chang
 	if (change->done)
 		return NULL;
 	if (!S_ISDIR(now.mode))
-		return version_is_like(&now, old) || (!now.mode && S_ISDIR(old->mode)) ? NULL
-										       : CHANGED;
+		return version_is_like(&now, old) || (!now.mode && S_ISDIR(old->mode))
+			       ? NULL
+			       : CHECK_CHANGED;
 	change->done = !new->mode && !S_ISDIR(old->mode);
 	if (!new->mode)
 		return NULL;
 	if (version_has_content(old))
-		return CHANGED;
+		return CHECK_CHANGED;
 	return is_emptied(check, change->path) ? NULL : "a folder with other files is in its place";
 }
 

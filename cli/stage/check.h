@@ -3,6 +3,8 @@
 
 #include "cli/stage/changes.h"
 
+#define CHECK_CHANGED "it has changed here since the run began"
+
 /*
  * Adds {path, reason} to `refusals` for each that cannot, and marks those that are there already.
  */

@@ -6,11 +6,13 @@
 
 #include "cli/stage/copy.h"
 #include "cli/stage/job.h"
+#include "common/git.h"
 #include "common/io.h"
 
 #define SHA1_HEX 40
 #define SHA256_HEX 64
 #define STASH "refs/stash"
+#define NEEDS "needs/"
 
 static bool is_id(const char *text)
 {
@@ -28,6 +30,11 @@ static bool is_name_in(const char *name, const char *space)
 	return after_prefix(name, space) && strlen(name) < PATH_MAX && !strstr(name, "..");
 }
 
+bool commits_is_need(json_t *ref)
+{
+	return after_prefix(get_str(ref, "name"), NEEDS);
+}
+
 bool commits_valid_ref(json_t *ref)
 {
 	const char *name = get_str(ref, "name"), *old = get_str(ref, "old"),
@@ -41,6 +48,10 @@ bool commits_valid_ref(json_t *ref)
 	/* The older stashes are this ref's log, and would be deleted with it, unseen. */
 	if (streq(name, STASH))
 		return (is_id(old) || streq(old, NO_REF)) && is_id(new);
+	if (after_prefix(name, STASH "/"))
+		return streq(old, NO_REF) && is_id(new) && streq(name + sizeof STASH, new);
+	if (commits_is_need(ref))
+		return is_name_in(name, NEEDS) && streq(old, NO_REF) && streq(new, "+");
 	return (is_name_in(name, "refs/heads/") || is_name_in(name, "refs/tags/") ||
 		is_name_in(name, "refs/notes/")) &&
 	       (is_id(old) || streq(old, NO_REF)) && (is_id(new) || streq(new, NO_REF));
@@ -66,7 +77,8 @@ static int add_ref(struct changes *changes, const char *name, json_t *before, js
 	autojson json_t *ref =
 		map_of("name", val_str(name), "old", val_str(old), "new", val_str(new));
 
-	if (streq(old, new) || (streq(name, STASH) && streq(new, NO_REF)))
+	if (streq(old, new) ||
+	    (streq(new, NO_REF) && (after_prefix(name, STASH) || commits_is_need(ref))))
 		return 0;
 	if (!commits_valid_ref(ref))
 		return fail(err, -EINVAL, "%.200s has a value that cannot be released", name);
@@ -90,10 +102,35 @@ static int compare_refs(struct changes *changes, struct buf *old, struct buf *ne
 	return 0;
 }
 
-static int snapshot(struct store *store, const char *git_dir, const char *git_common,
+int commits_keep_pack(int job, struct changes *changes, struct error *err)
+{
+	int r = tree_read(job, "pack", -1, &changes->pack);
+
+	changes->pack.mode = S_IFREG;
+	if (r == 0)
+		r = changes->pack.size > CONTENT_MAX
+			    ? -EFBIG
+			    : content_keep(changes->contents, job, "pack", &changes->pack);
+	return r < 0 ? fail(err, r, "cannot keep their pack: %s", strerror(-r)) : 0;
+}
+
+/* If it cannot be read, the release carries over some of what the user has already. */
+static int put_users_file(int job, const char *name, const char *folder, const char *path,
+			  struct error *err)
+{
+	autoclose int dir = open(folder ?: "", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	automap struct mapping file = { 0 };
+
+	return mapping_open(&file, dir, path) < 0 ? 0
+						  : job_put(job, name, file.data, file.len, err);
+}
+
+static int snapshot(struct store *store, const char *workspace, const char *touched,
 		    struct changes *changes, struct error *err)
 {
-	autofree char *folders = xasprintf("%s\n%s\n", git_common, git_dir);
+	autofree char *folders = xasprintf("%s\n%s\n", store->about.git_common ?: NEW_GIT_DIR,
+					   store->about.git_dir ?: NEW_GIT_DIR);
+	autofree char *git_dir = NULL, *common = NULL;
 	autobuf struct buf before = { 0 }, after = { 0 };
 	autoclose int job = try(scratch_open(STAGE_JOB, err));
 
@@ -102,27 +139,25 @@ static int snapshot(struct store *store, const char *git_dir, const char *git_co
 	else
 		try(copy_tree(&(struct copy){ .bare = true }, store->dir, STORE_ORIGIN, job,
 			      "origin", err));
+	if (workspace)
+		git_locate(workspace, &git_dir, &common);
+	try(put_users_file(job, "index-here", git_dir, "index", err));
+	try(put_users_file(job, "stash-here", common, "logs/" STASH, err));
+	try(job_put(job, "touched", touched, strlen(touched), err));
 	try(job_run(job, ASK_SNAPSHOT, folders, err));
 	buf_truncate(&before, 0);
 	try(job_get(job, "before", &before, err));
 	try(job_get(job, "after", &after, err));
-
-	int r = tree_put(store->dir, STORE_REFS, before.data, before.len)
-			?: tree_read(job, "pack", -1, &changes->pack);
-	changes->pack.mode = S_IFREG;
-	if (r == 0)
-		r = changes->pack.size > CONTENT_MAX
-			    ? -EFBIG
-			    : content_keep(changes->contents, job, "pack", &changes->pack);
-	if (r < 0)
-		return fail(err, r, "cannot keep their pack: %s", strerror(-r));
+	if (tree_put(store->dir, STORE_REFS, before.data, before.len) < 0)
+		return fail(err, -errno, "cannot write the stage's refs: %m");
+	try(commits_keep_pack(job, changes, err));
 	return compare_refs(changes, &before, &after, err);
 }
 
-int commits_freeze(struct store *store, const char *git_dir, const char *git_common,
+int commits_freeze(struct store *store, const char *workspace, const char *touched,
 		   struct changes *changes, struct error *err)
 {
-	int r = snapshot(store, git_dir, git_common, changes, err);
+	int r = snapshot(store, workspace, touched, changes, err);
 
 	return r < 0 ? fail_while(err, r, "the commits cannot be read") : 0;
 }
@@ -146,28 +181,35 @@ int commits_advance(struct store *store, const struct changes *released, struct 
 	return 0;
 }
 
+int commits_open_job(const struct changes *changes, struct error *err)
+{
+	autoclose int job = try(scratch_open(STAGE_JOB, err));
+	automap struct mapping pack = { 0 };
+	autobuf struct buf refs = { 0 };
+
+	FOR_ITEMS(ref, changes->refs)
+		buf_printf(&refs, "%s %s %s\n", get_str(ref, "name"), get_str(ref, "old"),
+			   get_str(ref, "new"));
+	if (changes_have_commits(changes))
+		try(content_map(changes->contents, &changes->pack, &pack, err));
+	try(job_put(job, "pack", pack.data, pack.len, err));
+	try(job_put(job, "refs", refs.data, refs.len, err));
+	return steal_fd(job);
+}
+
 /* Runs a job on the pack and the refs, and yields its folder. `more` follows the kind of their ids.
  */
 static int run_on_pack(const struct changes *changes, enum stage_ask function, const char *more,
 		       struct error *err)
 {
-	automap struct mapping pack = { 0 };
-	autobuf struct buf refs = { 0 };
 	/* An empty pack has its heading, and a checksum of that kind. */
 	bool sha256 = changes->pack.size == 12 + SHA256_HEX / 2;
 
-	FOR_ITEMS(ref, changes->refs) {
-		const char *new = get_str(ref, "new");
-
-		buf_printf(&refs, "%s %s %s\n", get_str(ref, "name"), get_str(ref, "old"), new);
-		sha256 |= is_id(new) && strlen(new) == SHA256_HEX;
-	}
+	FOR_ITEMS(ref, changes->refs)
+		sha256 |= is_id(get_str(ref, "new")) && strlen(get_str(ref, "new")) == SHA256_HEX;
 
 	autofree char *arguments = xasprintf("%s\n%s", sha256 ? "sha256" : "sha1", more);
-	autoclose int job = try(scratch_open(STAGE_JOB, err));
-	try(content_map(changes->contents, &changes->pack, &pack, err));
-	try(job_put(job, "pack", pack.data, pack.len, err));
-	try(job_put(job, "refs", refs.data, refs.len, err));
+	autoclose int job = try(commits_open_job(changes, err));
 	try(job_run(job, function, arguments, err));
 	return steal_fd(job);
 }

@@ -1,18 +1,32 @@
 /*
  * Commits cross the gate as changes to refs, and a pack of the objects that those need. Nothing
  * else of a git folder does, so a jail can plant no hook or setting, and replace no object.
+ *
+ * A ref's value is an id, another ref, or NO_REF. Two kinds of name are not git's own:
+ *
+ *   refs/stash/ID   a stash below the newest. Stashes are only ever added
+ *   needs/WHAT      what the commits come with, and cannot cross: see check_need() in git-apply.sh
  */
 #pragma once
 
 #include "cli/stage/store.h"
 
-/* Fills in the refs and the pack. The folders are relative to the stage's tree. */
-int commits_freeze(struct store *store, const char *git_dir, const char *git_common,
+/* In the tree, if the workspace had no repository. */
+#define NEW_GIT_DIR STAGE_WORK "/.git"
+
+/* Fills in the refs and the pack. `touched` has the run's files in git's folders, one a line. */
+int commits_freeze(struct store *store, const char *workspace, const char *touched,
 		   struct changes *changes, struct error *err);
 /* Notes in the stage that these refs were released. */
 int commits_advance(struct store *store, const struct changes *released, struct error *err);
 /* Whether a change to a ref is one that a release makes. */
 bool commits_valid_ref(json_t *ref);
+bool commits_is_need(json_t *ref);
+
+/* Yields a job's folder, with the refs and the pack in it. */
+int commits_open_job(const struct changes *changes, struct error *err);
+/* Makes the pack that a job has left that of `changes`. */
+int commits_keep_pack(int job, struct changes *changes, struct error *err);
 
 /*
  * Reads from the pack itself `commits`, as [{id, subject}] of up to 1,000, and `committed`, the

@@ -30,7 +30,8 @@ struct scan {
 	char *objects;
 	int workspace;
 	bool git_changed;
-	json_t *unread; /* paths, of which nothing can be said */
+	struct buf touched; /* what the run wrote in git's folders, a path on each line */
+	json_t *unread;     /* paths, of which nothing can be said */
 };
 
 #define matches(patterns, path) matches_any(patterns, ARRAY_SIZE(patterns), path)
@@ -55,17 +56,33 @@ static void withhold(struct scan *scan, const char *path, const char *why)
 	map_put(scan->changes->withheld, shown, val_str(why));
 }
 
+static bool workspace_has(const struct scan *scan, const char *path)
+{
+	const char *inside = after_prefix(path, STAGE_WORK "/");
+	autoclose int fd = inside ? tree_open(scan->workspace, inside, O_PATH) : -1;
+
+	return fd >= 0;
+}
+
 /* Returns whether `path` is git's, and so never released as a file. */
-static bool note_git_change(struct scan *scan, const char *path)
+static bool note_git_change(struct scan *scan, const char *path, bool exists)
 {
 	bool ours = scan->git_common && path_within(path, scan->git_common);
 	size_t nested = ours ? 0 : dot_git_end(path);
 
+	/* It may have a version that no file has. */
+	if (ours && streq(after_prefix(path, scan->git_dir), "/index"))
+		scan->git_changed = true;
 	if ((!ours && nested == 0) || matches(git_caches, path))
 		return ours || nested > 0;
 	if (!ours) {
 		autofree char *folder = xstrndup(path, nested);
 
+		/* A submodule may keep its git folder in itself. */
+		if (exists && scan->git_common && workspace_has(scan, folder)) {
+			buf_printf(&scan->touched, "%s\n", path);
+			scan->git_changed = true;
+		}
 		withhold(scan, folder,
 			 "it is another repository, whose settings can make git run commands");
 		return true;
@@ -74,6 +91,8 @@ static bool note_git_change(struct scan *scan, const char *path)
 	const char *rest =
 		path + strlen(path_within(path, scan->git_dir) ? scan->git_dir : scan->git_common);
 	scan->git_changed = true;
+	if (exists)
+		buf_printf(&scan->touched, "%s\n", path);
 	if (!matches(git_routine, rest))
 		withhold(scan, path,
 			 "it is one of git's own files, which can make git run commands");
@@ -91,7 +110,7 @@ static void keep_old(struct scan *scan, const char *path, const struct version *
 }
 
 static void note_change(struct scan *scan, const char *path, const struct version *old,
-			const struct version *new)
+			const struct version *new, uint64_t time)
 {
 	const char *inside = after_prefix(path, STAGE_WORK "/");
 
@@ -99,6 +118,14 @@ static void note_change(struct scan *scan, const char *path, const struct versio
 		return;
 	keep_old(scan, inside, old);
 	changes_add(scan->changes, inside, old, new);
+	scan->changes->items[scan->changes->count - 1].time = time;
+}
+
+/* A jail can set any time at all. */
+static uint64_t microseconds(struct timespec time)
+{
+	return (uint64_t)MIN(MAX(time.tv_sec, 0), UINT32_MAX) * 1000000 +
+	       (uint64_t)time.tv_nsec / 1000;
 }
 
 static int leave_unread(struct scan *scan, const char *why)
@@ -126,7 +153,7 @@ static int visit_leaf(struct scan *scan, int dir, const char *name, const struct
 	if (r < 0)
 		return leave_unread(scan, "it cannot be read");
 	if ((new.mode == old->mode &&version_same_content(&new, old)) ||
-	    note_git_change(scan, scan->path.data))
+	    note_git_change(scan, scan->path.data, true))
 		return 0;
 	if (new.size > CONTENT_MAX)
 		return leave_unread(scan, "it is larger than 1 GiB");
@@ -134,7 +161,7 @@ static int visit_leaf(struct scan *scan, int dir, const char *name, const struct
 	if (r == -ESTALE || (new.mode && !S_ISDIR(new.mode) && !version_has_content(&new)))
 		return leave_unread(scan, "it is still being written");
 	if (r == 0)
-		note_change(scan, scan->path.data, old, &new);
+		note_change(scan, scan->path.data, old, &new, microseconds(info->st_mtim));
 	return r;
 }
 
@@ -179,8 +206,8 @@ static void note_deletions(struct scan *scan)
 
 		FOR_ITEMS(path, known->seen ? NULL : scan->unread)
 			known->seen |= path_within(known->path, json_string_value(path));
-		if (!known->seen && !note_git_change(scan, known->path))
-			note_change(scan, known->path, &known->version, &(struct version){ 0 });
+		if (!known->seen && !note_git_change(scan, known->path, false))
+			note_change(scan, known->path, &known->version, &(struct version){ 0 }, 0);
 	}
 }
 
@@ -188,6 +215,7 @@ static void scan_free(struct scan *scan)
 {
 	base_free(&scan->base);
 	buf_free(&scan->path);
+	buf_free(&scan->touched);
 	free(scan->objects);
 	closep(&scan->workspace);
 	json_decref(scan->unread);
@@ -196,7 +224,7 @@ static void scan_free(struct scan *scan)
 int freeze(struct store *store, const char *workspace, struct changes *changes, struct error *err)
 {
 	static const char *const tops[] = { STAGE_WORK, STAGE_GIT };
-	const char *made = store->about.no_git ? STAGE_WORK "/.git" : NULL;
+	const char *made = store->about.no_git ? NEW_GIT_DIR : NULL;
 	__attribute__((cleanup(scan_free))) struct scan scan = {
 		store,
 		changes,
@@ -230,7 +258,7 @@ int freeze(struct store *store, const char *workspace, struct changes *changes, 
 	changes_sort(changes);
 	/* A wrecked repository must not hold up the files. */
 	if (scan.git_changed &&
-	    commits_freeze(store, scan.git_dir, scan.git_common, changes, err) < 0) {
+	    commits_freeze(store, workspace, buf_str(&scan.touched), changes, err) < 0) {
 		json_array_clear(changes->refs);
 		map_put(changes->withheld, COMMITS_PATH, val_str(err->text));
 	}

@@ -5,11 +5,13 @@
 
 #include "cli/config/options.h"
 #include "cli/stage/apply.h"
+#include "cli/stage/branch.h"
 #include "cli/stage/bundle.h"
 #include "cli/stage/check.h"
 #include "cli/stage/commits.h"
 #include "cli/stage/freeze.h"
 #include "cli/stage/job.h"
+#include "cli/stage/merge.h"
 #include "cli/stage/parent.h"
 #include "common/path.h"
 #include "proto/record.h"
@@ -74,6 +76,7 @@ void gate_close(struct gate *gate)
 	store_close(&gate->store);
 	closep(&gate->contents);
 	free(gate->run);
+	free(gate->merged);
 	secrets_free(&gate->secrets);
 	json_decref(gate->review.map);
 	*gate = (struct gate)GATE_CLOSED;
@@ -97,9 +100,34 @@ static void leave_out_commits(struct gate *gate)
 		val_str("this workspace has no repository for the commits"));
 }
 
-int gate_examine(struct gate *gate, bool to_apply, struct error *err)
+/* What is to be written. It borrows all that it has. */
+static struct changes as_merged(const struct gate *gate)
 {
-	autojson json_t *leaks = json_array(), *refusals = json_array();
+	struct changes changes = gate->changes;
+
+	changes.items = gate->merged ?: changes.items;
+	return changes;
+}
+
+/* The run's own changes stay as they are: they are what is shown, recorded and bundled. */
+static int check_files(struct gate *gate, json_t *refusals, json_t *merged, struct error *err)
+{
+	autojson json_t *refused = json_array();
+	size_t size = gate->changes.count * sizeof *gate->merged;
+
+	try(check_changes(&gate->changes, gate->workspace, refused, err));
+	if (json_array_size(refused) == 0)
+		return 0;
+	gate->merged = memcpy(xmalloc(size), gate->changes.items, size);
+
+	struct changes changes = as_merged(gate);
+	merge_changes(&changes, gate->workspace, refused, merged);
+	return json_array_extend(refusals, refused);
+}
+
+static int examine(struct gate *gate, bool with_files, bool to_apply, struct error *err)
+{
+	autojson json_t *leaks = json_array(), *refusals = json_array(), *merged = json_array();
 	struct changes *changes = &gate->changes;
 	automap struct mapping objects = { 0 };
 
@@ -120,15 +148,33 @@ int gate_examine(struct gate *gate, bool to_apply, struct error *err)
 				  streq(leak.path, COMMITS_PATH) ? "the commits hold" : "it holds",
 				  leak.label, leak.encoding));
 	}
-	if (to_apply)
-		try(check_changes(changes, gate->workspace, refusals, err));
+	if (with_files)
+		try(check_files(gate, refusals, merged, err));
 
 	json_t *review = map_of("run", val_str(gate->run), "workspace", val_str(gate->workspace));
 	json_object_update_new(review, review_make(changes, gate->workspace));
+	map_put(review, "merged", steal(merged));
 	map_put(review, "leaks", steal(leaks));
 	map_put(review, "refusals", steal(refusals));
 	gate->review = review_read(secrets_redact(&gate->secrets, review));
 	return 0;
+}
+
+int gate_examine(struct gate *gate, bool to_apply, struct error *err)
+{
+	return examine(gate, to_apply, to_apply, err);
+}
+
+/* A bundle does not say at which commit its run began, so its files have to fit those here. */
+static bool knows_its_start(const struct gate *gate)
+{
+	return gate->store.run && store_has(gate->store.run, STAGE_BASE) &&
+	       gate->store.about.git_dir;
+}
+
+int gate_examine_for_branch(struct gate *gate, struct error *err)
+{
+	return examine(gate, !knows_its_start(gate), false, err);
 }
 
 bool gate_refuses(const struct gate *gate)
@@ -136,17 +182,42 @@ bool gate_refuses(const struct gate *gate)
 	return json_array_size(gate->review.refusals) > 0;
 }
 
-int gate_release(struct gate *gate, struct error *err)
+/* From the first draft on, a release is finished and recorded before a signal is heard. */
+static int begin_writing(const struct gate *gate, struct error *err)
 {
 	sigset_t all;
 
 	if (gate_refuses(gate))
 		return fail(err, -EPERM, "nothing was released");
-	/* From the first draft on, a release is finished and recorded before a signal is heard. */
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	try(parent_ask(ASK_HOLD_SIGNALS, -1, err));
-	try(apply_changes(&gate->changes, gate->workspace, err));
+	return parent_ask(ASK_HOLD_SIGNALS, -1, err);
+}
+
+int gate_release_to_branch(struct gate *gate, const char *name, bool only_check, struct error *err)
+{
+	struct store *store = knows_its_start(gate) ? &gate->store : NULL;
+	struct changes changes = as_merged(gate);
+	autochanges struct changes unused = { 0 };
+
+	/* The first snapshot lists the refs that the run began with. */
+	changes_init(&unused, changes.contents);
+	if (store && !store_has(store->run, STORE_REFS))
+		try(commits_freeze(store, gate->workspace, "", &unused, err));
+	try(branch_make(&changes, store, name, gate->run, err));
+	map_put(gate->review.map, "refs", json_incref(changes.refs));
+	gate->review = review_read(gate->review.map);
+	if (!only_check)
+		try(begin_writing(gate, err));
+	return commits_apply(&changes, !only_check, err);
+}
+
+int gate_release(struct gate *gate, struct error *err)
+{
+	struct changes changes = as_merged(gate);
+
+	try(begin_writing(gate, err));
+	try(apply_changes(&changes, gate->workspace, err));
 	if (!streq(gate->workspace, gate->store.about.workspace))
 		return 0;
 

@@ -12,7 +12,8 @@ struct gate {
 	const char *workspace;
 	struct secrets secrets;
 	struct changes changes;
-	struct review review; /* it holds no known secret */
+	struct change *merged; /* the same items, as merged with the user's edits. May be NULL */
+	struct review review;  /* it holds no known secret */
 };
 
 #define autogate __attribute__((cleanup(gate_close)))
@@ -29,9 +30,13 @@ void gate_close(struct gate *gate);
 
 /* Makes the review, and looks for secrets. With `to_apply`, also checks against the workspace. */
 int gate_examine(struct gate *gate, bool to_apply, struct error *err);
+/* The same, for a release to a new branch. */
+int gate_examine_for_branch(struct gate *gate, struct error *err);
 bool gate_refuses(const struct gate *gate);
 /* These need a review without refusals. */
 int gate_release(struct gate *gate, struct error *err);
+/* With `only_check`, stops short of making the branch. */
+int gate_release_to_branch(struct gate *gate, const char *name, bool only_check, struct error *err);
 int gate_write_bundle(struct gate *gate, const char *path, struct error *err);
 
 /* What a ledger or an agent is told of a release. */

@@ -6,7 +6,7 @@ sources = files(
   'lifecycle.c', 'parent.c', 'patch.c', 'release.c', 'remote_bundle.c', 'request.c', 'review.c',
   'run_paths.c', 'store.c', 'tree.c',
 )
-sources += files('replace.c')
+sources += files('branch.c', 'merge.c', 'replace.c')
 needs = [cli_ledger, cli_term]
 cli_stage = declare_dependency(
   dependencies: needs,

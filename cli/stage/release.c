@@ -3,6 +3,8 @@
 
 #include "cli/base/json.h"
 #include "cli/config/options.h"
+#include "cli/config/release_flags.h"
+#include "cli/stage/commits.h"
 #include "cli/stage/freeze.h"
 #include "cli/stage/gate.h"
 #include "cli/stage/operations.h"
@@ -52,16 +54,53 @@ static int pass(struct gate *gate, const struct stage_order *order, struct error
 	return bundle ? 0 : tell_the_rest(gate, err);
 }
 
+/* The stage stays, since it may have more than a branch can hold. */
+static int to_branch(struct gate *gate, const struct stage_order *order, const char *name,
+		     bool only_check, struct error *err)
+{
+	int r = gate_release_to_branch(gate, name, only_check, err);
+
+	if (r < 0)
+		return fail_while(err, r, "cannot make the branch \"%.200s\"", name);
+	if (only_check) {
+		log_line("the branch %s can be made. Artifact %s", name, gate->review.artifact);
+		return 0;
+	}
+	log_line(
+		"committed the changes to the branch %s, but for files that git ignores. Artifact %s",
+		name, gate->review.artifact);
+	return order->run ? gate_record(gate, err) : 0;
+}
+
+static int refuse(const struct gate *gate, const struct stage_order *order, bool only_check,
+		  struct error *err)
+{
+	bool needs = false;
+
+	FOR_ITEMS(ref, gate->changes.refs)
+		needs |= commits_is_need(ref);
+	if (needs && store_has(order->run, STAGE_BASE))
+		log_line("the stage is in %s/" STAGE_TREE "/" STAGE_WORK, gate->store.path);
+	if (order->run && !only_check)
+		try(gate_record_leaks(gate, err));
+	return fail(err, -EPERM,
+		    "nothing was released. To go on without a path, add ':!PATH'; without the "
+		    "commits, ':!" COMMITS_PATH "'. To merge with git, give --branch NAME");
+}
+
 static int release(const struct stage_order *order, bool only_check, struct error *err)
 {
 	autogate struct gate gate = GATE_CLOSED;
 	autobuf struct buf lines = { 0 };
+	const char *branch = release_flags_read(order->options).branch;
 	bool to_apply = !order->bundle;
 	autoclose int lock =
 		to_apply && !only_check ? try(workspace_lock(order->workspace, err)) : -1;
 
+	if (branch && order->bundle)
+		return fail(err, -EINVAL, "give --branch or --bundle, and not both");
 	try(gate_open_operands(&gate, order, err));
-	try(gate_examine(&gate, to_apply, err));
+	try(branch ? gate_examine_for_branch(&gate, err) : gate_examine(&gate, to_apply, err));
 	if (options_read(order->options).json)
 		json_print(gate.review.map);
 	if (!gate_refuses(&gate))
@@ -69,13 +108,10 @@ static int release(const struct stage_order *order, bool only_check, struct erro
 	review_warnings(&gate.review, &lines);
 	review_refusals(&gate.review, &lines);
 	gate_say(&lines);
-	if (gate_refuses(&gate)) {
-		if (order->run && !only_check)
-			try(gate_record_leaks(&gate, err));
-		return fail(err, -EPERM,
-			    "nothing was released. To go on without a path, add ':!PATH'; without "
-			    "the commits, ':!" COMMITS_PATH "'");
-	}
+	if (gate_refuses(&gate))
+		return refuse(&gate, order, only_check, err);
+	if (branch && !changes_empty(&gate.changes))
+		return to_branch(&gate, order, branch, only_check, err);
 	if (only_check)
 		log_line("the hashes match, and this can be released. Artifact %s",
 			 gate.review.artifact);

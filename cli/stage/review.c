@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include "cli/stage/commits.h"
 #include "common/git.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -219,7 +220,11 @@ static void add_ref(json_t *ref, struct buf *out)
 {
 	const char *old = get_str(ref, "old"), *new = get_str(ref, "new");
 
-	if (streq(new, NO_REF))
+	if (commits_is_need(ref))
+		return;
+	if (after_prefix(get_str(ref, "name"), "refs/stash"))
+		buf_printf(out, "added    stash %.12s\n", new);
+	else if (streq(new, NO_REF))
 		buf_printf(out, "deleted  %s, which was at %.12s\n", get_str(ref, "name"), old);
 	else if (streq(old, NO_REF))
 		buf_printf(out, "added    %s at %.*s\n", get_str(ref, "name"),
@@ -244,6 +249,12 @@ void review_list(const struct review *review, bool with_files, struct buf *out)
 		if (mode)
 			buf_printf(out, ", mode %s to %s", old, new);
 		buf_puts(out, folder ? "/\n" : "\n");
+	}
+	FOR_ITEMS(path, review->merged) {
+		if (!has_room(path_at, path_list, out))
+			break;
+		quote_path(out, "", json_string_value(path));
+		buf_puts(out, " is merged with your edits\n");
 	}
 	FOR_ITEMS(ref, review->refs)
 		add_ref(ref, out);

@@ -9,10 +9,11 @@
 	F(STRING, artifact) \
 	F(LIST, changes) \
 	F(LIST, refs) \
+	F(LIST, merged) \
 	F(LIST, commits) F(LIST, runs_later) F(LIST, withheld) F(LIST, leaks) F(LIST, refusals)
 SCHEMA(review, REVIEW_FIELDS);
 
-/* Makes all of that but the last two. The commits have been inspected. */
+/* Makes all of that but `merged` and the last two. The commits have been inspected. */
 json_t *review_make(const struct changes *changes, const char *workspace);
 
 /* These append lines. One for each change, ref and commit: */
