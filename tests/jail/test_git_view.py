@@ -151,6 +151,14 @@ def test_a_commit_keeps_a_tracked_file_that_is_hidden(host, commit, hidden):
     assert host.outside("git show --format= --name-only; git status --porcelain") == "open\n"
 
 
+def test_a_hidden_folder_is_plainly_empty_where_nothing_can_be_committed(user):
+    user.write("settings/file", "text")
+
+    done = user.jailed("cat settings/file", "--hide", "settings", "--read-only")
+
+    assert "No such file" in done.stderr
+
+
 def test_a_clone_in_the_jail_stores_its_own_file_of_a_hidden_name(user):
     user.write("key", "old\n")
     user.make_repository()
