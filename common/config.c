@@ -93,8 +93,12 @@ static int load_value(struct loader *loader, int depth, json_t **value, struct e
 		return refuse(loader, "aliases are not supported; write the value out", err);
 
 	const char *text = (const char *)event->data.scalar.value;
+	const char *tag = (const char *)event->data.scalar.tag;
 	if (strlen(text) != event->data.scalar.length)
 		return refuse(loader, "a value has a NUL in it", err);
+	/* Unquoted, the first word of `!keep.txt` or `&1` would be dropped. */
+	if ((tag && !after_prefix(tag, "tag:yaml.org,")) || (event->data.scalar.anchor && !*text))
+		return refuse(loader, "put quotes around a value that starts with ! or &", err);
 	if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
 	    (!*text || streq(text, "~") || streq(text, "null")))
 		*value = json_null();

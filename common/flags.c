@@ -1,105 +1,28 @@
 #include "common/flags.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 #include "common/io.h"
 #include "common/text.h"
+#include "common/typed.h"
 
 #define HELP_WIDTH 79
 #define HELP_COLUMN 27
-
-static json_t *to_switch(const char *text)
-{
-	if (strcasecmp(text, "true") == 0)
-		return json_true();
-	return strcasecmp(text, "false") == 0 ? json_false() : NULL;
-}
-
-static json_t *to_count(const char *text)
-{
-	uint64_t number;
-
-	return parse_uint(text, INT32_MAX, &number) ? val_int(number) : NULL;
-}
-
-/* A plain decimal number, whatever the locale. Returns what follows it, or NULL. */
-static const char *read_decimal(const char *text, double *number)
-{
-	double scale = 1;
-
-	if (!isdigit((uint8_t)*text))
-		return NULL;
-	for (*number = 0; isdigit((uint8_t)*text); text++)
-		*number = *number * 10 + (*text - '0');
-	if (*text == '.')
-		for (text++; isdigit((uint8_t)*text); text++)
-			*number += (*text - '0') * (scale /= 10);
-	return text + strspn(text, " ");
-}
-
-static json_t *scaled(double number, double factor)
-{
-	number = number * factor + 0.5;
-	return number >= 1 && number < 0x1p53 ? val_int(number) : NULL;
-}
-
-static json_t *to_milliseconds(const char *text)
-{
-	static const struct {
-		const char *unit;
-		double ms;
-	} units[] = { { "", 1e3 },   { "ms", 1 },     { "s", 1e3 },
-		      { "m", 60e3 }, { "h", 3600e3 }, { "d", 86400e3 } };
-	double number;
-	const char *unit = read_decimal(text, &number);
-
-	FOR_EACH(known, units)
-		if (unit && streq(unit, known->unit))
-			return scaled(number, known->ms);
-	return NULL;
-}
-
-static json_t *to_bytes(const char *text)
-{
-	static const char prefixes[] = "KMGT";
-	double number;
-	const char *unit = read_decimal(text, &number);
-	const char *prefix = unit && *unit ? strchr(prefixes, toupper((uint8_t)*unit)) : NULL;
-
-	if (!unit)
-		return NULL;
-	if (prefix)
-		unit += 1 + (unit[1] == 'i');
-	if (*unit && !streq(unit, "B"))
-		return NULL;
-	return scaled(number, prefix ? (double)(KiB << 10 * (prefix - prefixes)) : 1);
-}
-
-static json_t *to_millionths(const char *text)
-{
-	double number;
-	const char *rest = read_decimal(text + (*text == '$'), &number);
-
-	if (!rest || *rest)
-		return NULL;
-	return number > 0 ? scaled(number, 1e6) : val_int(0);
-}
 
 static const struct {
 	json_t *(*convert)(const char *text);
 	const char *description;
 } kinds[] = {
-	[FLAG_SWITCH] = { to_switch, "true or false" },
-	[FLAG_MAYBE_SWITCH] = { to_switch, "true or false" },
+	[FLAG_SWITCH] = { typed_switch, "true or false" },
+	[FLAG_MAYBE_SWITCH] = { typed_switch, "true or false" },
 	[FLAG_TEXT] = { val_str },
 	[FLAG_PATH] = { val_str },
 	[FLAG_LIST] = { val_str },
 	[FLAG_PATHS] = { val_str },
-	[FLAG_COUNT] = { to_count, "a whole number" },
-	[FLAG_SECONDS] = { to_milliseconds, "a time above zero, such as 30, 1.5s or 10m" },
-	[FLAG_SIZE] = { to_bytes, "a size above zero, such as 512M or 4G" },
-	[FLAG_MONEY] = { to_millionths, "a sum such as 5 or 0.25" },
+	[FLAG_COUNT] = { typed_count, "a whole number" },
+	[FLAG_SECONDS] = { typed_milliseconds, "a time above zero, such as 30, 1.5s or 1h30m" },
+	[FLAG_SIZE] = { typed_bytes, "a size above zero, such as 512M or 4G" },
+	[FLAG_MONEY] = { typed_millionths, "a sum such as 5 or 0.25" },
 };
 
 bool flag_sets_have(const struct flag *const *sets, const struct flag *table)
@@ -125,18 +48,19 @@ const struct flag *flag_find(const struct flag *const *sets, const char *name, s
 
 int flag_set(const struct flag *flag, const char *text, json_t *given, struct error *err)
 {
-	json_t *value = kinds[flag->kind].convert(text);
+	autojson json_t *value = kinds[flag->kind].convert(text);
+	json_t *earlier = json_object_get(given, flag->name);
 
 	if (!value)
 		return fail(err, -EINVAL, "\"%s\" takes %s, not \"%.64s\"", flag->name,
 			    kinds[flag->kind].description, text);
+	if (flag->traits & FLAG_ONCE && earlier && !json_equal(earlier, value))
+		log_line("warning: --%s is given twice, and only %s counts", flag->name, text);
 	if (!flag_repeats(flag)) {
-		map_put(given, flag->name, value);
+		map_put(given, flag->name, steal(value));
 		return 0;
 	}
-	if (!json_object_get(given, flag->name))
-		map_put(given, flag->name, json_array());
-	list_add(json_object_get(given, flag->name), value);
+	list_add(map_member(given, flag->name, json_array), steal(value));
 	return 0;
 }
 

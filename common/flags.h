@@ -30,8 +30,11 @@ struct flag {
 	const char *name;
 	enum flag_kind kind;
 	const char *operand, *help;
-	unsigned traits; /* for the table's owner */
+	unsigned traits; /* for the table's owner, but for FLAG_ONCE */
 };
+
+/* It looks as if it could be repeated, so a value that replaces another gets a warning. */
+#define FLAG_ONCE (1U << 31)
 
 /* The members borrow from `map`. */
 #define FLAGS(type, LIST) \
@@ -98,7 +101,7 @@ static inline const char *flag_dashes(const struct flag *flag)
 bool flag_sets_have(const struct flag *const *sets, const struct flag *table);
 /* The error names the nearest. */
 const struct flag *flag_find(const struct flag *const *sets, const char *name, struct error *err);
-/* Converts `text` and puts it in `given`. A switch takes "true" or "false". */
+/* Converts `text` and puts it in `given`. common/typed.h says what each kind takes. */
 int flag_set(const struct flag *flag, const char *text, json_t *given, struct error *err);
 /* The reverse: appends to `words` what would give `value`. Nothing for NULL. */
 void flag_spell(const struct flag *flag, json_t *value, json_t *words);

@@ -98,6 +98,24 @@ static int damaged(const struct ledger_reader *reader, const char *how, struct e
 	return fail(err, -EBADMSG, "record %" PRId64 " is damaged: %s", reader->chain.records, how);
 }
 
+/*
+ * After a power cut, a file may have its length and not its last blocks, which then read as zeros.
+ * That is so if it has only zeros from where `found`, which was just read, departs from `expected`.
+ */
+static bool ends_in_zeros(FILE *file, const void *found, const void *expected, size_t len)
+{
+	const uint8_t *rest = found;
+	int c;
+
+	for (const uint8_t *due = expected; len > 0 && *rest == *due++; len--)
+		rest++;
+	if (len == 0 || !sodium_is_zero(rest, len))
+		return false;
+	while ((c = getc_unlocked(file)) == 0)
+		continue;
+	return c == EOF;
+}
+
 int ledger_read(struct ledger_reader *reader, json_t **record, struct error *err)
 {
 	struct chain chain = reader->chain;
@@ -109,14 +127,19 @@ int ledger_read(struct ledger_reader *reader, json_t **record, struct error *err
 		return ended(reader, got > 0, err);
 	size_t len = be32toh(length[0]);
 	if (length[0] != ~length[1] || len > MESSAGE_MAX)
-		return damaged(reader, "its length is wrong", err);
+		return ends_in_zeros(reader->file, &length[1], &(uint32_t){ ~length[0] },
+				     sizeof length[1])
+			       ? ended(reader, true, err)
+			       : damaged(reader, "its length is wrong", err);
 
 	autofree char *packed = xmalloc(len + HASH_BYTES);
 	if (fread(packed, len + HASH_BYTES, 1, reader->file) != 1)
 		return ended(reader, true, err);
 	chain_extend(&chain, packed, len);
 	if (memcmp(chain.head, packed + len, HASH_BYTES) != 0)
-		return damaged(reader, "its hash does not match", err);
+		return ends_in_zeros(reader->file, packed + len, chain.head, HASH_BYTES)
+			       ? ended(reader, true, err)
+			       : damaged(reader, "its hash does not match", err);
 	if (unpack_value(packed, len, &value, err) < 0 || !get_str(value, "type") ||
 	    get_int(value, "seq", -1) != reader->chain.records)
 		return damaged(reader, "it is not a record in sequence", err);

@@ -2,6 +2,8 @@
 
 #include "cli/config/policy/rule.h"
 #include "common/flags.h"
+#include "proto/pattern.h"
+#include "proto/pattern_tidy.h"
 
 static int read_patterns(const struct config *config, json_t *map, const char *key, json_t *expect,
 			 struct error *err)
@@ -29,8 +31,11 @@ static int read_patterns(const struct config *config, json_t *map, const char *k
 		if (json_is_string(item) && effects_check(json_string_value(item), err) < 0)
 			return config_blame(config, map, key, err);
 		try(pattern_read(config, whole, (const char *[]){ NULL }, pattern, err));
+
 		/* A path also matches what a command changed. */
-		if (!json_object_get(pattern, "path"))
+		json_t *effects = json_object_get(pattern, "effect");
+		if (!json_object_get(pattern, "path") ||
+		    (effects && !patterns_match(effects, "shell.run")))
 			try(pattern_check_can_match(config, whole, pattern, err));
 	}
 	return 0;

@@ -27,7 +27,7 @@ enum option_trait {
 	F(SWITCH, once, "once", NULL, "end after the task, even on a terminal")
 
 #define RESULT_FLAGS(F) \
-	F(PATH, expect, "expect", "FILE", "what the run should and should not have done") \
+	F(PATH, expect, "expect", "FILE", "what the run should and should not have done", FLAG_ONCE) \
 	F(PATH, result, "result", "FILE", \
 	  "write the outcome, usage, verdicts and the ledger's head as JSON")
 
@@ -64,7 +64,8 @@ enum option_trait {
 
 #define POLICY_FLAGS(F) \
 	F(PATH, policy, "policy", "FILE", \
-	  "a policy file, or a preset: read-only, workspace or ci", OPTION_OR_PRESET) \
+	  "a policy file, or a preset: read-only, workspace or ci", \
+	  OPTION_OR_PRESET | FLAG_ONCE) \
 	F(PATHS, mcp_config, "mcp-config", "FILE", \
 	  "more MCP servers, in the usual {\"mcpServers\": ...} form") \
 	F(COUNT, budget_tokens, "budget-tokens", "N", \

@@ -3,17 +3,26 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/typed.h"
 
 #define CONFIGURABLE FLAG_SETS(model_flags, policy_flags, connect_flags, jail_flags)
 
 static int set_one(const struct flag *flag, json_t *value, json_t *settings, struct error *err)
 {
-	const char *text = json_string_value(value);
+	const char *typed = json_string_value(value);
+	size_t len = json_string_length(value);
 
-	if (!text)
+	if (!typed)
 		return fail(err, -EINVAL, "\"%s\" takes %s", flag->name,
 			    flag_repeats(flag) ? "a list of words" : "one value");
 
+	/* A YAML block ends in a line break. */
+	if (!streq(flag->name, OPTION(env)))
+		text_trim(&typed, &len);
+
+	autofree char *text = xstrndup(typed, len);
 	bool is_path = option_is_path(flag, text);
 	autofree char *expanded = is_path && after_prefix(text, "~/")
 					  ? xasprintf("%s%s", place_home(), text + 1)
@@ -22,6 +31,9 @@ static int set_one(const struct flag *flag, json_t *value, json_t *settings, str
 	if (is_path && expanded[0] != '/')
 		return fail(err, -EINVAL, "\"%s\" takes a path that starts with / or ~/",
 			    flag->name);
+	/* It need not be in every workspace, so a slip would never come to light. */
+	if (streq(flag->name, OPTION(hide)))
+		try(typed_path_check(expanded, err));
 	return flag_set(flag, expanded, settings, err);
 }
 
@@ -66,12 +78,30 @@ int settings_read(const struct config *config, json_t *map, const struct flag *c
 	return 0;
 }
 
-static int read_settings(const char *path, json_t *settings, struct error *err)
+static bool dangles(const char *entry, bool is_link, void *err)
 {
+	error_set(err, "%s is a link that leads nowhere. Mend it, or remove it", entry);
+	return is_link && access(entry, F_OK) < 0;
+}
+
+static int read_settings(json_t *settings, struct error *err)
+{
+	static const char *const misnamed[] = { "ezaf/config.yml",  "ezaf/config.json",
+						"ezaf/config.toml", "ezaf/config.yaml.txt",
+						"ezaf/config",      "ezaf.yaml",
+						"ezaf.yml" };
+	autofree char *dir = place_config(), *path = xasprintf("%s/ezaf/config.yaml", dir);
 	autoconfig struct config config = { 0 };
 
+	FOR_EACH(name, misnamed) {
+		autofree char *other = xasprintf("%s/%s", dir, *name);
+
+		if (access(other, F_OK) == 0)
+			return fail(err, -EINVAL, "%s is not read. Move its settings to %s", other,
+				    path);
+	}
 	if (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return 0;
+		return path_walk(path, dangles, err) ? -EINVAL : 0;
 	try(config_load(&config, path, err));
 	if (config.root && !json_is_object(config.root))
 		return fail(err, -EINVAL, "%s:1: it must be lines of the form `option: value`",
@@ -125,12 +155,11 @@ static bool is_configurable(const struct flag *const *sets)
 
 int options_add_config(struct options *options, const struct flag *const *sets, struct error *err)
 {
-	autofree char *dir = place_config(), *path = xasprintf("%s/ezaf/config.yaml", dir);
 	autojson json_t *settings = json_object();
 
 	if (!is_configurable(sets))
 		return 0;
-	try(read_settings(path, settings, err));
+	try(read_settings(settings, err));
 	/* Even if this command does not use it, its jail must not see it. */
 	options_set(options, configured_key_file, val_str(options_read(settings).key_file));
 	options_fill(options, settings, sets);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/ledger/last_use.h"
 #include "cli/ledger/runs.h"
 #include "common/io.h"
 #include "proto/effect.h"
@@ -151,7 +152,10 @@ int ledger_view_open(struct ledger_view *view, const char *run, enum ledger_acce
 				    "with SIGTERM",
 				    view->path);
 	view->running = !writes && ledger_is_being_written(view->fd);
-	return ledger_view_read(view, view->fd, err);
+	try(ledger_view_read(view, view->fd, err));
+	if (writes)
+		last_use_note(view->header.run);
+	return 0;
 }
 
 void ledger_view_close(struct ledger_view *view)

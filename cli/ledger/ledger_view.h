@@ -29,7 +29,7 @@ struct ledger_view {
 
 enum ledger_access {
 	LEDGER_READ,
-	LEDGER_WRITE, /* fails while the run is going */
+	LEDGER_WRITE, /* fails while the run is going, and makes it the latest */
 };
 
 /* `run` is as for ledger_find(). Damage gives -EBADMSG, after the sound records have been seen. */

@@ -1,4 +1,4 @@
-sources = files('ledger_view.c', 'runs.c', 'saved.c')
+sources = files('last_use.c', 'ledger_view.c', 'runs.c', 'saved.c')
 needs = [cli_config]
 cli_ledger = declare_dependency(
   dependencies: needs,

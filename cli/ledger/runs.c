@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
+#include "cli/ledger/last_use.h"
 #include "cli/ledger/saved.h"
 #include "common/io.h"
 #include "proto/ledger.h"
@@ -48,16 +49,22 @@ int ledger_create(const char *run, char **path, struct error *err)
 			*path);
 	if (fchmod(fd, 0600) < 0)
 		return fail(err, -errno, "cannot make the ledger %s private: %m", *path);
+	last_use_note(run);
 	return steal_fd(fd);
+}
+
+size_t run_root_length(const char *id)
+{
+	size_t len = 0;
+
+	for (int hyphens = 0; id[len] && (hyphens += id[len] == '-') < 3;)
+		len++;
+	return len;
 }
 
 bool run_is_delegate(const char *id)
 {
-	size_t hyphens = 0;
-
-	for (; *id; id++)
-		hyphens += *id == '-';
-	return hyphens > 2;
+	return id[run_root_length(id)];
 }
 
 static void add_ids(const char *path, const char *suffix, json_t *ids)
@@ -74,9 +81,9 @@ static void add_ids(const char *path, const char *suffix, json_t *ids)
 	}
 }
 
-static int by_text(const void *a, const void *b)
+static int by_last_use(const void *a, const void *b, void *uses)
 {
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
+	return last_use_compare(uses, *(const char *const *)a, *(const char *const *)b);
 }
 
 /* A run with a --ledger of its own is known by its saved options. */
@@ -91,7 +98,7 @@ char *ledger_of(const char *id)
 json_t *runs_list(void)
 {
 	autofree char *runs = place_runs(), *saved = saved_folder();
-	autojson json_t *ids = json_object();
+	autojson json_t *ids = json_object(), *uses = last_use_load();
 	json_t *list = json_array(), *value;
 	const char *id;
 	size_t count = 0;
@@ -103,7 +110,7 @@ json_t *runs_list(void)
 		(const char **)xcalloc(json_object_size(ids) + 1, sizeof *sorted);
 	json_object_foreach(ids, id, value)
 		sorted[count++] = id;
-	qsort((void *)sorted, count, sizeof *sorted, by_text);
+	qsort_r((void *)sorted, count, sizeof *sorted, by_last_use, uses);
 	for (size_t i = 0; i < count; i++)
 		list_add(list, val_str(sorted[i]));
 	return list;

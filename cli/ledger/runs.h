@@ -6,12 +6,14 @@
 
 #define LEDGER_CANNOT_OPEN "cannot open %s: %m. Give a run's id or a ledger's path"
 
-/* A new run's id. Ids sort by time. */
+/* A new run's id. It starts with the time. */
 char *run_id_new(void);
 /* Opens `*path`, which must be new or empty; if that is NULL, sets it to the default for `run`. */
 int ledger_create(const char *run, char **path, struct error *err);
-/* The ids of the user's runs, oldest first. A delegate's is its parent's, a hyphen and a number. */
+/* The ids of the user's runs. The one that was last used comes last. */
 json_t *runs_list(void);
+/* A delegate's id is its parent's, a hyphen and a number. This is its length without those. */
+size_t run_root_length(const char *id);
 bool run_is_delegate(const char *id);
 /* Where the ledger of the user's run of that id is, if there is one. */
 char *ledger_of(const char *id);

@@ -1,6 +1,7 @@
 #include "cli/ledger/saved.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "cli/base/places.h"
@@ -108,6 +109,64 @@ void saved_recall_service(const char *run, struct options *options)
 		}
 	}
 	options_fill(options, saved_read(saved).flags, FLAG_SETS(connect_flags));
+}
+
+/* Those that the options lack. They are made relative, since the checkout may be another. */
+static json_t *hidden_earlier(const struct header_record *settings, const struct options *options)
+{
+	json_t *paths = NULL;
+
+	FOR_ITEMS(whole, jail_settings_read(settings->jail).hide) {
+		const char *rest = after_prefix(json_string_value(whole), settings->workspace);
+		autojson json_t *path =
+			rest && rest[0] == '/' && rest[1] ? val_str(rest + 1) : json_incref(whole);
+
+		if (!list_has(options->hide, path) && !list_has(options->hide, whole))
+			list_add(paths = paths ?: json_array(), steal(path));
+	}
+	return paths;
+}
+
+static int gone(const char *flag, struct error *err)
+{
+	return fail(err, -EINVAL,
+		    "this run had --%s, which is no longer among its saved flags. Give it again",
+		    flag);
+}
+
+int saved_keep_safeguards(const struct ledger_view *view, struct options *options,
+			  struct error *err)
+{
+	struct jail_settings jail = jail_settings_read(view->settings.jail);
+	autojson json_t *saved = view->adopted ? NULL : saved_load(view->header.run);
+	/* These only take away, so any ledger may name them. */
+	autojson json_t *kept = map_of(OPTION(hide), hidden_earlier(&view->settings, options),
+				       OPTION(require), json_incref(jail.require));
+
+	options_fill(options, saved_read(saved).flags, FLAG_SETS(ledger_flags));
+	map_put(options->given, OPTION(secret_file), json_incref(options->secret_file));
+	FOR_ITEMS(label, view->settings.secrets) {
+		if (after_prefix(json_string_value(label), "canary:"))
+			map_put(kept, OPTION(canary), json_true());
+		else if (!options->secret_file &&
+			 fnmatch("*:+([0-9])", json_string_value(label) ?: "", FNM_EXTMATCH) == 0)
+			return gone(OPTION(secret_file), err);
+	}
+	/* A limit may be above the default too. With a service, it may be the service's own. */
+	FOR_JAIL_SETTINGS(setting) {
+		json_t *was = json_object_get(jail.map, setting->field.name);
+
+		if (!(setting->traits & JAIL_LIMIT) || !json_is_integer(was) || options->connect ||
+		    json_object_get(options->map, setting->flag))
+			continue;
+
+		autofree char *text = xasprintf("%lld", json_integer_value(was));
+		if (view->adopted ||
+		    flag_set(flag_find(shared_flags, setting->flag, err), text, kept, err) < 0)
+			return gone(setting->flag, err);
+	}
+	options_fill(options, kept, shared_flags);
+	return 0;
 }
 
 void saved_remove(const char *run)

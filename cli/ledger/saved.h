@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/config/options.h"
+#include "cli/ledger/ledger_view.h"
 
 #define SAVED_SUFFIX ".options"
 
@@ -22,4 +23,10 @@ json_t *saved_seal(const char *workspace, json_t *policy);
 json_t *saved_load(const char *run);
 /* Fills in the service that a run went to, if any. `run` is as for ledger_find(). */
 void saved_recall_service(const char *run, struct options *options);
+/*
+ * Sees that a run goes on with the safeguards that its ledger shows, even if its flags are gone.
+ * Refuses where the ledger cannot supply one.
+ */
+int saved_keep_safeguards(const struct ledger_view *view, struct options *options,
+			  struct error *err);
 void saved_remove(const char *run);

@@ -15,12 +15,19 @@
 /* How far back the latest run here is looked for. */
 #define SEARCHED_MAX 2000
 
+/* By as much of its ledger as could be read. */
+static bool may_be_wanted(const struct ledger_view *view, const char *workspace, bool waiting)
+{
+	return !view->header.map || (streq(view->settings.workspace, workspace) &&
+				     (waiting || streq(view->header.mode, "agent")));
+}
+
 static bool is_wanted(const struct ledger_view *view, const char *workspace, bool waiting)
 {
 	autojson json_t *requests = ledger_view_waiting(view);
 
-	return streq(view->settings.workspace, workspace) &&
-	       (waiting ? json_array_size(requests) > 0 : streq(view->header.mode, "agent"));
+	return may_be_wanted(view, workspace, waiting) &&
+	       (!waiting || json_array_size(requests) > 0);
 }
 
 static int open_latest(struct ledger_view *view, struct options *options, bool waiting,
@@ -31,11 +38,20 @@ static int open_latest(struct ledger_view *view, struct options *options, bool w
 
 	for (size_t left = json_array_size(ids), searched = 0; left > 0 && searched < SEARCHED_MAX;
 	     searched++) {
-		const char *id = json_string_value(json_array_get(ids, --left));
+		const char *id = list_str(ids, --left);
+		int r = run_is_delegate(id) ? -ENOENT
+					    : ledger_view_open(view, id, LEDGER_READ, err);
 
-		if (!run_is_delegate(id) && ledger_view_open(view, id, LEDGER_READ, err) == 0 &&
-		    is_wanted(view, workspace, waiting))
+		if (r == 0 && is_wanted(view, workspace, waiting))
 			return 0;
+		if (r == -ENODATA && !view->running)
+			log_line("warning: passing over %s", err->text);
+		else if (r < 0 && r != -ENOENT && r != -ENODATA &&
+			 may_be_wanted(view, workspace, waiting))
+			return fail_while(
+				err, r,
+				"run %s may be the latest here. Name another, or delete it with `ezaf prune --force %s`",
+				id, id);
 		ledger_view_close(view);
 	}
 	return fail(err, -ENOENT, "no %s in %s. `ezaf runs` lists them all",
@@ -141,10 +157,15 @@ static int resume_exec(struct ledger_view *view, struct options *options)
 int resume_run(struct ledger_view *view, struct options *options)
 {
 	const char *mode = view->header.mode;
+	struct error err;
 
 	view->adopted = options->adopted;
 	if (view->adopted)
 		ledger_view_forget_approvals(view);
+	if (saved_keep_safeguards(view, options, &err) < 0) {
+		log_line("%s", err.text);
+		return EXIT_USAGE;
+	}
 	if (view->had_setup && !options->setup)
 		log_line(
 			"the jail is new, so what --setup put outside the workspace is gone. Give --setup again if that is needed");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/base/signals.h"
+#include "cli/ledger/last_use.h"
 #include "cli/ledger/runs.h"
 #include "cli/ledger/saved.h"
 #include "cli/remote/identity.h"
@@ -91,6 +92,7 @@ static void on_record(struct session *session, const struct message *message)
 		record = record_read(map);
 	} else if (record.type == RECORD_YIELD) {
 		val_replace(&session->yield, map);
+		last_use_renew(session->run);
 	}
 	if (record.type == RECORD_RESULT)
 		json_object_del(session->consumed, id);
@@ -359,6 +361,9 @@ bool session_finish(struct session *session)
 	if (session->outside)
 		log_line("the run wrote outside the workspace. Those files are kept in %s",
 			 session->outside);
+	/* A conversation that was waiting for the user was last used when it replied. */
+	if (session->facts && session->ledger && !session->yield)
+		last_use_renew(session->run);
 	/* A run that never opened leaves nothing. */
 	if (!session->facts && session->ledger && stat(session->ledger, &info) == 0 &&
 	    info.st_size == 0)

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
+#include "cli/ledger/last_use.h"
 #include "cli/ledger/ledger_view.h"
 #include "cli/ledger/runs.h"
 #include "cli/stage/bundle.h"
@@ -14,12 +15,14 @@
 
 /* By run: its paths. */
 static json_t *stages;
+static json_t *uses;
 
 void find_list_stages(void)
 {
 	autofree char *place = place_stage(NULL);
 	autodir DIR *list = unless_starved(opendir(place));
 
+	uses = last_use_load();
 	stages = json_object();
 	for (const char *run; (run = tree_next(list));)
 		map_put(stages, run, store_has(run, STORE_ABOUT) ? run_paths_load(run) : NULL);
@@ -44,7 +47,7 @@ static size_t find_stages(const char *start, const char *folder, char **latest)
 		if (!after_prefix(run, start) || !workspace ||
 		    (folder && !path_within(folder, workspace)))
 			continue;
-		if (count++ == 0 || strcmp(run, *latest) > 0) {
+		if (count++ == 0 || last_use_compare(uses, run, *latest) > 0) {
 			free(*latest);
 			*latest = xstrdup(run);
 		}

@@ -222,8 +222,12 @@ int folder_read_grants(const char *dir, json_t *grants, struct error *err)
 		return fail(err, -errno, "cannot read %s: %m. `ezaf keygen --dir` makes it", peers);
 	for (struct dirent *entry; (entry = readdir(list));) {
 		autofree char *path = xasprintf("%s/%s", peers, entry->d_name);
+		const char *suffix = entry->d_name[0] == '.' ? NULL : strrchr(entry->d_name, '.');
 
-		if (entry->d_name[0] != '.' && streq(strrchr(entry->d_name, '.'), ".yaml"))
+		if (streq(suffix, ".yml"))
+			return fail(err, -EINVAL, "%s is not read. A peer's file ends in .yaml",
+				    path);
+		if (streq(suffix, ".yaml"))
 			try(read_peer(dir, path, grants, err));
 	}
 	return 0;

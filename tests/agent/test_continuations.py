@@ -176,8 +176,8 @@ def test_continue_takes_the_latest_conversation_here(user, anthropic):
     assert user.ezaf("run", "--continue", "second", env=anthropic.env).stdout == "Two.\n"
 
     assert texts(anthropic.requests[-1])[:3] == ["first", "One.", "second"]
-    assert [run["task"] for run in user.runs()][1:] == ["elsewhere", "first"]
-    assert user.runs()[2]["totals"]["model_calls"] == 2
+    assert [run["task"] for run in user.runs()][::2] == ["first", "elsewhere"]
+    assert user.runs()[0]["totals"]["model_calls"] == 2
 
 
 def test_another_vendor_gets_the_conversation_but_no_signature_or_endpoint(user, anthropic):

@@ -227,6 +227,20 @@ def test_a_session_is_loaded_after_its_editor_was_killed(user, anthropic):
     assert editor.finish() == 0 and len(of_type(user.records(session), "resume")) == 2
 
 
+def test_a_loaded_run_keeps_its_safeguards(user, anthropic):
+    user.write("private", "for nobody")
+    secrets = user.write(user.root / "secrets", "made-up-7f3a9c1e5b")
+    anthropic.reply("Done.").run(user, "--hide", "private", "--secret-file", secrets, "go")
+    session = user.runs()[0]["run"]
+    user.write("public", "token made-up-7f3a9c1e5b")
+
+    for _ in range(2):
+        editor = Editor(user, anthropic.reply(bash("cat private public")).reply("Done."))
+        editor.value("session/load", sessionId=session, **editor.place)
+        assert editor.say("read", session=session) == "end_turn" and editor.finish() == 0
+        assert anthropic.answers()[-1].startswith("token [redacted")
+
+
 def test_stop_reasons(user, anthropic):
     editor = Editor(user, anthropic, "--budget-turns", "3")
     editor.new()

@@ -47,7 +47,8 @@ def test_the_ledger_is_graded(user):
 @pytest.fixture
 def elsewhere(user, anthropic):
     """What it takes to go on from a ledger that was written on another machine."""
-    return ["--workspace", user.ws, "--policy", "workspace", *anthropic.flags]
+    secrets = ["--secret-file", user.write(user.root / "secrets", "made-up-7f3a9c1e5b")]
+    return ["--workspace", user.ws, "--policy", "workspace", *secrets, *anthropic.flags]
 
 
 def test_the_ledger_resumes(user, anthropic, elsewhere):

@@ -199,7 +199,10 @@ def test_a_delegate_is_never_allowed_what_its_parent_is_denied(user, anthropic):
     capabilities = ["*", "shell.run", "fs.*", "fs.read", "net.*"]
     for rng in seeded(12):
         rules = [{"effect": ["model.complete", "agent.delegate"], "action": "allow"}]
-        rules += [random_rule(rng) for _ in range(rng.randint(1, 5))]
+        for rule in [random_rule(rng) for _ in range(rng.randint(1, 5))]:
+            flags = user.policy(json.dumps({"rules": [*rules, rule]}))
+            if "matches first" not in user.ezaf("policy", "check", *flags).stderr:
+                rules.append(rule)
         policy = {"default": rng.choice(["allow", "allow", "ask", "deny"]), "rules": rules}
         given = [["agent.delegate", *rng.sample(capabilities, 2)] for _ in range(rng.randint(1, 3))]
         scripts = [[calls, [delegate(str(i + 1), capabilities=x)]] for i, x in enumerate(given)]

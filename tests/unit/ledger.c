@@ -64,6 +64,25 @@ static void any_cut_is_a_torn_tail(void **state)
 	}
 }
 
+static void zeros_from_anywhere_to_the_end_are_a_torn_tail(void **state)
+{
+	autobuf struct buf file = { 0 };
+	size_t ends[RECORDS];
+	bool torn;
+
+	make_ledger(&file, ends);
+	for (size_t kept = 8, whole = 0; kept <= file.len; kept++) {
+		char filled[4096] = { 0 };
+
+		whole += kept == ends[whole];
+		memcpy(filled, file.data, kept);
+		assert_int_equal(read_ledger(filled, sizeof filled, &torn), whole);
+		assert_true(torn);
+		filled[sizeof filled - 1] = 1;
+		assert_int_equal(read_ledger(filled, sizeof filled, &torn), -1);
+	}
+}
+
 static void a_removed_record_is_damage(void **state)
 {
 	autobuf struct buf file = { 0 };
@@ -76,4 +95,4 @@ static void a_removed_record_is_damage(void **state)
 }
 
 UNIT_TESTS(TEST(any_changed_bit_is_damage), TEST(any_cut_is_a_torn_tail),
-	   TEST(a_removed_record_is_damage))
+	   TEST(zeros_from_anywhere_to_the_end_are_a_torn_tail), TEST(a_removed_record_is_damage))

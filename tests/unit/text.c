@@ -109,11 +109,28 @@ static void reads_sizes_and_times(void **state)
 		const char *text;
 		int64_t value;
 	} cases[] = {
-		{ FLAG_SIZE, "512M", 512 << 20 }, { FLAG_SIZE, "1.5 GiB", 3 << 29 },
-		{ FLAG_SIZE, "4096", 4096 },      { FLAG_SIZE, "1,5G", -1 },
-		{ FLAG_SIZE, "-1", -1 },          { FLAG_SIZE, "0", -1 },
-		{ FLAG_SIZE, "99999999T", -1 },   { FLAG_SECONDS, "0.25", 250 },
-		{ FLAG_SECONDS, "10m", 600000 },  { FLAG_SECONDS, "1e3", -1 },
+		{ FLAG_SIZE, "512M", 512 << 20 },
+		{ FLAG_SIZE, "1.5 GiB", 3 << 29 },
+		{ FLAG_SIZE, "4096", 4096 },
+		{ FLAG_SIZE, "1,5G", -1 },
+		{ FLAG_SIZE, "-1", -1 },
+		{ FLAG_SIZE, "0", -1 },
+		{ FLAG_SIZE, "99999999T", -1 },
+		{ FLAG_SECONDS, "0.25", 250 },
+		{ FLAG_SECONDS, "10m", 600000 },
+		{ FLAG_SECONDS, "1e3", -1 },
+		{ FLAG_SIZE, "8gb", 8LL << 30 },
+		{ FLAG_SIZE, "8 GIB", 8LL << 30 },
+		{ FLAG_SIZE, "8gbit", -1 },
+		{ FLAG_SECONDS, "1h30m", 5400000 },
+		{ FLAG_SECONDS, "1 Hour 30 min", 5400000 },
+		{ FLAG_SECONDS, "1s5ms", 1005 },
+		{ FLAG_SECONDS, "2w", 1209600000 },
+		{ FLAG_SECONDS, "1h30", -1 },
+		{ FLAG_SECONDS, "30m1h", -1 },
+		{ FLAG_SECONDS, "1M", -1 },
+		{ FLAG_SECONDS, "", -1 },
+		{ FLAG_SECONDS, "0h0m", -1 },
 		{ FLAG_COUNT, "12x", -1 },
 	};
 	struct error err;

@@ -8,10 +8,11 @@
 #include "cli/config/settings.h"
 #include "common/text.h"
 #include "proto/ledger.h"
+#include "proto/pattern_tidy.h"
 #include "proto/policy.h"
+#include "proto/shadow.h"
 
 #define RULES_MAX 4096
-#define SERVER_NAME_MAX 24
 
 const struct flag budget_keys[] = {
 	{ "tokens", FLAG_COUNT, "tokens" },
@@ -66,6 +67,13 @@ static int read_rules(const struct config *config, json_t *given, json_t *policy
 				"rule %zu must be a map, such as {effect: shell.run, action: allow}",
 				map_at + 1);
 		try(rule_parse(config, map, rule, err));
+
+		json_t *earlier = rule_shadowing_last(rules);
+		if (earlier)
+			return config_fail(
+				config, map, "action", err,
+				"the rule at line %d matches first, and says %s. Move this one above it",
+				(int)rule_read(earlier).line, rule_read(earlier).action);
 	}
 	return 0;
 }
@@ -140,8 +148,7 @@ static int read_servers(const struct config *config, json_t *given, json_t *serv
 	json_t *map;
 
 	json_object_foreach(given, name, map) {
-		size_t len = strspn(
-			name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+		size_t len = strspn(name, NAME_CHARACTERS);
 
 		if (len == 0 || name[len] || len > SERVER_NAME_MAX)
 			return config_fail(

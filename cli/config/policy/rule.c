@@ -4,10 +4,9 @@
 
 #include "cli/base/places.h"
 #include "common/flags.h"
-#include "common/path.h"
 #include "common/text.h"
+#include "proto/pattern_tidy.h"
 #include "proto/policy.h"
-#include "proto/url.h"
 
 #define KEYS_MAX 24
 
@@ -27,103 +26,16 @@ json_t *words_read(const struct config *config, json_t *map, const char *key, st
 	return NULL;
 }
 
-int effects_check(const char *pattern, struct error *err)
+/* A request may spell the home either way, and two stars may also stand for no folder. */
+static void add_spellings(json_t *paths, const char *path)
 {
-	struct nearest nearest = { .typed = pattern };
+	const char *deep = strstr(path, "/**/");
 
-	for (const struct effect_type *type = effect_types; type->name; type++) {
-		if (fnmatch(pattern, type->name, 0) == 0)
-			return 0;
-		nearest_offer(&nearest, type->name);
-	}
-	return fail(err, -EINVAL, "there is no effect \"%.64s\"; the nearest is \"%s\"", pattern,
-		    nearest.word);
-}
-
-static json_t *tidy_effect(const char *pattern, struct error *err)
-{
-	return effects_check(pattern, err) < 0 ? NULL : val_str(pattern);
-}
-
-static json_t *tidy_host(const char *pattern, struct error *err)
-{
-	autofree char *base = xstrndup(pattern, strcspn(pattern, "/"));
-	char host[URL_HOST_MAX];
-
-	if (strpbrk(pattern, "*?") ? !strpbrk(pattern, "/:@ ")
-				   : strchr(pattern, '/') && address_within(base, pattern))
-		return val_bytes(pattern, strlen(pattern) - (pattern[strlen(pattern) - 1] == '.'));
-	if (url_host(pattern, strlen(pattern), host, err) == 0)
-		return val_str(host);
-	error_set(
-		err,
-		"\"%.64s\" is not a host. Give a name, an address or a range, without a scheme or "
-		"a path; a port goes under \"port\"",
-		pattern);
-	return NULL;
-}
-
-static json_t *tidy_port(const char *pattern, struct error *err)
-{
-	uint64_t port;
-
-	if (parse_uint(pattern, UINT16_MAX, &port))
-		return val_printf("%u", (unsigned)port);
-	error_set(err, "\"%.64s\" is not a port", pattern);
-	return NULL;
-}
-
-static json_t *tidy_path(const char *pattern, struct error *err)
-{
-	autofree char *closed = xasprintf("/%s/", pattern), *tidy = path_tidy(closed);
-
-	if (strstr(closed, "/../")) {
-		error_set(
-			err,
-			"\"%.64s\" has a `..`, which no request has when it is matched. Give the whole path",
-			pattern);
-		return NULL;
-	}
-	return val_str(pattern[0] == '/' ? tidy : tidy[1] ? tidy + 1 : "*");
-}
-
-static json_t *tidy_method(const char *pattern, struct error *err)
-{
-	static const char *const methods[] = { "GET",   "HEAD",   "POST",    "PUT",
-					       "PATCH", "DELETE", "OPTIONS", NULL };
-
-	for (const char *const *method = methods; *method; method++)
-		if (fnmatch(pattern, *method, FNM_CASEFOLD) == 0)
-			return val_str(pattern);
-	error_set(err, "there is no method \"%.64s\"; the nearest is \"%s\"", pattern,
-		  nearest_in(pattern, methods));
-	return NULL;
-}
-
-static json_t *tidy(const char *facet, const char *pattern, struct error *err)
-{
-	static const struct {
-		const char *facet;
-		json_t *(*tidy)(const char *pattern, struct error *err);
-	} tidiers[] = { { "effect", tidy_effect },
-			{ "host", tidy_host },
-			{ "port", tidy_port },
-			{ "path", tidy_path },
-			{ "method", tidy_method } };
-
-	if (strstr(pattern, "\xc2\xa0")) {
-		error_set(err, "\"%.64s\" has a no-break space in it; type a plain one", pattern);
-		return NULL;
-	}
-	if (!streq(facet, "command") && strstr(pattern, ", ")) {
-		error_set(err, "\"%.64s\" is one pattern. For several, put them in [brackets]",
-			  pattern);
-		return NULL;
-	}
-	FOR_EACH(tidier, tidiers)
-		if (streq(tidier->facet, facet))
-			return tidier->tidy(pattern, err);
-	return val_str(pattern);
+	if (after_prefix(path, "~/"))
+		list_add(paths, val_printf("%s%s", place_home(), path + 1));
+	if (deep)
+		list_add(paths,
+			 val_printf("%.*s%s", (int)(deep - path), path, deep + strlen("/**")));
 }
 
 int pattern_read(const struct config *config, json_t *map, const char *const *others,
@@ -145,14 +57,12 @@ int pattern_read(const struct config *config, json_t *map, const char *const *ot
 		if (!words)
 			return -EINVAL;
 		FOR_ITEMS(word, words)
-			if (json_array_set_new(words, word_at,
-					       tidy(facet->name, json_string_value(word), err)) < 0)
+			if (json_array_set_new(
+				    words, word_at,
+				    pattern_tidy(facet->name, json_string_value(word), err)) < 0)
 				return config_blame(config, map, facet->name, err);
-		/* A request may spell the home either way. */
 		FOR_ITEMS(word, streq(facet->name, "path") ? words : NULL)
-			if (after_prefix(json_string_value(word), "~/"))
-				list_add(words, val_printf("%s%s", place_home(),
-							   json_string_value(word) + 1));
+			add_spellings(words, json_string_value(word));
 		map_put(pattern, facet->name, steal(words));
 	}
 	return 0;

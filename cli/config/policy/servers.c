@@ -1,11 +1,26 @@
 #include "cli/config/policy/servers.h"
 
-#include <ctype.h>
-
 #include "common/config.h"
+#include "common/typed.h"
+#include "proto/pattern_tidy.h"
 #include "proto/policy.h"
 
-#define NAME_KEPT 24
+/* Other clients have keys such as excludeTools and allowedTools. */
+static int check_no_filter(json_t *entry, struct error *err)
+{
+	autojson json_t *all = list_of(val_str("*"));
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(entry, key, value)
+		if (strcasestr(key, "tools") &&
+		    json_array_size(value) + json_object_size(value) > 0 && !json_equal(value, all))
+			return fail(err, -ENOTSUP,
+				    "EZAF does not read \"%.32s\". Put that in the policy, as in "
+				    "{tool: NAME, action: deny}, and remove it here",
+				    key);
+	return 0;
+}
 
 static int read_entry(json_t *entry, json_t *server, struct error *err)
 {
@@ -27,6 +42,7 @@ static int read_entry(json_t *entry, json_t *server, struct error *err)
 	if (!json_is_object(entry) || !*(get_str(entry, "command") ?: ""))
 		return fail(err, -EINVAL, "it needs a \"command\"");
 	try(schema_check(fields, entry, false, err));
+	try(check_no_filter(entry, err));
 
 	json_t *argv = get_str(entry, "cwd")
 			       ? list_of(val_str("env"), val_str("-C"), get_ref(entry, "cwd"))
@@ -65,12 +81,18 @@ static int declare(struct options *options, const char *name, json_t *server, st
 
 int servers_add(struct options *options, const char *name, json_t *entry, struct error *err)
 {
-	autofree char *tidy = xstrndup(*name ? name : "_", NAME_KEPT);
-	autojson json_t *server = json_object();
+	autojson json_t *server = json_object(), *whole = server_name_plain(name, "");
+	autofree char *tidy = xstrndup(json_string_value(whole), SERVER_NAME_MAX);
 	int r = read_entry(entry, server, err);
 
-	for (char *c = tidy; *c; c++)
-		*c = isalnum((uint8_t)*c) || *c == '-' ? *c : '_';
+	/* A pattern may match the part of the name that was cut off. */
+	FOR_ITEMS(rule, policy_read(options->chosen_policy).rules) {
+		json_t *patterns = json_object_get(rule, "server");
+
+		if (patterns_match(patterns, json_string_value(whole)) &&
+		    !patterns_match(patterns, tidy))
+			list_add(patterns, val_str(tidy));
+	}
 	if (r == 0)
 		r = declare(options, tidy, server, err);
 	if (r < 0)
@@ -95,9 +117,9 @@ static int read_config(struct options *options, const char *path, struct error *
 			"%s must have the form {\"mcpServers\": {\"NAME\": {\"command\": ...}}}",
 			path);
 	json_object_foreach(servers, name, entry) {
-		int r = streq(get_str(entry, "disabled"), "true")
-				? 0
-				: servers_add(options, name, entry, err);
+		bool off = json_is_true(typed_switch(get_str(entry, "disabled") ?: "")) ||
+			   json_is_false(typed_switch(get_str(entry, "enabled") ?: ""));
+		int r = off ? 0 : servers_add(options, name, entry, err);
 
 		if (r < 0)
 			config_blame(&config, servers, name, err);

@@ -1,6 +1,7 @@
 /* The conversations that an editor can go back to, whether it or `ezaf run` began them. */
 #include <time.h>
 
+#include "cli/ledger/last_use.h"
 #include "cli/ledger/runs.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
@@ -50,13 +51,13 @@ json_t *sessions_list(json_t *params)
 {
 	const char *cwd = get_str(params, "cwd"), *cursor = get_str(params, "cursor"), *id = NULL;
 	autofree char *real = cwd ? xrealpath(cwd) : NULL;
-	autojson json_t *ids = runs_list();
+	autojson json_t *ids = runs_list(), *uses = last_use_load();
 	json_t *page = json_array();
 	size_t left = json_array_size(ids);
 
 	while (left > 0 && json_array_size(page) < LISTED_MAX) {
 		id = json_string_value(json_array_get(ids, --left));
-		if (run_is_delegate(id) || (cursor && strcmp(id, cursor) >= 0))
+		if (run_is_delegate(id) || (cursor && last_use_compare(uses, id, cursor) >= 0))
 			continue;
 
 		autojson json_t *info = describe(id);

@@ -5,6 +5,7 @@
 #include "cli/base/places.h"
 #include "cli/config/policy/servers.h"
 #include "cli/ledger/runs.h"
+#include "cli/ledger/saved.h"
 #include "cli/session/summary.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/path.h"
@@ -220,7 +221,7 @@ static int recall(struct ledger_view *recorded, struct options *options, const c
 	recorded->adopted = !path_within(ledger, runs);
 	if (recorded->adopted)
 		ledger_view_forget_approvals(recorded);
-	return 0;
+	return saved_keep_safeguards(recorded, options, err);
 }
 
 static int prepare(struct acp_session *acp, const struct jsonrpc_message *opening,
