@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import agents
+import checkpoints
 import commands
 import scale
 import table
@@ -21,6 +22,8 @@ BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     "warm": commands.warm,
     "cold": commands.cold,
     "large": commands.large,
+    "checkpoints": checkpoints.checkpoints,
+    "checkpoints-large": checkpoints.checkpoints_large,
     "sandboxes": agents.sandboxes,
     "agents": agents.agents,
     "wrap": agents.wrap,
@@ -31,7 +34,7 @@ BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     "turns": scale.turns,
 }
 # Root's jails have the eBPF layers and idmapped mounts, which cost only when a jail starts.
-ALSO_AS_A_USER = ("warm", "cold", "large")
+ALSO_AS_A_USER = ("warm", "cold", "large", "checkpoints", "checkpoints-large")
 
 
 def measure(name: str, root: Path, uid: int, effort: float) -> None:

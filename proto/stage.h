@@ -25,6 +25,11 @@
 #define STAGE_SECRETS "secrets"
 /* Beside the folder of all stores: see cli/stage/run_paths.h. */
 #define STAGE_PATHS "stage-paths"
+/*
+ * `ezaf` locks a direct run's file in there, and touches it this often while the run is at work. So
+ * after a kill, its time tells the run's changes from the user's later ones.
+ */
+#define STAGE_PULSE_MS 100
 /* In the order's `scratch`. It has git's arguments, input and output. */
 #define STAGE_JOB "job"
 
@@ -64,7 +69,7 @@ struct stage_message {
 #define MAY_WRITE (MAY_ASK(HOLD_SIGNALS) | MAY_ASK(APPLY))
 #define MAY_RECORD (MAY_ASK(RECORD_LEAK) | MAY_ASK(RECORD_RELEASE))
 
-/* Each operation, and what it may ask. The workspace is read-only without MAY_WRITE. */
+/* Each operation, and what it may ask. Only UNDO and those with MAY_WRITE write the workspace. */
 /* clang-format off */
 #define STAGE_OPERATIONS(O) \
 	O(FIND,     find,     0) \
@@ -82,7 +87,11 @@ struct stage_message {
 	O(DESCRIBE, describe, MAY_CHECK | MAY_ASK(COMPARE)) \
 	O(CHECK,    check,    MAY_CHECK | MAY_ASK(COMMIT)) \
 	O(RELEASE,  release,  MAY_CHECK | MAY_ASK(COMMIT) | MAY_WRITE | MAY_RECORD) \
-	O(APPROVED, approved, MAY_CHECK | MAY_WRITE)
+	O(APPROVED, approved, MAY_CHECK | MAY_WRITE) \
+	O(CHECKPOINT, checkpoint, 0) \
+	O(CHANGES,  changes,  MAY_ASK(COMPARE) | MAY_ASK(IGNORED)) \
+	O(UNDO,     undo,     0) \
+	O(FORGET,   forget,   0)
 
 #define STAGE_ORDER(F) \
 	F(STRING, run)        /* whose store it may change */ \
@@ -98,7 +107,14 @@ struct stage_message {
 	F(MAP, found)         /* the answer to STAGE_FIND */ \
 	F(STRING, folder)     /* where the user is, or their --workspace */ \
 	F(BOOL, anywhere)     /* the latest run of another workspace will do */ \
-	F(MAP, options)       /* of `ezaf diff` or `ezaf release` */ \
+	F(BOOL, direct)       /* and so will a direct run that has checkpoints */ \
+	F(MAP, settings)      /* for the first checkpoint since the run was opened */ \
+	F(COUNT, turn)        /* that follows the checkpoint */ \
+	F(BOOL, waits)        /* the run is about to wait for the user */ \
+	F(BOOL, unchanged)    /* it has done nothing that can change a file */ \
+	F(BOOL, ends)         /* this is its last checkpoint */ \
+	F(BOOL, last_turn)    /* is to be undone, in a run that is waiting */ \
+	F(MAP, options)       /* of `ezaf diff`, `release` or `undo` */ \
 	F(STRING, question)   /* in the store: what the user was shown of artifact.release */ \
 	F(MAP, args)          /* of that request */ \
 	F(MAP, policy)
@@ -108,10 +124,19 @@ struct stage_message {
 	F(STRING, workspace) \
 	F(STRING, ledger) \
 	F(BOOL, named)        /* the first operand is the run or the bundle, and no path */ \
+	F(BOOL, direct)       /* the run has checkpoints, and no stage */ \
+	F(COUNT, turn)        /* STAGE_UNDO's: the first that it took back, or 0 */ \
 	F(STRING, repository) /* STAGE_LOCATE's */ \
 	F(STRING, git_dir) \
 	F(BYTES, text)        /* STAGE_PATCH's and STAGE_DESCRIBE's */
+
+#define CHECKPOINT_SETTINGS(F) \
+	F(COUNT, limit)     /* in bytes */ \
+	F(STRINGS, skip) \
+	F(STRINGS, hidden)  /* real paths that the jail cannot see */ \
+	F(LIST, secrets)    /* fingerprints */
 /* clang-format on */
+SCHEMA(checkpoint_settings, CHECKPOINT_SETTINGS);
 SCHEMA(stage_order, STAGE_ORDER);
 SCHEMA(stage_answer, STAGE_ANSWER);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/path.h"
+#include "proto/stage.h"
 
 const char *place_home(void)
 {
@@ -70,6 +71,13 @@ char *place_stage(const char *run)
 	autofree char *state = place_state();
 
 	return xasprintf("%s/stages%s%s", state, run ? "/" : "", run ?: "");
+}
+
+char *place_stage_paths(const char *run)
+{
+	autofree char *state = place_state();
+
+	return xasprintf("%s/" STAGE_PATHS "/%s", state, run ?: "");
 }
 
 int place_check_workspace(const char *workspace, struct error *err)

@@ -16,6 +16,8 @@ char *place_runs(void);
 char *place_homes(void);
 /* The folder of all stages, or with `run`, of one. */
 char *place_stage(const char *run);
+/* The file that says where a run worked: see cli/stage/run_paths.h. With NULL, their folder. */
+char *place_stage_paths(const char *run);
 /* Refuses a folder that holds the user's home, or EZAF's own files. */
 int place_check_workspace(const char *workspace, struct error *err);
 

@@ -43,13 +43,13 @@ struct command {
 
 /* The flags of a command that makes a run. */
 #define RUN_FLAGS \
-	policy_flags, consent_flags, stage_flags, network_flags, connect_flags, workspace_flags, \
-		ledger_flags, jail_flags
+	policy_flags, consent_flags, stage_flags, checkpoint_flags, network_flags, connect_flags, \
+		workspace_flags, ledger_flags, jail_flags
 
 /* In the order of `ezaf --help`, within each group. */
 /* clang-format off */
 #define COMMANDS(C) \
-	C(run) C(wrap) C(exec) C(diff) C(release) C(effects) C(mcp) C(acp) C(open) C(hook) \
+	C(run) C(wrap) C(exec) C(diff) C(undo) C(release) C(effects) C(mcp) C(acp) C(open) C(hook) \
 	C(resume) C(approve) C(fork) C(runs) C(trace) C(replay) C(report) C(verify) C(export) \
 	C(prune) C(eval) C(batch) C(redteam) C(up) C(keygen) C(status) C(demo) C(doctor) C(policy)
 /* clang-format on */

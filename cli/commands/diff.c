@@ -1,5 +1,6 @@
 /* `ezaf diff`. */
 #include "cli/commands/command.h"
+#include "cli/config/change_flags.h"
 #include "cli/session/workspace/workspace.h"
 
 static int command_diff(struct options *options)
@@ -12,11 +13,11 @@ const struct command diff_command = {
 	.operands = "[RUN] [PATH...]",
 	.operands_max = ANY_OPERANDS,
 	.group = GROUP_EVERYDAY,
-	.summary = "Show a staged run's changes, and what in them would run later",
+	.summary = "Show a run's changes, and what in them would run later",
 	.details = "RUN may also be a bundle.\n",
-	.examples = "ezaf diff\n"
+	.examples = "ezaf diff --stat\n"
 		    "ezaf diff changes.bundle src/\n",
-	.flags = FLAG_SETS(json_flags, connect_flags, workspace_flags),
+	.flags = FLAG_SETS(FLAG_TABLE(DIFF_FLAGS), json_flags, connect_flags, workspace_flags),
 	.run = command_diff,
 	.reads_runs = true,
 };

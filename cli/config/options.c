@@ -17,6 +17,7 @@ const struct flag model_flags[] = { MODEL_FLAGS(FLAG_ROW) { 0 } };
 const struct flag policy_flags[] = { POLICY_FLAGS(FLAG_ROW) { 0 } };
 const struct flag consent_flags[] = { CONSENT_FLAGS(FLAG_ROW) { 0 } };
 const struct flag stage_flags[] = { STAGE_FLAGS(FLAG_ROW) { 0 } };
+const struct flag checkpoint_flags[] = { CHECKPOINT_FLAGS(FLAG_ROW) { 0 } };
 const struct flag network_flags[] = { NETWORK_FLAGS(FLAG_ROW) { 0 } };
 const struct flag connect_flags[] = { CONNECT_FLAGS(FLAG_ROW) { 0 } };
 const struct flag workspace_flags[] = { WORKSPACE_FLAGS(FLAG_ROW) { 0 } };
@@ -27,9 +28,10 @@ const struct flag jail_flags[] = { JAIL_OPTIONS(FLAG_ROW) { 0 } };
 /* clang-format on */
 
 const struct flag *const shared_flags[] = {
-	task_flags,    once_flags,  result_flags,  json_flags,    model_flags,     policy_flags,
-	consent_flags, stage_flags, network_flags, connect_flags, workspace_flags, ledger_flags,
-	wrap_flags,    dial_flags,  jail_flags,    NULL
+	task_flags,       once_flags,    result_flags, json_flags,    model_flags,
+	policy_flags,     consent_flags, stage_flags,  network_flags, connect_flags,
+	workspace_flags,  ledger_flags,  wrap_flags,   dial_flags,    jail_flags,
+	checkpoint_flags, NULL
 };
 
 const struct option_names option_names = { ALL_OPTIONS(NAME) };

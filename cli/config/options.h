@@ -93,6 +93,16 @@ enum option_trait {
 	F(PATH, bundle, "bundle", "FILE", \
 	  "write the staged changes to a file that another machine can apply")
 
+#define CHECKPOINT_FLAGS(F) \
+	F(SWITCH, checkpoint, "checkpoint", NULL, \
+	  "keep what `ezaf undo` needs (default: if a model drives the run)", OPTION_SAVED) \
+	F(SWITCH, no_checkpoint, "no-checkpoint", NULL, \
+	  "do not, so the run cannot be undone", OPTION_SAVED) \
+	F(SIZE, checkpoint_limit, "checkpoint-limit", "SIZE", \
+	  "the most that a checkpoint may hold (default: 10G)", OPTION_SAVED) \
+	F(LIST, checkpoint_skip, "checkpoint-skip", "PATH", \
+	  "leave this path of the workspace out of checkpoints", OPTION_SAVED)
+
 #define NETWORK_FLAGS(F) \
 	F(LIST, setup, "setup", "COMMAND", \
 	  "run this in the jail first, with the --allow-host grants") \
@@ -147,7 +157,7 @@ enum option_trait {
 #define SHARED_FLAGS(F) \
 	TASK_FLAGS(F) ONCE_FLAGS(F) RESULT_FLAGS(F) JSON_FLAGS(F) MODEL_FLAGS(F) \
 	POLICY_FLAGS(F) CONSENT_FLAGS(F) STAGE_FLAGS(F) NETWORK_FLAGS(F) CONNECT_FLAGS(F) \
-	WORKSPACE_FLAGS(F) LEDGER_FLAGS(F) WRAP_FLAGS(F) DIAL_FLAGS(F)
+	WORKSPACE_FLAGS(F) LEDGER_FLAGS(F) WRAP_FLAGS(F) DIAL_FLAGS(F) CHECKPOINT_FLAGS(F)
 #define JAIL_OPTIONS(F) JAIL_SETTINGS(JAIL_##F, JAIL_NO_FLAG)
 #define ALL_OPTIONS(F) SHARED_FLAGS(F) JAIL_OPTIONS(F) DERIVED_OPTIONS(F)
 /* clang-format on */
@@ -161,7 +171,8 @@ FLAGS(options, ALL_OPTIONS);
 
 extern const struct flag task_flags[], once_flags[], result_flags[], json_flags[], model_flags[],
 	policy_flags[], consent_flags[], stage_flags[], network_flags[], connect_flags[],
-	workspace_flags[], ledger_flags[], wrap_flags[], dial_flags[], jail_flags[];
+	workspace_flags[], ledger_flags[], wrap_flags[], dial_flags[], jail_flags[],
+	checkpoint_flags[];
 extern const struct flag *const shared_flags[];
 
 /* The name of a member's flag. */

@@ -7,7 +7,8 @@
 #include "common/text.h"
 #include "common/typed.h"
 
-#define CONFIGURABLE FLAG_SETS(model_flags, policy_flags, connect_flags, jail_flags)
+#define CONFIGURABLE \
+	FLAG_SETS(model_flags, policy_flags, connect_flags, jail_flags, checkpoint_flags)
 
 static int set_one(const struct flag *flag, json_t *value, json_t *settings, struct error *err)
 {

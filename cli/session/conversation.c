@@ -1,5 +1,6 @@
 #include "cli/session/conversation.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include "cli/base/signals.h"
 #include "cli/config/options.h"
 #include "cli/session/summary.h"
+#include "cli/session/workspace/workspace.h"
 #include "common/io.h"
 #include "common/text.h"
 
@@ -35,6 +37,7 @@ static void on_record(void *context, const struct record *record)
 {
 	struct conversation *conversation = context;
 
+	workspace_note(record);
 	display_record(&conversation->display, record);
 	stop_if_unread(conversation);
 }
@@ -90,7 +93,8 @@ bool conversation_turn(struct conversation *conversation, const char *text)
 
 	if (text) {
 		json_decref(steal(session->yield));
-		session_send(session, MSG_TURN, "", map_of("text", val_str(text)));
+		if (workspace_turn_begins(session))
+			session_send(session, MSG_TURN, "", map_of("text", val_str(text)));
 	}
 
 	const char *outcome = yield_record_read(session_await(session, &session->yield)).outcome;
@@ -125,6 +129,28 @@ static void take_turn(struct conversation *conversation, const char *text)
 
 	if (reason)
 		log_line("%s", reason);
+	workspace_turn_ends(&conversation->session);
+}
+
+/* The model is told of an undo with the next message, or it would build on what is gone. */
+static void take_input(struct conversation *conversation, const char *text, struct buf *notes)
+{
+	const char *rest = after_prefix(text + strspn(text, " "), "/undo");
+
+	if (!rest || rest[strspn(rest, " \n")]) {
+		buf_puts(notes, text);
+		take_turn(conversation, notes->data);
+		buf_truncate(notes, 0);
+		return;
+	}
+
+	int64_t turn = workspace_undo_turn(&conversation->session);
+	if (turn > 0)
+		buf_printf(
+			notes,
+			"[The user took back the changes to files that followed their message %" PRId64
+			".]\n",
+			turn);
 }
 
 static bool is_over(void *context)
@@ -137,6 +163,7 @@ static bool is_over(void *context)
 static void converse(struct conversation *conversation, const char *task)
 {
 	struct session *session = &conversation->session;
+	autobuf struct buf notes = { 0 };
 
 	conversation->prompt = prompt_new(session->base, is_over, session);
 	display_note(&conversation->display, STYLE_DIM,
@@ -146,7 +173,7 @@ static void converse(struct conversation *conversation, const char *task)
 		take_turn(conversation, task);
 	for (char *text; !is_over(session) && (text = session->front_end->turn(conversation));
 	     free(text))
-		take_turn(conversation, text);
+		take_input(conversation, text, &notes);
 }
 
 /* Leaves `task` empty if none is given and none is needed. */

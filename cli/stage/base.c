@@ -8,7 +8,7 @@
 /* The file has a line of text for each path, ended by a NUL. */
 #define HEADING "EZAF stage 1"
 
-static uint64_t ctime_of(const struct stat *info)
+uint64_t ctime_of(const struct stat *info)
 {
 	return (uint64_t)info->st_ctim.tv_sec * 1000000000 + (uint64_t)info->st_ctim.tv_nsec;
 }
@@ -57,44 +57,61 @@ static bool parse_line(struct base *base, char *line)
 	return true;
 }
 
+bool base_parse(struct base *base, struct buf *text)
+{
+	bool sound = text->len > 0 && streq(text->data, HEADING);
+	size_t at = sizeof HEADING;
+
+	for (size_t len; sound && at < text->len && (len = strlen(text->data + at)) > 0;
+	     at += len + 1)
+		sound = parse_line(base, text->data + at);
+	base->sorted = base->count;
+	return sound && at + 1 == text->len;
+}
+
 int base_load(struct base *base, int stage, struct error *err)
 {
 	autobuf struct buf text = { 0 };
-	size_t at = sizeof HEADING;
 
 	if (read_file(stage, STAGE_BASE, SIZE_MAX - 1, &text) < 0)
 		return fail(err, -errno, "cannot read the stage's list of files: %m");
-
-	bool sound = text.len > 0 && streq(text.data, HEADING);
-	for (size_t len; sound && at < text.len && (len = strlen(text.data + at)) > 0;
-	     at += len + 1)
-		sound = parse_line(base, text.data + at);
-	if (!sound || at + 1 != text.len)
+	if (!base_parse(base, &text))
 		return fail(err, -EBADMSG,
 			    "the stage's list of files is damaged, or from a newer EZAF");
-	base->sorted = base->count;
 	return 0;
 }
 
-int base_save(struct base *base, int stage, struct error *err)
+void base_sort(struct base *base)
 {
-	autobuf struct buf text = { 0 };
+	if (base->count > base->sorted)
+		qsort(base->items, base->count, sizeof *base->items, tree_by_path);
+	base->sorted = base->count;
+}
+
+void base_format(struct base *base, struct buf *text)
+{
 	char hex[HASH_HEX];
 
-	if (base->count > 0)
-		qsort(base->items, base->count, sizeof *base->items, tree_by_path);
-	buf_add(&text, HEADING, sizeof HEADING);
+	base_sort(base);
+	buf_add(text, HEADING, sizeof HEADING);
 	for (size_t i = 0; i < base->count; i++) {
 		const struct known *known = &base->items[i];
 
 		if (known->version.mode != 0)
-			buf_printf(&text, "%" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s%c",
+			buf_printf(text, "%" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s%c",
 				   known->version.mode, known->version.size, known->inode,
 				   known->ctime,
 				   sodium_bin2hex(hex, sizeof hex, known->version.hash, HASH_BYTES),
 				   known->path, '\0');
 	}
-	buf_add(&text, "", 1);
+	buf_add(text, "", 1);
+}
+
+int base_save(struct base *base, int stage, struct error *err)
+{
+	autobuf struct buf text = { 0 };
+
+	base_format(base, &text);
 	if (tree_put(stage, STAGE_BASE, text.data, text.len) < 0)
 		return fail(err, -errno, "cannot write the stage's list of files: %m");
 	return 0;

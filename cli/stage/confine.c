@@ -9,6 +9,7 @@
 #include "cli/base/places.h"
 #include "cli/ledger/saved.h"
 #include "cli/stage/job.h"
+#include "cli/stage/run_paths.h"
 #include "common/confine.h"
 #include "common/path.h"
 
@@ -47,16 +48,31 @@ static int allow_workspace(struct landlock *landlock, const struct stage_order *
 	return landlock_allow(landlock, repository, LANDLOCK_READ, err);
 }
 
+/* The repository is the one that the run was given, however it has left it. */
+static int allow_direct(struct landlock *landlock, enum stage_operation operation,
+			const struct stage_order *order, struct error *err)
+{
+	enum landlock_access access = operation == STAGE_UNDO ? LANDLOCK_ALL : LANDLOCK_READ;
+
+	try(allow(landlock, run_paths_checkpoints(order->workspace), LANDLOCK_ALL, err));
+	if (operation == STAGE_FORGET)
+		return 0;
+	try(landlock_allow(landlock, order->workspace, access, err));
+	return order->repository ? landlock_allow(landlock, order->repository, access, err) : 0;
+}
+
 static int allow_order(struct landlock *landlock, enum stage_operation operation,
 		       const struct stage_order *order, struct error *err)
 {
 	struct stat info;
 
-	if (order->run)
+	if (uses_checkpoints(operation))
+		try(allow_direct(landlock, operation, order, err));
+	else if (order->run)
 		try(allow(landlock, place_stage(order->run), LANDLOCK_ALL, err));
 	if (order->from)
 		try(allow(landlock, place_stage(order->from), LANDLOCK_READ, err));
-	if (order->workspace && operation != STAGE_AWAIT)
+	if (order->workspace && operation != STAGE_AWAIT && !uses_checkpoints(operation))
 		try(allow_workspace(landlock, order,
 				    stage_operations[operation].may & MAY_ASK(APPLY), err));
 	if (fstat(STAGE_SOURCE_FD, &info) == 0 && S_ISREG(info.st_mode) &&

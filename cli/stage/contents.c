@@ -6,7 +6,7 @@
 
 #define DRAFT "draft"
 
-static char *content_name(char hex[static HASH_HEX], const struct version *version)
+char *content_name(char hex[static HASH_HEX], const struct version *version)
 {
 	return sodium_bin2hex(hex, HASH_HEX, version->hash, HASH_BYTES);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/stage/tree.h"
 
+char *content_name(char hex[static HASH_HEX], const struct version *version);
 /* Keeps the content of `name`. -ESTALE if it is no longer `version`. */
 int content_keep(int contents, int dir, const char *name, const struct version *version);
 /* The same for the next bytes of a file. */

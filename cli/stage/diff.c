@@ -1,13 +1,17 @@
 /* `ezaf diff`: the patch on stdout, and all else on stderr. */
+#include "cli/stage/diff.h"
+
 #include <unistd.h>
 
 #include "cli/base/json.h"
+#include "cli/config/change_flags.h"
 #include "cli/config/options.h"
-#include "cli/stage/gate.h"
 #include "cli/stage/operations.h"
 #include "cli/stage/patch.h"
 #include "cli/stage/review.h"
+#include "cli/stage/stat.h"
 #include "cli/term/screen.h"
+#include "common/ci_log.h"
 #include "common/io.h"
 
 static void explain(const struct gate *gate)
@@ -26,30 +30,61 @@ static void explain(const struct gate *gate)
 			 gate->review.artifact);
 }
 
-int diff_main(const struct stage_order *order, json_t *answer, struct error *err)
+int diff_make(struct gate *gate, const struct stage_order *order, struct buf *out,
+	      struct error *err)
 {
-	autogate struct gate gate = GATE_CLOSED;
-	autobuf struct buf patch = { 0 }, shown = { 0 };
-	bool json = options_read(order->options).json;
+	autobuf struct buf patch = { 0 };
+	bool json = options_read(order->options).json, stat = diff_flags_read(order->options).stat;
 	struct screen screen;
 
 	screen_init(&screen, STDOUT_FILENO);
+	if (!stat)
+		try(patch_make(&gate->changes, &gate->secrets, json || !screen.terminal, &patch,
+			       err));
+	else if (!json)
+		stat_make(gate, &patch);
+	if (json) {
+		map_put(gate->review.map, "patch", stat ? NULL : map_of("text", val_buf(&patch)));
+		json_line(out, gate->review.map);
+	} else if (screen.terminal) {
+		patch_present(&patch, screen.colour && !stat, out);
+	} else {
+		*out = steal_as(patch, *out);
+	}
+	return 0;
+}
+
+int diff_write(const struct buf *text, struct error *err)
+{
+	autobuf struct buf escaped = { 0 };
+	struct screen screen;
+
+	screen_init(&screen, STDOUT_FILENO);
+	if (screen.terminal) {
+		ci_escape(&escaped, buf_str(text), text->len);
+		text = &escaped;
+	} else if (ci_escape_output(STDOUT_FILENO, buf_str(text), text->len, &escaped) &&
+		   escaped.len != text->len) {
+		/* Behind a margin, so that nothing applies a patch that is no longer exact. */
+		screen_lines(&screen, STYLE_PLAIN, "| ", escaped.data);
+		return 0;
+	}
+
+	int r = write_all(STDOUT_FILENO, text->data, text->len);
+	return r < 0 && r != -EPIPE ? fail(err, r, "cannot write the diff: %s", strerror(-r)) : 0;
+}
+
+int diff_main(const struct stage_order *order, json_t *answer, struct error *err)
+{
+	autogate struct gate gate = GATE_CLOSED;
+	autobuf struct buf text = { 0 };
+
 	try(gate_open_operands(&gate, order, err));
 	/* Where the workspace has gone, the changes can still be seen. */
 	try(gate_examine(&gate, access(gate.workspace, F_OK) == 0, err));
-	try(patch_make(&gate.changes, &gate.secrets, json || !screen.terminal, &patch, err));
-	if (json) {
-		map_put(gate.review.map, "patch", map_of("text", val_buf(&patch)));
-		json_line(&shown, gate.review.map);
-	} else if (screen.terminal) {
-		patch_present(&patch, screen.colour, &shown);
-	}
-
-	const struct buf *out = json || screen.terminal ? &shown : &patch;
-	int r = write_all(STDOUT_FILENO, out->data, out->len);
-	if (r < 0 && r != -EPIPE)
-		return fail(err, r, "cannot write the diff: %s", strerror(-r));
-	if (!json)
+	try(diff_make(&gate, order, &text, err));
+	try(diff_write(&text, err));
+	if (!options_read(order->options).json)
 		explain(&gate);
 	return 0;
 }

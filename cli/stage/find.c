@@ -17,7 +17,19 @@
 static json_t *stages;
 static json_t *uses;
 
-void find_list_stages(void)
+static void list_direct_runs(void)
+{
+	autofree char *place = place_stage_paths(NULL);
+	autodir DIR *list = unless_starved(opendir(place));
+
+	for (const char *run; (run = tree_next(list));) {
+		autojson json_t *paths = json_object_get(stages, run) ? NULL : run_paths_load(run);
+
+		map_put(stages, run, run_paths_read(paths).direct ? steal(paths) : NULL);
+	}
+}
+
+void find_list_stages(bool direct)
 {
 	autofree char *place = place_stage(NULL);
 	autodir DIR *list = unless_starved(opendir(place));
@@ -26,6 +38,8 @@ void find_list_stages(void)
 	stages = json_object();
 	for (const char *run; (run = tree_next(list));)
 		map_put(stages, run, store_has(run, STORE_ABOUT) ? run_paths_load(run) : NULL);
+	if (direct)
+		list_direct_runs();
 }
 
 /* Ids start with the date. Less than that could be a new file's name. */
@@ -64,8 +78,20 @@ static bool names_bundle(const char *word, const char *path)
 	       is_bundle(path);
 }
 
+static int explain_missing(const struct stage_order *order, const char *run, struct error *err)
+{
+	int r = store_explain_missing(run, err);
+
+	if (r == -ENOENT && order->direct)
+		return fail(
+			err, r,
+			"run %.64s has no stage and no checkpoints. `ezaf exec` takes those with --checkpoint",
+			run);
+	return r;
+}
+
 /* Says whether an id that no stage has is that of another run, or of none. */
-static int explain_id(const char *word, struct error *err)
+static int explain_id(const struct stage_order *order, const char *word, struct error *err)
 {
 	autofree char *ledger = NULL;
 	autojson json_t *ids = runs_list();
@@ -73,8 +99,8 @@ static int explain_id(const char *word, struct error *err)
 	try(ledger_find(word, &ledger, err));
 	FOR_ITEMS(id, ids)
 		if (after_prefix(json_string_value(id), word))
-			return store_explain_missing(json_string_value(id), err);
-	return store_explain_missing(word, err);
+			return explain_missing(order, json_string_value(id), err);
+	return explain_missing(order, word, err);
 }
 
 /* Yields whether `word` names a run. If it does not, it is a path, and the run is the latest. */
@@ -96,7 +122,7 @@ static int find_run(const struct stage_order *order, char **run, char **ledger, 
 	if (matches == 1)
 		return true;
 	if (word && !exists && looks_like_id(word))
-		return explain_id(word, err);
+		return explain_id(order, word, err);
 	if (exists && is_ledger(path)) {
 		try(ledger_view_open(&view, path, LEDGER_READ, err));
 		*run = xstrdup(view.header.run ?: "");
@@ -105,12 +131,16 @@ static int find_run(const struct stage_order *order, char **run, char **ledger, 
 	}
 	if (find_stages("", here, run) > 0 || (order->anywhere && find_stages("", NULL, run) > 0))
 		return false;
+
+	const char *nor = order->direct ? ", or took checkpoints there" : "";
 	if (word)
 		return fail(err, -ENOENT,
-			    "%s is not a run or a bundle, and no run was staged in %s", word, here);
-	return fail(err, -ENOENT,
-		    "no run was staged in %s. Name a run or a bundle, or start a run with --stage",
-		    here);
+			    "%s is not a run or a bundle, and no run was staged in %s%s", word,
+			    here, nor);
+	return fail(
+		err, -ENOENT,
+		"no run was staged in %s%s. Name a run or a bundle, or start a run with --stage",
+		here, nor);
 }
 
 int find_main(const struct stage_order *order, json_t *answer, struct error *err)
@@ -121,8 +151,9 @@ int find_main(const struct stage_order *order, json_t *answer, struct error *err
 	struct run_paths paths = run_paths_read(run ? json_object_get(stages, run) : NULL);
 
 	if (run && !paths.workspace)
-		return store_explain_missing(run, err);
+		return explain_missing(order, run, err);
 	map_put(answer, "named", json_boolean(named));
+	map_put(answer, "direct", json_boolean(paths.direct));
 	map_put(answer, "run", val_str(run));
 	map_put(answer, "workspace", val_str(paths.workspace));
 	map_put(answer, "ledger", val_str(ledger ?: paths.ledger));

@@ -45,6 +45,10 @@ static const struct {
 	[STAGE_CHECK] = { check_main },
 	[STAGE_RELEASE] = { release_main, NEEDS_TO_COPY | NEEDS_TO_REMOVE },
 	[STAGE_APPROVED] = { approved_main, NEEDS_TO_COPY },
+	[STAGE_CHECKPOINT] = { checkpoint_main, NEEDS_TO_COPY },
+	[STAGE_CHANGES] = { changes_main, NEEDS_TO_COPY },
+	[STAGE_UNDO] = { undo_main, NEEDS_TO_COPY | NEEDS_TO_REMOVE },
+	[STAGE_FORGET] = { forget_main },
 };
 _Static_assert(ARRAY_SIZE(operations) == ARRAY_SIZE(stage_operations), "one has no row");
 
@@ -131,10 +135,11 @@ static int start(enum stage_operation operation, struct stage_order *order, stru
 	if (order->bundle && operation != STAGE_CHECK)
 		try(bundle_check_target(order->bundle, err));
 	if (operation == STAGE_FIND)
-		find_list_stages();
+		find_list_stages(order->direct);
 	if (operation == STAGE_FILL)
 		sweep();
-	try(settle_store(operation, order, err));
+	try(uses_checkpoints(operation) ? run_paths_settle_direct(operation, order, err)
+					: settle_store(operation, order, err));
 	scratch_prepare(order);
 	return confine_stage(operation, order, operations[operation].needs, err);
 }

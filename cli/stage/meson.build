@@ -7,6 +7,12 @@ sources = files(
   'run_paths.c', 'store.c', 'tree.c',
 )
 sources += files('branch.c', 'merge.c', 'replace.c')
+sources += files('detect.c', 'stat.c')
+sources += files(
+  'checkpoint/checkpoint.c', 'checkpoint/direct.c', 'checkpoint/history.c', 'checkpoint/plan.c',
+  'checkpoint/restore.c', 'checkpoint/snapshot.c', 'checkpoint/steps.c', 'checkpoint/tidy.c',
+  'checkpoint/undo.c',
+)
 needs = [cli_ledger, cli_term]
 cli_stage = declare_dependency(
   dependencies: needs,

@@ -15,8 +15,10 @@ operation_fn diff_main, check_main, release_main;
 operation_fn describe_main, approved_main;
 /* checkout_worker.c */
 operation_fn checkout_main;
+/* In checkpoint/ */
+operation_fn checkpoint_main, changes_main, undo_main, forget_main;
 
 /* Comes before find_main(), which can open no stage. */
-void find_list_stages(void);
+void find_list_stages(bool direct);
 /* Whether any of the user's stages is unfinished. */
 bool sweep_is_due(void);

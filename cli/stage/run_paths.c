@@ -1,19 +1,20 @@
 #include "cli/stage/run_paths.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/base/places.h"
+#include "cli/stage/base.h"
 #include "cli/stage/store.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/pack.h"
 
-static char *file_of(const char *run)
-{
-	autofree char *state = place_state();
+/* The next touch was due, a timer can be late, and the jail outlives `ezaf` by a moment. */
+#define PULSE_SLACK_NS (STAGE_PULSE_MS * 2500000ull)
 
-	return xasprintf("%s/" STAGE_PATHS "/%s", state, run);
-}
+static struct pulse pulse;
 
 static bool is_saved(const char *path)
 {
@@ -22,7 +23,7 @@ static bool is_saved(const char *path)
 
 json_t *run_paths_load(const char *run)
 {
-	autofree char *path = file_of(run);
+	autofree char *path = place_stage_paths(run);
 
 	if (!run_id_valid(run))
 		return NULL;
@@ -31,10 +32,11 @@ json_t *run_paths_load(const char *run)
 
 int run_paths_save(const char *run, const struct stage_order *order, struct error *err)
 {
-	autofree char *path = file_of(run), *folder = path_parent(path);
-	autojson json_t *paths =
-		map_of("workspace", val_str(order->workspace), "ledger", val_str(order->ledger),
-		       "checkout", val_str(order->checkout));
+	autofree char *path = place_stage_paths(run), *folder = path_parent(path);
+	autojson json_t *paths = map_of(
+		"workspace", val_str(order->workspace), "ledger", val_str(order->ledger),
+		"checkout", val_str(order->checkout), "direct", order->direct ? json_true() : NULL,
+		"repository", order->direct ? val_str(order->repository) : NULL);
 	autojson json_t *saved = value_load(path);
 	autobuf struct buf packed = { 0 };
 
@@ -48,7 +50,7 @@ int run_paths_save(const char *run, const struct stage_order *order, struct erro
 
 int run_paths_adopt(const char *run, struct error *err)
 {
-	autofree char *path = file_of(run);
+	autofree char *path = place_stage_paths(run);
 
 	if (!store_has(run, ".") || is_saved(path))
 		return 0;
@@ -60,4 +62,75 @@ int run_paths_adopt(const char *run, struct error *err)
 						     .ledger = paths.ledger,
 						     .checkout = paths.checkout },
 			      err);
+}
+
+char *run_paths_checkpoints(const char *workspace)
+{
+	autofree char *state = place_state();
+	autojson json_t *name = val_str(workspace), *hash = hash_of(name);
+
+	return xasprintf("%s/checkpoints/%.32s", state, json_string_value(hash));
+}
+
+static void take_pulse(const char *run)
+{
+	autofree char *path = place_stage_paths(run);
+	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct stat info;
+
+	pulse.running = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
+	if (fd >= 0 && !pulse.running && fstat(fd, &info) == 0)
+		pulse.stopped_ns =
+			ctime_of(&(struct stat){ .st_ctim = info.st_mtim }) + PULSE_SLACK_NS;
+}
+
+struct pulse run_paths_pulse(void)
+{
+	return pulse;
+}
+
+static bool is_repository(const char *folder)
+{
+	autofree char *head = xasprintf("%s/HEAD", folder),
+		      *objects = xasprintf("%s/objects", folder);
+
+	return access(head, F_OK) == 0 && access(objects, F_OK) == 0;
+}
+
+static int start_direct(struct stage_order *order, const struct run_paths *earlier,
+			struct error *err)
+{
+	autofree char *place = run_paths_checkpoints(order->workspace);
+
+	/* The process that found it had read hostile files. */
+	if (order->repository &&
+	    (path_within(order->repository, order->workspace) || !is_repository(order->repository)))
+		order->repository = NULL;
+	/* The run may have deleted the file that leads there. */
+	if (!order->repository && earlier->direct && streq(earlier->workspace, order->workspace))
+		order->repository = earlier->repository;
+	order->direct = true;
+	if (make_dirs(place, 0700) < 0)
+		return fail(err, -errno,
+			    "cannot make %s: %m. Set XDG_STATE_HOME, or give --no-checkpoint",
+			    place);
+	return run_paths_save(order->run, order, err);
+}
+
+int run_paths_settle_direct(enum stage_operation operation, struct stage_order *order,
+			    struct error *err)
+{
+	/* It lasts, since `order` borrows from it. */
+	struct run_paths paths = run_paths_read(run_paths_load(order->run));
+
+	if (!run_id_valid(order->run))
+		return fail(err, -EINVAL, "\"%.64s\" is no run's id", order->run ?: "");
+	take_pulse(order->run);
+	if (operation == STAGE_CHECKPOINT && order->settings)
+		return start_direct(order, &paths, err);
+	if (!paths.workspace || (order->workspace && !streq(order->workspace, paths.workspace)))
+		return fail(err, -EPERM, "run %s has no checkpoints of this workspace", order->run);
+	order->workspace = paths.workspace;
+	order->repository = paths.repository;
+	return 0;
 }

@@ -4,6 +4,8 @@
  * index only by its path. Init lists it when all else in the jail has been killed, and
  * `git ls-files` would start a program of the jail's choice from PATH, if it has git at all.
  */
+#include "common/git/index.h"
+
 #include <endian.h>
 #include <limits.h>
 
@@ -15,13 +17,15 @@ struct index_reader {
 	uint32_t version;
 	size_t hash_size;
 	struct buf path;
-	uint32_t size; /* big-endian */
+	uint32_t size;   /* big-endian */
+	struct buf *out; /* or NULL: see git_list_index() */
 };
 
 /* gitformat-index(5). Version 4 gives each path as a change to the one before. */
 static bool read_index_entry(struct index_reader *reader)
 {
 	enum {
+		MODE_AT = 24,
 		STAT_SIZE = 40,
 		FLAGS_SIZE = 2,
 		EXTENDED = 0x40
@@ -33,6 +37,10 @@ static bool read_index_entry(struct index_reader *reader)
 		return false;
 	memcpy(&reader->size, start + STAT_SIZE - sizeof reader->size, sizeof reader->size);
 	at += *at & EXTENDED ? 2 * FLAGS_SIZE : FLAGS_SIZE;
+	if (reader->out) {
+		buf_add(reader->out, start + MODE_AT, sizeof(uint32_t));
+		buf_add(reader->out, start + STAT_SIZE, (size_t)(at - start) - STAT_SIZE);
+	}
 	if (reader->version == 4) {
 		for (strip = 0; at < reader->end && *at & 0x80 && strip < PATH_MAX; at++)
 			strip = (strip + (*at & 0x7f) + 1) << 7;
@@ -51,7 +59,7 @@ static bool read_index_entry(struct index_reader *reader)
 	return reader->path.len < PATH_MAX;
 }
 
-bool git_parse_index(int fd, int config, git_tracked_fn *visit, void *context)
+static bool parse(int fd, int config, struct buf *out, git_tracked_fn *visit, void *context)
 {
 	autofree char *format = read_labelled(config, "objectformat = ");
 	autobuf struct buf index = { 0 };
@@ -64,12 +72,27 @@ bool git_parse_index(int fd, int config, git_tracked_fn *visit, void *context)
 
 	struct index_reader reader = { (uint8_t *)index.data + sizeof header,
 				       (uint8_t *)index.data + index.len, be32toh(header[1]),
-				       streq(format, "sha256") ? 32 : 20 };
+				       streq(format, "sha256") ? 32 : 20, .out = out };
 	uint32_t left = be32toh(header[2]);
 	for (; left > 0 && read_index_entry(&reader); left--)
 		visit(buf_str(&reader.path), be32toh(reader.size), context);
 	buf_free(&reader.path);
 	return left == 0;
+}
+
+bool git_parse_index(int fd, int config, git_tracked_fn *visit, void *context)
+{
+	return parse(fd, config, NULL, visit, context);
+}
+
+static void add_path(const char *path, uint32_t size, void *out)
+{
+	buf_add(out, path, strlen(path) + 1);
+}
+
+bool git_list_index(int fd, int config, struct buf *out)
+{
+	return parse(fd, config, out, add_path, out);
 }
 
 bool git_each_tracked(const char *git_dir, const char *common, git_tracked_fn *visit, void *context)

@@ -14,7 +14,7 @@ def test_the_commands_are_grouped_with_the_everyday_ones_first():
         re.findall(r"^  (\S+)", section(text, x), re.M) for x in re.findall("(.*):\n  ", text)
     ]
 
-    assert groups[0] == ["run", "wrap", "exec", "diff", "release"]
+    assert groups[0] == ["run", "wrap", "exec", "diff", "undo", "release"]
     assert all(2 < len(group) < 8 for group in groups)
     assert sorted(sum(groups, [])) == COMMANDS and len(COMMANDS) >= 29
     assert max(map(len, text.splitlines())) < 80

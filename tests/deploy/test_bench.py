@@ -28,6 +28,10 @@ def test_the_table_and_its_chart(once):
     assert len(dots) == len(table.splitlines()) - len(["head", "rule", "runs at once"])
 
 
+def test_checkpoints_beside_git(once):
+    assert "| A checkpoint among 300 files" in bench(once, "checkpoints")
+
+
 @pytest.mark.full
 @pytest.mark.timeout(600)
 def test_beside_the_other_agents(once):

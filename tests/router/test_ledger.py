@@ -78,6 +78,36 @@ def test_deletions_are_found_in_each_index_format(user, version):
     assert records[0]["git_commit"] == user.outside("git rev-parse HEAD").strip()
 
 
+@pytest.mark.parametrize(
+    "script, expected",
+    [
+        ("rm -rf ./* .git/*", {"top": True, "a/one": True, "a/in/two": True, "b/in/three": True}),
+        ("mv a c; touch c/new", {"a/one": True, "a/in/two": True, "c/one": False,
+                                 "c/in/two": False, "c/new": False}),
+        ("rm -r a; mv b a", {"a/one": True, "a/in/two": True, "b/in/three": True,
+                             "a/in/three": False}),
+        ("mv b c; ln -s c b", {"b": False, "b/in/three": True, "c/in/three": False}),
+        ("rm top; mkdir top; chmod 700 a", {"top": True}),
+    ],
+)  # fmt: skip
+def test_a_complete_list_has_what_git_does_not_track(user, script, expected):
+    user.make_repository()
+    for name in ("top", "a/one", "a/in/two", "b/in/three"):
+        user.write(name, "x")
+
+    user.jailed(script)
+
+    end = user.records()[-1]
+    assert {x["path"]: "deleted" in x for x in end["changes"]} == expected
+    assert end["changes_complete"]
+
+
+def test_a_list_is_not_complete_after_a_large_workspace_has_shrunk(user):
+    user.outside("mkdir many; cd many; touch $(seq 2500)")
+    user.inside("rm -r many")
+    assert user.records()[-1]["changes_complete"] is False
+
+
 def test_exec_says_when_it_did_not_look_everywhere(user):
     user.outside("touch $(seq 2500)")
     user.inside("true")

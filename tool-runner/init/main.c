@@ -37,6 +37,7 @@ static void on_open(struct init *init, const struct message *message)
 			   val_str(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
 	json_object_update(init->env, config->env);
 	json_object_update(init->env, jail.env);
+	survey_list(streq(message->open.mode, "exec"));
 	home_write(init, &jail);
 	mcp_open(init, jail.mcp);
 	init_send(init, MSG_OPENED, "",

@@ -8,6 +8,7 @@
 #include "common/git.h"
 #include "common/path.h"
 #include "tool-runner/init/files.h"
+#include "tool-runner/init/listing.h"
 
 #define CHANGES_MAX 20000
 #define CHANGES_BYTES_MAX (8 * MiB)
@@ -15,6 +16,8 @@
 #define GIT_DEPTH_MAX 16
 #define HASHED_BYTES_MAX ((int64_t)GiB)
 #define SURVEY_MS_MAX 60000
+/* A one-off command should not wait for a large workspace to be listed. */
+#define BRIEF_ENTRIES 2000
 
 struct walk {
 	const struct init *init;
@@ -49,6 +52,11 @@ struct timespec survey_start(void)
 		if (utimensat(AT_FDCWD, "/dev/shm", NULL, 0) == 0 && stat("/dev/shm", &info) == 0)
 			start = info.st_ctim;
 	return start;
+}
+
+void survey_list(bool briefly)
+{
+	listing_take(briefly ? BRIEF_ENTRIES : INT64_MAX);
 }
 
 static bool is_dot(const char *name)
@@ -179,9 +187,15 @@ static void visit(struct walk *walk, int dir, const char *name, bool moved)
 		else
 			walk_git(walk, walk->path.data, false, 0);
 	} else if (S_ISDIR(info.st_mode)) {
-		walk->folder_changed |= changed;
+		bool stayed =
+			info.st_dev == walk->covers || listing_has_folder(walk->path.data, &info);
 		/* Renaming a folder touches its ctime alone, and nothing in it. */
-		walk_folder(walk, dir, name, moved || (changed && !is_new(walk, info.st_mtim)));
+		bool came =
+			listing_is_complete() ? !stayed : changed && !is_new(walk, info.st_mtim);
+
+		walk->folder_changed |= changed;
+		listing_confirm(walk->path.data, changed || !stayed);
+		walk_folder(walk, dir, name, moved || came);
 	} else if (changed && (S_ISREG(info.st_mode) || S_ISLNK(info.st_mode))) {
 		note_file(walk, dir, name, &info);
 	}
@@ -207,7 +221,12 @@ static void walk_folder(struct walk *walk, int parent, const char *name, bool mo
 	}
 }
 
-/* Gone, and from a folder that changed during this run. */
+static void note_deleted(const char *path, void *walk)
+{
+	note_change(walk, path, map_of("deleted", json_true()));
+}
+
+/* For want of a listing: gone, and from a folder that changed during this run. */
 static void note_if_deleted(const char *path, uint32_t size, void *context)
 {
 	struct walk *walk = context;
@@ -220,7 +239,7 @@ static void note_if_deleted(const char *path, uint32_t size, void *context)
 		*strrchr(folder, '/') = '\0';
 	while (lstat(folder, &info) < 0 && strchr(folder, '/'));
 	if (is_new(walk, info.st_ctim))
-		note_change(walk, path, map_of("deleted", json_true()));
+		note_deleted(path, walk);
 }
 
 static int by_path(const void *a, const void *b)
@@ -269,9 +288,13 @@ json_t *survey(const struct init *init, int64_t budget)
 		note_git_change(&walk, ".git");
 	check_bare_repository(&walk, AT_FDCWD, "HEAD");
 	walk.folder_changed = stat(".", &top) == 0 && is_new(&walk, top.st_ctim);
+	listing_confirm("", walk.folder_changed);
 	walk_folder(&walk, AT_FDCWD, ".", false);
-	if (git_dir && walk.folder_changed && walk.budget >= 0)
-		walk.complete &= git_each_tracked(git_dir, common, note_if_deleted, &walk);
+	if (walk.folder_changed && listing_is_complete())
+		listing_each_gone(walk.complete, note_deleted, &walk);
+	else if (walk.folder_changed && git_dir && walk.budget >= 0)
+		git_each_tracked(git_dir, common, note_if_deleted, &walk);
+	walk.complete &= !walk.folder_changed || listing_is_complete();
 	buf_free(&walk.path);
 	return map_of("changes", sorted(changes), "changes_complete", json_boolean(walk.complete),
 		      "git_changes", walk.git_changes);

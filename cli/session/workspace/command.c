@@ -11,22 +11,27 @@ static int find_and_do(enum stage_operation operation, struct options *options, 
 	autofree char *dir = xasprintf("%s/.", given ?: "."), *folder = xrealpath(dir);
 	autojson json_t *answer = NULL;
 	autoview struct ledger_view view = { .fd = -1 };
-	bool shows = operation == STAGE_DIFF;
+	bool shows = operation == STAGE_DIFF, undoes = operation == STAGE_UNDO;
 
 	if (!folder || (given && !*given))
 		return fail(err, -ENOENT, "\"%s\" is no folder. Check --workspace", given ?: ".");
-	try(stage_call(
-		(struct stage_call){ STAGE_FIND,
-				     map_of("source", val_str(first), "folder", val_str(folder),
-					    "anywhere", json_boolean(shows)),
-				     &answer },
-		err));
+	try(stage_call((struct stage_call){ STAGE_FIND,
+					    map_of("source", val_str(first), "folder",
+						   val_str(folder), "anywhere", json_boolean(shows),
+						   "direct", json_boolean(shows || undoes)),
+					    &answer },
+		       err));
 
 	struct stage_answer found = stage_answer_read(answer);
 	const char *workspace = found.run ? found.workspace : NULL;
-	if (!workspace || (given && !path_within(folder, workspace)))
+	if (undoes && !found.direct)
+		return fail(err, -EINVAL, "%s was staged, so it has no checkpoints to go back to",
+			    found.run ?: first);
+	if (!workspace || (given && !found.direct && !path_within(folder, workspace)))
 		workspace = folder;
-	if (found.run && !shows)
+	if (shows && found.direct)
+		operation = STAGE_CHANGES;
+	if (found.run && !shows && !undoes)
 		try(ledger_view_open(&view, found.ledger ?: found.run, LEDGER_WRITE, err));
 	if (view.path && !streq(view.header.run, found.run))
 		return fail(err, -EINVAL,
@@ -40,8 +45,9 @@ static int find_and_do(enum stage_operation operation, struct options *options, 
 		       "workspace", val_str(workspace), "bundle", val_str(options->bundle), "found",
 		       json_incref(answer), "options", json_incref(options->map));
 	return stage_call(
-		(struct stage_call){ operation, order, NULL, view.path ? &view : NULL,
-				     (int[]){ operation == STAGE_RELEASE ? 0 : -1, 1, 2 } },
+		(struct stage_call){
+			operation, order, NULL, view.path ? &view : NULL,
+			(int[]){ operation == STAGE_RELEASE || undoes ? 0 : -1, 1, 2 } },
 		err);
 }
 

@@ -8,9 +8,6 @@
 
 #define CALL(backend, step, ...) ((backend) && (backend)->step ? (backend)->step(__VA_ARGS__) : 0)
 
-/* The jail changes the workspace itself, and nothing is kept. */
-static const struct workspace_backend direct_backend;
-
 static const struct workspace_backend *backend_of(const char *run)
 {
 	autofree char *store = place_stage(run);
@@ -72,6 +69,5 @@ int workspace_snapshot(const char *from, const char *to, struct error *err)
 
 void workspace_discard(const char *run)
 {
-	if (backend_of(run)->discard)
-		backend_of(run)->discard(run);
+	backend_of(run)->discard(run);
 }

@@ -13,7 +13,7 @@ struct workspace_backend {
 	int (*snapshot)(const char *from, const char *to, struct error *err);
 	void (*discard)(const char *run);
 };
-extern const struct workspace_backend stage_backend, checkout_backend;
+extern const struct workspace_backend direct_backend, stage_backend, checkout_backend;
 
 /* Before the processes start. Sets `session->backend` and `session->staged`. */
 int workspace_prepare(struct session *session, json_t *jail, json_t *runner_flags,
@@ -21,6 +21,14 @@ int workspace_prepare(struct session *session, json_t *jail, json_t *runner_flag
 int workspace_opened(struct session *session, struct error *err);
 /* Once the jail has gone. */
 int workspace_close(struct session *session, struct error *err);
+
+/* For a front end that waits for the user, whose edits between two turns are not the run's. */
+bool workspace_turn_begins(struct session *session); /* false if that has ended the run */
+void workspace_note(const struct record *record);
+void workspace_turn_ends(struct session *session);
+/* Takes back the last turn that changed something, and returns its number; or says why not, and 0.
+ */
+int64_t workspace_undo_turn(struct session *session);
 
 /* For artifact.release: what the user is shown, and then the result of applying exactly that. */
 void workspace_describe_release(struct session *session, const char *id, json_t *args,
@@ -33,5 +41,5 @@ int workspace_changes(const char *run, struct buf *patch, struct error *err);
 int workspace_snapshot(const char *from, const char *to, struct error *err);
 void workspace_discard(const char *run);
 
-/* Does `ezaf diff` or `ezaf release`, and returns the exit code. */
+/* Does `ezaf diff`, `release` or `undo`, and returns the exit code. */
 int workspace_command(enum stage_operation operation, struct options *options);

@@ -7,6 +7,7 @@
 #include "cli/ledger/runs.h"
 #include "cli/ledger/saved.h"
 #include "cli/session/summary.h"
+#include "cli/session/workspace/workspace.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -44,13 +45,16 @@ static void on_record(void *context, const struct record *record)
 	struct acp_session *acp = context;
 
 	view_record(&acp->view, record);
+	workspace_note(record);
 	if (record->delegate)
 		return;
 	if (record->type == RECORD_RESULT && streq(record->effect, "model.complete"))
 		acp->stop = stop_reason_of(record);
 	/* When the run itself is ending, that is the cause, and the agent only saw the effect. */
-	if (record->type == RECORD_YIELD && !acp->session.ending)
+	if (record->type == RECORD_YIELD && !acp->session.ending) {
+		workspace_turn_ends(&acp->session);
 		end_turn(acp, streq(record->yield.outcome, "done"), record->yield.reason);
+	}
 }
 
 static void on_output(void *context, const char *id, const char *stream, const char *text,
@@ -87,7 +91,8 @@ static void on_prompt(struct acp_session *acp, json_t *id, json_t *params)
 	FOR_ITEMS(note, acp->notes)
 		view_say(&acp->view, "agent_thought_chunk", json_incref(note));
 	json_array_clear(acp->notes);
-	session_send(&acp->session, MSG_TURN, "", map_of("text", val_buf(&text)));
+	if (workspace_turn_begins(&acp->session))
+		session_send(&acp->session, MSG_TURN, "", map_of("text", val_buf(&text)));
 }
 
 static void on_load(struct acp_session *acp, json_t *id, json_t *params)

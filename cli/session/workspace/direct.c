@@ -1,0 +1,157 @@
+/* The jail changes the workspace itself, and ezaf-stage takes checkpoints of it. */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/base/places.h"
+#include "cli/remote/stage_call.h"
+#include "cli/session/workspace/workspace.h"
+
+#define LIMIT_DEFAULT (10 * GiB)
+
+/* Of this process's one run. */
+static struct {
+	int pulse; /* see STAGE_PULSE_MS. -1 if the run takes no checkpoints */
+	struct event *timer;
+	json_t *hidden;
+	int64_t turn;
+	bool waits, touched; /* for the user; in this turn, by an effect that can write */
+} state = { .pulse = -1 };
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	futimens(state.pulse, NULL);
+}
+
+/* Takes `order` over. */
+static int checkpoint(struct session *session, json_t *order, const int *stdio, struct error *err)
+{
+	map_put(order, "run", val_str(session->run));
+	map_put(order, "workspace", val_str(session->workspace));
+	map_put(order, "turn", val_int(state.turn));
+	map_put(order, "waits", json_boolean(state.waits));
+	if (stage_call((struct stage_call){ STAGE_CHECKPOINT, order, .stdio = stdio }, err) < 0)
+		return fail_while(err, -EIO, "cannot take a checkpoint");
+	event_del(state.timer);
+	if (!state.waits)
+		event_add(state.timer, &(struct timeval){ .tv_usec = STAGE_PULSE_MS * 1000L });
+	on_timer(-1, 0, NULL);
+	return 0;
+}
+
+static int prepare(struct session *session, json_t *jail, json_t *flags, struct error *err)
+{
+	state.hidden = json_copy(jail_settings_read(jail).hide) ?: json_array();
+	return 0;
+}
+
+static int opened(struct session *session, struct error *err)
+{
+	const struct options *options = session->options;
+	struct opened_message facts = opened_message_read(session->facts);
+
+	if (options->no_checkpoint || options->read_only ||
+	    !(session->agent || options->checkpoint))
+		return 0;
+
+	autofree char *path = place_stage_paths(session->run), *ledger = xrealpath(session->ledger);
+	json_t *settings =
+		map_of("limit", val_int(count_or(options->checkpoint_limit, LIMIT_DEFAULT)), "skip",
+		       json_incref(options->checkpoint_skip), "hidden", json_incref(state.hidden),
+		       "secrets", json_incref(facts.secrets));
+
+	json_array_extend(state.hidden, facts.hidden);
+	state.waits = streq(session->mode, "agent") && session->turn_follows && !session->task;
+	state.turn = (session->resumes ? session->resumes->usage.totals.messages : 0) +
+		     (session->task != NULL);
+	state.touched = true; /* by --setup, perhaps */
+	state.timer = event_new(session->base, -1, EV_PERSIST, on_timer, NULL);
+	/* On the terminal, so that Ctrl-C stops a long first one. */
+	try(checkpoint(session, map_of("settings", settings, "ledger", val_str(ledger)),
+		       (int[]){ -1, -1, STDERR_FILENO }, err));
+	state.pulse = open(path, O_RDONLY | O_CLOEXEC);
+	if (state.pulse < 0 || flock(state.pulse, LOCK_EX) < 0 || futimens(state.pulse, NULL) < 0)
+		return fail(err, -errno, "cannot use %s: %m", path);
+	return 0;
+}
+
+bool workspace_turn_begins(struct session *session)
+{
+	struct error err;
+
+	if (state.pulse < 0 || !steal_as(state.waits, false))
+		return true;
+	state.turn++;
+	state.touched = false;
+	if (checkpoint(session, json_object(), NULL, &err) == 0)
+		return true;
+	session->failure = err;
+	session_end(session, "failed", err.text);
+	return false;
+}
+
+void workspace_note(const struct record *record)
+{
+	static const char *const reading[] = { "model.complete", "fs.read",   "fs.list", "fs.stat",
+					       "user.ask",       "net.fetch", NULL };
+
+	state.touched |= record->type == RECORD_REQUEST && !in_list(record->effect, reading);
+}
+
+void workspace_turn_ends(struct session *session)
+{
+	struct error err;
+
+	if (state.pulse < 0 || session->ending || session->over || steal_as(state.waits, true))
+		return;
+	if (checkpoint(session, map_of("unchanged", json_boolean(!state.touched)), NULL, &err) < 0)
+		log_line("warning: %s", err.text);
+}
+
+int64_t workspace_undo_turn(struct session *session)
+{
+	autojson json_t *answer = NULL;
+	struct error err = { "this run takes no checkpoints, so there is nothing to undo" };
+
+	if (state.pulse < 0 ||
+	    stage_call((struct stage_call){ STAGE_UNDO,
+					    map_of("run", val_str(session->run), "workspace",
+						   val_str(session->workspace), "last_turn",
+						   json_true()),
+					    &answer },
+		       &err) < 0)
+		log_line("%s", err.text);
+	return stage_answer_read(answer).turn;
+}
+
+static int close_direct(struct session *session, struct error *err)
+{
+	int r = state.pulse < 0 ? 0 : checkpoint(session, map_of("ends", json_true()), NULL, err);
+
+	if (state.timer)
+		event_free(steal(state.timer));
+	closep(&state.pulse);
+	json_decref(steal(state.hidden));
+	return r;
+}
+
+static void discard(const char *run)
+{
+	autofree char *path = place_stage_paths(run);
+	struct error err;
+
+	if (!run_id_valid(run) || access(path, F_OK) < 0)
+		return;
+	if (stage_call((struct stage_call){ STAGE_FORGET, map_of("run", val_str(run)) }, &err) < 0)
+		log_line("cannot remove the checkpoints of run %s: %s", run, err.text);
+	else
+		unlink(path);
+}
+
+const struct workspace_backend direct_backend = {
+	.prepare = prepare,
+	.opened = opened,
+	.close = close_direct,
+	.discard = discard,
+};

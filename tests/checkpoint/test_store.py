@@ -1,0 +1,112 @@
+"""Which runs take checkpoints, what those cost, and how their store is bounded."""
+
+import os
+
+import pytest
+
+from support.checkpoints import direct, is_stored, stat, stored, undo
+from support.host import need
+
+
+def test_which_runs_take_them(user):
+    user.write("file", "old\n")
+    user.inside("true")
+    for flag in ("--no-checkpoint", "--stage", "--read-only"):
+        assert user.effects(flag).finish() == 0
+    assert not stored(user)
+    assert user.effects().finish() == 0
+    assert is_stored(user, b"old\n")
+
+
+def test_the_store_is_private_and_out_of_the_jails_reach(host):
+    host.write("file", "old\n")
+    host.write(host.root / "outside/secret", "not the workspace's\n")
+    host.outside("ln -s ../outside folder; ln -s ../outside/secret link; mkfifo pipe")
+    direct(host, "true")
+
+    top = host.home / ".local/state/ezaf/checkpoints"
+    assert is_stored(host, b"old\n") and not is_stored(host, b"not the workspace's\n")
+    assert all(path.stat().st_mode & 0o077 == 0 for path in [top, *top.rglob("*")])
+    assert host.jailed(f"ls {top}/*", "--checkpoint").returncode != 0
+    assert host.outside(f"ls {top}/*")
+
+
+def test_an_unchanged_file_is_neither_read_nor_stored_again(plain):
+    if not plain.is_root:
+        pytest.skip("only root can watch a confined process")
+    plain.outside("echo same > first; echo same > second; echo old > changed; sleep 0.1")
+    direct(plain, "true")
+    assert sum(path.read_bytes() == b"same\n" for path in stored(plain)) == 1
+    plain.outside("echo new > changed")
+    log = plain.write(plain.root / "calls", "")
+    plain.before = [need("strace"), "-fq", "--trace=openat2", f"-o{log}"]
+    direct(plain, "true")
+    assert '"changed"' in log.read_text() and '"first"' not in log.read_text()
+
+
+def test_a_change_that_keeps_size_and_time_is_seen(user):
+    user.write("file", "old\n")
+    direct(user, "touch -r file /tmp/time; echo new > file; touch -r /tmp/time file")
+    assert stat(user) == ["modified file"]
+
+
+def test_too_large_is_said_before_the_model_starts(user, anthropic):
+    user.write("small", "x")
+    user.outside("mkdir data; truncate -s 20G data/set")
+    anthropic.reply("Done.").reply("Done.")
+
+    done = anthropic.run(user, "go")
+
+    assert done.returncode == 1 and not anthropic.requests
+    for word in ("data (20.0 GiB)", "--checkpoint-skip", "--no-checkpoint"):
+        assert word in done.stderr
+    assert anthropic.run(user, "--checkpoint-skip", "./data/", "go").returncode == 0
+    assert anthropic.run(user, "--no-checkpoint", "go").returncode == 0
+    done = user.jailed("true", "--checkpoint", "--checkpoint-skip", ".")
+    assert done.returncode == 125 and "whole workspace" in done.stderr
+
+
+def test_what_a_run_makes_beyond_the_limit_is_left_and_the_rest_is_undone(user):
+    user.write("file", "old\n")
+    user.write("grown", "old\n")
+    script = "echo new > file; truncate -s 5M grown made"
+    done = user.jailed(script, "--checkpoint", "--checkpoint-limit", "1M")
+    assert done.returncode == 0 and "cannot bring back 2 paths" in done.stderr
+    assert "leave made: no checkpoint has" in undo(user)
+    assert user.outside("cat file grown; ls") == "old\nold\nfile\ngrown\nmade\n"
+
+
+def test_the_oldest_runs_go_when_the_store_is_full(user):
+    versions = [os.urandom(400_000) for _ in range(6)]
+    runs = []
+    for version in versions:
+        user.write("file", version)
+        runs.append(direct(user, "rm file", "--checkpoint-limit", "1M"))
+
+    assert [is_stored(user, version) for version in versions] == [False] * 4 + [True] * 2
+    assert "newer runs' took their place" in user.ezaf("undo", "--yes", runs[0]).stderr
+    undo(user)
+    assert (user.ws / "file").read_bytes() == versions[-1]
+
+
+def test_prune_removes_what_only_that_run_needs(user):
+    user.write("one", "one\n")
+    user.write("two", "two\n")
+    first, second = direct(user, "rm one"), direct(user, "rm two")
+
+    assert user.ezaf("prune", first).returncode == 0
+    assert not is_stored(user, b"one\n")
+    undo(user, second)
+    assert user.outside("cat *") == "two\n"
+    assert user.ezaf("prune", second).returncode == 0
+    assert not [path for path in (user.home / ".local/state").rglob("checkpoints/*/*")]
+
+
+@pytest.mark.parametrize("damage", ["echo junk > latest", "truncate -s 0 contents/*"])
+def test_a_damaged_store_is_filled_again(user, damage):
+    user.write("file", "old\n")
+    direct(user, "true")
+    user.outside(f"cd ~/.local/state/ezaf/checkpoints/*; {damage}")
+    direct(user, "rm file")
+    undo(user)
+    assert user.outside("cat file") == "old\n"
