@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "cli/base/places.h"
+#include "cli/base/scratch.h"
 #include "common/io.h"
 #include "common/path.h"
-#include "common/tree.h"
 
 /* Each time that a run is resumed it has a new jail, so it gets a new folder. */
 static char *new_folder(const char *run)
@@ -51,9 +51,7 @@ void outside_keep(struct session *session, const struct message *message)
 
 void outside_discard(const char *run)
 {
-	autofree char *state = place_state(), *folders = xasprintf("%s/outside", state);
-	autoclose int dir = open(folders, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	autofree char *state = place_state(), *folder = xasprintf("%s/outside/%s", state, run);
 
-	if (dir >= 0)
-		tree_remove(dir, run, false);
+	scratch_remove(&folder);
 }

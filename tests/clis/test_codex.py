@@ -332,6 +332,20 @@ def test_executor_runs_processes(user, model):
     assert effects_of(user)[-1]["call"] == "call-1"
 
 
+def test_executor_guards_writes(user, model):
+    file = user.write("file", "one\n")
+    client = Client(user, model)
+
+    client.at("fs/readFile", "file")
+    user.write("file", "one\nthe user's\n")
+    answer = client.answer("fs/writeFile", path=uri(file), dataBase64=encoded(b"1\n"))
+    assert "since you read it" in answer["error"]["message"] and "user" in file.read_text()
+
+    assert client.at("fs/writeFile", user.home / "report.md", dataBase64="") == {}
+    client.start("next", "true")
+    assert b"outside the workspace" in client.ending("next")[1]
+
+
 def test_executor_serves_files(user, model):
     user.outside("mkdir -p a/b a/.hidden c; touch a/.hidden/x c/y; ln -s ../c a/l; ln -s loop loop")
     client = Client(user, model)

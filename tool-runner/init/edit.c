@@ -10,22 +10,26 @@ struct pass {
 		*next_lf; /* the first at or after `at`, or else the last; NULL if there is none */
 	const char *last_lf;
 	const char *other_end; /* what ends a line in a text without LF */
-	bool exact;            /* `old` spells its line ends out, so LF does not stand for CRLF */
+	bool exact;            /* no LF in `old` has to stand for a CRLF */
 	bool verbatim;         /* the edit is of nothing but line ends */
 };
 
-static bool is_crlf(const char *at, const char *end)
+/* A NUL follows every text. This does not branch, since it sees each byte of a large file. */
+static bool is_crlf(const char *at)
 {
-	return end - at > 1 && at[0] == '\r' && at[1] == '\n';
+	return (at[0] == '\r') & (at[1] == '\n');
 }
 
 static void add_with_lf(struct buf *out, const char *text, size_t len)
 {
-	const char *end = text + len;
+	char *room = buf_reserve(out, len);
+	size_t used = 0;
 
-	for (const char *cr; (cr = memmem(text, (size_t)(end - text), "\r\n", 2)); text = cr + 1)
-		buf_add(out, text, (size_t)(cr - text));
-	buf_add(out, text, (size_t)(end - text));
+	for (size_t i = 0; i < len; i++) {
+		room[used] = text[i];
+		used += !is_crlf(text + i);
+	}
+	buf_commit(out, used);
 }
 
 static bool differ_only_in_line_ends(struct bytes a, struct bytes b)
@@ -42,11 +46,14 @@ static const char *advance(struct pass *pass, size_t len)
 {
 	const char *from = pass->at;
 
-	if (pass->exact)
+	while (len > 0) {
+		size_t uncounted = 0;
+
+		for (size_t i = 0; !pass->exact && i < len; i++)
+			uncounted += is_crlf(pass->at + i);
 		pass->at += len;
-	else
-		while (len-- > 0)
-			pass->at += is_crlf(pass->at, pass->end) ? 2 : 1;
+		len = uncounted;
+	}
 	return from;
 }
 
@@ -125,7 +132,8 @@ static int replace(const struct buf *text, const struct edit_args *args, struct 
 			     .next_lf = memchr(start, '\n', text->len),
 			     .last_lf = memrchr(start, '\n', text->len),
 			     .other_end = has_cr ? "\r" : "\n",
-			     .exact = !has_cr || memchr(args->old.data, '\r', args->old.len),
+			     .exact = !has_cr || memchr(args->old.data, '\r', args->old.len) ||
+				      !memchr(args->old.data, '\n', args->old.len),
 			     .verbatim = differ_only_in_line_ends(args->old, args->new) };
 	autobuf struct buf with_lf = { 0 };
 	const struct buf *searched = pass.exact ? text : &with_lf;

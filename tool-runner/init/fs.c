@@ -81,7 +81,7 @@ static int replace(const char *path, const struct call *call, int locked, struct
 	if (!outdated)
 		seen_follow(&call->init->seen, call->name, info);
 
-	autofree char *hint = outside_hint_for_file(call->init, path);
+	autofree char *hint = outside_hint_for_file(call->init, path, info);
 	map_put(call->value, "size", val_int(len));
 	map_put(call->value, "hint", val_str(hint));
 	return 0;

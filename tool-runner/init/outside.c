@@ -29,12 +29,17 @@ static bool matches(const char *name, const char *const *patterns)
 }
 
 /* One file system lies behind HOME and the temporary folders. What is mounted in them lasts. */
-static bool goes_with_jail(const char *path, struct stat *info)
+static bool is_on_scratch(const struct stat *info)
 {
 	static struct stat scratch;
 
-	return (scratch.st_dev || stat("/dev/shm", &scratch) == 0) && lstat(path, info) == 0 &&
+	return (scratch.st_dev || stat("/dev/shm", &scratch) == 0) &&
 	       info->st_dev == scratch.st_dev;
+}
+
+static bool goes_with_jail(const char *path, struct stat *info)
+{
+	return lstat(path, info) == 0 && is_on_scratch(info);
 }
 
 /* Appends the paths of a folder's entries, but for caches and those that `skip` picks. */
@@ -159,13 +164,12 @@ char *outside_hint_for_command(struct init *init)
 }
 
 /* A file that is written by name is no tool's state, wherever in HOME it lies. */
-char *outside_hint_for_file(struct init *init, const char *path)
+char *outside_hint_for_file(struct init *init, const char *path, const struct stat *info)
 {
-	autofree char *real = xrealpath(path);
+	autofree char *real = is_on_scratch(info) ? xrealpath(path) : NULL;
 	bool watched = false;
-	struct stat info;
 
-	if (!real || !goes_with_jail(real, &info) || strstr(real, "/.cache/"))
+	if (!real || strstr(real, "/.cache/"))
 		return NULL;
 	init->outside.folders = init->outside.folders ?: watched_folders(init);
 	FOR_ITEMS(folder, init->outside.folders)

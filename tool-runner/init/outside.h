@@ -9,6 +9,6 @@
 /* After a command: a hint if there is such work that no hint has named yet, or NULL. */
 char *outside_hint_for_command(struct init *init);
 /* After a file effect has written `path`: a hint if that is such work, or NULL. */
-char *outside_hint_for_file(struct init *init, const char *path);
+char *outside_hint_for_file(struct init *init, const char *path, const struct stat *info);
 /* At the end, when all is at rest: sends the files, the least deep first, as far as they fit. */
 void outside_send(struct init *init);
