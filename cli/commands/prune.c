@@ -9,6 +9,7 @@
 #include "cli/ledger/ledger_view.h"
 #include "cli/ledger/runs.h"
 #include "cli/ledger/saved.h"
+#include "cli/session/outside.h"
 #include "cli/session/workspace/workspace.h"
 #include "cli/term/screen.h"
 #include "common/flags.h"
@@ -65,6 +66,7 @@ static int delete_run(const char *id, json_t *ids, struct error *err)
 	}
 	workspace_discard(id);
 	saved_remove(id);
+	outside_discard(id);
 	return 0;
 }
 

@@ -92,3 +92,10 @@ def test_through_a_service(user):
     done = user.jailed("echo found >~/report.md", *flags, cwd=workspace)
 
     assert [copy.read_text() for copy in kept(done.stderr).values()] == ["found\n"]
+
+
+def test_prune_deletes_the_copies(user):
+    [copy] = kept(user.jailed("echo >~/report.md").stderr).values()
+
+    assert user.ezaf("prune", "--keep", "0").returncode == 0
+    assert not copy.exists() and not list(user.home.glob(".local/state/ezaf/outside/*"))
