@@ -79,7 +79,7 @@ struct stage_message {
 	O(AWAIT,    await,    0) \
 	O(FORK,     fork,     0) \
 	O(DISCARD,  discard,  0) \
-	O(CHECKOUT, checkout, MAY_ASK(SNAPSHOT)) \
+	O(CHECKOUT, checkout, MAY_ASK(SNAPSHOT) | MAY_ASK(SAVE_BUNDLE)) \
 	O(PATCH,    patch,    MAY_ASK(SNAPSHOT) | MAY_ASK(COMPARE)) \
 	O(CLOSE,    close,    MAY_REVIEW | MAY_ASK(SAVE_BUNDLE) | MAY_RECORD) \
 	O(BUNDLE,   bundle,   MAY_REVIEW | MAY_ASK(SAVE_BUNDLE) | MAY_RECORD) \

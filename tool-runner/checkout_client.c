@@ -75,14 +75,16 @@ static void on_report(evutil_socket_t fd, short what, void *context)
 int checkout_client_new(struct checkout_client **made, struct broker *broker, const char *run,
 			const struct checkout_client_ops *ops, void *context, struct error *err)
 {
+	struct checkout_request request = { 0 };
 	int ends[2];
 
+	snprintf(request.run, sizeof request.run, "%s", run);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "cannot copy the checkout: %m");
 
 	autoclose int ours = ends[0], theirs = ends[1];
 	if (set_nonblocking(ours) < 0 ||
-	    send_with_fds(broker->checkout_server, "", 1, &theirs, 1) < 0)
+	    send_with_fds(broker->checkout_server, &request, sizeof request, &theirs, 1) < 0)
 		return fail(err, -errno, "cannot reach the checkout server: %m");
 
 	struct checkout_client *client = *made = xmalloc(sizeof *client);

@@ -95,6 +95,27 @@ static int add_record(struct chain *chain, const char *type, json_t *fields, str
 	return ledger_encode(chain, record, out, err);
 }
 
+bool bundle_names_as_left_out(const char *path)
+{
+	return streq(path, COMMITS_PATH) || dot_git_end(path) == 0;
+}
+
+/* Without the reasons, in which git may quote a file that was hidden from the jail. */
+static int add_left_out(struct chain *chain, json_t *withheld, const struct secrets *secrets,
+			struct buf *out, struct error *err)
+{
+	const char *path;
+	json_t *reason;
+
+	json_object_foreach(withheld, path, reason) {
+		autojson json_t *secret = secrets_find(secrets, path, strlen(path));
+
+		if (bundle_names_as_left_out(path) && !secret)
+			try(add_record(chain, "left_out", map_of("path", val_str(path)), out, err));
+	}
+	return 0;
+}
+
 static int encode_list(struct bundle *bundle, const char *run, const struct changes *changes,
 		       const struct secrets *secrets, struct buf *out, struct error *err)
 {
@@ -119,6 +140,7 @@ static int encode_list(struct bundle *bundle, const char *run, const struct chan
 				      pack_version(bundle, &changes->pack, true), "new_repository",
 				      json_boolean(changes->new_repository)),
 			       out, err));
+	try(add_left_out(&chain, changes->withheld, secrets, out, err));
 	return add_record(&chain, "end", map_of("artifact", changes_artifact(changes)), out, err);
 }
 
@@ -254,6 +276,13 @@ static int on_commits(struct bundle *bundle, json_t *record, struct error *err)
 	return S_ISREG(changes->pack.mode) ? 0 : fail(err, -EBADMSG, "its pack is no file");
 }
 
+static int on_left_out(struct bundle *bundle, json_t *record, struct error *err)
+{
+	map_put(bundle->changes->withheld, get_str(record, "path"),
+		val_str("it was too large or unreadable, and stayed where the run was"));
+	return 0;
+}
+
 static int on_end(struct bundle *bundle, json_t *record, struct error *err)
 {
 	autojson json_t *artifact = changes_artifact(bundle->changes);
@@ -279,6 +308,7 @@ static int on_record(struct bundle *bundle, json_t *record, struct error *err)
 		{ "commits", on_commits,
 		  FIELDS({ "refs", FIELD_LIST, REQUIRED }, { "pack", FIELD_MAP, REQUIRED },
 			 { "new_repository", FIELD_BOOL }) },
+		{ "left_out", on_left_out, FIELDS({ "path", FIELD_STRING, REQUIRED }) },
 		{ "end", on_end, FIELDS({ "artifact", FIELD_STRING, REQUIRED }) },
 	};
 	autojson json_t *type = get_ref(record, "type");

@@ -9,6 +9,8 @@
 bool is_bundle(const char *path);
 /* Fails if `path` is some other file, or cannot be made. */
 int bundle_check_target(const char *path, struct error *err);
+/* Whether a bundle says that it lacks this withheld path. It is silent on git's own files. */
+bool bundle_names_as_left_out(const char *path);
 /* Old contents go in too, to show a diff, unless they hold one of `secrets`. */
 int bundle_write(const char *path, const char *run, const struct changes *changes,
 		 const struct secrets *secrets, struct error *err);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/stage/bundle.h"
+#include "cli/stage/commits.h"
 #include "cli/stage/freeze.h"
 #include "cli/stage/operations.h"
 #include "common/io.h"
@@ -11,6 +12,7 @@
 /* Of the contents, old and new. The rest of REMOTE_BUNDLE_MAX is for the list. */
 #define CARRIED_MAX (128 * MiB)
 #define NAMED_MAX 10
+#define RETURNING "returning"
 #define BROKER STDIN_FILENO
 
 static uint64_t weight_of(const struct change *change)
@@ -68,7 +70,7 @@ static void name_left_out(json_t *withheld, struct checkout_report *report)
 
 static int return_changes(struct store *store, const char *checkout, struct error *err)
 {
-	autofree char *path = xasprintf("%s/" STAGE_REMOTE_BUNDLE, store->path);
+	autofree char *path = xasprintf("%s/" RETURNING, store->path);
 	autochanges struct changes changes = { 0 };
 	struct checkout_report report = { 0 };
 
@@ -83,30 +85,50 @@ static int return_changes(struct store *store, const char *checkout, struct erro
 	return 0;
 }
 
-static int attend(const char *checkout, const char *name, struct error *err)
+/* Fails if the copy has work that no bundle can hold. */
+static int keep_changes(struct store *store, const char *checkout, struct error *err)
+{
+	autochanges struct changes changes = { 0 };
+	const char *path;
+	json_t *reason;
+
+	try(freeze(store, checkout, &changes, err));
+	if (!changes_empty(&changes))
+		try(bundle_hand_over(store->run, &changes, &(struct secrets){ 0 }, err));
+	json_object_foreach(changes.withheld, path, reason)
+		if (bundle_names_as_left_out(path))
+			return fail(err, -EFBIG, "no bundle can hold %.200s", path);
+	FOR_ITEMS(ref, changes.refs)
+		if (commits_is_need(ref))
+			return fail(err, -ENOTSUP, "no bundle can hold all of git's state");
+	return 0;
+}
+
+static void report_failure(const struct error *err)
+{
+	struct checkout_report report = { .failed = true };
+
+	snprintf(report.text, sizeof report.text, "%s", err->text);
+	send_with_fds(BROKER, &report, sizeof report, NULL, 0);
+}
+
+/* The copy is discarded if this succeeds. With no broker, it only keeps what an old copy has. */
+int checkout_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
 	autostore struct store store = STORE_CLOSED;
 	struct checkout_report report = { 0 };
 	char word;
 
-	try(store_open(&store, name, true, err));
-	try(store_fill(&store, checkout, NULL, err));
+	if (store_open(&store, order->run, true, err) < 0 ||
+	    store_fill(&store, order->workspace, NULL, err) < 0) {
+		report_failure(err);
+		return store_has(order->run, STAGE_BASE) ? -EIO : 0;
+	}
 	snprintf(report.text, sizeof report.text, "%s/" STAGE_TREE, store.path);
 	send_with_fds(BROKER, &report, sizeof report, NULL, 0);
-	return read(BROKER, &word, 1) == 1 ? return_changes(&store, checkout, err) : 0;
-}
-
-/* The copy is discarded when this returns. */
-int checkout_main(const struct stage_order *order, json_t *answer, struct error *err)
-{
-	struct checkout_report report = { .failed = true };
-	char word;
-
-	if (attend(order->workspace, order->run, err) < 0) {
-		snprintf(report.text, sizeof report.text, "%s", err->text);
-		send_with_fds(BROKER, &report, sizeof report, NULL, 0);
-	}
+	if (read(BROKER, &word, 1) == 1 && return_changes(&store, order->workspace, err) < 0)
+		report_failure(err);
 	while (read(BROKER, &word, 1) == 1)
 		;
-	return 0;
+	return keep_changes(&store, order->workspace, err);
 }

@@ -9,6 +9,7 @@
 #include "cli/stage/gate.h"
 #include "cli/stage/operations.h"
 #include "cli/stage/replace.h"
+#include "proto/checkout.h"
 
 /* Only about what would run later, and only where someone can answer. */
 static bool is_confirmed(const struct gate *gate, const struct stage_order *order)
@@ -31,6 +32,8 @@ static int tell_the_rest(struct gate *gate, struct error *err)
 	try(freeze(&gate->store, gate->workspace, &rest, err));
 	if (!changes_empty(&rest))
 		log_line("more is staged: `ezaf release %s` applies the rest", gate->run);
+	else if (json_object_size(rest.withheld) > 0 && gate->store.about.checkout)
+		log_line("the runner keeps what it did not return for %d days", CHECKOUT_KEPT_DAYS);
 	else if (json_object_size(rest.withheld) > 0)
 		log_line("what is never released stays in %s/" STAGE_TREE, gate->store.path);
 	else

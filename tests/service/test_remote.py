@@ -10,12 +10,17 @@ import pytest
 from service.test_service import dial
 from support.host import KEY, descendants, of_type, until
 from support.service import Far, Service
+from support.stages import release
 from support.vendor import bash
 
 
 @pytest.fixture
 def far(user, anthropic):
     return Far(user, anthropic)
+
+
+def kept(far):
+    return list(far.state.glob("ezaf/checkouts/ezaf/kept/*.bundle"))
 
 
 def test_a_run_and_its_delegate_work_on_a_copy_and_the_user_releases_it(host, anthropic):
@@ -106,9 +111,9 @@ def test_only_whom_the_operator_names_may_use_the_checkout(user, far):
     assert "no folder" in user.ezaf(*far.argv, "--checkout", far.checkout / "kept").stderr
 
 
-def test_a_killed_runner_fails_the_run_and_its_copy_is_swept(user, far):
+def test_a_killed_runner_fails_the_run_and_saves_its_changes_at_the_next_start(user, far):
     effects = user.effects(*far.flags)
-    effects.sh("touch lost")
+    effects.sh("touch made; git add made; git commit -qm made")
     names = ("ezaf-checkout", "ezaf-checkouts", "ezaf-monitor")
     ours = [pid for pid, name in descendants(far.process.pid).items() if name in names]
     # First, so that none has the time to tidy up.
@@ -122,6 +127,40 @@ def test_a_killed_runner_fails_the_run_and_its_copy_is_swept(user, far):
     assert effects.process.wait(20) == 1 and len(far.copies()) == 1
     far.start()
     until(lambda: not far.copies())
+    [bundle] = kept(far)
+    release(user, bundle)
+    assert user.outside("git status -s; git log --format=%s; ls made") == "made\nfirst\nmade\n"
+
+
+@pytest.mark.parametrize("lost", ["client", "router"])
+def test_the_runner_keeps_the_changes_when_a_connection_drops(user, far, lost):
+    effects = user.effects(*far.flags)
+    effects.sh("echo new > kept")
+    [copy] = far.copies()
+
+    (effects.process if lost == "client" else far.service.process).kill()
+
+    until(lambda: not far.copies())
+    [bundle] = kept(far)
+    assert bundle.stem == copy.name
+    assert (user.home / ".local/state/ezaf/stages" / bundle.stem).exists()
+    release(user, bundle)
+    assert (user.ws / "kept").read_text() == "new\n"
+
+
+def test_what_no_bundle_can_hold_stays_for_a_week_and_the_release_names_it(user, far):
+    assert user.jailed("truncate -s 2G huge; touch small", *far.flags).returncode == 0
+    assert "never released: huge: it was too large" in release(user)
+    until(lambda: kept(far))
+    [copy], [bundle] = far.copies(), kept(far)
+    user.inside("touch second", *far.flags)
+    until(lambda: far.copies() == [copy] and len(kept(far)) == 2)
+    assert (copy / "tree/work/huge").exists()
+
+    user.outside(f"touch -d '8 days ago' {copy} {bundle}")
+    user.inside("true", *far.flags)
+    until(lambda: not far.copies() and not bundle.exists())
+    assert len(kept(far)) == 1
 
 
 @pytest.mark.parametrize(
@@ -154,3 +193,6 @@ def test_what_is_too_large_does_not_cost_a_run_its_edits(user, far):
     assert done.returncode == 0 and "did not return huge:" in done.stderr, done.stderr
     assert user.ezaf("release").returncode == 0 and (user.ws / "kept").read_text() == "new\n"
     assert (user.ws / "large").stat().st_size == 100 << 20
+    until(lambda: not far.copies())
+    release(user, *kept(far))
+    assert (user.ws / "huge").stat().st_size == 200 << 20
