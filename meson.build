@@ -52,6 +52,11 @@ configure_file(output: 'version.h',
   configuration: {'EZAF_VERSION': '"@0@"'.format(meson.project_version())})
 top = include_directories('.')
 
+# For a library with EMBED(). It makes an embedded.h from those files, so that a change to one
+# rebuilds it. Link-time optimisation would drop the assembler's search path.
+touch = ['touch', '@OUTPUT@']
+embed_args = ['-Wa,-I' + meson.project_source_root(), '-fno-lto']
+
 # By name: its main(), and what it links. Each folder adds its own.
 programs = {}
 

@@ -13,6 +13,8 @@
 /* Anything shorter turns up in ordinary text. */
 #define SECRET_MIN ((size_t)8)
 #define SECRET_MAX ((size_t)4096)
+/* Of the values that a run finds in the files that it hides. */
+#define FOUND_SECRETS_MAX ((size_t)2000)
 #define FINGERPRINT_PREFIX ((size_t)4)
 #define FINGERPRINT_SALT ((size_t)16)
 #define FINGERPRINT_HASH ((size_t)16)

@@ -45,7 +45,9 @@ enum jail_trait {
 	FLAG(BOOL, read_only, PATH_NONE, JAIL_LIMIT, \
 	     SWITCH, "read-only", NULL, "mount the workspace read-only") \
 	FLAG(STRINGS, hide, PATH_HIDDEN, 0, \
-	     PATHS, "hide", "PATH", "cover this with an empty file or folder") \
+	     PATHS, "hide", "PATH", "hide this file or folder, or all that match a pattern") \
+	FLAG(STRINGS, show, PATH_NONE, 0, \
+	     LIST, "show", "PATH", "do not hide this secret file, or those that match a pattern") \
 	FLAG(STRING_MAP, env, PATH_NONE, JAIL_NAMES_RECORDED, \
 	     LIST, "env", "NAME[=VALUE]", "set a variable in the jail; never a vendor key") \
 	FLAG(STRING, rootfs, PATH_ROOTFS, 0, \
@@ -60,6 +62,8 @@ enum jail_trait {
 	     SIZE, "tmp-size", "SIZE", "for /tmp and HOME together (default: half of --memory)") \
 	FLAG(STRINGS, require, PATH_NONE, 0, \
 	     LIST, "require", "LAYER", "fail unless landlock, ebpf-net or ebpf-lsm is in force") \
+	SETTING(STRINGS, hide_patterns, PATH_NONE, 0) \
+	SETTING(STRINGS, secret_kinds, PATH_NONE, 0) \
 	SETTING(STRING, stage, PATH_STAGE, 0) \
 	SETTING(STRING, home, PATH_HOME, 0) \
 	SETTING(STRING_MAP, placed, PATH_PLACED, 0) \

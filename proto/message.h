@@ -97,6 +97,9 @@ SCHEMA(open_message, OPEN_MESSAGE);
 	F(STRINGS, hidden) \
 	F(LIST, secrets) \
 	F(LIST, inspect) \
+	F(LIST, found) \
+	F(BOOL, found_partly) \
+	F(STRINGS, unmatched) \
 	F(STRING, checkout)
 SCHEMA(opened_message, OPENED_MESSAGE);
 

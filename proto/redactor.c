@@ -2,13 +2,16 @@
 
 #include <sodium.h>
 
-#define NEEDLES_MAX 1024
+#define DECLARED_NEEDLES_MAX 1024
+#define FORMS_MAX 16
 /* Encoders wrap their lines, so a form may be broken by an LF or a CRLF. */
 #define LINE_BREAK_MAX 2
 
 struct needle {
 	char *label, *encoding;
 	size_t length;
+	uint32_t
+		earlier; /* the number of the last needle before it with the same two bytes, or 0 */
 	char prefix[FINGERPRINT_PREFIX];
 	uint8_t salt[FINGERPRINT_SALT], hash[FINGERPRINT_HASH];
 };
@@ -39,25 +42,43 @@ static int add_needle(struct redactor *redactor, json_t *fingerprint, json_t *fo
 	    !copy_exact(needle.prefix, sizeof needle.prefix, form, "prefix") ||
 	    !copy_exact(needle.hash, sizeof needle.hash, form, "hash"))
 		return fail(err, -EINVAL, "a secret's fingerprint is malformed");
-	if (redactor->count == NEEDLES_MAX)
-		return fail(err, -E2BIG, "there are too many secrets to watch for");
+	if (!redactor->by_pair)
+		redactor->by_pair = xcalloc(256, sizeof *redactor->by_pair);
 
+	uint32_t *last = &redactor->by_pair[(uint8_t)needle.prefix[0]][(uint8_t)needle.prefix[1]];
+	needle.earlier = *last;
 	needle.label = xstrdup(get_str(fingerprint, "label"));
 	needle.encoding = xstrdup(get_str(form, "encoding"));
 	redactor->needles = xrealloc(redactor->needles, (redactor->count + 1) * sizeof needle);
 	redactor->needles[redactor->count++] = needle;
-	for (size_t at = 0; at < ARRAY_SIZE(redactor->starts); at++)
-		redactor->starts[at][(uint8_t)needle.prefix[at]] |=
-			(uint8_t)(1 << redactor->count % 8);
-	redactor->starts[1]['\n'] = redactor->starts[1]['\r'] = UINT8_MAX;
+	redactor->starts[(uint8_t)needle.prefix[0]] = true;
+	*last = (uint32_t)redactor->count;
 	return 0;
+}
+
+static int add_needles(struct redactor *redactor, json_t *fingerprint, size_t max,
+		       struct error *err)
+{
+	json_t *forms = json_object_get(fingerprint, "forms");
+
+	try(schema_check(fingerprint_fields, fingerprint, true, err));
+	if (json_array_size(forms) > max)
+		return fail(err, -E2BIG, "there are too many secrets to watch for");
+	FOR_ITEMS(form, forms)
+		try(add_needle(redactor, fingerprint, form, err));
+	return (int)json_array_size(forms);
+}
+
+int redactor_add_found(struct redactor *redactor, json_t *fingerprint, struct error *err)
+{
+	return add_needles(redactor, fingerprint,
+			   redactor->found++ < FOUND_SECRETS_MAX ? FORMS_MAX : 0, err);
 }
 
 int redactor_add(struct redactor *redactor, json_t *fingerprint, struct error *err)
 {
-	try(schema_check(fingerprint_fields, fingerprint, true, err));
-	FOR_ITEMS(form, json_object_get(fingerprint, "forms"))
-		try(add_needle(redactor, fingerprint, form, err));
+	redactor->declared_needles += (size_t)try(add_needles(
+		redactor, fingerprint, DECLARED_NEEDLES_MAX - redactor->declared_needles, err));
 	redactor->labels = redactor->labels ?: json_array();
 	list_add(redactor->labels, get_ref(fingerprint, "label"));
 	return 0;
@@ -70,7 +91,13 @@ void redactor_deinit(struct redactor *redactor)
 		free(redactor->needles[i].encoding);
 	}
 	free(redactor->needles);
+	free(redactor->by_pair);
 	json_decref(redactor->labels);
+}
+
+static bool is_line_break(char c)
+{
+	return c == '\n' || c == '\r';
 }
 
 /* How many bytes at the start of `data` spell the needle. */
@@ -83,7 +110,7 @@ static ssize_t match(const struct needle *needle, const char *data, size_t len)
 	for (size_t got = 0, breaks = 0; got < needle->length; at++) {
 		if (at == len)
 			return NEED_MORE;
-		if (got > 0 && (data[at] == '\n' || data[at] == '\r')) {
+		if (got > 0 && is_line_break(data[at])) {
 			if (++breaks > LINE_BREAK_MAX)
 				return NO_MATCH;
 			continue;
@@ -102,14 +129,20 @@ static ssize_t match_any(const struct redactor *redactor, const char *data, size
 			 const struct needle **found)
 {
 	ssize_t longest = NO_MATCH;
+	size_t second = 1;
 
-	for (size_t i = 0; i < redactor->count; i++) {
-		const struct needle *needle = &redactor->needles[i];
-		ssize_t span = needle->prefix[0] == data[0] ? match(needle, data, len) : NO_MATCH;
+	while (second < len && second <= LINE_BREAK_MAX && is_line_break(data[second]))
+		second++;
+	if (second == len)
+		return last ? NO_MATCH : NEED_MORE;
+	for (uint32_t number = redactor->by_pair[(uint8_t)data[0]][(uint8_t)data[second]]; number;
+	     number = redactor->needles[number - 1].earlier) {
+		const struct needle *needle = &redactor->needles[number - 1];
+		ssize_t span = match(needle, data, len);
 
 		if (span == NEED_MORE && !last)
 			return NEED_MORE;
-		if (span > longest) {
+		if (span > 0 && span >= longest) {
 			longest = span;
 			*found = needle;
 		}
@@ -117,15 +150,17 @@ static ssize_t match_any(const struct redactor *redactor, const char *data, size
 	return longest;
 }
 
-/* Passes quickly over what cannot start a needle. The last byte may always. */
+/* Passes quickly over what cannot start a needle. */
 static size_t next_candidate(const struct redactor *redactor, const char *data, size_t at,
 			     size_t len)
 {
 	const uint8_t *bytes = (const uint8_t *)data;
 
-	while (at + 1 < len &&
-	       !(redactor->starts[0][bytes[at]] & redactor->starts[1][bytes[at + 1]]))
-		at++;
+	for (; at < len; at++)
+		if (redactor->starts[bytes[at]] &&
+		    (at + 1 == len || redactor->by_pair[bytes[at]][bytes[at + 1]] ||
+		     is_line_break(data[at + 1])))
+			break;
 	return at;
 }
 

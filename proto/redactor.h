@@ -9,13 +9,17 @@
 struct redactor {
 	struct needle *needles;
 	size_t count;
-	uint8_t starts[2][256]; /* by a needle's first and second byte: a bit that stands for it */
+	bool starts[256];         /* by a byte: whether a needle begins with it */
+	uint32_t (*by_pair)[256]; /* by two: the number, from 1, of the last needle that does */
 	json_t *labels;
+	size_t declared_needles, found; /* of redactor_add(), and calls of redactor_add_found() */
 };
 
 typedef void redactor_hit_fn(void *context, const char *label, const char *encoding);
 
 int redactor_add(struct redactor *redactor, json_t *fingerprint, struct error *err);
+/* For a value from a hidden file. Those have a limit of their own, and are not among `labels`. */
+int redactor_add_found(struct redactor *redactor, json_t *fingerprint, struct error *err);
 void redactor_deinit(struct redactor *redactor);
 
 /*

@@ -86,6 +86,7 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 		.jail = jail_find(run, request->jail),
 		.named = request->handler ? xstrdup(request->handler) : NULL,
 		.self_served = request->serve,
+		.redacts = streq(origin_of(peer, run, request->origin), "mcp"),
 	};
 	LIST_INSERT_HEAD(&run->effects, effect, link);
 	run->open_effects++;
@@ -107,6 +108,39 @@ struct effect *effect_new(struct peer *peer, struct run *run, const struct messa
 	ledger_write(run, RECORD_REQUEST, effect->about, fields);
 	map_put(effect->about, "request", val_int(effect->seq));
 	return effect;
+}
+
+/* Returns how many bytes it sent. */
+static size_t send_redacted(struct effect *effect, int stream, bool last)
+{
+	struct buf *held = &effect->held[stream];
+	autobuf struct buf clean = { 0 };
+
+	buf_drop_front(held, redactor_scrub(&effect->run->redactor, buf_str(held), held->len, last,
+					    &clean, ignore_hit, NULL));
+	effect_send(
+		effect, effect->reader, MSG_OUTPUT,
+		map_of("stream", val_str(effect->type->streams[stream]), "text", val_buf(&clean)));
+	return clean.len;
+}
+
+void effect_pass_output(struct effect *effect, int stream, const struct output_message *output)
+{
+	size_t len = output->text.len;
+
+	capture_add(effect->outputs[stream], output->text.data, len);
+	if (!effect->redacts) {
+		effect_send(effect, effect->reader, MSG_OUTPUT, json_incref(output->map));
+		return;
+	}
+	buf_add(&effect->held[stream], output->text.data, len);
+
+	/* The reader gives credit only for what it gets. */
+	size_t sent = send_redacted(effect, stream, false);
+	if (sent < len)
+		effect_send(
+			effect, effect->handler, MSG_CREDIT,
+			map_of("bytes", val_int(flow_credit(&effect->output_flow, len - sent))));
 }
 
 static void record_result(struct effect *effect, json_t *result)
@@ -146,7 +180,17 @@ void effect_finish(struct effect *effect, json_t *result)
 	/* The question is withdrawn. */
 	if (effect->hash)
 		effect_send(effect, run->owner, MSG_CANCEL, NULL);
+	for (int stream = 0; stream < EFFECT_STREAMS_MAX; stream++) {
+		if (effect->held[stream].len > 0)
+			send_redacted(effect, stream, true);
+		buf_free(&effect->held[stream]);
+	}
 	record_result(effect, result);
+	if (effect->redacts) {
+		autojson json_t *whole = result;
+
+		result = redactor_scrub_value(&run->redactor, whole, ignore_hit, NULL);
+	}
 	effect_send(effect, effect->requester == effect->reader ? effect->requester : NULL,
 		    MSG_RESULT, result);
 	json_decref(effect->about);

@@ -26,9 +26,11 @@ struct effect {
 	unsigned redirects;
 	json_t *price;    /* of its model */
 	bool self_served; /* its requester carries it out */
+	bool redacts;     /* its requester gets no secret, since that passes all on to a model */
 	bool started, cancelled, granted;
 	struct flow input_flow, output_flow;
 	struct capture *input, *outputs[EFFECT_STREAMS_MAX];
+	struct buf held[EFFECT_STREAMS_MAX]; /* output that may be the start of a secret */
 };
 
 /* Records the request. */
@@ -40,6 +42,8 @@ bool effect_is_for_cli(const struct effect *effect);
 bool effect_is(const struct effect *effect, const char *name);
 /* Takes `body` over. */
 void effect_send(struct effect *effect, struct peer *to, enum message_type type, json_t *body);
+/* Records a piece of output, and sends it to the reader. */
+void effect_pass_output(struct effect *effect, int stream, const struct output_message *output);
 /* The arguments without their secrets, which were recorded as leaks when they came. */
 json_t *effect_clean_args(const struct effect *effect);
 /* May finish it at once. */

@@ -135,14 +135,12 @@ int route_on_output(struct peer *peer, struct run *run, const struct message *me
 		    struct error *err)
 {
 	struct effect *effect;
-	const char *text = message->output.text.data;
-	size_t len = message->output.text.len;
 
 	try(find_routed(peer, run, message, &effect, err));
 	int stream = effect_stream_index(effect->type, message->output.stream);
 	if (stream < 0)
 		return fail(err, -EPROTO, "%s has no such stream", effect->type->name);
-	try(flow_spend(&effect->output_flow, len, err));
+	try(flow_spend(&effect->output_flow, message->output.text.len, err));
 
 	if (!effect->outputs[stream])
 		effect->outputs[stream] = capture_new(
@@ -150,8 +148,7 @@ int route_on_output(struct peer *peer, struct run *run, const struct message *me
 			effect->type->previews || effect->type->opaque);
 	if (effect_is_for_cli(effect) && effect_is(effect, "shell.run"))
 		capture_keep_all(effect->outputs[stream]);
-	capture_add(effect->outputs[stream], text, len);
-	effect_send(effect, effect->reader, MSG_OUTPUT, json_incref(message->body));
+	effect_pass_output(effect, stream, &message->output);
 	return 0;
 }
 

@@ -166,6 +166,7 @@ static void announce(struct run *run)
 	json_array_extend(secrets, run->asked.secrets);
 	json_array_extend(secrets, opened_message_read(run->facts).secrets);
 	json_object_del(run->facts, "inspect");
+	json_object_del(run->facts, "found");
 	json_object_del(run->facts, "secrets");
 
 	json_t *for_owner = json_copy(run->facts);
@@ -239,6 +240,10 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 	const char *name;
 	json_t *fact;
 
+	/* A runner also tells of these later. The tool jail's stand for those of the others. */
+	FOR_ITEMS(fingerprint, streq(binding->id, run->id) ? message->opened.found : NULL)
+		if (redactor_add_found(&run->redactor, fingerprint, err) < 0)
+			end_abort(run, "%s", err->text);
 	/* It may be the user's own secrets that left no room. */
 	if (run->state == RUN_OPENING && header_add_secrets(run, message->opened.secrets, err) < 0)
 		end_abort(run, "%s", err->text);

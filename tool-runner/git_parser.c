@@ -41,27 +41,11 @@ static void answer_config(struct exchange *exchange)
 		answer->error = -write_all(exchange->fds[1], clean.data, clean.len);
 }
 
-/* An empty entry may be a cover, which an earlier run added. */
-static void note_tracked(const char *path, uint32_t size, void *context)
-{
-	struct exchange *exchange = context;
-
-	for (size_t i = 0; size > 0 && i < GIT_QUERY_NAMES_MAX && *exchange->query.names[i]; i++)
-		if (streq(exchange->query.names[i], path))
-			exchange->answer.tracked |= 1ull << i;
-}
-
-static void answer_tracked(struct exchange *exchange)
-{
-	git_parse_index(exchange->fds[0], exchange->fds[1], note_tracked, exchange);
-}
-
 static void serve(int socket)
 {
 	static void (*const handlers[])(struct exchange *) = {
 		[GIT_QUERY_POINTER] = answer_pointer,
 		[GIT_QUERY_CONFIG] = answer_config,
-		[GIT_QUERY_TRACKED] = answer_tracked,
 	};
 	struct exchange exchange;
 

@@ -12,26 +12,18 @@
 
 #include "common/fail.h"
 
-#define GIT_QUERY_NAMES_MAX 64
-/* Room for a short name in a folder at the top of the workspace. */
-#define GIT_QUERY_NAME_MAX (NAME_MAX + 32)
-
 /* Each comment gives the descriptors that come with it. */
 struct git_query {
 	enum git_query_kind {
 		GIT_QUERY_POINTER, /* the file */
 		GIT_QUERY_CONFIG,  /* the config; a file for a copy without its credentials */
-		GIT_QUERY_TRACKED, /* the index; the config, if there is one */
 	} kind;
 	uint32_t pointer; /* an enum git_pointer */
-	char names[GIT_QUERY_NAMES_MAX][GIT_QUERY_NAME_MAX];
 };
 
 struct git_answer {
-	int32_t error;    /* an errno from reading or writing, or 0 */
-	uint64_t tracked; /* a bit for each of `names` that the index has, and not as an empty file
-			   */
-	uint32_t found;   /* `path`, or credentials and so a copy */
+	int32_t error;  /* an errno from reading or writing, or 0 */
+	uint32_t found; /* `path`, or credentials and so a copy */
 	char path[PATH_MAX];
 };
 

@@ -8,6 +8,7 @@ enum {
 	INIT_FD_BROKER = 3,
 	INIT_FD_CONFIG,        /* a memfd with a `struct init_config` */
 	INIT_FD_MEMORY_EVENTS, /* of the jail's cgroup, if that limits memory */
+	INIT_FD_FINDER,        /* see secrets/notice.h */
 	INIT_FD_COUNT,
 };
 
@@ -25,7 +26,6 @@ enum {
 	F(COUNT, cpu_seconds, REQUIRED) \
 	F(COUNT, tmp, REQUIRED) \
 	F(STRINGS, covered, REQUIRED) /* every path with a cover on it */ \
-	F(STRINGS, hidden, REQUIRED)  /* for `opened` */ \
-	F(LIST, inspect, REQUIRED)    /* the same */
+	F(STRINGS, hidden, REQUIRED)  /* for `opened` */
 /* clang-format on */
 SCHEMA(init_config, INIT_CONFIG);

@@ -1,5 +1,6 @@
 subdir('bpf')
 subdir('fetcher')
+subdir('secrets')
 
 filters = custom_target(output: 'runner-filters.c', capture: true,
   command: [executable('runner-filters', 'filter.c', dependencies: filter_gen), '--names'])
@@ -13,7 +14,7 @@ needs = [proto, libbpf]
 runner_main = files('main.c')
 runner = declare_dependency(
   dependencies: needs,
-  link_with: static_library('runner', filters, skeletons,
+  link_with: static_library('runner', filters, skeletons, secrets_sources,
     'backend.c', 'broker.c', 'checkout_client.c', 'denials.c', 'git_parser.c', 'relay.c',
     'request.c', 'spawner.c', 'spawner_client.c', 'warden.c',
     'backends/namespaces.c',
@@ -32,7 +33,7 @@ init = declare_dependency(
   link_with: static_library('init',
     'init/command.c', 'init/edit.c', 'init/encoding.c', 'init/files.c', 'init/fs.c', 'init/home.c',
     'init/outside.c', 'init/remove.c', 'init/seen.c',
-    'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
+    'init/hiding.c', 'init/hint.c', 'init/mcp.c', 'init/mcp-server.c', 'init/mcp-value.c', 'init/port.c',
     'init/processes.c', 'init/reaper.c', 'init/streams.c', 'init/survey.c', 'init/watchdog.c',
     'init/git_settings.c', 'init/listing.c',
     dependencies: proto),

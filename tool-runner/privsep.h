@@ -1,10 +1,12 @@
 /*
- * The runner is five kinds of process:
+ * The runner is seven kinds of process:
  *
  *   broker    talks to the router and to each init. Confined; holds no capability
  *   spawner   keeps whatever privilege the runner started with, and only forks wardens
  *   warden    builds one jail, gives up its privilege, and reports that jail's denials
  *   parser    reads git's files while a warden builds. Confined, and treated as hostile
+ *   hider     covers one jail's secret files, with capabilities in that jail's namespaces only
+ *   finder    finds those files, and reads them. Confined, and treated as hostile
  *   init      PID 1 of the jail: a fresh exec that runs the effects. Treated as hostile
  *
  * The privileged ones parse no message. They exchange the structs below, of fixed size.
@@ -17,6 +19,7 @@
 #include "common/value.h"
 #include "proto/jail.h"
 #include "proto/layer.h"
+#include "proto/secret_kinds.h"
 
 #define JAIL_PATHS_MAX 64
 #define JAIL_PATH_MAX 1024
@@ -31,6 +34,7 @@ struct jail_request {
 	char workspace[PATH_MAX];
 	char rootfs[PATH_MAX]; /* empty for the host's own system folders */
 	char stage[PATH_MAX];  /* if not empty, holds the copies to mount: see proto/stage.h */
+	char secret_rules[SECRET_RULES_MAX]; /* only the finder reads them */
 	struct jail_limits limits;
 	uint32_t read_only; /* the workspace and its git folders */
 	uint32_t count;

@@ -189,11 +189,20 @@ static int ask_flush(struct jail *jail, struct error *err)
 static int on_init_opened(struct jail *jail, struct job *job, const struct message *message,
 			  struct error *err)
 {
-	if (jail->started)
-		return fail(err, -EPROTO, "it opened twice");
+	/* From then on it tells of the values in files that were hidden later. */
+	if (jail->started) {
+		if (!jail->built)
+			return fail(err, -EPROTO, "it opened twice");
+		to_router(jail, MSG_OPENED, "",
+			  map_of("found", json_incref(message->opened.found)));
+		return 0;
+	}
 	map_put(jail->opened, "git_commit", val_str(message->opened.git_commit));
 	map_put(jail->opened, "hidden", json_incref(message->opened.hidden));
 	map_put(jail->opened, "inspect", json_incref(message->opened.inspect));
+	map_put(jail->opened, "found", json_incref(message->opened.found));
+	map_put(jail->opened, "found_partly", message->opened.found_partly ? json_true() : NULL);
+	map_put(jail->opened, "unmatched", json_incref(message->opened.unmatched));
 	jail->started = true;
 	open_if_ready(jail);
 	return 0;

@@ -57,6 +57,19 @@ static int set_limits(struct jail_limits *limits, const struct jail_settings *ja
 	return 0;
 }
 
+static int copy_secret_rules(struct jail_request *request, json_t *jail, struct error *err)
+{
+	autofree char *rules = secret_rules_of(jail);
+
+	if (strlen(rules) >= sizeof request->secret_rules)
+		return fail(err, -E2BIG,
+			    "--hide, --show and secret-files may have %zu KiB of patterns in all. "
+			    "Use fewer and wider ones",
+			    SECRET_RULES_MAX / KiB);
+	memcpy(request->secret_rules, rules, strlen(rules));
+	return 0;
+}
+
 int request_from_open(struct jail_request *request, const struct open_message *open,
 		      struct error *err)
 {
@@ -67,6 +80,7 @@ int request_from_open(struct jail_request *request, const struct open_message *o
 	try(copy_path(request->workspace, PATH_MAX, open->workspace, err));
 	request->read_only = jail.read_only;
 	try(jail_each_path(open->jail, add_path, request, err));
+	try(copy_secret_rules(request, open->jail, err));
 	return set_limits(&request->limits, &jail, err);
 }
 

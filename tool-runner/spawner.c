@@ -33,6 +33,7 @@ static bool is_well_formed(const struct jail_request *request)
 		    !is_path(request->paths[i].path, JAIL_PATH_MAX))
 			return false;
 	return is_path(request->workspace, PATH_MAX) &&
+	       !request->secret_rules[SECRET_RULES_MAX - 1] &&
 	       (!request->stage[0] || is_path(request->stage, PATH_MAX)) &&
 	       (!request->rootfs[0] || is_path(request->rootfs, PATH_MAX));
 }

@@ -2,6 +2,7 @@
 
 #include "cli/base/places.h"
 #include "cli/config/git_user.h"
+#include "cli/config/hiding.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "proto/layer.h"
@@ -105,17 +106,6 @@ static int grant(const char *flag, const char *path, const char *workspace, json
 	return 0;
 }
 
-/* A relative path may be meant from here or from the workspace; hiding both does no harm. */
-static void hide(const char *path, const char *workspace, json_t *paths)
-{
-	autofree char *inside = xasprintf("%s/%s", path[0] == '/' ? "" : workspace, path);
-	autofree char *from_here = xrealpath(path), *from_workspace = xrealpath(inside);
-
-	list_add(paths, val_str(from_here));
-	if (!streq(from_here, from_workspace))
-		list_add(paths, val_str(from_workspace));
-}
-
 static int add_paths(const struct jail_setting *setting, json_t *value, const char *workspace,
 		     json_t *jail, json_t *flags, struct error *err)
 {
@@ -123,13 +113,8 @@ static int add_paths(const struct jail_setting *setting, json_t *value, const ch
 		json_is_string(value) ? list_of(json_incref(value)) : json_incref(value);
 	autojson json_t *paths = json_array();
 
-	FOR_ITEMS(item, given) {
-		if (setting->path == PATH_HIDDEN)
-			hide(json_string_value(item), workspace, paths);
-		else
-			try(grant(setting->flag, json_string_value(item), workspace, paths, flags,
-				  err));
-	}
+	FOR_ITEMS(item, given)
+		try(grant(setting->flag, json_string_value(item), workspace, paths, flags, err));
 	map_put(jail, setting->field.name,
 		json_incref(setting->field.kind == FIELD_STRINGS ? paths
 								 : json_array_get(paths, 0)));
@@ -155,13 +140,14 @@ int jail_from_options(struct options *options, const char *workspace, json_t *ja
 	FOR_JAIL_SETTINGS(setting) {
 		json_t *value = json_object_get(options->map, setting->flag);
 
-		if (setting->flag && setting->path)
+		if (setting->flag && jail_path_is_mounted(setting->path))
 			try(add_paths(setting, value, workspace, jail, flags, err));
 		else if (setting->flag)
 			map_put(jail, setting->field.name, jail_setting_of_flag(setting, value));
 	}
 	/* The flag's words are only a part of it. */
 	map_put(jail, JAIL_KEY(env), environment_of(options, flags));
+	try(hiding_settings(options, workspace, jail, err));
 	git_user_settings(workspace, jail);
 	return 0;
 }

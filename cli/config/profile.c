@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "cli/base/embed.h"
 #include "common/config.h"
+#include "common/embed.h"
 #include "proto/pattern.h"
 
 EMBED(profile_claude, "cli/config/profiles/claude.yaml");

@@ -3,7 +3,7 @@
 #include "common/fail.h"
 #include "common/value.h"
 
-/* Adds a fingerprint to `list` for each line of `path`. Their labels are FILE:LINE. */
+/* Adds a fingerprint to `list` for each line of `path`, or its value. Labels are FILE:LINE. */
 int secrets_read(const char *path, json_t *list, struct error *err);
 /* Adds made-up secrets to the settings of a jail, and their fingerprints to `list`. */
 void secrets_plant(json_t *jail, json_t *list);

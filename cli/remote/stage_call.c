@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/base/embed.h"
 #include "cli/base/places.h"
 #include "cli/base/scratch.h"
 #include "cli/base/sibling.h"
+#include "common/embed.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/memfd_value.h"

@@ -1,4 +1,5 @@
 #include "cli/session/session.h"
+#include "cli/config/hiding.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -44,6 +45,7 @@ void session_send(struct session *session, enum message_type type, const char *i
 static void on_opened(struct session *session, const struct message *message)
 {
 	val_replace(&session->facts, message->body);
+	hiding_report(session->options, session->workspace, &message->opened);
 }
 
 static void on_failed(struct session *session, const struct message *message)

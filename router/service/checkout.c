@@ -34,6 +34,9 @@ static int check_suitable(struct run *run, struct error *err)
 {
 	if (run->asked.resume || run->jail_count > 1)
 		return fail(err, -ENOTSUP, "it cannot resume or fork a run, or wrap a CLI");
+	if (json_array_size(jail_settings_read(run->jails->settings).show) > 0)
+		return fail(err, -ENOTSUP,
+			    "its secret files are not the user's to show. Leave out --show");
 	return jail_each_path(run->jails->settings, refuse_mount, NULL, err);
 }
 
@@ -51,6 +54,14 @@ static json_t *hidden_in(const char *checkout, const char *workspace, json_t *pa
 	return moved;
 }
 
+/* A user's own kinds of secret file may hide more of the operator's checkout, but not less. */
+static void keep_only_hiding(json_t *kinds)
+{
+	for (size_t i = json_array_size(kinds); i-- > 0;)
+		if (strchr(list_str(kinds, i), '!'))
+			json_array_remove(kinds, i);
+}
+
 int checkout_adopt(struct run *run, struct error *err)
 {
 	const char *checkout = checkout_of(run), *name = run_handler_for(run, "shell.run")->name;
@@ -65,6 +76,7 @@ int checkout_adopt(struct run *run, struct error *err)
 				  name);
 
 	json_object_del(jail, JAIL_KEY(stage));
+	keep_only_hiding(jail_settings_read(jail).secret_kinds);
 	FOR_JAIL_SETTINGS(setting)
 		if (setting->path == PATH_HIDDEN)
 			map_put(jail, setting->field.name,

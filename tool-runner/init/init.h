@@ -21,6 +21,7 @@ struct init {
 	json_t *env;
 	struct timespec started; /* by the clock that stamps files */
 	struct rlimit files;     /* the user's limit, which commands get back */
+	json_t *writing;         /* by id: the requests whose end the finder is told of */
 	LIST_HEAD(, command) commands;
 	bool launched; /* any yet */
 	struct spare {

@@ -10,6 +10,7 @@
 #include "proto/memfd_value.h"
 #include "tool-runner/init/command.h"
 #include "tool-runner/init/fs.h"
+#include "tool-runner/init/hiding.h"
 #include "tool-runner/init/home.h"
 #include "tool-runner/init/mcp.h"
 #include "tool-runner/init/outside.h"
@@ -21,6 +22,8 @@
 
 void init_send(struct init *init, enum message_type type, const char *id, json_t *body)
 {
+	if (type == MSG_RESULT)
+		hiding_end(init, id);
 	channel_send(init->broker, type, init->run, id, body);
 }
 
@@ -30,6 +33,7 @@ static void on_open(struct init *init, const struct message *message)
 	struct jail_settings jail = jail_settings_read(message->open.jail);
 	autofree char *commit =
 		config->git_dir ? git_head_commit(config->git_dir, config->git_common) : NULL;
+	json_t *opened = hiding_open(init);
 
 	init->run = xstrdup(message->run);
 	init->env = map_of("HOME", val_str(config->home), "USER", val_str(config->user), "LOGNAME",
@@ -40,11 +44,8 @@ static void on_open(struct init *init, const struct message *message)
 	survey_list(streq(message->open.mode, "exec"));
 	home_write(init, &jail);
 	mcp_open(init, jail.mcp);
-	init_send(init, MSG_OPENED, "",
-		  map_of("git_commit", val_str(commit), "hidden", json_incref(config->hidden),
-			 "inspect", json_incref(config->inspect)));
-	/* They are the contents of files that the jail must not see. */
-	json_array_clear(config->inspect);
+	map_put(opened, "git_commit", val_str(commit));
+	init_send(init, MSG_OPENED, "", opened);
 }
 
 static void on_request(struct init *init, const struct message *message)
@@ -60,6 +61,7 @@ static void on_request(struct init *init, const struct message *message)
 	};
 	const char *effect = message->request.effect;
 
+	hiding_begin(init, message->id, &message->request);
 	FOR_EACH(known, lasting) {
 		if (streq(effect, known->effect)) {
 			known->start(init, message);

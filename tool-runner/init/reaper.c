@@ -15,6 +15,7 @@
 #include "tool-runner/init/hint.h"
 #include "tool-runner/init/processes.h"
 #include "tool-runner/privsep.h"
+#include "tool-runner/secrets/notice.h"
 
 #define REPORT_FD 3
 /* It ends a reaper that is too new to have blocked it, and waits for any other. */
@@ -67,7 +68,7 @@ static void lower_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
 
 static int spawn(const struct init *init, const struct launch *launch, pid_t *pid)
 {
-	rlim_t processes = (rlim_t)init->config.processes;
+	rlim_t processes = (rlim_t)init->config.processes + HIDER_PROCESSES;
 	rlim_t cpu = (rlim_t)init->config.cpu_seconds;
 	char **argv = argv_of(init, &launch->args);
 	posix_spawn_file_actions_t files;

@@ -16,6 +16,7 @@
 #include "tool-runner/jail/diagnose.h"
 #include "tool-runner/jail/enter.h"
 #include "tool-runner/jail/trees.h"
+#include "tool-runner/secrets/hider.h"
 
 static void ebpf_off(struct built_jail *jail, const char *reason)
 {
@@ -75,7 +76,7 @@ static pid_t fork_into_namespaces(struct built_jail *jail)
 }
 
 /* Returns the socket to the first process. */
-static int start_first_process(struct built_jail *jail, struct plan *plan, int broker,
+static int start_first_process(struct built_jail *jail, struct plan *plan, int broker, int finder,
 			       struct error *err)
 {
 	autofree char *uids = xasprintf("%u %u 1\n", plan->uid, plan->host_uid);
@@ -104,7 +105,7 @@ static int start_first_process(struct built_jail *jail, struct plan *plan, int b
 		/* By way of /proc/self/fd, a planted link could follow it back to the host. */
 		closep(&jail->cgroup);
 		jail_enter(&(struct entry){ plan, theirs, broker, program,
-					    jail->state.memory_by_cgroup ? events : -1 });
+					    jail->state.memory_by_cgroup ? events : -1, finder });
 	}
 	jail->pid = pid;
 	jail->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -156,11 +157,16 @@ static int build(struct built_jail *jail, struct plan *plan, const char *cgroups
 	bool ebpf = make_cgroup(jail, plan, cgroups);
 	struct git_parser *parser = &plan->parsers.repository;
 	bool start_parser = plan->git_dir && !parser->pid;
+	int ends[2];
 
 	if (start_parser)
 		try(git_parser_open(parser, err));
 
-	autoclose int first = try(start_first_process(jail, plan, broker, err));
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "cannot start a jail: %m");
+
+	autoclose int to_finder = ends[0], to_init = ends[1], view = -1;
+	autoclose int first = try(start_first_process(jail, plan, broker, to_finder, err));
 	try(release(first, err));
 	trees_close(plan);
 	closep(&parser->socket);
@@ -169,15 +175,18 @@ static int build(struct built_jail *jail, struct plan *plan, const char *cgroups
 		try(git_parser_start(parser, err));
 	if (ebpf && jail->cgroup >= 0)
 		ebpf_attach_net(&jail->ebpf, jail->cgroup, &layers[LAYER_EBPF_NET]);
-	try(await_step(first, NULL, err));
+	try(await_step(first, &view, err));
 	if (ebpf && jail->cgroup >= 0)
 		ebpf_attach_lsm(&jail->ebpf, jail->cgroup, &layers[LAYER_EBPF_LSM]);
 	try(release(first, err));
+
+	autoclose int hider = try(hider_start(plan, jail->pidfd, view, to_init, err));
 	try(await_step(first, &jail->listener, err));
 
 	int r = await_step(first, NULL, err);
 	if (r != -EPIPE)
 		return r < 0 ? r : -EPROTO;
+	try(hider_await(hider, err));
 	verify_lsm(jail);
 	layers[LAYER_NAMESPACES].active = layers[LAYER_SECCOMP].active = true;
 	jail_landlock_state(&layers[LAYER_LANDLOCK]);

@@ -18,6 +18,7 @@
 #include "tool-runner/jail/root.h"
 #include "tool-runner/jail/trees.h"
 #include "tool-runner/jail/workspace.h"
+#include "tool-runner/secrets/hider.h"
 
 /* Under version 1, no file could be renamed into another folder. */
 #define LANDLOCK_ABI_MIN 2
@@ -100,16 +101,17 @@ static json_t *init_config_of(const struct plan *plan)
 }
 
 /* Returns the file with init's config. */
-static int build(const struct entry *entry, struct error *err)
+static int build(const struct entry *entry, int *view, struct error *err)
 {
 	autojson json_t *config = init_config_of(entry->plan);
 
 	mode_t users_umask = umask(022);
 
-	try(root_build(entry->plan, err));
+	*view = try(root_build(entry->plan, err));
 	trees_close(entry->plan);
 	try(workspace_guard(entry->plan, config, err));
 	closep(&entry->plan->parsers.repository.socket);
+	try(hider_prepare(err));
 	try(root_seal(err));
 	umask(users_umask);
 	int file = memfd_value_write(config, err);
@@ -141,9 +143,9 @@ static int exec_init(struct entry *entry, int config, struct error *err)
 {
 	static char name[] = "ezaf-jail-init";
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int fds[FD_COUNT] = { null,           null,         null,
-			      entry->broker,  config,       entry->memory_events,
-			      entry->program, entry->warden };
+	int fds[FD_COUNT] = { null,          null,           null,
+			      entry->broker, config,         entry->memory_events,
+			      entry->finder, entry->program, entry->warden };
 	sigset_t none;
 
 	sigemptyset(&none);
@@ -170,8 +172,9 @@ static int enter(struct entry *entry, struct error *err)
 		try(trees_open(plan, err));
 		entry->program = try(tree_of_program(plan->config->init, err));
 	}
-	int config = try(build(entry, err));
-	try(report_step(entry, NULL, err));
+	int view, config = try(build(entry, &view, err));
+	try(report_step(entry, &view, err));
+	close(view);
 
 	try(await_warden(entry, err));
 	/* Does nothing, but lets the warden see whether ebpf-lsm really denies. */

@@ -15,12 +15,13 @@ struct entry {
 	int broker;        /* for init */
 	int program;       /* init's, if root has opened it already; else -1 */
 	int memory_events; /* or -1 */
+	int finder;        /* for init */
 };
 
 /*
- * The first process sends one step when its root is built and one, with the seccomp listener,
- * when it is confined. Before each stage it waits for a byte from the warden. The socket closes
- * with the exec. A step with a `code` is a failure.
+ * The first process sends one step, with root_build()'s view, when its root is built, and one, with
+ * the seccomp listener, when it is confined. Before each stage it waits for a byte from the warden.
+ * The socket closes with the exec. A step with a `code` is a failure.
  */
 struct step {
 	int code;

@@ -105,27 +105,3 @@ int git_query_config(const struct git_parser *parser, const char *common, struct
 		return fail(err, -errno, "cannot read the copy of %s/config: %m", common);
 	return 1;
 }
-
-/* A false answer uncovers one of `files`, but so does a false entry in the index. */
-int git_query_drop_tracked(const struct git_parser *parser, const char *git_dir, const char *common,
-			   json_t *files, struct error *err)
-{
-	autoclose int index = open_regular(git_dir, "index");
-	autoclose int config = open_regular(common, "config");
-	struct git_query query = { GIT_QUERY_TRACKED };
-	struct git_answer answer = { 0 };
-	size_t count = 0;
-	const char *name;
-	json_t *unused;
-
-	if (index < 0)
-		return 0;
-	json_object_foreach(files, name, unused)
-		if (count < GIT_QUERY_NAMES_MAX && strlen(name) < GIT_QUERY_NAME_MAX)
-			memcpy(query.names[count++], name, strlen(name));
-	try(ask(parser, &query, index, config, &answer, err));
-	for (size_t i = 0; i < count; i++)
-		if (answer.tracked & 1ull << i)
-			json_object_del(files, query.names[i]);
-	return 0;
-}

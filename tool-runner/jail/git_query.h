@@ -19,6 +19,3 @@ int git_query_worktree(const struct git_parser *parser, const char *state, char 
 /* Returns 1 if the config in `common` has credentials, and then `clean` is its text without. */
 int git_query_config(const struct git_parser *parser, const char *common, struct buf *clean,
 		     struct error *err);
-/* Takes the files that git tracks out of `files`, whose keys are paths in the workspace. */
-int git_query_drop_tracked(const struct git_parser *parser, const char *git_dir, const char *common,
-			   json_t *files, struct error *err);

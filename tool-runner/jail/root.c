@@ -14,8 +14,6 @@
 
 #define PLAIN (MS_NOSUID | MS_NODEV)
 #define SCRATCH "/.scratch"
-/* Where the files that cover others are kept. */
-#define COVERS "/run/ezaf"
 
 static const struct {
 	const char *path, *target;
@@ -175,9 +173,14 @@ int root_build(struct plan *plan, struct error *err)
 			try(anchor_in_home(plan->request->paths[i].target, err));
 	FOR_EACH(path, proc_masks)
 		try(root_cover(plan, *path, "", err));
+
+	autoclose int view =
+		open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+	if (view < 0)
+		return fail(err, -errno, "cannot copy the jail's mounts: %m");
 	FOR_ITEMS(path, plan->masks)
 		try(root_cover(plan, json_string_value(path), "", err));
-	return 0;
+	return steal_fd(view);
 }
 
 static int make_read_only(const char *path, unsigned flags)
@@ -214,14 +217,20 @@ static int anchor(const char *folder, struct error *err)
 	return 0;
 }
 
+bool root_needs_anchor(const struct plan *plan, const char *folder)
+{
+	const struct bind *bind = plan_covering(plan, folder);
+
+	return bind && bind->kind == BIND_WRITABLE && !streq(folder, bind->target) &&
+	       !streq(folder, plan->git_common);
+}
+
 /* With the folder above it renamed, a later run would not find what it should protect. */
 static int anchor_above(const struct plan *plan, const char *path, struct error *err)
 {
 	autofree char *folder = path_parent(path);
-	const struct bind *bind = plan_covering(plan, folder);
 
-	if (!bind || bind->kind != BIND_WRITABLE || streq(folder, bind->target) ||
-	    streq(folder, plan->git_common))
+	if (!root_needs_anchor(plan, folder))
 		return 0;
 	try(anchor(folder, err));
 	return anchor_above(plan, folder, err);

@@ -4,16 +4,21 @@
 #include "tool-runner/jail/plan.h"
 
 #define JAIL_HOSTNAME "ezaf"
+/* Where the files that cover others are kept. */
+#define COVERS "/run/ezaf"
 
 /*
  * Leaves the host's file system behind first, and only then attaches the plan's trees. So a link
- * that is planted or swapped meanwhile can lead nowhere but into the jail.
+ * that is planted or swapped meanwhile can lead nowhere but into the jail. Returns a copy of
+ * the mounts as they were before the plan's masks, which the jail must never get.
  */
 int root_build(struct plan *plan, struct error *err);
-/* Makes the root itself read-only. Nothing can be covered afterwards. */
+/* Makes the root itself read-only. No cover can be made afterwards. */
 int root_seal(struct error *err);
 
 /* Covers `path` with a read-only file of these contents or, if it is a folder, an empty one. */
 int root_cover(const struct plan *plan, const char *path, const char *text, struct error *err);
+/* Whether `folder`, with something protected in it, must be kept from being renamed. */
+bool root_needs_anchor(const struct plan *plan, const char *folder);
 /* Mounts `path` on itself, so that it cannot be renamed or removed. */
 int root_pin(const struct plan *plan, const char *path, bool read_only, struct error *err);

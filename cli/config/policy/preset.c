@@ -1,6 +1,6 @@
 #include "cli/config/policy/preset.h"
 
-#include "cli/base/embed.h"
+#include "common/embed.h"
 #include "common/util.h"
 
 EMBED(preset_read_only, "deploy/policies/read-only.yaml");

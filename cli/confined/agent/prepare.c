@@ -3,6 +3,8 @@
 #include "common/text.h"
 #include "proto/jail.h"
 
+#define HIDDEN_NAMED_MAX 70
+
 #define INSTRUCTIONS_ID "instructions"
 #define INSTRUCTIONS_MAX (64 * KiB)
 
@@ -36,9 +38,11 @@ void preparation_reset(struct preparation *prep, const struct header_record *hea
 		buf_puts(&prep->system,
 			 "\nAnother agent gave you this task. It sees only your last "
 			 "reply, so put your findings there.");
-	FOR_ITEMS(path, header->hidden)
+	for (size_t i = 0; i < MIN(json_array_size(header->hidden), HIDDEN_NAMED_MAX); i++)
 		buf_printf(&prep->system, "\nHidden from you, and left as it is: %s",
-			   json_string_value(path));
+			   list_str(header->hidden, i));
+	if (json_array_size(header->hidden) > HIDDEN_NAMED_MAX)
+		buf_puts(&prep->system, "\nMore secret files are hidden. They appear empty.");
 }
 
 /*

@@ -2,8 +2,8 @@
 
 #include <sodium.h>
 
-#include "cli/base/embed.h"
 #include "cli/base/json.h"
+#include "common/embed.h"
 #include "proto/verdicts.h"
 
 EMBED(report_html, "cli/reader/report/web/report.html");

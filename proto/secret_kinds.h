@@ -1,0 +1,42 @@
+/* Which paths of a workspace may be secret, by their names. deploy/secret-files has the syntax. */
+#pragma once
+
+#include "common/value.h"
+
+/* Of the rules that a run adds to the built-in ones. */
+#define SECRET_RULES_MAX (32 * KiB)
+
+struct secret_kind {
+	enum {
+		SECRET_UNLESS_TRACKED,
+		SECRET_ALWAYS, /* from --hide */
+		SECRET_NEVER,
+	} when;
+	const char *pattern;
+	const char *mark; /* if not NULL, only a file with this text is meant */
+	bool only_folders;
+	char first, last; /* of the names that it can match, or 0 for any */
+};
+
+struct secret_kinds {
+	struct secret_kind *list;
+	size_t count;
+	bool any_always;
+	char *text;
+};
+
+/* The lines that a jail's settings add. The caller frees them. */
+char *secret_rules_of(json_t *jail);
+/* The built-in kinds, and then `rules`. */
+void secret_kinds_read(struct secret_kinds *kinds, const char *rules);
+void secret_kinds_deinit(struct secret_kinds *kinds);
+
+/*
+ * The rule that decides a file, or NULL. `path` is relative to the workspace. A SECRET_NEVER is
+ * returned only where it overrules another. Without `text`, every mark counts as found.
+ */
+const struct secret_kind *secret_kinds_find(const struct secret_kinds *kinds, const char *path,
+					    const struct buf *text);
+/* The same for a folder: SECRET_ALWAYS hides it, and SECRET_NEVER says not to search it. */
+const struct secret_kind *secret_kinds_find_folder(const struct secret_kinds *kinds,
+						   const char *path);

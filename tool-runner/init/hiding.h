@@ -1,0 +1,10 @@
+/* Init's side of keeping secret files hidden: see tool-runner/secrets/hider.h. */
+#pragma once
+
+#include "tool-runner/init/init.h"
+
+/* Waits until what is there at the start is covered. Returns fields for `opened`. */
+json_t *hiding_open(struct init *init);
+/* Waits until what has come since is covered too. */
+void hiding_begin(struct init *init, const char *id, const struct request_message *request);
+void hiding_end(struct init *init, const char *id);

@@ -1,0 +1,35 @@
+/* The syscalls of a hider and its finder. Short, since the kernel compiles them for each jail. */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+
+#include "common/filter.h"
+
+static const struct filter_rule both[] = {
+	{ "write writev close sendmsg recvmsg newfstatat getpid exit_group", ALLOW },
+	{ "brk munmap mremap madvise sigaltstack", ALLOW },
+	{ "mmap", ALLOW, { ARG_MASKED(2, PROT_EXEC, 0) } },
+	{ 0 },
+};
+
+static const struct filter_rule hider[] = {
+	{ "mkdir mkdirat", ALLOW },
+	{ "mount", ALLOW, { ARG_MASKED(3, ~(uint64_t)MS_REC, MS_BIND) } },
+	{ 0 },
+};
+
+static const struct filter_rule finder[] = {
+	{ "read lseek fstat getdents64 readlink readlinkat faccessat faccessat2 geteuid", ALLOW },
+	{ "inotify_init1 inotify_add_watch poll ppoll restart_syscall", ALLOW },
+	{ "memfd_create getrandom clock_gettime futex", ALLOW },
+	{ "ioctl", ALLOW, { ARG_IS(1, FIONREAD) } },
+	{ "openat", ALLOW, { ARG_MASKED(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY) } },
+	{ 0 },
+};
+
+const struct filter filters[] = {
+	{ "hider_filter", SCMP_ACT_KILL_PROCESS, { both, hider } },
+	{ "finder_filter", SCMP_ACT_KILL_PROCESS, { both, finder } },
+	{ 0 },
+};

@@ -1,0 +1,136 @@
+#include "tool-runner/secrets/finder.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/confine.h"
+#include "common/io.h"
+#include "proto/memfd_value.h"
+#include "tool-runner/secrets/hider.h"
+#include "tool-runner/secrets/judge.h"
+#include "tool-runner/secrets/notice.h"
+
+/* To set up inotify and to close it takes longer than a short `ezaf exec` does. */
+#define WATCH_AFTER_MS 200
+/* After events, so that a build does not wake the finder for each file. */
+#define REST_MS 10
+
+extern const struct sock_fprog finder_filter;
+
+enum {
+	FD_VIEW = STDERR_FILENO + 1,
+	FD_INIT,
+	FD_HIDER,
+	FD_COUNT
+};
+
+struct finder {
+	struct judge judge;
+	json_t *running; /* by the id of a request: what it may write */
+};
+
+/* Returns when the hider has covered all that was decided. */
+static int cover(struct judge *judge)
+{
+	struct cover_request request = { 0 };
+	char done;
+
+	FOR_ITEMS(path, judge->to_cover) {
+		snprintf(request.path, sizeof request.path, "%s", json_string_value(path));
+		try(send_with_fds(FD_HIDER, &request, sizeof request, NULL, 0));
+	}
+	json_array_clear(judge->to_cover);
+	*request.path = '\0';
+	try(send_with_fds(FD_HIDER, &request, sizeof request, NULL, 0));
+	return receive_with_fds(FD_HIDER, &done, 1, NULL, 0);
+}
+
+static int decide_and_cover(struct judge *judge, bool all)
+{
+	judge_decide(judge, all);
+	return json_array_size(judge->to_cover) > 0 ? cover(judge) : 0;
+}
+
+static int send_findings(struct judge *judge)
+{
+	autoclose int file = -1;
+	struct error unused;
+
+	values_report(&judge->values, judge->findings);
+	if (json_object_size(judge->findings) > 0)
+		file = try(memfd_value_write(judge->findings, &unused));
+	json_object_clear(judge->findings);
+	return send_with_fds(FD_INIT, "", 1, &file, file < 0 ? 0 : 1);
+}
+
+static int on_notice(struct finder *finder)
+{
+	struct notice notice;
+	const char *id;
+	json_t *writes;
+
+	try(receive_with_fds(FD_INIT, &notice, sizeof notice, NULL, 0));
+	notice.id[sizeof notice.id - 1] = notice.writes[sizeof notice.writes - 1] = '\0';
+	judge_look(&finder->judge);
+	json_object_foreach(finder->running, id, writes)
+		judge_credit_jail(&finder->judge, json_string_value(writes));
+	if (notice.kind == NOTICE_END) {
+		json_object_del(finder->running, notice.id);
+		return 0;
+	}
+	if (*notice.writes)
+		map_put_latest(finder->running, notice.id, val_str(notice.writes),
+			       OPEN_EFFECTS_MAX);
+	try(decide_and_cover(&finder->judge, true));
+	return send_findings(&finder->judge);
+}
+
+/* A new file waits for the next request, since the command that made it may yet remove it. */
+static int serve(struct finder *finder)
+{
+	struct judge *judge = &finder->judge;
+	int64_t watch_at = monotonic_ms() + WATCH_AFTER_MS;
+
+	try(cover(judge));
+	try(send_findings(judge));
+	for (;;) {
+		struct pollfd waits[] = { { FD_INIT, POLLIN }, { judge->walk.inotify, POLLIN } };
+		int timeout = watch_at ? (int)MAX(watch_at - monotonic_ms(), 0) : -1;
+
+		if (poll(waits, ARRAY_SIZE(waits), timeout) < 0 && errno != EINTR)
+			return -errno;
+		if (waits[0].revents)
+			try(on_notice(finder));
+		if (timeout == 0) {
+			watch_at = 0;
+			walk_watch(&judge->walk);
+			judge_look(judge);
+		}
+		walk_read_events(&judge->walk);
+		try(decide_and_cover(judge, false));
+		if (waits[1].revents)
+			poll(waits, 1, REST_MS);
+	}
+}
+
+void finder_main(const struct plan *plan, int view, int init, int hider)
+{
+	static struct finder finder;
+	struct error err;
+
+	prctl(PR_SET_NAME, "ezaf-finder");
+	if (arrange_fds((int[]){ 0, 1, 2, view, init, hider }, FD_COUNT) < 0 ||
+	    fchdir(FD_VIEW) < 0 || chroot(".") < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		die("cannot start the search for secret files: %m");
+	if (confine_capabilities(&err) < 0 || confine_syscalls(&finder_filter, 0, &err) < 0)
+		die("%s", err.text);
+	/* They may be the user's terminal. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
+	finder.running = json_object();
+	judge_start(&finder.judge, plan);
+	serve(&finder);
+	_exit(0);
+}

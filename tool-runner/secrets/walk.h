@@ -1,0 +1,35 @@
+/* Notices the paths in a workspace that may be secret: those that are there, and those that come.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "proto/secret_kinds.h"
+
+struct walk {
+	const char *workspace;
+	const struct secret_kinds *kinds;
+	json_t *named;   /* by path: what is noticed whatever its name, and not entered */
+	json_t *noticed; /* by path. The caller takes them out */
+
+	json_t *polled;  /* by path: the stamps of the folders that inotify does not watch */
+	json_t *watched; /* by watch: the others' paths */
+	int inotify;     /* or -1 */
+	bool may_watch;  /* more folders */
+};
+
+/* Looks once at each folder. Fill in the first four members. */
+void walk_start(struct walk *walk);
+/* From the next update on, lets inotify do the looking, as far as its limits allow. */
+void walk_watch(struct walk *walk);
+/* Notices what inotify has seen. */
+void walk_read_events(struct walk *walk);
+/* Notices all that is new. False if a file may have been written in place without notice. */
+bool walk_update(struct walk *walk);
+
+/* A string that changes when the file does. Null if it is too new for that to be sure. */
+json_t *walk_stamp(const struct stat *info);
+/* Whether `path` is still as `stamp` says. */
+bool walk_unchanged(const char *path, json_t *stamp);
+/* `path`, which lies in the workspace, without the workspace's part. */
+const char *walk_relative(const struct walk *walk, const char *path);
