@@ -14,6 +14,7 @@ secret_files = files('../deploy/secret-files')
 install_data(secret_files, install_dir: get_option('datadir') / 'ezaf')
 proto = declare_dependency(
   link_with: static_library('secret-kinds', 'dotenv.c', 'secret_kinds.c', 'secret_values.c',
+    'server_env.c',
     custom_target(output: 'embedded.h', input: secret_files, command: touch),
     c_args: embed_args, dependencies: proto),
   dependencies: proto,

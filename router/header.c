@@ -1,6 +1,7 @@
 #include "router/header.h"
 
 #include "proto/layer.h"
+#include "proto/server_env.h"
 #include "router/jail.h"
 #include "router/ledger_writer.h"
 #include "router/reopen.h"
@@ -115,7 +116,7 @@ int header_write(struct run *run, struct error *err)
 		"policy", json_incref(run->policy),
 		"policy_hash", hash_of(run->policy),
 		"context_tokens", run->asked.context_tokens >= 0 ? val_int(run->asked.context_tokens) : NULL,
-		"service_policy", json_incref(run->client.policy),
+		"service_policy", server_env_withhold(run->client.policy),
 		"user", run->router->service ? val_str(run->client.name) : NULL,
 		"runner", runner ? val_str(runner->name) : NULL,
 		"staged", run->asked.staged ? json_true() : NULL,

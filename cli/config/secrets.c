@@ -8,6 +8,7 @@
 #include "proto/fingerprint.h"
 #include "proto/jail.h"
 #include "proto/secret_values.h"
+#include "proto/server_env.h"
 
 static int add_line(const char *path, const struct dotenv *at, json_t *list, struct error *err)
 {
@@ -59,6 +60,21 @@ int secrets_read(const char *path, json_t *list, struct error *err)
 	int r = add_lines(path, text.data, list, err);
 	sodium_memzero(text.data, text.len);
 	return r;
+}
+
+int secrets_of_servers(json_t *servers, json_t *list, struct error *err)
+{
+	const char *name;
+	json_t *server;
+
+	json_object_foreach(servers, name, server)
+		if (server_env_withheld(server))
+			return fail(
+				err, -ENOENT,
+				"no ledger has the %s of the MCP server \"%s\". Give its --mcp-config or --policy again",
+				server_env_withheld(server), name);
+	server_env_fingerprint(servers, list);
+	return 0;
 }
 
 /* Where an agent that goes looking would look. None is in the workspace, which stays as it is. */

@@ -11,6 +11,7 @@
 #include "common/io.h"
 #include "proto/ledger.h"
 #include "proto/pack.h"
+#include "proto/policy.h"
 
 char *saved_folder(void)
 {
@@ -69,13 +70,14 @@ int saved_store(const char *run, const struct options *options, const char *ledg
 {
 	autofree char *folder = saved_folder(), *file = file_of(run), *runs = place_runs();
 	autofree char *real = after_prefix(ledger, runs) ? NULL : xrealpath(ledger);
-	json_t *flags = flags_to_save(options);
-	autojson json_t *saved = map_of("flags", flags, "ledger", val_str(real), "base_url",
-					val_str(base_url), "seal", seal);
+	json_t *flags = flags_to_save(options), *servers = policy_read(options->chosen_policy).mcp;
+	autojson json_t *saved =
+		map_of("flags", flags, "ledger", val_str(real), "base_url", val_str(base_url),
+		       "seal", seal, "servers", json_incref(servers));
 	autobuf struct buf packed = { 0 };
 	struct error unused;
 
-	if (json_object_size(flags) == 0 && !real && !base_url)
+	if (json_object_size(flags) == 0 && !real && !base_url && !servers)
 		return 0;
 	if (pack_value(saved, &packed, &unused) < 0)
 		return -E2BIG;

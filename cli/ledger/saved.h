@@ -10,7 +10,8 @@
 
 #define SAVED_SUFFIX ".options"
 
-#define SAVED_FIELDS(F) F(MAP, flags) F(STRING, seal) F(STRING, ledger) F(STRING, base_url)
+#define SAVED_FIELDS(F) \
+	F(MAP, flags) F(STRING, seal) F(STRING, ledger) F(STRING, base_url) F(MAP, servers)
 SCHEMA(saved, SAVED_FIELDS);
 
 char *saved_folder(void);

@@ -112,6 +112,9 @@ static void recall(const struct ledger_view *view, bool own, struct options *opt
 		options_set(options, earlier_base_url, val_str(saved_read(saved).base_url));
 	options_fill(options, earlier, shared_flags);
 	options_set(options, chosen_policy, json_deep_copy(view->settings.policy));
+	/* The ledger has them without the values of their `env`. */
+	json_object_update_existing(policy_read(options->chosen_policy).mcp,
+				    saved_read(saved).servers);
 	options_set(options, resumed, val_str(view->path));
 }
 

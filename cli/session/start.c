@@ -14,6 +14,7 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "proto/policy.h"
+#include "proto/server_env.h"
 
 struct privacy {
 	json_t *paths;
@@ -177,13 +178,13 @@ int start_processes(struct session *session, json_t *open, struct error *err)
 	autojson json_t *jail = json_object(), *flags = json_array(), *secrets = json_array(),
 			*agent_settings = json_object();
 	autofree char *runs = place_runs();
+	json_t *chosen = session->unrecorded ? NULL : session->options->chosen_policy;
 
-	session->policy =
-		(session->unrecorded ? NULL : json_incref(session->options->chosen_policy))
-			?: policy_default();
+	session->policy = server_env_withhold(chosen) ?: policy_default();
+	try(secrets_of_servers(policy_read(chosen).mcp, secrets, err));
 	try(find_workspace(session, err));
 	try(jail_from_options(session->options, session->workspace, jail, flags, err));
-	map_put(jail, JAIL_KEY(mcp), json_incref(policy_read(session->policy).mcp));
+	map_put(jail, JAIL_KEY(mcp), json_incref(policy_read(chosen).mcp));
 	session->launch = (struct launch){ session->workspace,
 					   flags,
 					   session->model,

@@ -47,6 +47,10 @@ def ledger(host):
     return host.ledgers()[-1].read_bytes().decode("latin-1")
 
 
+def recorded_output(host):
+    return "".join(part["text"] for part in of_type(host.records(), "output"))
+
+
 def test_each_kind_is_hidden_and_one_line_says_so(host):
     write_kinds(host)
     read = "find . -type f -exec cat {} +"
@@ -270,7 +274,7 @@ def test_a_secret_file_is_read_as_a_dotenv_file(user, form):
 
     user.inside("cat log", "--secret-file", user.write(user.home / "s", form % made_up(form)))
 
-    assert "at localhost with [redacted]." in ledger(user)
+    assert recorded_output(user) == "at localhost with [redacted]."
 
 
 @pytest.mark.parametrize("secret", ["c2VjcmV0LXZhbHVlMQ==", "xY_z0123456789abcde=", "aB3=x9!kQ"])
@@ -279,7 +283,7 @@ def test_a_secret_with_an_equals_sign_stays_whole(user, secret):
 
     user.inside("cat log", "--secret-file", user.write(user.home / "s", secret))
 
-    assert "with [redacted]." in ledger(user)
+    assert recorded_output(user) == "with [redacted]."
 
 
 @pytest.mark.parametrize(("line", "why"), [("TOKEN=abc", "8 to"), ('A="abcdefghi', "never closed")])
@@ -302,3 +306,9 @@ def test_a_servers_env_stays_out_of_the_ledger(user, anthropic):
 
     assert set((user.ws / "got").read_text().split()) == set(env.values())
     assert "FORGE_TOKEN" in ledger(user) and not any(x in ledger(user) for x in env.values())
+
+    for saved in user.home.glob(".local/state/ezaf/options/*"):
+        saved.unlink()
+    assert "no ledger has the FORGE_TOKEN" in anthropic.run(user, "--continue", "more").stderr
+    anthropic.reply("once more")
+    assert anthropic.run(user, "--continue", "--mcp-config", config, "more").returncode == 0

@@ -111,7 +111,7 @@ static int build(const struct entry *entry, int *view, struct error *err)
 	trees_close(entry->plan);
 	try(workspace_guard(entry->plan, config, err));
 	closep(&entry->plan->parsers.repository.socket);
-	try(hider_prepare(err));
+	try(hider_prepare(entry->plan, err));
 	try(root_seal(err));
 	umask(users_umask);
 	int file = memfd_value_write(config, err);

@@ -20,7 +20,7 @@ struct cover_request {
 };
 
 /* For the jail's first process, before its root is sealed: makes what the hider will mount. */
-int hider_prepare(struct error *err);
+int hider_prepare(const struct plan *plan, struct error *err);
 /*
  * `jail` is a pidfd, `view` a copy of its mounts, and `init` the socket for notice.h. Returns a
  * socket for hider_await(). Both processes end with the caller.

@@ -4,6 +4,7 @@
 #include "common/typed.h"
 #include "proto/pattern_tidy.h"
 #include "proto/policy.h"
+#include "proto/server_env.h"
 
 /* Other clients have keys such as excludeTools and allowedTools. */
 static int check_no_filter(json_t *entry, struct error *err)
@@ -61,7 +62,7 @@ static int declare(struct options *options, const char *name, json_t *server, st
 	autojson json_t *listing = map_of("server", val_str(name));
 
 	/* The rules for that name were written with the other in mind. */
-	if (declared)
+	if (declared && !server_env_withheld(declared))
 		return json_equal(declared, server)
 			       ? 0
 			       : fail(err, -ENOTSUP, "there is already a server \"%s\"", name);

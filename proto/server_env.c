@@ -1,0 +1,45 @@
+#include "proto/server_env.h"
+
+#include "proto/fingerprint.h"
+#include "proto/policy.h"
+#include "proto/secret_values.h"
+
+#define FOR_VARIABLES(server, name, value) \
+	json_object_foreach(json_object_get(server, "env"), name, value)
+
+json_t *server_env_withhold(json_t *policy)
+{
+	json_t *copy = json_deep_copy(policy), *server, *value;
+	const char *title, *name;
+
+	json_object_foreach(policy_read(copy).mcp, title, server)
+		FOR_VARIABLES(server, name, value)
+	json_string_set(value, REDACTED);
+	return copy;
+}
+
+const char *server_env_withheld(json_t *server)
+{
+	const char *name;
+	json_t *value;
+
+	FOR_VARIABLES(server, name, value)
+	if (streq(json_string_value(value), REDACTED))
+		return name;
+	return NULL;
+}
+
+static void add_fingerprint(const char *name, const char *value, void *list)
+{
+	list_add(list, fingerprint_new("an MCP server's env", value, strlen(value)));
+}
+
+void server_env_fingerprint(json_t *servers, json_t *list)
+{
+	const char *title, *name;
+	json_t *server, *value;
+
+	json_object_foreach(servers, title, server)
+		FOR_VARIABLES(server, name, value)
+	secret_values_of_setting(name, json_string_value(value) ?: "", add_fingerprint, list);
+}
