@@ -3,13 +3,11 @@
 import base64
 import hashlib
 import json
-import os
-import signal
 import time
 
 import pytest
 
-from support.host import KEY, descendant, descendants, of_type, until
+from support.host import KEY, of_type, until
 from support.rpc import Rpc
 from support.vendor import bash
 
@@ -199,22 +197,6 @@ def test_what_the_jail_makes_is_its_own_until_the_user_changes_it(user):
     user.write(".env", "TOKEN=the real one\n")
 
     assert effects.sh("cat tests/test.key .env")["output"] == "one\n"
-
-
-@pytest.mark.parametrize("name", ["ezaf-finder", "ezaf-hider"])
-def test_nothing_runs_once_the_hiding_has_stopped(user, name):
-    effects = user.effects()
-    effects.sh("true")
-    pid = descendant(effects.process.pid, name)
-    with open(f"/proc/{pid}/status") as status:
-        facts = dict(line.split(":\t", 1) for line in status)
-    assert facts["Seccomp"] == "2\n" and (int(facts["CapPrm"], 16) == 0) == ("finder" in name)
-
-    os.kill(pid, signal.SIGKILL)
-    until(lambda: "ezaf-finder" not in descendants(effects.process.pid).values())
-    effects.request("shell.run", command="touch ran")
-
-    assert effects.finish() != 0 and not (user.ws / "ran").exists()
 
 
 def test_values_reach_neither_the_model_nor_the_ledger(user, anthropic):

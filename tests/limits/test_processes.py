@@ -13,6 +13,7 @@ from support.host import KEY, alive, descendant, descendants, holds, need, of_ty
 from support.vendor import bash
 
 CONFINED = ["ezaf-router", "ezaf-model-adap", "ezaf-tool-runne", "ezaf-agent", "ezaf-warden"]
+CONFINED += ["ezaf-finder"]
 
 
 @pytest.fixture
@@ -23,7 +24,8 @@ def running(host, anthropic):
     until(lambda: "sleep" in descendants(process.pid).values() and (host.ws / "up").exists())
     pids = descendants(process.pid) | {process.pid: "ezaf"}
     # Init is run from a descriptor, so older kernels name it by that.
-    (init,) = (x for x in pids if f"PPid:\t{by_name(pids, 'ezaf-warden')}\n" in status(x))
+    children = descendants(by_name(pids, "ezaf-warden"), depth=1)
+    (init,) = (x for x in children if children[x] != "ezaf-hider")
     return process, pids | {init: "init"}
 
 
@@ -136,7 +138,7 @@ def cgroup_of(pid):
     return [Path(x[1] + name) for x in mounts if x[2] == "cgroup2" and "ezaf-jail" in name]
 
 
-@pytest.mark.parametrize("victim", [*CONFINED, "ezaf-spawner", "init", "ezaf"])
+@pytest.mark.parametrize("victim", [*CONFINED, "ezaf-spawner", "ezaf-hider", "init", "ezaf"])
 def test_killing_any_process_ends_them_all(host, running, victim):
     process, pids = running
     cgroups = cgroup_of(by_name(pids, "init"))

@@ -28,10 +28,17 @@ static void send_notice(const struct notice *notice)
 		_exit(1);
 }
 
+/* It never speaks unasked, so anything to read is its end. */
+static void on_finder_gone(evutil_socket_t fd, short what, void *unused)
+{
+	_exit(1);
+}
+
 json_t *hiding_open(struct init *init)
 {
 	json_t *findings = receive_findings() ?: json_object();
 
+	event_base_once(init->base, INIT_FD_FINDER, EV_READ, on_finder_gone, NULL, NULL);
 	init->writing = json_object();
 	json_array_extend(init->config.covered, findings_read(findings).hidden);
 	json_array_extend(map_member(findings, "hidden", json_array), init->config.hidden);
