@@ -23,15 +23,18 @@ static int visit_folder(struct detector *detector, struct entry *entry, int dept
 	size_t len = detector->path.len;
 	int entries = 0;
 
-	for (const char *name; (name = tree_next(list)); buf_truncate(&detector->path, len)) {
+	for (const char *name; (errno = 0, name = tree_next(list));
+	     buf_truncate(&detector->path, len)) {
 		buf_puts(&detector->path, len > 0 ? "/" : "");
 		buf_puts(&detector->path, name);
 		entries |= try(visit(detector, dirfd(list), name, depth + 1));
 	}
+
+	bool listed = list && errno == 0;
 	entry->known = base_find(detector->base, buf_str(&detector->path));
 	entry->empty = entries == 0;
-	return list ? detector->on_folder(detector, entry)
-		    : detector->on_unread(detector, entry, UNREADABLE);
+	return listed ? detector->on_folder(detector, entry)
+		      : detector->on_unread(detector, entry, UNREADABLE);
 }
 
 /* Yields whether it counts as an entry of its folder. */

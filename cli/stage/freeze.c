@@ -2,11 +2,10 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <unistd.h>
 
-#include "cli/stage/base.h"
 #include "cli/stage/commits.h"
+#include "cli/stage/detect.h"
 #include "cli/stage/remote_bundle.h"
 #include "common/path.h"
 #include "proto/stage.h"
@@ -25,7 +24,7 @@ struct scan {
 	struct store *store;
 	struct changes *changes;
 	struct base base;
-	struct buf path; /* from the top of the tree */
+	struct detector detector; /* its paths start at the top of the tree */
 	const char *git_dir, *git_common;
 	char *objects;
 	int workspace;
@@ -130,73 +129,58 @@ static uint64_t microseconds(struct timespec time)
 
 static int leave_unread(struct scan *scan, const char *why)
 {
-	list_add(scan->unread, val_buf(&scan->path));
-	withhold(scan, scan->path.data, why);
+	list_add(scan->unread, val_buf(&scan->detector.path));
+	withhold(scan, scan->detector.path.data, why);
 	return 0;
 }
 
-static int visit_leaf(struct scan *scan, int dir, const char *name, const struct stat *info)
+static int on_leaf(struct detector *detector, const struct entry *entry)
 {
 	static const struct version none;
-	struct known *known = base_find(&scan->base, scan->path.data);
-	const struct version *old = known ? &known->version : &none;
+	struct scan *scan = detector->context;
+	const struct version *old = entry->known ? &entry->known->version : &none;
+	const struct stat *info = &entry->info;
 	struct version new;
 
-	if (known)
-		known->seen = true;
-	if (known && known_is_untouched(known, info))
-		return 0;
 	if ((uint64_t)info->st_size > CONTENT_MAX && (uint64_t)info->st_size != old->size)
 		return leave_unread(scan, "it is larger than 1 GiB");
 
-	int r = tree_read(dir, name, -1, &new);
+	int r = tree_read(entry->dir, entry->name, -1, &new);
 	if (r < 0)
 		return leave_unread(scan, "it cannot be read");
 	if ((new.mode == old->mode &&version_same_content(&new, old)) ||
-	    note_git_change(scan, scan->path.data, true))
+	    note_git_change(scan, scan->detector.path.data, true))
 		return 0;
 	if (new.size > CONTENT_MAX)
 		return leave_unread(scan, "it is larger than 1 GiB");
-	r = content_keep(scan->changes->contents, dir, name, &new);
+	r = content_keep(scan->changes->contents, entry->dir, entry->name, &new);
 	if (r == -ESTALE || (new.mode && !S_ISDIR(new.mode) && !version_has_content(&new)))
 		return leave_unread(scan, "it is still being written");
 	if (r == 0)
-		note_change(scan, scan->path.data, old, &new, microseconds(info->st_mtim));
+		note_change(scan, scan->detector.path.data, old, &new, microseconds(info->st_mtim));
 	return r;
 }
 
-/* Yields whether it counts as an entry of its folder. */
-static int visit(struct scan *scan, int dir, const char *name, int depth)
+/* The base has a folder only if it has nothing in it. */
+static int on_folder(struct detector *detector, const struct entry *entry)
 {
-	size_t len = scan->path.len;
-	struct stat info;
-	int entries = 0;
+	if (entry->known && (entry->empty || S_ISDIR(entry->known->version.mode)))
+		entry->known->seen = true;
+	if (!entry->empty || (entry->known && S_ISDIR(entry->known->version.mode)))
+		return 0;
+	return on_leaf(detector, entry);
+}
 
-	if (streq(scan->path.data, scan->objects))
-		return false;
-	if (len >= PATH_MAX || depth > TREE_DEPTH_MAX)
-		return leave_unread(scan, "it lies too deep") + 1;
-	if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT ? false : leave_unread(scan, "it cannot be read") + 1;
-	if (S_ISREG(info.st_mode) || S_ISLNK(info.st_mode))
-		return try(visit_leaf(scan, dir, name, &info)) + 1;
-	if (!S_ISDIR(info.st_mode))
-		return false;
+static int on_unread(struct detector *detector, const struct entry *entry, const char *why)
+{
+	return leave_unread(detector->context, why);
+}
 
-	autodir DIR *list = tree_list(dir, name);
-	if (!list)
-		return leave_unread(scan, "it cannot be read") + 1;
-	for (const char *inner; (inner = tree_next(list)); buf_truncate(&scan->path, len)) {
-		buf_printf(&scan->path, "/%s", inner);
-		entries |= try(visit(scan, dirfd(list), inner, depth + 1));
-	}
+static bool skips(struct detector *detector)
+{
+	const struct scan *scan = detector->context;
 
-	struct known *known = base_find(&scan->base, scan->path.data);
-	if (known && S_ISDIR(known->version.mode))
-		known->seen = true;
-	else if (entries == 0)
-		try(visit_leaf(scan, dir, name, &info));
-	return true;
+	return streq(detector->path.data, scan->objects);
 }
 
 static void note_deletions(struct scan *scan)
@@ -214,7 +198,6 @@ static void note_deletions(struct scan *scan)
 static void scan_free(struct scan *scan)
 {
 	base_free(&scan->base);
-	buf_free(&scan->path);
 	buf_free(&scan->touched);
 	free(scan->objects);
 	closep(&scan->workspace);
@@ -245,14 +228,14 @@ int freeze(struct store *store, const char *workspace, struct changes *changes, 
 		return fail(err, -ENOENT, "the stage %s has lost its files", store->path);
 	try(base_load(&scan.base, store->dir, err));
 	scan.objects = xasprintf("%s/objects", scan.git_common ?: "");
+	scan.detector =
+		(struct detector){ skips, on_leaf, on_folder, on_unread, &scan, &scan.base };
 	FOR_EACH(top, tops) {
-		buf_puts(&scan.path, *top);
+		int r = detect_changes(&scan.detector, tree, *top, *top);
 
-		int r = visit(&scan, tree, *top, 0);
 		if (r < 0)
 			return fail(err, r, "cannot freeze the changes in %s: %s", store->path,
 				    strerror(-r));
-		buf_truncate(&scan.path, 0);
 	}
 	note_deletions(&scan);
 	changes_sort(changes);

@@ -143,6 +143,15 @@ def test_what_the_run_locked_is_no_obstacle(host):
     assert whole(host.ws) == before
 
 
+def test_what_the_run_only_unlocked_is_not_deleted(user):
+    user.write("locked/file", "old\n")
+    user.outside("chmod 0 locked")
+    done = user.jailed("chmod 700 locked; touch made", "--checkpoint")
+    assert "cannot bring back 1 path, such as locked: it cannot be read" in done.stderr
+    undo(user)
+    assert user.outside("stat -c %a *; chmod 700 locked; cat locked/file") == "0\nold\n"
+
+
 def test_restored_files_keep_their_order_in_time(user):
     user.outside("echo 1 > product; sleep 0.05; echo 2 > a-source")
     direct(user, "rm product a-source")

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include "common/git/index.h"
 
@@ -90,6 +91,21 @@ static bool is_of_new_repository(const struct changes *all, const char *path)
 	return change && !change->old.mode;
 }
 
+/* What the run has only brought to light, by unlocking a folder, is not of its making. */
+static bool was_locked_away(const struct changes *all, const char *path)
+{
+	autofree char *above = xstrdup(path);
+
+	while (geteuid() != 0 && path_go_up(above)) {
+		const struct change *change = changes_find(all, above);
+
+		if (change && S_ISDIR(change->old.mode) &&
+		    (~change->old.mode & (S_IRUSR | S_IXUSR)))
+			return true;
+	}
+	return false;
+}
+
 static void plan_path(struct plan *plan, const struct changes *all, const struct change *whole)
 {
 	const char *path = whole->path;
@@ -97,7 +113,8 @@ static void plan_path(struct plan *plan, const struct changes *all, const struct
 
 	if (is_alike(plan, path, old, &whole->new) || is_alike(plan, path, old, &now))
 		return;
-	if (is_git_object(path) && !old->mode && !is_of_new_repository(all, path))
+	if (!old->mode &&
+	    (is_git_object(path) ? !is_of_new_repository(all, path) : was_locked_away(all, path)))
 		return;
 
 	/* To fill a gap loses nothing, and a folder's mode is nobody's work. */
