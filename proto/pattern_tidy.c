@@ -148,3 +148,19 @@ json_t *pattern_tidy(const char *facet, const char *typed, struct error *err)
 			return tidier->tidy(pattern, err);
 	return val_str(pattern);
 }
+
+json_t *pattern_past_links(const char *pattern)
+{
+	autofree char *start = xstrndup(pattern, strcspn(pattern, "*?[\\"));
+
+	for (char *slash; (slash = strrchr(start, '/'));) {
+		*slash = '\0';
+
+		autofree char *real = xrealpath(start);
+		if (real)
+			return streq(real, start) ? NULL
+						  : val_printf("%s%s", streq(real, "/") ? "" : real,
+							       pattern + (slash - start));
+	}
+	return NULL;
+}

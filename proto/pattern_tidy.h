@@ -13,3 +13,5 @@ json_t *pattern_tidy(const char *facet, const char *typed, struct error *err);
 int effects_check(const char *pattern, struct error *err);
 /* With `_` for each character that a server's name may not have, but for those in `kept`. */
 json_t *server_name_plain(const char *name, const char *kept);
+/* An absolute pattern with the links in its first folders resolved. NULL if it has none. */
+json_t *pattern_past_links(const char *pattern);

@@ -68,3 +68,13 @@ json_t *rule_shadowing_last(json_t *rules)
 	}
 	return NULL;
 }
+
+bool rule_singles_out_tool_use(json_t *rule)
+{
+	bool names_file = json_object_get(rule, "path");
+
+	for (const struct effect_type *type = effect_types; names_file && type->name; type++)
+		if (after_prefix(type->name, "fs.") && is_about(rule, type->name))
+			return true;
+	return is_about(rule, "shell.run") && !is_about(rule, "model.complete");
+}

@@ -131,6 +131,19 @@ json_t *jail_setting_of_flag(const struct jail_setting *setting, json_t *value)
 	return json_is_false(value) ? NULL : json_incref(value);
 }
 
+/* One of the two may come from the config, and be long forgotten. */
+static int check_not_both(struct jail_settings jail, const char *workspace, struct error *err)
+{
+	FOR_ITEMS(path, jail.rw)
+		if (list_has(jail.ro, path) ||
+		    (jail.read_only && streq(json_string_value(path), workspace)))
+			return fail(
+				err, -EINVAL,
+				"%s is to be read-only, but --rw, or `rw:` in a file, names it too. Drop one",
+				json_string_value(path));
+	return 0;
+}
+
 int jail_from_options(struct options *options, const char *workspace, json_t *jail, json_t *flags,
 		      struct error *err)
 {
@@ -145,6 +158,7 @@ int jail_from_options(struct options *options, const char *workspace, json_t *ja
 		else if (setting->flag)
 			map_put(jail, setting->field.name, jail_setting_of_flag(setting, value));
 	}
+	try(check_not_both(jail_settings_read(jail), workspace, err));
 	/* The flag's words are only a part of it. */
 	map_put(jail, JAIL_KEY(env), environment_of(options, flags));
 	try(hiding_settings(options, workspace, jail, err));

@@ -4,6 +4,7 @@
 #include "cli/config/options.h"
 #include "cli/config/profile.h"
 #include "proto/policy.h"
+#include "proto/shadow.h"
 
 static const char *first_of(json_t *profile, const char *key)
 {
@@ -26,6 +27,26 @@ static int choose_mode(struct options *options, json_t *profile, struct error *e
 	if (route && !streq(mode, "guard"))
 		return fail(err, -EINVAL, "--route goes only with --mode guard");
 	options_set(options, mode, val_str(mode));
+	return 0;
+}
+
+/* Where the CLI runs its own tools unasked, no rule on a command or a file is ever consulted. */
+static int check_rules_can_hold(const struct options *options, struct error *err)
+{
+	json_t *policy = streq(options->mode, "observe") ? options->chosen_policy : NULL;
+
+	FOR_ITEMS(rule, policy_read(policy).rules) {
+		if (streq(rule_read(rule).action, "allow") || !rule_singles_out_tool_use(rule))
+			continue;
+		error_set(
+			err,
+			"%s:%d: this rule cannot hold in the mode observe, where the CLI runs its own tools",
+			options->policy, (int)rule_read(rule).line);
+		if (!options_read(options->given).mode)
+			return fail_while(err, -EINVAL,
+					  "give --mode observe to go on all the same");
+		log_line("warning: %s", err->text);
+	}
 	return 0;
 }
 
@@ -91,5 +112,6 @@ int wrap_complete_options(struct options *options, struct error *err)
 			 map_of("effect", list_of(val_str("agent.delegate"), val_str("mcp.call")),
 				"action", val_str("allow")));
 	try(choose_mode(options, profile, err));
+	try(check_rules_can_hold(options, err));
 	return choose_vendor(options, profile, err);
 }

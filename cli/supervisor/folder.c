@@ -125,8 +125,10 @@ int grant_set_policy(json_t *grant, json_t *policy, struct error *err)
 
 		if (!most)
 			continue;
-		if (!json_is_integer(most) || json_integer_value(most) > 0)
-			map_put(jail, setting->field.name, jail_setting_of_flag(setting, most));
+		if (json_is_integer(most) && json_integer_value(most) == 0)
+			return fail(err, -EINVAL, "\"%s\" cannot be 0. For no limit, leave it out",
+				    setting->flag);
+		map_put(jail, setting->field.name, jail_setting_of_flag(setting, most));
 		json_object_del(given, setting->flag);
 	}
 	/* It limits nothing. */

@@ -264,3 +264,57 @@ def test_a_run_of_your_own_keeps_its_limits_without_its_flags(user, anthropic):
     resume(user, anthropic, user.ledgers()[0], "ulimit -St")
 
     assert anthropic.answers()[-1].startswith("120")
+
+
+def test_what_is_read_only_cannot_be_writable_too(user):
+    user.write(user.home / CONFIG, f"rw: [{user.ws}, {user.mkdir(user.root / 'data')}]")
+
+    for flags in (["--read-only"], ["--policy", "read-only"], ["--ro", "../data"]):
+        done = user.jailed("touch x ../data/x", *flags)
+        assert done.returncode != 0 and "is to be read-only" in done.stderr, done.stderr
+    assert not (user.ws / "x").exists()
+    user.inside("touch x ../data/x")
+
+
+def test_a_denied_path_may_be_spelled_through_a_link_but_not_an_allowed_one(user):
+    (user.root / "link").symlink_to(user.ws)
+    path = f"path: {user.root}/link/private/*.pem"
+    allowing = f"rules:\n- {{{path}, action: allow}}"
+
+    assert check(user, rule(path), "fs.read", "private/a.pem").stdout.startswith("deny: rule 1")
+    assert check(user, rule(path), "fs.read", "public/a.pem").stdout.startswith("allow")
+    assert check(user, allowing, "fs.read", "private/a.pem").stdout.startswith("deny")
+
+
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        ("command: touch *", True),
+        ("effect: shell.run", True),
+        ("path: ran", True),
+        ("effect: artifact.release\n  path: ran", False),
+        ("host: example.invalid", False),
+    ],
+)
+def test_a_rule_that_an_observed_cli_never_meets_is_refused(user, text, refused):
+    done = user.ezaf("wrap", *user.policy(rule(text)), "--", "touch", "ran")
+
+    assert ("policy.yaml:3: this rule cannot hold" in done.stderr) == refused, done.stderr
+    assert (user.ws / "ran").exists() != refused
+    done = user.ezaf("wrap", "--mode", "observe", *user.policy(rule(text)), "--", "touch", "ran")
+    assert (user.ws / "ran").exists() and ("cannot hold" in done.stderr) == refused
+
+
+def test_a_service_refuses_a_grant_that_it_would_not_apply(user):
+    folder = user.root / "service"
+    assert user.ezaf("keygen", "ann", "--dir", folder, "--root", user.ws).returncode == 0
+    peer = folder / "peers/ann.yaml"
+    user.write(peer.with_suffix(".yml"), peer.read_text())
+
+    assert "ann.yml is not read" in user.ezaf("up", "--dir", folder).stderr
+
+    _, policy = user.policy("jail: {processes: 0}")
+    peer.with_suffix(".yml").unlink()
+    public = peer.read_text().splitlines()[0]
+    user.write(peer, f"{public}\nrole: user\npolicy: {policy}\n")
+    assert '"processes" cannot be 0' in user.ezaf("up", "--dir", folder).stderr

@@ -27,12 +27,15 @@ json_t *words_read(const struct config *config, json_t *map, const char *key, st
 }
 
 /* A request may spell the home either way, and two stars may also stand for no folder. */
-static void add_spellings(json_t *paths, const char *path)
+static void add_spellings(json_t *paths, const char *path, bool restricts)
 {
 	const char *deep = strstr(path, "/**/");
 
 	if (after_prefix(path, "~/"))
 		list_add(paths, val_printf("%s%s", place_home(), path + 1));
+	/* The workspace is known by its real path. A link that a jail made must permit nothing. */
+	if (restricts && path[0] == '/')
+		list_add(paths, pattern_past_links(path));
 	if (deep)
 		list_add(paths,
 			 val_printf("%.*s%s", (int)(deep - path), path, deep + strlen("/**")));
@@ -42,6 +45,8 @@ int pattern_read(const struct config *config, json_t *map, const char *const *ot
 		 json_t *pattern, struct error *err)
 {
 	const char *keys[KEYS_MAX] = { 0 }, **key = keys;
+	bool restricts = !streq(get_str(map, "action"), "allow") &&
+			 !streq(get_str(map, "action"), "rewrite");
 
 	for (const struct facet *facet = facets; facet->name; facet++)
 		*key++ = facet->name;
@@ -62,7 +67,7 @@ int pattern_read(const struct config *config, json_t *map, const char *const *ot
 				    pattern_tidy(facet->name, json_string_value(word), err)) < 0)
 				return config_blame(config, map, facet->name, err);
 		FOR_ITEMS(word, streq(facet->name, "path") ? words : NULL)
-			add_spellings(words, json_string_value(word));
+			add_spellings(words, json_string_value(word), restricts);
 		map_put(pattern, facet->name, steal(words));
 	}
 	return 0;
