@@ -49,7 +49,6 @@ int ledger_create(const char *run, char **path, struct error *err)
 			*path);
 	if (fchmod(fd, 0600) < 0)
 		return fail(err, -errno, "cannot make the ledger %s private: %m", *path);
-	last_use_note(run);
 	return steal_fd(fd);
 }
 

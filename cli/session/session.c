@@ -282,6 +282,8 @@ int session_open(struct session *session)
 	}
 	if (!session_await(session, &session->facts))
 		return -EIO;
+	if (session->ledger)
+		last_use_note(session->run);
 	if (session->ledger &&
 	    saved_store(session->run, session->options, session->ledger,
 			session->model ? session->model->base_url : NULL,
