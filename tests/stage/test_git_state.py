@@ -126,7 +126,13 @@ def test_a_sparse_checkout_stays_sparse(repo, index):
     )
     release(repo, stage(repo, "git merge -q side"))
     state = "git status -s; git ls-files -t out; ls -d * in/*"
-    assert repo.outside(state).split() == "S out/a S out/b file in in/a in/b".split()
+    assert repo.outside(state).split() == [
+        *("S", "out/a", "S", "out/b"),
+        "file",
+        "in",
+        "in/a",
+        "in/b",
+    ]
 
     run = stage(repo, "git sparse-checkout set out")
     assert "changed the sparse checkout" in refused(repo, run)
