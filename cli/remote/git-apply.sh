@@ -35,7 +35,7 @@ head_after() {
 }
 
 tree_of() {
-	git rev-parse -q --verify "$1^{tree}" 2>/dev/null || git hash-object -t tree /dev/null
+	{ [ "$1" != - ] && git rev-parse -q --verify "$1^{tree}"; } || git hash-object -t tree /dev/null
 }
 
 # Whether the repository, or any in the workspace, has a commit.
@@ -87,13 +87,15 @@ check_unlocked() {
 # Whether HEAD and the index can move to a commit. The pack is all that the object folder holds.
 check_head() {
 	[ "$1" != "$(git rev-parse -q --verify HEAD || echo -)" ] || return 0
+	own=$(git rev-parse --git-dir)
 	for state in MERGE_HEAD:merge rebase-merge:rebase rebase-apply/applying:am rebase-apply:rebase \
 		CHERRY_PICK_HEAD:cherry-pick REVERT_HEAD:revert sequencer:cherry-pick BISECT_LOG:bisect; do
-		[ ! -e "$(git rev-parse --git-path "${state%:*}")" ] ||
+		[ ! -e "$own/${state%:*}" ] ||
 			die "a git ${state#*:} is unfinished here, and the run moved HEAD. End it first"
 	done
-	moved=$(git diff-tree -r --no-renames "$(tree_of HEAD)" "$(tree_of "$1")" | new_entries)
-	only_in_index "$(tree_of HEAD)" | while read -r mode id path; do
+	was=$(tree_of HEAD)
+	only_in_index "$was" | while read -r mode id path; do
+		: "${moved=$(git diff-tree -r --no-renames "$was" "$(tree_of "$1")" | new_entries)}"
 		if printf '%s\n' "$moved" | grep -v "^$mode $id" | cut -f 2 | grep -qxF -e "$path" &&
 			! GIT_ALTERNATE_OBJECT_DIRECTORIES='' git cat-file -e "$id" 2>/dev/null; then
 			die "your index has a version of $path that is in no file or commit, and" \
@@ -157,10 +159,10 @@ add_stashes() {
 	done
 }
 
-# Has the index follow HEAD from a tree.
+# From one tree to another.
 move_index() {
-	[ "$1" != "$(tree_of HEAD)" ] || return 0
-	git diff-tree -r --no-renames --ignore-submodules=none "$1" "$(tree_of HEAD)" | new_entries |
+	[ "$1" != "$2" ] || return 0
+	git diff-tree -r --no-renames --ignore-submodules=none "$1" "$2" | new_entries |
 		git -c index.sparse=false update-index --index-info
 	[ "$(git config --bool core.sparseCheckout)" = true ] || return 0
 	# Marks the new entries that lie outside it. In an empty folder, so that no file is touched.
@@ -175,6 +177,10 @@ apply() {
 	was=$(tree_of HEAD)
 	if has_objects "$JOB/pack"; then git index-pack --stdin <"$JOB/pack" >/dev/null; fi
 	add_stashes
+	# The index first, since once HEAD has moved, a second release would see nothing to finish.
+	next=$(tree_of "$(head_after /dev/null)")
+	move_index "$was" "$next"
+	trap 'move_index "$next" "$(tree_of HEAD)"' EXIT
 	move_refs
-	move_index "$was"
+	trap - EXIT
 }

@@ -54,6 +54,15 @@ def test_a_version_in_the_index_that_the_run_committed_is_no_obstacle(repo):
     assert repo.outside("git status -s; git show HEAD^:file") == "staged\n"
 
 
+def test_the_index_is_put_back_if_a_ref_cannot_be_made(repo):
+    run = stage(repo, "echo run > file; git commit -qam run; git branch topic")
+    repo.outside("git branch topic/mine")
+    assert repo.ezaf("release", run).returncode == 1
+    assert repo.outside("git status -s; cat file; git branch -qD topic/mine") == "base\n"
+    release(repo, run)
+    assert repo.outside("git status -s; cat file") == "run\n"
+
+
 UNFINISHED = {
     "merge": "git merge side",
     "rebase": "git rebase side",

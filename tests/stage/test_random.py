@@ -27,7 +27,7 @@ def script(chance, commands, count):
         word, line = f"w{chance.randrange(10**9):09}", chance.randrange(1, 40)
         return chance.choice(commands).format(p=p, q=q, w=word, line=line)
 
-    return "set +e; " + "; ".join(command() for _ in range(count)) + "; true"
+    return "; ".join(["set +e", *(command() for _ in range(count)), "true"])
 
 
 def words(host, where, folder=None):
