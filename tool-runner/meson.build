@@ -21,7 +21,6 @@ runner = declare_dependency(
     'jail/build.c', 'jail/cgroup.c', 'jail/diagnose.c', 'jail/ebpf.c', 'jail/enter.c',
     'jail/git_query.c', 'jail/layer.c', 'jail/plan.c', 'jail/root.c', 'jail/system.c',
     'jail/toolchain.c', 'jail/trees.c', 'jail/workspace.c',
-    'jail/worktrees.c',
     # The skeletons are generated code, and not held to our warnings.
     c_args: ['-isystem', meson.current_build_dir() / 'bpf'], implicit_include_directories: false,
     dependencies: needs),

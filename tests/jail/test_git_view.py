@@ -33,6 +33,27 @@ def test_tidying_up_spares_a_worktree_outside_the_jail(host, command, linked):
     assert host.outside("git log -1 --format=%s", cwd=here) == "new\n"
 
 
+def test_a_worktree_that_is_added_during_the_run_is_spared(host):
+    host.make_repository()
+    effects = host.effects()
+
+    for _ in range(2):
+        effects.sh("true")
+        add_sibling(host)
+        assert "Read-only" in effects.sh("git worktree prune")["output"]
+        assert sibling_state(host) == "A  added\nprecious\n"
+        host.outside("git worktree remove -f ../sibling; git branch -qD sibling")
+
+
+def test_a_worktree_in_a_hidden_folder_is_spared(host):
+    host.make_repository()
+    host.outside("git worktree add -q trees/inner")
+
+    host.inside("git worktree prune", "--hide", "trees")
+
+    assert host.outside("git -C trees/inner branch --show-current") == "inner\n"
+
+
 def test_a_release_does_not_carry_a_pruned_worktree(host):
     host.make_repository()
     add_sibling(host)

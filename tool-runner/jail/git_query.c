@@ -62,21 +62,6 @@ int git_query_locate(struct git_parsers *parsers, const char *workspace, char **
 	return r;
 }
 
-int git_query_worktree(const struct git_parser *parser, const char *state, char **dot_git,
-		       struct error *err)
-{
-	const struct git_query query = { GIT_QUERY_POINTER, GIT_POINTER_TO_WORKTREE };
-	autoclose int pointer = open_regular(state, "gitdir");
-	struct git_answer answer = { 0 };
-
-	if (pointer >= 0)
-		try(ask(parser, &query, pointer, -1, &answer, err));
-	*dot_git = answer.found && *answer.path
-			   ? xasprintf("%s/%s", *answer.path == '/' ? "" : state, answer.path)
-			   : NULL;
-	return 0;
-}
-
 /* The copy is never parsed here. Only the jail sees it, and its writer had the original. */
 int git_query_config(const struct git_parser *parser, const char *common, struct buf *clean,
 		     struct error *err)

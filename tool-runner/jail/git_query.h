@@ -13,9 +13,6 @@ struct git_parsers {
 /* As git_locate(). It starts both parsers if there is anything to parse; the caller stops them. */
 int git_query_locate(struct git_parsers *parsers, const char *workspace, char **git_dir,
 		     char **common, struct error *err);
-/* The path of the .git file that a folder in worktrees/ belongs to, or NULL. It may be any. */
-int git_query_worktree(const struct git_parser *parser, const char *state, char **dot_git,
-		       struct error *err);
 /* Returns 1 if the config in `common` has credentials, and then `clean` is its text without. */
 int git_query_config(const struct git_parser *parser, const char *common, struct buf *clean,
 		     struct error *err);

@@ -4,7 +4,6 @@
 
 #include "common/path.h"
 #include "tool-runner/jail/root.h"
-#include "tool-runner/jail/worktrees.h"
 
 static int pin_read_only(const struct plan *plan, const char *dir, const char *name,
 			 struct error *err)
@@ -30,7 +29,6 @@ static int guard_git(const struct plan *plan, json_t *hidden, struct error *err)
 		try(pin_read_only(plan, plan->git_common, *name, err));
 	FOR_EACH(name, own)
 		try(pin_read_only(plan, plan->git_dir, *name, err));
-	try(worktrees_guard(plan, err));
 	if (try(git_query_config(&plan->parsers.repository, plan->git_common, &clean, err)) == 0)
 		return 0;
 	list_add(hidden, val_printf("the credentials in %s", config_path));

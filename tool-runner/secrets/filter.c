@@ -14,7 +14,7 @@ static const struct filter_rule both[] = {
 };
 
 static const struct filter_rule hider[] = {
-	{ "mkdir mkdirat", ALLOW },
+	{ "mkdir mkdirat open_tree mount_setattr move_mount", ALLOW },
 	{ "mount", ALLOW, { ARG_MASKED(3, ~(uint64_t)MS_REC, MS_BIND) } },
 	{ 0 },
 };

@@ -11,6 +11,7 @@
 #include "tool-runner/secrets/hider.h"
 #include "tool-runner/secrets/judge.h"
 #include "tool-runner/secrets/notice.h"
+#include "tool-runner/secrets/worktrees.h"
 
 /* To set up inotify and to close it takes longer than a short `ezaf exec` does. */
 #define WATCH_AFTER_MS 200
@@ -28,29 +29,36 @@ enum {
 
 struct finder {
 	struct judge judge;
+	struct worktrees worktrees;
 	json_t *running; /* by the id of a request: what it may write */
 };
 
-/* Returns when the hider has covered all that was decided. */
-static int cover(struct judge *judge)
+/* Empties `paths`, and returns when the hider has dealt with them. */
+static int tell_hider(json_t *paths, bool pin)
 {
-	struct cover_request request = { 0 };
+	struct cover_request request = { .pin = pin };
 	char done;
 
-	FOR_ITEMS(path, judge->to_cover) {
+	FOR_ITEMS(path, paths) {
 		snprintf(request.path, sizeof request.path, "%s", json_string_value(path));
 		try(send_with_fds(FD_HIDER, &request, sizeof request, NULL, 0));
 	}
-	json_array_clear(judge->to_cover);
+	json_array_clear(paths);
 	*request.path = '\0';
 	try(send_with_fds(FD_HIDER, &request, sizeof request, NULL, 0));
 	return receive_with_fds(FD_HIDER, &done, 1, NULL, 0);
 }
 
+static int pin_worktrees(struct worktrees *worktrees)
+{
+	worktrees_look(worktrees);
+	return json_array_size(worktrees->to_pin) > 0 ? tell_hider(worktrees->to_pin, true) : 0;
+}
+
 static int decide_and_cover(struct judge *judge, bool all)
 {
 	judge_decide(judge, all);
-	return json_array_size(judge->to_cover) > 0 ? cover(judge) : 0;
+	return json_array_size(judge->to_cover) > 0 ? tell_hider(judge->to_cover, false) : 0;
 }
 
 static int send_findings(struct judge *judge)
@@ -84,6 +92,7 @@ static int on_notice(struct finder *finder)
 		map_put_latest(finder->running, notice.id, val_str(notice.writes),
 			       OPEN_EFFECTS_MAX);
 	try(decide_and_cover(&finder->judge, true));
+	try(pin_worktrees(&finder->worktrees));
 	return send_findings(&finder->judge);
 }
 
@@ -93,7 +102,8 @@ static int serve(struct finder *finder)
 	struct judge *judge = &finder->judge;
 	int64_t watch_at = monotonic_ms() + WATCH_AFTER_MS;
 
-	try(cover(judge));
+	try(tell_hider(judge->to_cover, false));
+	try(pin_worktrees(&finder->worktrees));
 	try(send_findings(judge));
 	for (;;) {
 		struct pollfd waits[] = { { FD_INIT, POLLIN }, { judge->walk.inotify, POLLIN } };
@@ -130,6 +140,7 @@ void finder_main(const struct plan *plan, int view, int init, int hider)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	finder.running = json_object();
+	finder.worktrees = (struct worktrees){ plan, json_object(), json_array() };
 	judge_start(&finder.judge, plan);
 	serve(&finder);
 	_exit(0);

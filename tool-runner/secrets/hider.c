@@ -85,6 +85,36 @@ static int cover(const struct hider *hider, const char *path, struct error *err)
 		    r == -ENOSPC ? "there are more mounts than fs.mount-max allows" : strerror(-r));
 }
 
+/* Follows no link: by way of one, the jail could have any folder mounted a second time. */
+static int open_real(const char *path)
+{
+	autofree char *names = xstrdup(path);
+	autoclose int at = open_tree(AT_FDCWD, "/", 0);
+
+	for (char *rest = names + 1, *name; at >= 0 && (name = strsep(&rest, "/"));) {
+		autoclose int above = at;
+
+		at = open_tree(above, name, AT_SYMLINK_NOFOLLOW);
+	}
+	return steal_fd(at);
+}
+
+static int pin(const struct hider *hider, const char *path, struct error *err)
+{
+	const unsigned whole = AT_EMPTY_PATH | AT_RECURSIVE;
+	struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
+	autoclose int folder = anchor_above(hider->plan, path) < 0 ? -1 : open_real(path);
+	autoclose int tree = folder < 0 ? -1 : open_tree(folder, "", OPEN_TREE_CLONE | whole);
+
+	if (tree >= 0 && mount_setattr(tree, "", whole, &read_only, sizeof read_only) == 0 &&
+	    move_mount(tree, "", folder, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
+		    0)
+		return 0;
+	if (errno == ENOENT || errno == ENOTDIR || errno == EACCES)
+		return 0;
+	return fail(err, -errno, "cannot protect the worktree %s: %m", path);
+}
+
 /* Covers paths until the finder waits for that. -EPIPE if it is gone. */
 static int serve_batch(const struct hider *hider, struct error *err)
 {
@@ -93,7 +123,7 @@ static int serve_batch(const struct hider *hider, struct error *err)
 	while (receive_with_fds(hider->finder, &request, sizeof request, NULL, 0) == 0) {
 		request.path[sizeof request.path - 1] = '\0';
 		if (*request.path)
-			try(cover(hider, request.path, err));
+			try((request.pin ? pin : cover)(hider, request.path, err));
 		else if (send_with_fds(hider->finder, "", 1, NULL, 0) == 0)
 			return 0;
 	}

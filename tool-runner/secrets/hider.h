@@ -5,8 +5,8 @@
  *
  *   finder  walks and watches a view of the jail that has no covers, and reads what may be secret.
  *           It holds no capability, and can only read
- *   hider   mounts an empty file or folder wherever the finder says. Its capabilities reach no
- *           further than the jail's own namespaces, and it reads no file
+ *   hider   mounts an empty file or folder wherever the finder says, or makes a folder read-only.
+ *           Its capabilities reach no further than the jail's own namespaces, and it reads no file
  *
  * Init starts no request until the finder has caught up, and exits if the finder is gone.
  */
@@ -17,6 +17,7 @@
 /* Finder to hider. One with an empty path is answered, with a byte, when all before it are done. */
 struct cover_request {
 	char path[PATH_MAX];
+	uint8_t pin; /* it is a folder that only becomes read-only: see worktrees.h */
 };
 
 /* For the jail's first process, before its root is sealed: makes what the hider will mount. */
