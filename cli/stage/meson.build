@@ -6,7 +6,7 @@ sources = files(
   'lifecycle.c', 'parent.c', 'patch.c', 'release.c', 'remote_bundle.c', 'request.c', 'review.c',
   'run_paths.c', 'store.c', 'tree.c',
 )
-sources += files('branch.c', 'merge.c', 'replace.c')
+sources += files('branch.c', 'merge.c', 'recent.c', 'replace.c')
 sources += files('detect.c', 'stat.c')
 sources += files(
   'checkpoint/checkpoint.c', 'checkpoint/direct.c', 'checkpoint/history.c', 'checkpoint/plan.c',
