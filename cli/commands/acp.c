@@ -1,6 +1,21 @@
 /* `ezaf acp`. */
 #include "cli/surfaces/acp/acp.h"
 #include "cli/commands/command.h"
+#include "cli/config/handover.h"
+
+static int command_acp(struct options *options)
+{
+	struct acp_order order = acp_order_read(json_object_get(options->map, ACP_ORDER));
+	struct jsonrpc_message opening = { JSONRPC_REQUEST, order.method, order.id, order.params };
+
+	if (!order.map)
+		handover_exec("ezaf-supervisor", "acp", options);
+
+	struct model model = { xstrdup(order.model), order.base_url,
+			       order.context_tokens, (int)count_or(order.key_fd, -1),
+			       order.flags,          order.env };
+	return acp_session_main(options, &model, &opening);
+}
 
 const struct command acp_command = {
 	.name = "acp",
@@ -10,5 +25,5 @@ const struct command acp_command = {
 	.details = "Each of the editor's sessions is a run, in the folder that the editor names.\n",
 	.examples = "ezaf acp --key-file ~/.config/ezaf/key --model anthropic/MODEL\n",
 	.flags = FLAG_SETS(model_flags, RUN_FLAGS),
-	.run = acp_run,
+	.run = command_acp,
 };

@@ -3,6 +3,9 @@
 
 #include "cli/config/options.h"
 
+/* Names a file with the options, for an `ezaf` that is to use them as they are. */
+#define OPTIONS_FD "EZAF_OPTIONS_FD"
+
 struct handed_command {
 	const char *name;
 	int (*run)(struct options *options);

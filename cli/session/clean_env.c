@@ -4,36 +4,22 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "cli/config/handover.h"
 #include "cli/config/jail.h"
 #include "cli/config/model.h"
 #include "proto/fingerprint.h"
 #include "proto/memfd_value.h"
 
-#define OPTIONS_FD "EZAF_OPTIONS_FD"
-
+/* clang-format off */
 static const char *const kept_variables[] = {
-	"HOME",
-	"PATH",
-	"TERM",
-	"COLORTERM",
-	"TERM_PROGRAM",
-	"TERMINFO",
-	"LANG",
-	"LC_ALL",
-	"LC_CTYPE",
-	"NO_COLOR",
-	"TMPDIR",
-	"EDITRC",
-	"XDG_STATE_HOME",
-	"XDG_CONFIG_HOME",
-	"CREDENTIALS_DIRECTORY",
-	"NOTIFY_SOCKET",
-	"GIT_CONFIG_GLOBAL",
-	"GIT_CONFIG_SYSTEM",
-	"GITHUB_ACTIONS",
-	"GITLAB_CI",
+	"HOME", "PATH", "TMPDIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME",
+	"TERM", "COLORTERM", "TERM_PROGRAM", "TERMINFO", "NO_COLOR", "EDITRC",
+	"LANG", "LC_ALL", "LC_CTYPE",
+	"CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "GITHUB_ACTIONS", "GITLAB_CI",
+	"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM",
 	NULL,
 };
+/* clang-format on */
 
 static bool holds_a_key(const char *value)
 {

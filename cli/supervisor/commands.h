@@ -6,3 +6,4 @@
 int up_main(struct options *options);
 int keygen_main(struct options *options);
 int status_main(struct options *options);
+int acp_main(struct options *options);

@@ -1,15 +1,17 @@
 /*
- * ezaf-supervisor is the operator's side of a service: it makes identities, and starts and restarts
- * the router and the handlers. It has the operator's authority, and reads no vendor's key.
+ * ezaf-supervisor keeps other programs running: a service's router and handlers, or an editor's
+ * sessions. It also makes identities. It has its user's authority, and reads no vendor's key.
  */
 #include "cli/config/handover.h"
 #include "cli/supervisor/commands.h"
 
 int main(int argc, char **argv)
 {
-	static const struct handed_command commands[] = {
-		{ "up", up_main }, { "keygen", keygen_main }, { "status", status_main }, { 0 }
-	};
+	static const struct handed_command commands[] = { { "up", up_main },
+							  { "keygen", keygen_main },
+							  { "status", status_main },
+							  { "acp", acp_main },
+							  { 0 } };
 
-	handover_main(argc, argv, "Runs and shows the services, or makes identities.", commands);
+	handover_main(argc, argv, "Runs the services, or an editor's sessions.", commands);
 }

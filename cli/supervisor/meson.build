@@ -1,4 +1,7 @@
-sources = files('checkout.c', 'folder.c', 'keygen.c', 'status.c', 'supervised.c', 'supervisor.c')
+sources = files(
+  'acp/key.c', 'acp/list.c', 'acp/server.c', 'checkout.c', 'folder.c', 'keygen.c', 'status.c',
+  'supervised.c', 'supervisor.c',
+)
 needs = [cli_remote, cli_term]
 cli_supervisor = declare_dependency(
   dependencies: needs,

@@ -1,7 +1,6 @@
 sources = files(
-  'acp/acp.c', 'acp/key.c', 'acp/list.c', 'acp/message.c', 'acp/permission.c', 'acp/session.c',
-  'acp/update.c', 'dial.c',  
-  'wrap/covers.c', 'wrap/disarm.c', 'wrap/home.c',  'wrap/install.c', 'wrap/wrap.c',
+  'acp/message.c', 'acp/permission.c', 'acp/session.c', 'acp/update.c', 'dial.c', 'wrap/covers.c',
+  'wrap/disarm.c', 'wrap/home.c', 'wrap/install.c', 'wrap/wrap.c',
 )
 needs = [cli_session, libevent_extra]
 cli_surfaces = declare_dependency(

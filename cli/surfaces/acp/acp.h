@@ -1,15 +1,9 @@
-/*
- * The Agent Client Protocol, version 1. The editor is the user's side, so it is trusted as the user
- * is. A session owns its event loop, so each has a process of its own. The first process, in acp.c,
- * only passes messages between them and the editor.
- */
+/* One of an editor's sessions: see cli/remote/acp.h. */
 #pragma once
 
 #include "cli/config/options.h"
+#include "cli/remote/acp.h"
 #include "cli/session/session.h"
-#include "common/jsonrpc.h"
-
-#define ACP_NOT_FOUND (-32002)
 
 /* What the editor is shown of one run. */
 struct view {
@@ -33,22 +27,8 @@ struct acp_session {
 	uint64_t questions;
 };
 
-/* Serves the editor until it leaves. Returns the exit code. */
-int acp_run(struct options *options);
-
-/* To stdout. Each takes its last argument over. */
-void acp_send(json_t *message);
-void acp_answer(json_t *id, json_t *result);
-void acp_refuse(json_t *id, int code, const char *text);
 /* The user's message, from the blocks of a session/prompt. */
 int acp_read_prompt(json_t *blocks, struct buf *text, struct error *err);
-
-/* A descriptor from which one adapter can read the key, while `key` stays as it is. */
-int key_copy(int key, struct error *err);
-
-bool is_conversation(const struct ledger_view *recorded);
-/* The result of session/list. */
-json_t *sessions_list(json_t *params);
 
 /* Serves a session on stdin and stdout, from the request that opens it. Returns the exit code. */
 int acp_session_main(struct options *options, struct model *model,

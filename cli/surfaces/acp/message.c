@@ -1,32 +1,11 @@
-/* Messages to the editor, and the user's own as the model gets it. */
+/* The user's message, as the model gets it. */
 #include <event2/http.h>
-#include <unistd.h>
 
 #include "cli/base/plain_text.h"
-#include "cli/base/signals.h"
 #include "cli/surfaces/acp/acp.h"
 #include "common/text.h"
 
 #define PROMPT_MAX (4 * MiB)
-
-/* An editor that has gone is noticed where it is read from. */
-void acp_send(json_t *message)
-{
-	autobuf struct buf line = { 0 };
-
-	jsonrpc_write(&line, message);
-	write_out(STDOUT_FILENO, line.data, line.len);
-}
-
-void acp_answer(json_t *id, json_t *result)
-{
-	acp_send(jsonrpc_result(json_incref(id), result));
-}
-
-void acp_refuse(json_t *id, int code, const char *text)
-{
-	acp_send(jsonrpc_error(json_incref(id), code, text));
-}
 
 /* The agent's tools take paths. */
 static char *name_of(json_t *resource)

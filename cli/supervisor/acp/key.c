@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/surfaces/acp/acp.h"
+#include "cli/supervisor/acp/server.h"
 
 #define WRITER_PATIENCE_MS 60000
 

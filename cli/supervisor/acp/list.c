@@ -3,16 +3,11 @@
 
 #include "cli/ledger/last_use.h"
 #include "cli/ledger/runs.h"
-#include "cli/surfaces/acp/acp.h"
+#include "cli/supervisor/acp/server.h"
 #include "common/text.h"
 
 #define LISTED_MAX 50
 #define TITLE_MAX 100
-
-bool is_conversation(const struct ledger_view *recorded)
-{
-	return streq(recorded->header.mode, "agent") && !recorded->header.ancestors;
-}
 
 static void note(void *info, const struct record *record)
 {

@@ -1,22 +1,25 @@
 /* `ezaf acp`: starts a process for each of the editor's sessions, and passes messages on. */
-#include "cli/surfaces/acp/acp.h"
+#include "cli/supervisor/acp/server.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/base/exit_code.h"
+#include "cli/base/sibling.h"
+#include "cli/config/handover.h"
+#include "cli/config/model.h"
+#include "cli/supervisor/commands.h"
 #include "common/confine.h"
 #include "common/io.h"
 #include "common/process.h"
+#include "proto/memfd_value.h"
 #include "version.h"
 
 #define ACP_VERSION 1
 #define SESSIONS_MAX 256
-#define KEY_COPY_FD 3
 
 /* The way to one session's process. */
 struct process {
@@ -125,15 +128,36 @@ static void on_process_closed(struct bufferevent *socket, short what, void *cont
 	free(process);
 }
 
-/* It keeps nothing of the other sessions' or of the editor's open, and only its copy of the key. */
-static int become_session(struct acp_server *server, int socket, int key,
-			  const struct jsonrpc_message *opening)
+/* Yields its pid. It has nothing of the other sessions, and only its own copy of the key. */
+static int start_session(struct acp_server *server, int socket, int key,
+			 const struct jsonrpc_message *opening, struct error *err)
 {
-	if (arrange_fds((int[]){ socket, socket, STDERR_FILENO, key }, KEY_COPY_FD + 1) < 0 ||
-	    prctl(PR_SET_DUMPABLE, 1) < 0)
-		die("cannot start a session: %m");
-	server->model.key = key < 0 ? -1 : KEY_COPY_FD;
-	return acp_session_main(server->options, &server->model, opening);
+	const struct model *model = &server->model;
+	autojson json_t *options = json_copy(server->options->map);
+	autojson json_t *words = list_of(val_str("acp"));
+	autojson json_t *env = list_of(val_printf(OPTIONS_FD "=%d", FIRST_FD));
+
+	/* clang-format off */
+	map_put(options, ACP_ORDER, map_of(
+		"id", json_incref(opening->id),
+		"method", val_str(opening->method),
+		"params", json_incref(opening->params),
+		"model", val_str(model->name),
+		"base_url", val_str(model->base_url),
+		"context_tokens", val_int(model->context_tokens),
+		"key_fd", key < 0 ? NULL : val_int(FIRST_FD + 1),
+		"flags", json_incref(model->flags),
+		"env", json_incref(model->env)));
+	/* clang-format on */
+	for (char **variable = environ; *variable; variable++)
+		list_add(env, val_str(*variable));
+
+	autoclose int file = try(memfd_value_write(options, err));
+	return spawn_sibling(&(struct sibling){ "ezaf", words, env, (int[]){ file, key },
+						key < 0 ? 1 : 2,
+						(int[]){ socket, socket, STDERR_FILENO },
+						.on_terminal = true, .here = true },
+			     err);
 }
 
 static int process_open(struct acp_server *server, const struct jsonrpc_message *opening,
@@ -151,12 +175,10 @@ static int process_open(struct acp_server *server, const struct jsonrpc_message 
 		return fail(err, -errno, "cannot make a socket pair: %m");
 
 	autoclose int ours = ends[0], theirs = ends[1];
-	pid_t pid = set_nonblocking(ours) < 0 ? -1 : fork();
-	if (pid < 0)
+	if (set_nonblocking(ours) < 0)
 		return fail(err, -errno, "cannot start a session: %m");
-	if (pid == 0)
-		_exit(become_session(server, theirs, key, opening));
 
+	pid_t pid = try(start_session(server, theirs, key, opening, err));
 	struct process *process = xcalloc(1, sizeof *process);
 	*process = (struct process){ .server = server,
 				     .session = session ? xstrdup(session) : NULL,
@@ -294,7 +316,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 }
 
 /* It catches no signal: however it dies, each session sees its input end, and ends its run. */
-int acp_run(struct options *options)
+int acp_main(struct options *options)
 {
 	static struct acp_server server;
 	struct error err;
