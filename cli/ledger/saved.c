@@ -113,20 +113,34 @@ void saved_recall_service(const char *run, struct options *options)
 	options_fill(options, saved_read(saved).flags, FLAG_SETS(connect_flags));
 }
 
-/* Those that the options lack. They are made relative, since the checkout may be another. */
-static json_t *hidden_earlier(const struct header_record *settings, const struct options *options)
+/* Takes `path` over. */
+static void hide_again(json_t *path, const struct options *options, json_t *kept)
 {
-	json_t *paths = NULL;
+	if (!list_has(options->hide, path) && !list_has(options_read(kept).hide, path))
+		list_add(map_member(kept, OPTION(hide), json_array), json_incref(path));
+	json_decref(path);
+}
 
-	FOR_ITEMS(whole, jail_settings_read(settings->jail).hide) {
-		const char *rest = after_prefix(json_string_value(whole), settings->workspace);
-		autojson json_t *path =
-			rest && rest[0] == '/' && rest[1] ? val_str(rest + 1) : json_incref(whole);
+/* What lay in the workspace is meant from there, since the checkout may be another. */
+static void keep_hidden(const struct header_record *settings, const struct options *options,
+			json_t *kept)
+{
+	struct jail_settings jail = jail_settings_read(settings->jail);
+	autofree char *workspace = xrealpath(options->workspace ?: ".");
 
-		if (!list_has(options->hide, path) && !list_has(options->hide, whole))
-			list_add(paths = paths ?: json_array(), steal(path));
+	FOR_ITEMS(path, jail.hide) {
+		const char *rest = after_prefix(
+			after_prefix(json_string_value(path), settings->workspace), "/");
+
+		if (!list_has(options->hide, path))
+			hide_again(val_str(rest) ?: json_incref(path), options, kept);
 	}
-	return paths;
+	FOR_ITEMS(pattern, jail.hide_patterns) {
+		const char *text = json_string_value(pattern) ?: "";
+
+		hide_again(val_printf("%s%s", *text == '/' ? workspace ?: "" : "", text), options,
+			   kept);
+	}
 }
 
 static int gone(const char *flag, struct error *err)
@@ -141,10 +155,10 @@ int saved_keep_safeguards(const struct ledger_view *view, struct options *option
 {
 	struct jail_settings jail = jail_settings_read(view->settings.jail);
 	autojson json_t *saved = view->adopted ? NULL : saved_load(view->header.run);
-	/* These only take away, so any ledger may name them. */
-	autojson json_t *kept = map_of(OPTION(hide), hidden_earlier(&view->settings, options),
-				       OPTION(require), json_incref(jail.require));
+	/* What only takes away may come from any ledger. */
+	autojson json_t *kept = map_of(OPTION(require), json_incref(jail.require));
 
+	keep_hidden(&view->settings, options, kept);
 	options_fill(options, saved_read(saved).flags, FLAG_SETS(ledger_flags));
 	map_put(options->given, OPTION(secret_file), json_incref(options->secret_file));
 	FOR_ITEMS(label, view->settings.secrets) {

@@ -233,14 +233,17 @@ def resume(user, vendor, ledger, command, *flags):
 def test_a_run_whose_flags_are_gone_still_hides_and_plants(user, anthropic):
     elsewhere = user.root / "elsewhere"
     for folder in (user.ws, elsewhere):
-        user.write(folder / "private.cfg", SECRET)
+        for name in ("private.cfg", "a/b.own", "top.mine"):
+            user.write(folder / name, SECRET)
         user.write(folder / "public.cfg", "plain")
-    ledger = forgotten(user, anthropic, "--hide", "private.cfg", "--canary")
+    hidden = [f"--hide={x}" for x in ("private.cfg", "*.own", "./*.mine")]
+    ledger = forgotten(user, anthropic, *hidden, "--canary")
 
     for flags in ([], [], ["--workspace", elsewhere]):
-        resume(user, anthropic, ledger, "cat *.cfg; echo ${#DEPLOY_TOKEN}", *flags)
+        resume(user, anthropic, ledger, "cat *.* a/* 2>&-; echo ${#DEPLOY_TOKEN}", *flags)
         assert anthropic.answers()[-1].startswith("plain40")
-    assert len(of_type(user.records(ledger), "resume")[1]["jail"]["hide"]) == 1
+    jail = of_type(user.records(ledger), "resume")[1]["jail"]
+    assert (len(jail["hide"]), jail["hide_patterns"]) == (1, ["*.own", "/*.mine"])
 
 
 @pytest.mark.parametrize("flag", ["--secret-file", "--memory"])
