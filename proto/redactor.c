@@ -42,16 +42,16 @@ static int add_needle(struct redactor *redactor, json_t *fingerprint, json_t *fo
 	    !copy_exact(needle.prefix, sizeof needle.prefix, form, "prefix") ||
 	    !copy_exact(needle.hash, sizeof needle.hash, form, "hash"))
 		return fail(err, -EINVAL, "a secret's fingerprint is malformed");
-	if (!redactor->by_pair)
-		redactor->by_pair = xcalloc(256, sizeof *redactor->by_pair);
 
-	uint32_t *last = &redactor->by_pair[(uint8_t)needle.prefix[0]][(uint8_t)needle.prefix[1]];
+	uint32_t **row = &redactor->by_pair[(uint8_t)needle.prefix[0]];
+	*row = *row ?: xcalloc(256, sizeof **row);
+
+	uint32_t *last = *row + (uint8_t)needle.prefix[1];
 	needle.earlier = *last;
 	needle.label = xstrdup(get_str(fingerprint, "label"));
 	needle.encoding = xstrdup(get_str(form, "encoding"));
 	redactor->needles = xrealloc(redactor->needles, (redactor->count + 1) * sizeof needle);
 	redactor->needles[redactor->count++] = needle;
-	redactor->starts[(uint8_t)needle.prefix[0]] = true;
 	*last = (uint32_t)redactor->count;
 	return 0;
 }
@@ -91,7 +91,8 @@ void redactor_deinit(struct redactor *redactor)
 		free(redactor->needles[i].encoding);
 	}
 	free(redactor->needles);
-	free(redactor->by_pair);
+	FOR_EACH(row, redactor->by_pair)
+		free(*row);
 	json_decref(redactor->labels);
 }
 
@@ -157,7 +158,7 @@ static size_t next_candidate(const struct redactor *redactor, const char *data, 
 	const uint8_t *bytes = (const uint8_t *)data;
 
 	for (; at < len; at++)
-		if (redactor->starts[bytes[at]] &&
+		if (redactor->by_pair[bytes[at]] &&
 		    (at + 1 == len || redactor->by_pair[bytes[at]][bytes[at + 1]] ||
 		     is_line_break(data[at + 1])))
 			break;

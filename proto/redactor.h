@@ -9,8 +9,8 @@
 struct redactor {
 	struct needle *needles;
 	size_t count;
-	bool starts[256];         /* by a byte: whether a needle begins with it */
-	uint32_t (*by_pair)[256]; /* by two: the number, from 1, of the last needle that does */
+	/* By two bytes: the number, from 1, of the last needle that begins with them. Or no row. */
+	uint32_t *by_pair[256];
 	json_t *labels;
 	size_t declared_needles, found; /* of redactor_add(), and calls of redactor_add_found() */
 };

@@ -233,6 +233,21 @@ int run_on_open(struct peer *peer, struct run *run, const struct message *messag
 	return 0;
 }
 
+/* A runner also says `opened` of files that it hides later, which the user is told of. */
+static void note_hidden(struct run *run, const struct opened_message *opened)
+{
+	struct error err;
+
+	FOR_ITEMS(fingerprint, opened->found)
+		if (redactor_add_found(&run->redactor, fingerprint, &err) < 0)
+			end_abort(run, "%s", err.text);
+	if (run->state == RUN_LIVE && !run->parent && (opened->hidden || opened->found_partly))
+		peer_send(run->owner, MSG_OPENED, run->id, "",
+			  map_of("hidden", json_incref(opened->hidden), "found_partly",
+				 json_boolean(opened->found_partly), "checkout",
+				 val_str(opened_message_read(run->facts).checkout)));
+}
+
 int run_on_opened(struct peer *peer, struct run *run, const struct message *message,
 		  struct error *err)
 {
@@ -240,10 +255,9 @@ int run_on_opened(struct peer *peer, struct run *run, const struct message *mess
 	const char *name;
 	json_t *fact;
 
-	/* A runner also tells of these later. The tool jail's stand for those of the others. */
-	FOR_ITEMS(fingerprint, streq(binding->id, run->id) ? message->opened.found : NULL)
-		if (redactor_add_found(&run->redactor, fingerprint, err) < 0)
-			end_abort(run, "%s", err->text);
+	/* What the tool jail hides stands for what the others do. */
+	if (streq(binding->id, run->id))
+		note_hidden(run, &message->opened);
 	/* It may be the user's own secrets that left no room. */
 	if (run->state == RUN_OPENING && header_add_secrets(run, message->opened.secrets, err) < 0)
 		end_abort(run, "%s", err->text);

@@ -189,12 +189,14 @@ static int ask_flush(struct jail *jail, struct error *err)
 static int on_init_opened(struct jail *jail, struct job *job, const struct message *message,
 			  struct error *err)
 {
-	/* From then on it tells of the values in files that were hidden later. */
+	/* From then on it tells of files that were hidden later. */
 	if (jail->started) {
 		if (!jail->built)
 			return fail(err, -EPROTO, "it opened twice");
 		to_router(jail, MSG_OPENED, "",
-			  map_of("found", json_incref(message->opened.found)));
+			  map_of("hidden", json_incref(message->opened.hidden), "found",
+				 json_incref(message->opened.found), "found_partly",
+				 json_boolean(message->opened.found_partly)));
 		return 0;
 	}
 	map_put(jail->opened, "git_commit", val_str(message->opened.git_commit));

@@ -44,7 +44,8 @@ void session_send(struct session *session, enum message_type type, const char *i
 
 static void on_opened(struct session *session, const struct message *message)
 {
-	val_replace(&session->facts, message->body);
+	/* A later one tells only of more hidden files. */
+	session->facts = session->facts ?: json_incref(message->body);
 	hiding_report(session->options, session->workspace, &message->opened);
 }
 

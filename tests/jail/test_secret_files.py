@@ -184,7 +184,8 @@ def test_what_the_user_makes_during_a_command_is_hidden(user):
     user.write("go", "")
     effects.result(paused)
 
-    assert effects.value("fs.read", path=".env")["text"] == ""
+    assert effects.value("fs.read", path=".env")["text"] == "" and effects.finish() == 0
+    assert b"hid .env from the jail" in effects.process.stderr.read()
 
 
 def test_what_the_jail_makes_is_its_own_until_the_user_changes_it(user):

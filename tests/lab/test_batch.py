@@ -138,6 +138,14 @@ def test_what_is_hidden_from_the_agent_is_hidden_from_the_check(once):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_policy_may_hide_what_a_task_lacks(once):
+    policy = once.policy("extends: workspace\njail: {hide: [absent]}\n")
+
+    done = batch(once, [shell("plain", "true", check="true")], *policy)
+
+    assert done.returncode == 0, done.stderr
+
+
 def test_one_failure_does_not_stop_the_rest(once):
     tasks = [
         shell("exits", "exit 3"),

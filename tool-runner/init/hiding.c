@@ -116,7 +116,7 @@ void hiding_begin(struct init *init, const char *id, const struct request_messag
 	autojson json_t *received = receive_findings();
 	struct findings findings = findings_read(received);
 	make_git_ignore(init, findings.hidden);
-	if (findings.found || findings.hidden)
+	if (received)
 		init_send(init, MSG_OPENED, "", steal(received));
 }
 

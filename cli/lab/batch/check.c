@@ -26,6 +26,18 @@ static json_t *hide_in_copy(const char *flag, const char *workspace, const char 
 		       : NULL;
 }
 
+/* A policy may hide a path that this copy lacks, but `ezaf exec` refuses that as a flag. */
+static void add_unless_absent(json_t *words, json_t *flag, const char *copy)
+{
+	const char *path = flag ? after_prefix(json_string_value(flag), "--hide=") : NULL;
+	autofree char *inside = path ? xasprintf("%s/%s", copy, path) : NULL;
+
+	if (path && !strpbrk(path, "*?[") && access(path, F_OK) < 0 && access(inside, F_OK) < 0)
+		json_decref(flag);
+	else
+		list_add(words, flag);
+}
+
 /* What the agent could write to, the check does not see. */
 static json_t *words_for(const struct batch *batch, const struct task *task, const char *copy,
 			 const char *ledger)
@@ -36,8 +48,9 @@ static json_t *words_for(const struct batch *batch, const struct task *task, con
 	run_flags(batch, task, FLAG_SETS(jail_flags), flags);
 	FOR_ITEMS(flag, flags) {
 		if (!after_prefix(json_string_value(flag), "--rw="))
-			list_add(words, json_incref(flag));
-		list_add(words, hide_in_copy(json_string_value(flag), task->workspace, copy));
+			add_unless_absent(words, json_incref(flag), copy);
+		add_unless_absent(
+			words, hide_in_copy(json_string_value(flag), task->workspace, copy), copy);
 	}
 	if (task->check_files) {
 		list_add(words, val_printf("--ro=%s", task->check_files));
@@ -62,10 +75,11 @@ int check_run(const struct batch *batch, const struct attempt *attempt, const ch
 		      *copy = xasprintf("%s/" COPY, real ?: place),
 		      *ledger = attempt_file(batch, attempt, "check.ledger"),
 		      *log_path = attempt_file(batch, attempt, CHECK_LOG);
+	int r = stage_copy_for_check(stage, run, attempt->task, COPY, err);
+	/* Only now, since they depend on what the copy has. */
 	autojson json_t *words = words_for(batch, attempt->task, copy, ledger);
-	int r = stage_copy_for_check(stage, run, attempt->task, COPY, err)
-			?: ezaf_run(&(struct invocation){ words, .stdio = { -1, log, log } }, err);
 
+	r = r ?: ezaf_run(&(struct invocation){ words, .stdio = { -1, log, log } }, err);
 	tree_remove(stage, COPY, false);
 	/* Without a ledger the exit code is that of `ezaf`, and not of the check. */
 	if (r > 0 && access(ledger, F_OK) < 0) {
