@@ -165,7 +165,9 @@ static int put_in_place(const struct apply *apply, const struct change *change)
 	}
 
 	/* Only empty folders give way. */
-	int r = tree_remove(to, name, true) < 0 ? -ESTALE : rename_new(from, waiting, to, name);
+	int r = tree_remove(to, name, true) ?: rename_new(from, waiting, to, name);
+	if (r == -ENOTDIR || r == -ENOTEMPTY)
+		return -ESTALE;
 	/* Before Linux 5.19, Landlock lets no file move to another folder. A new draft lies in
 	 * `to`. */
 	if (r == -EXDEV && unlinkat(from, waiting, 0) == 0) {

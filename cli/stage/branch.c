@@ -10,7 +10,7 @@
 #define FILES "files"
 
 /* Opens the folder that `path` lies in, which it makes if need be. */
-static int make_parent(int top, const char *path, const char **name)
+static int make_parent(int top, const char *path)
 {
 	autoclose int dir = try(tree_open(top, "", O_DIRECTORY));
 
@@ -23,14 +23,13 @@ static int make_parent(int top, const char *path, const char **name)
 		autoclose int above = steal_fd(dir);
 		dir = try(tree_open(above, part, O_DIRECTORY));
 	}
-	*name = path;
 	return steal_fd(dir);
 }
 
 static int put_file(int files, const struct change *change, const struct mapping *content)
 {
-	const char *name;
-	autoclose int dir = try(make_parent(files, change->path, &name));
+	const char *name = basename(change->path);
+	autoclose int dir = try(make_parent(files, change->path));
 
 	if (S_ISLNK(change->new.mode)) {
 		autofree char *target = xstrndup(content->data, content->len);
