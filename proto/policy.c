@@ -94,7 +94,7 @@ static bool is_conditional(json_t *rule)
 	return false;
 }
 
-static bool could_match(json_t *rule, const char *effect)
+bool rule_could_match(json_t *rule, const char *effect)
 {
 	json_t *effects = json_object_get(rule, "effect");
 
@@ -109,7 +109,7 @@ bool policy_may_allow(json_t *policy, const char *effect)
 	FOR_ITEMS(rule, policy_read(policy).rules) {
 		bool denies = action_named(rule_read(rule).action) == ACTION_DENY;
 
-		if (could_match(rule, effect) && !(denies && is_conditional(rule)))
+		if (rule_could_match(rule, effect) && !(denies && is_conditional(rule)))
 			return !denies;
 	}
 	return action_named(get_str(policy, "default")) != ACTION_DENY;

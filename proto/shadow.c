@@ -29,16 +29,6 @@ static bool covers_a_word(json_t *wide, json_t *narrow, bool is_path)
 	return false;
 }
 
-static bool is_about(json_t *rule, const char *effect)
-{
-	json_t *effects = json_object_get(rule, "effect");
-
-	for (const struct facet *facet = facets; facet->name; facet++)
-		if (json_object_get(rule, facet->name) && !facet_applies(facet, effect))
-			return false;
-	return !effects || patterns_match(effects, effect);
-}
-
 static bool covers(json_t *wide, json_t *narrow)
 {
 	for (const struct facet *facet = facets; facet->name; facet++) {
@@ -50,7 +40,7 @@ static bool covers(json_t *wide, json_t *narrow)
 			return false;
 	}
 	for (const struct effect_type *type = effect_types; type->name; type++)
-		if (is_about(narrow, type->name) && !is_about(wide, type->name))
+		if (rule_could_match(narrow, type->name) && !rule_could_match(wide, type->name))
 			return false;
 	return true;
 }
@@ -74,7 +64,7 @@ bool rule_singles_out_tool_use(json_t *rule)
 	bool names_file = json_object_get(rule, "path");
 
 	for (const struct effect_type *type = effect_types; names_file && type->name; type++)
-		if (after_prefix(type->name, "fs.") && is_about(rule, type->name))
+		if (after_prefix(type->name, "fs.") && rule_could_match(rule, type->name))
 			return true;
-	return is_about(rule, "shell.run") && !is_about(rule, "model.complete");
+	return rule_could_match(rule, "shell.run") && !rule_could_match(rule, "model.complete");
 }
