@@ -194,9 +194,13 @@ class Host:
         self.outside("git init -qb main && git add -A && git commit -qm first --allow-empty")
 
     def close(self):
-        for process in self.started:
+        """The sessions of `ezaf acp` outlive it, for as long as they need to end their runs."""
+        live = [process for process in self.started if process.poll() is None]
+        sessions = [pid for x in live if "acp" in x.args for pid in descendants(x.pid, 1)]
+        for process in live:
             process.kill()
             process.wait()
+        until(lambda: not any(map(alive, sessions)))
 
 
 def make_host(installed, build, user):
