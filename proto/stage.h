@@ -134,6 +134,7 @@ struct stage_message {
 	F(COUNT, limit)     /* in bytes */ \
 	F(STRINGS, skip) \
 	F(STRINGS, hidden)  /* real paths that the jail cannot see */ \
+	F(STRING, rules)    /* for those that it may come to hide: see proto/secret_kinds.h */ \
 	F(LIST, secrets)    /* fingerprints */
 /* clang-format on */
 SCHEMA(checkpoint_settings, CHECKPOINT_SETTINGS);

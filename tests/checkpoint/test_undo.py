@@ -275,6 +275,21 @@ def test_the_diff_applies_and_shows_no_secret_and_no_hidden_file(user):
     assert user.outside("cat private; ls leaked 2>&- || echo gone") == "after\ngone\n"
 
 
+def test_the_diff_leaves_out_a_secret_file_that_is_made_during_the_run(user):
+    user.write(".npmrc", "old\n")
+    user.make_repository()
+    effects = user.effects("--hide", "*.own")
+    effects.sh("echo tracked > .npmrc; echo '{\"plain\": 1}' > data.json")
+    user.outside("echo TOKEN=made-meanwhile > .env; echo made-meanwhile > notes.own")
+    assert effects.finish() == 0
+
+    done = user.ezaf("diff")
+
+    assert "+tracked" in done.stdout and "plain" in done.stdout
+    assert "meanwhile" not in done.stdout + user.ezaf("diff", "--json").stdout
+    assert "not shown, since it is a secret file: .env" in done.stderr
+
+
 @pytest.mark.parametrize("flag", ["--checkpoint", "--stage"])
 @pytest.mark.parametrize("repository", [True, False])
 def test_stat_counts_what_git_ignores(user, flag, repository):

@@ -7,6 +7,7 @@
 #include "cli/base/places.h"
 #include "cli/remote/stage_call.h"
 #include "cli/session/workspace/workspace.h"
+#include "proto/secret_kinds.h"
 
 #define LIMIT_DEFAULT (10 * GiB)
 
@@ -14,7 +15,7 @@
 static struct {
 	int pulse; /* see STAGE_PULSE_MS. -1 if the run takes no checkpoints */
 	struct event *timer;
-	json_t *hidden;
+	json_t *settings;
 	int64_t turn;
 	bool waits, touched; /* for the user; in this turn, by an effect that can write */
 } state = { .pulse = -1 };
@@ -42,7 +43,13 @@ static int checkpoint(struct session *session, json_t *order, const int *stdio, 
 
 static int prepare(struct session *session, json_t *jail, json_t *flags, struct error *err)
 {
-	state.hidden = json_copy(jail_settings_read(jail).hide) ?: json_array();
+	const struct options *options = session->options;
+	autofree char *rules = secret_rules_of(jail);
+
+	state.settings =
+		map_of("limit", val_int(count_or(options->checkpoint_limit, LIMIT_DEFAULT)), "skip",
+		       json_incref(options->checkpoint_skip), "rules", val_str(rules), "hidden",
+		       json_copy(jail_settings_read(jail).hide) ?: json_array());
 	return 0;
 }
 
@@ -56,19 +63,17 @@ static int opened(struct session *session, struct error *err)
 		return 0;
 
 	autofree char *path = place_stage_paths(session->run), *ledger = xrealpath(session->ledger);
-	json_t *settings =
-		map_of("limit", val_int(count_or(options->checkpoint_limit, LIMIT_DEFAULT)), "skip",
-		       json_incref(options->checkpoint_skip), "hidden", json_incref(state.hidden),
-		       "secrets", json_incref(facts.secrets));
 
-	json_array_extend(state.hidden, facts.hidden);
+	json_array_extend(checkpoint_settings_read(state.settings).hidden, facts.hidden);
+	map_put(state.settings, "secrets", json_incref(facts.secrets));
 	state.waits = streq(session->mode, "agent") && session->turn_follows && !session->task;
 	state.turn = (session->resumes ? session->resumes->usage.totals.messages : 0) +
 		     (session->task != NULL);
 	state.touched = true; /* by --setup, perhaps */
 	state.timer = event_new(session->base, -1, EV_PERSIST, on_timer, NULL);
 	/* On the terminal, so that Ctrl-C stops a long first one. */
-	try(checkpoint(session, map_of("settings", settings, "ledger", val_str(ledger)),
+	try(checkpoint(session,
+		       map_of("settings", steal(state.settings), "ledger", val_str(ledger)),
 		       (int[]){ -1, -1, STDERR_FILENO }, err));
 	state.pulse = open(path, O_RDONLY | O_CLOEXEC);
 	if (state.pulse < 0 || flock(state.pulse, LOCK_EX) < 0 || futimens(state.pulse, NULL) < 0)
@@ -132,7 +137,7 @@ static int close_direct(struct session *session, struct error *err)
 	if (state.timer)
 		event_free(steal(state.timer));
 	closep(&state.pulse);
-	json_decref(steal(state.hidden));
+	json_decref(steal(state.settings));
 	return r;
 }
 

@@ -48,7 +48,7 @@ static int take_settings(struct history *history, struct error *err)
 	history_set(history, git_dir, find_git_dir(order));
 	history_set(history, settings,
 		    map_of("limit", val_int(given.limit), "skip", steal(skip), "hidden",
-			   json_incref(given.hidden)));
+			   json_incref(given.hidden), "rules", val_str(given.rules)));
 	return 0;
 }
 

@@ -2,10 +2,16 @@
 
 #include <unistd.h>
 
+#include "cli/config/change_flags.h"
 #include "cli/config/options.h"
 #include "cli/stage/diff.h"
 #include "cli/stage/operations.h"
+#include "common/git.h"
 #include "common/path.h"
+#include "proto/secret_kinds.h"
+
+/* Of a file, in which to look for the mark of a kind of secret. */
+#define SEARCHED_MAX MiB
 
 json_t *direct_paths(const struct stage_order *order)
 {
@@ -61,6 +67,59 @@ int direct_tell_others(const struct history *history, int64_t turn, struct error
 	return 0;
 }
 
+static void note_tracked(const char *path, uint32_t size, void *tracked)
+{
+	map_put(tracked, path, json_true());
+}
+
+static bool is_secret(const struct secret_kinds *kinds, int contents, const char *path,
+		      const struct version *version, json_t *tracked)
+{
+	automap struct mapping content = { 0 };
+	autobuf struct buf text = { 0 };
+	struct error unused;
+
+	if (!S_ISREG(version->mode) || !secret_kinds_find(kinds, path, NULL) ||
+	    content_map(contents, version, &content, &unused) < 0)
+		return false;
+	buf_add(&text, content.data, MIN(content.len, SEARCHED_MAX));
+
+	const struct secret_kind *kind = secret_kinds_find(kinds, path, &text);
+	return kind && (kind->when == SECRET_ALWAYS ||
+			(kind->when == SECRET_UNLESS_TRACKED && !get_bool(tracked, path)));
+}
+
+/* The user may have made such a file during the run, and the jail then hid it. */
+static void withhold_secret_files(const struct history *history, struct gate *gate,
+				  struct buf *lines)
+{
+	autofree char *git_dir = NULL, *common = NULL;
+	autojson json_t *tracked = json_object();
+	struct changes *changes = &gate->changes;
+	struct secret_kinds kinds;
+	size_t kept = 0;
+
+	secret_kinds_read(&kinds, checkpoint_settings_read(history->run.settings).rules ?: "");
+	git_locate(gate->workspace, &git_dir, &common);
+	if (git_dir)
+		git_each_tracked(git_dir, common, note_tracked, tracked);
+	FOR_CHANGES(change, changes) {
+		if (!is_secret(&kinds, changes->contents, change->path, &change->old, tracked) &&
+		    !is_secret(&kinds, changes->contents, change->path, &change->new, tracked)) {
+			changes->items[kept++] = *change;
+			continue;
+		}
+
+		autojson json_t *name = secrets_redact(&gate->secrets, val_str(change->path));
+		buf_puts(lines, "changed, but not shown, since it is a secret file: ");
+		quote_path(lines, "", json_string_value(name));
+		buf_puts(lines, "\n");
+		free(change->path);
+	}
+	changes->count = kept;
+	secret_kinds_deinit(&kinds);
+}
+
 /* `ezaf diff`. A run that is still going is compared with the workspace as it is. */
 int changes_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
@@ -71,7 +130,7 @@ int changes_main(const struct stage_order *order, json_t *answer, struct error *
 	autobase struct base now = { 0 };
 	autojson json_t *paths = direct_paths(order);
 	autofree char *here = direct_here(order);
-	autobuf struct buf lines = { 0 };
+	autobuf struct buf text = { 0 }, lines = { 0 };
 
 	try(history_open_run(&history, order, err));
 	if (history.run.head)
@@ -82,19 +141,22 @@ int changes_main(const struct stage_order *order, json_t *answer, struct error *
 	try(changes_select(&changes, paths, order->workspace, here, err));
 
 	int gits = try(direct_review(&history, &changes, &gate, err));
-	try(diff_make(&gate, order, &lines, err));
+	size_t count = gate.changes.count;
+
+	if (!diff_flags_read(order->options).stat)
+		withhold_secret_files(&history, &gate, &lines);
+	try(diff_make(&gate, order, &text, err));
 	if (!options_read(order->options).json)
 		try(direct_tell_others(&history, 0, err));
 	/* A pager may keep us waiting, and must not keep a run from its checkpoint. */
 	history_close(&history);
-	try(diff_write(&lines, err));
+	try(diff_write(&text, err));
 	if (options_read(order->options).json)
 		return 0;
-	buf_truncate(&lines, 0);
 	review_list(&gate.review, false, &lines);
 	review_warnings(&gate.review, &lines);
 	gate_say(&lines);
-	log_line("run %s made %zu change%s in %s, and %d to git's own files", order->run,
-		 gate.changes.count, gate.changes.count == 1 ? "" : "s", order->workspace, gits);
+	log_line("run %s made %zu change%s in %s, and %d to git's own files", order->run, count,
+		 count == 1 ? "" : "s", order->workspace, gits);
 	return 0;
 }
