@@ -1,7 +1,7 @@
 /* `ezaf diff`. */
 #include "cli/commands/command.h"
-#include "cli/config/change_flags.h"
 #include "cli/session/workspace/workspace.h"
+#include "proto/change_flags.h"
 
 static int command_diff(struct options *options)
 {

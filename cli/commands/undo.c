@@ -1,7 +1,7 @@
 /* `ezaf undo`. */
 #include "cli/commands/command.h"
-#include "cli/config/change_flags.h"
 #include "cli/session/workspace/workspace.h"
+#include "proto/change_flags.h"
 
 static int command_undo(struct options *options)
 {

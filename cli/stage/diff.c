@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "cli/base/json.h"
-#include "cli/config/change_flags.h"
 #include "cli/config/options.h"
 #include "cli/stage/operations.h"
 #include "cli/stage/patch.h"
@@ -13,6 +12,7 @@
 #include "cli/term/screen.h"
 #include "common/ci_log.h"
 #include "common/io.h"
+#include "proto/change_flags.h"
 
 static void explain(const struct gate *gate)
 {

@@ -21,21 +21,19 @@ bool sweep_is_due(void)
 	return false;
 }
 
-/* Removes what was left by a start that was killed while it copied, or by a checkout's worker. */
+/* Removes what was left by a start that was killed while it copied. */
 int sweep_main(const struct stage_order *order, json_t *answer, struct error *err)
 {
 	autofree char *place = place_stage(NULL);
 	autodir DIR *list = unless_starved(opendir(place));
 
 	for (const char *run; (run = tree_next(list));) {
-		if (!store_has(run, STAGE_TREE) ||
-		    (!order->checkout && store_has(run, STORE_ABOUT)))
+		if (!store_has(run, STAGE_TREE) || store_has(run, STORE_ABOUT))
 			continue;
 
 		/* One that is still at work holds the lock. */
 		autoclose int dir = tree_open(dirfd(list), run, O_DIRECTORY);
-		if (dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 &&
-		    (order->checkout || !store_has(run, STORE_ABOUT)))
+		if (dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 && !store_has(run, STORE_ABOUT))
 			tree_remove(dirfd(list), run, false);
 	}
 	return 0;

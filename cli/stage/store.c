@@ -8,6 +8,7 @@
 #include "cli/base/places.h"
 #include "cli/stage/commits.h"
 #include "cli/stage/copy.h"
+#include "cli/stage/recent.h"
 #include "cli/stage/remote_bundle.h"
 #include "common/git.h"
 #include "common/io.h"
@@ -217,6 +218,7 @@ static int fill(struct store *store, const char *workspace, const char *ledger, 
 			"warning: the stage lacks %zu of the workspace's files, which you cannot read",
 			copy.unreadable);
 	try(store_put(store, STORE_ABOUT, store->about.map, err));
+	keep_recent(store->contents, tree, &base);
 	await_tick();
 	return base_save(&base, store->dir, err);
 }

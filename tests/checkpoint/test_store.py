@@ -18,6 +18,14 @@ def test_which_runs_take_them(user):
     assert is_stored(user, b"old\n")
 
 
+def test_the_flag_outranks_the_config(user):
+    user.write("file", "old\n")
+    user.write(user.home / ".config/ezaf/config.yaml", "no-checkpoint: true\n")
+    assert user.effects().finish() == 0 and not stored(user)
+    direct(user, "true")
+    assert is_stored(user, b"old\n")
+
+
 def test_the_store_is_private_and_out_of_the_jails_reach(host):
     host.write("file", "old\n")
     host.write(host.root / "outside/secret", "not the workspace's\n")

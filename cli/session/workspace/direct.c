@@ -57,9 +57,11 @@ static int opened(struct session *session, struct error *err)
 {
 	const struct options *options = session->options;
 	struct opened_message facts = opened_message_read(session->facts);
+	/* The config, or a resumed run's flags, must not silence one that was typed. */
+	bool wanted = options->no_checkpoint ? get_bool(options->given, OPTION(checkpoint))
+					     : session->agent || options->checkpoint;
 
-	if (options->no_checkpoint || options->read_only ||
-	    !(session->agent || options->checkpoint))
+	if (!wanted || options->read_only)
 		return 0;
 
 	autofree char *path = place_stage_paths(session->run), *ledger = xrealpath(session->ledger);

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "cli/config/change_flags.h"
 #include "cli/config/options.h"
 #include "cli/stage/diff.h"
 #include "cli/stage/operations.h"
 #include "common/git.h"
 #include "common/path.h"
+#include "proto/change_flags.h"
 #include "proto/secret_kinds.h"
 
 /* Of a file, in which to look for the mark of a kind of secret. */

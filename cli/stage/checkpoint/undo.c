@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "cli/config/change_flags.h"
 #include "cli/stage/checkpoint/direct.h"
 #include "cli/stage/checkpoint/restore.h"
 #include "cli/stage/operations.h"
 #include "cli/stage/replace.h"
 #include "cli/stage/run_paths.h"
+#include "proto/change_flags.h"
 
 #define SHOWN_MAX 50
 
