@@ -14,8 +14,9 @@
 #define ACP_ORDER "acp-order"
 #define ACP_ORDER_FIELDS(F) \
 	F(ANY, id) \
-	F(STRING, method) F(ANY, params) F(STRING, model) F(STRING, base_url) \
-		F(COUNT, context_tokens) F(MAYBE_COUNT, key_fd) F(LIST, flags) F(LIST, env)
+	F(STRING, method) \
+	F(ANY, params) F(STRING, model) F(STRING, base_url) F(COUNT, context_tokens) \
+		F(MAYBE_COUNT, key_fd) F(LIST, flags) F(LIST, env)
 SCHEMA(acp_order, ACP_ORDER_FIELDS);
 
 /* To stdout. Each takes its last argument over. */

@@ -11,6 +11,7 @@ import pytest
 from support.checkpoints import direct, stat, stored, undo, undo_refused, whole
 from support.host import alive, descendants, until
 from support.rpc import Rpc
+from support.service import Service
 from support.stages import EDITS, SECRET, contents, furnish
 from support.vendor import bash
 
@@ -310,6 +311,16 @@ def test_stat_counts_what_git_ignores(user, flag, repository):
         *([] if repository else ["modified 1 ignored file: tracked.db"]),
         "deleted 1 ignored file: dev.db",
     ]
+
+
+def test_a_run_on_a_service(user):
+    user.write("file", "old\n")
+    service = Service(user, "--root", user.ws)
+    effects = user.effects(*service.connect)
+    assert effects.sh("rm file")["exit_code"] == 0 and effects.finish() == 0
+    assert stat(user, *service.connect) == ["deleted file"]
+    undo(user, *service.connect)
+    assert user.outside("cat file") == "old\n"
 
 
 def test_a_run_without_checkpoints_says_so(user):

@@ -98,14 +98,15 @@ static void compare(const struct base *before, const struct base *after, json_t 
 			    : j == after->count
 				    ? -1
 				    : strcmp(before->items[i].path, after->items[j].path);
-		const struct known *old = order <= 0 ? &before->items[i++] : NULL;
-		const struct known *new = order >= 0 ? &after->items[j++] : NULL;
-		const struct version *was = old && old->version.mode ? &old->version : &none;
-		const struct version *is = new &&new->version.mode ? &new->version : &none;
-		const char *path = (old ?: new)->path;
+		const char *path = order > 0 ? after->items[j].path : before->items[i].path;
+		struct version old = order > 0 ? none : before->items[i++].version;
+		struct version now = order < 0 ? none : after->items[j++].version;
 
-		if (!version_same(was, is) && !path_within_any(path, skipped))
-			changes_add(changes, path, was, is);
+		/* One that has just gone still has its size and its hash. */
+		if (!now.mode)
+			now = none;
+		if (!version_same(&old, &now) && !path_within_any(path, skipped))
+			changes_add(changes, path, &old, &now);
 	}
 }
 
