@@ -27,14 +27,35 @@ def test_edits_of_other_lines_are_merged(host, words):
     assert (host.ws / "file").read_text() == BOTH
 
 
-@pytest.mark.parametrize("then", ["", "; git commit -qam user"], ids=["edited", "committed"])
-def test_edits_from_during_the_run_are_merged(user, then):
-    user.write("file", LINES)
-    user.make_repository()
-    client = user.effects("--stage")
+BURY = "touch -d yesterday file; touch $(seq 200)"
+
+
+def edit_during_a_run(host, mine):
+    client = host.effects("--stage")
     client.sh(RUN)
-    user.outside(USER + then)
+    host.outside(mine)
     assert client.finish() == 0
+
+
+@pytest.mark.parametrize("then", ["", "; git commit -qam user"], ids=["edited", "committed"])
+def test_edits_from_during_the_run_are_merged_from_gits_version(user, then):
+    user.write("file", LINES)
+    user.outside(BURY)
+    user.make_repository()
+    edit_during_a_run(user, USER + then)
+    release(user)
+    assert (user.ws / "file").read_text() == BOTH
+
+
+def test_without_git_only_a_recent_file_has_a_version_to_merge_from(user):
+    user.write("file", LINES)
+    user.outside(BURY)
+    edit_during_a_run(user, USER)
+    assert "the version that both began with is gone" in refused(user)
+
+    user.write("file", LINES)
+    user.outside("touch -d yesterday $(seq 200)")
+    edit_during_a_run(user, USER)
     release(user)
     assert (user.ws / "file").read_text() == BOTH
 
