@@ -14,7 +14,7 @@ json_t *server_env_withhold(json_t *policy)
 
 	json_object_foreach(policy_read(copy).mcp, title, server)
 		FOR_VARIABLES(server, name, value)
-	json_string_set(value, REDACTED);
+			json_string_set(value, REDACTED);
 	return copy;
 }
 
@@ -24,8 +24,8 @@ const char *server_env_withheld(json_t *server)
 	json_t *value;
 
 	FOR_VARIABLES(server, name, value)
-	if (streq(json_string_value(value), REDACTED))
-		return name;
+		if (streq(json_string_value(value), REDACTED))
+			return name;
 	return NULL;
 }
 
@@ -41,5 +41,6 @@ void server_env_fingerprint(json_t *servers, json_t *list)
 
 	json_object_foreach(servers, title, server)
 		FOR_VARIABLES(server, name, value)
-	secret_values_of_setting(name, json_string_value(value) ?: "", add_fingerprint, list);
+			secret_values_of_setting(name, json_string_value(value) ?: "",
+						 add_fingerprint, list);
 }
