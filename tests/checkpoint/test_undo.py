@@ -329,3 +329,11 @@ def test_a_run_without_checkpoints_says_so(user):
     direct(user, "touch other")
     user.inside("touch staged", "--stage")
     assert "was staged" in undo_refused(user, "--yes")
+
+
+def test_an_index_that_names_a_deleted_tree_is_taken_back(user):
+    user.make_repository()
+    user.outside("echo staged > file; git add file")
+    direct(user, "git commit -qm agent; rm -rf .git/objects/??")
+    undo(user)
+    assert user.outside("git fsck --no-dangling; git status --porcelain") == "A  file\n"

@@ -106,12 +106,27 @@ static bool was_locked_away(const struct changes *all, const char *path)
 	return false;
 }
 
+static bool has_git_objects(const struct changes *all)
+{
+	FOR_CHANGES(change, all)
+		if (is_git_object(change->path))
+			return true;
+	return false;
+}
+
 static void plan_path(struct plan *plan, const struct changes *all, const struct change *whole)
 {
 	const char *path = whole->path;
 	const struct version now = version_in(plan->now, path), *old = &whole->old;
 
-	if (is_alike(plan, path, old, &whole->new) || is_alike(plan, path, old, &now))
+	if (is_alike(plan, path, old, &now)) {
+		/* An index also names trees, which the run may have made and then deleted. */
+		if (!version_same(old, &now) && has_git_objects(all) &&
+		    history_has(plan->history, old))
+			changes_add(&plan->changes, path, &now, old);
+		return;
+	}
+	if (is_alike(plan, path, old, &whole->new))
 		return;
 	if (!old->mode &&
 	    (is_git_object(path) ? !is_of_new_repository(all, path) : was_locked_away(all, path)))
