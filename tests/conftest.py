@@ -113,4 +113,4 @@ def anthropic():
 def terminal(user, anthropic):
     terminal = Terminal(user, anthropic.env)
     yield terminal
-    terminal.tmux("kill-server")
+    terminal.close()

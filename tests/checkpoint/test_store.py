@@ -39,16 +39,16 @@ def test_the_store_is_private_and_out_of_the_jails_reach(host):
     assert host.outside(f"ls {top}/*")
 
 
-def test_an_unchanged_file_is_neither_read_nor_stored_again(plain):
-    if not plain.is_root:
+def test_an_unchanged_file_is_neither_read_nor_stored_again(once):
+    if not once.is_root:
         pytest.skip("only root can watch a confined process")
-    plain.outside("echo same > first; echo same > second; echo old > changed; sleep 0.1")
-    direct(plain, "true")
-    assert sum(path.read_bytes() == b"same\n" for path in stored(plain)) == 1
-    plain.outside("echo new > changed")
-    log = plain.write(plain.root / "calls", "")
-    plain.before = [need("strace"), "-fq", "--trace=openat2", f"-o{log}"]
-    direct(plain, "true")
+    once.outside("echo same > first; echo same > second; echo old > changed; sleep 0.1")
+    direct(once, "true")
+    assert sum(path.read_bytes() == b"same\n" for path in stored(once)) == 1
+    once.outside("echo new > changed")
+    log = once.write(once.root / "calls", "")
+    once.before = [need("strace"), "-fq", "--trace=openat2", f"-o{log}"]
+    direct(once, "true")
     assert '"changed"' in log.read_text() and '"first"' not in log.read_text()
 
 

@@ -266,7 +266,7 @@ def test_claude_code_on_a_terminal(once, task):
         print(terminal.tmux("capture-pane", "-pJ"))
         raise
     finally:
-        terminal.tmux("kill-server")
+        terminal.close()
     header, *events = map(json.loads, once.ezaf("export", "--format=asciicast").stdout.splitlines())
     assert (header["width"], header["height"]) == (120, 50)
     assert ["r", "90x30"] in [event[1:] for event in events]

@@ -245,7 +245,7 @@ def test_interactive(project, model):
         terminal.type("C-d")
         terminal.shows("ended=0")
     finally:
-        terminal.tmux("kill-server")
+        terminal.close()
     assert ("shell.run", "echo typed > typed", "ok") in summary(project)
 
 

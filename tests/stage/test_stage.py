@@ -496,7 +496,7 @@ def test_an_approval_releases_exactly_what_was_shown(user, anthropic):
         terminal.type("y", "Enter")
         terminal.shows("Finished.")
     finally:
-        terminal.tmux("kill-server")
+        terminal.close()
     assert contents(user.ws).keys() == {".", "file"}
     assert (user.ws / "file").read_text() == "shown\n"
     assert "-shown\n+late\n" in user.ezaf("diff").stdout

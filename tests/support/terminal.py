@@ -1,6 +1,6 @@
 """A real terminal, driven through tmux."""
 
-from support.host import need, until
+from support.host import alive, descendants, need, until
 
 
 class Terminal:
@@ -35,3 +35,9 @@ class Terminal:
             return after in screen and screen.endswith("\n>")
 
         until(ready)
+
+    def close(self):
+        """A run that is hung up on still takes its last checkpoint, so this waits for that."""
+        below = descendants(int(self.tmux("display", "-p", "#{pid}")))
+        self.tmux("kill-server")
+        until(lambda: not any(alive(pid) for pid, name in below.items() if name == "ezaf"))

@@ -22,8 +22,9 @@ static unsigned char type_of(int dir, const struct dirent *entry)
 
 	if (entry->d_type != DT_UNKNOWN)
 		return entry->d_type;
-	return fstatat(dir, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0 ? DT_REG
-									   : IFTODT(info.st_mode);
+	if (fstatat(dir, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+		return DT_REG;
+	return (unsigned char)IFTODT(info.st_mode);
 }
 
 static void list_folder(int parent, const char *name, struct buf *path, struct room *room)

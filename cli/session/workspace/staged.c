@@ -74,7 +74,10 @@ static int close_checkout(struct session *session, struct error *err)
 	if (!session->staged)
 		return 0;
 	if (!ended.bundle)
-		return fail(err, -ENODATA, "the runner did not return the run's changes");
+		return fail(
+			err, -ENODATA,
+			"the runner did not return the run's changes. They are on its host for a "
+			"week, in ~/.local/state/ezaf/checkouts");
 	if (ended.left_out)
 		log_line(
 			"warning: the runner did not return %s: too large, unreadable, or git's own",
