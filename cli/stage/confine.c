@@ -1,5 +1,6 @@
 #include "cli/stage/confine.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
 #include <sys/prctl.h>
@@ -48,6 +49,19 @@ static int allow_workspace(struct landlock *landlock, const struct stage_order *
 	return landlock_allow(landlock, repository, LANDLOCK_READ, err);
 }
 
+/* It was a real path when the run began. A link on the way to it may be a jail's work. */
+static int allow_real(struct landlock *landlock, const char *path, enum landlock_access access,
+		      struct error *err)
+{
+	autoclose int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	autoclose int fd = tree_open(root, path + 1, O_PATH | O_DIRECTORY);
+
+	if (fd == -ELOOP)
+		return fail(err, fd,
+			    "%s now leads through a link. Put the folder itself back there", path);
+	return fd < 0 ? 0 : landlock_allow_fd(landlock, fd, access, err);
+}
+
 /* The repository is the one that the run was given, however it has left it. */
 static int allow_direct(struct landlock *landlock, enum stage_operation operation,
 			const struct stage_order *order, struct error *err)
@@ -57,8 +71,8 @@ static int allow_direct(struct landlock *landlock, enum stage_operation operatio
 	try(allow(landlock, run_paths_checkpoints(order->workspace), LANDLOCK_ALL, err));
 	if (operation == STAGE_FORGET)
 		return 0;
-	try(landlock_allow(landlock, order->workspace, access, err));
-	return order->repository ? landlock_allow(landlock, order->repository, access, err) : 0;
+	try(allow_real(landlock, order->workspace, access, err));
+	return order->repository ? allow_real(landlock, order->repository, access, err) : 0;
 }
 
 static int allow_order(struct landlock *landlock, enum stage_operation operation,
