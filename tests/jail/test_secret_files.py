@@ -295,3 +295,26 @@ def test_a_servers_env_stays_out_of_the_ledger(user, anthropic):
     assert "no ledger has the FORGE_TOKEN" in anthropic.run(user, "--continue", "more").stderr
     anthropic.reply("once more")
     assert anthropic.run(user, "--continue", "--mcp-config", config, "more").returncode == 0
+
+
+@pytest.mark.parametrize("mode", ["000", "300", "600"])
+def test_locking_a_folder_shows_no_secret_to_the_next_run(host, mode):
+    host.write("deep/.env", f"TOKEN={made_up('deep')}\n")
+    host.write(".env", f"TOKEN={made_up('top')}\n")
+    script = "chmod 755 . deep; cat .env deep/.env | rev; echo ran"
+    host.inside(f"chmod {mode} deep")
+    assert host.jailed(script).stdout == "ran\n"
+
+    host.inside("chmod 300 .")
+    done = host.jailed(script)
+    assert done.returncode == 125 and not done.stdout and "chmod u+rx" in done.stderr
+    host.outside("chmod 755 . deep")
+    assert made_up("deep")[::-1] in host.inside(script, "--show", "deep/.env")
+
+
+@pytest.mark.parametrize("target", ["plain", "credentials", "site.pem", ".env.example.local"])
+def test_what_a_dot_env_leads_to_is_hidden(user, target):
+    user.write(target, "TOKEN=value\n")
+    user.outside(f"ln -s {target} .env")
+    assert user.inside(f"cat {target}") == ""
+    assert user.inside(f"cat {target}", "--show", ".env", "--show", target) == "TOKEN=value\n"

@@ -71,6 +71,10 @@ static int cover(const struct hider *hider, const char *path, struct error *err)
 	struct stat info;
 	int r = stat(path, &info) < 0 ? -errno : 0;
 
+	/* Init is in that folder already, and would stay beneath a cover. */
+	if (streq(path, hider->plan->workspace))
+		return fail(err, -EACCES,
+			    "%s cannot be searched for secret files. Give it `chmod u+rx`", path);
 	if (r == 0 && info.st_dev == hider->covers)
 		return 0;
 	if (r == 0)

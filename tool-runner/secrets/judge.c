@@ -87,7 +87,9 @@ static void decide_file(struct judge *judge, const char *path, const char *name,
 static void decide_folder(struct judge *judge, const char *path, const struct stat *info,
 			  bool matched)
 {
-	if (matched ? !is_granted(judge->plan, path) : !judge->started && info->st_uid == geteuid())
+	bool can_be_opened_up = info->st_uid == geteuid() || streq(path, judge->plan->workspace);
+
+	if (matched ? !is_granted(judge->plan, path) : !judge->started && can_be_opened_up)
 		hide(judge, path, NULL);
 }
 
@@ -102,8 +104,11 @@ static void follow_link(struct judge *judge, const char *link, json_t *batch)
 		return;
 	if (json_object_get(judge->hidden, link))
 		hide(judge, real, NULL);
-	/* A target that has a secret's name itself goes by that. */
-	if (!secret_kinds_find(&judge->kinds, label_of(judge, real), NULL))
+
+	/* A target goes by its own name, if that settles it. */
+	const struct secret_kind *own =
+		secret_kinds_find(&judge->kinds, label_of(judge, real), NULL);
+	if (!own || own->mark)
 		map_put(judge->walk.named, real, val_str(label_of(judge, link)));
 	map_put(batch, real, json_true());
 }

@@ -106,7 +106,9 @@ static void read_names(DIR *dir, struct buf *names)
 static void list_folder(struct walk *walk, const char *folder)
 {
 	bool watched = watch(walk, folder);
-	DIR *dir = unless_starved(opendir(folder));
+	/* By way of the dot, so that it also fails if the folder can be read and not searched. */
+	autofree char *inside = xasprintf("%s/.", folder);
+	DIR *dir = unless_starved(opendir(inside));
 	autobuf struct buf names = { 0 }, path = { 0 };
 	struct stat info;
 
