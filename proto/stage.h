@@ -109,6 +109,7 @@ struct stage_message {
 	F(BOOL, anywhere)     /* the latest run of another workspace will do */ \
 	F(BOOL, direct)       /* and so will a direct run that has checkpoints */ \
 	F(MAP, settings)      /* for the first checkpoint since the run was opened */ \
+	F(STRINGS, hidden)    /* real paths that the jail has hidden since the last checkpoint */ \
 	F(COUNT, turn)        /* that follows the checkpoint */ \
 	F(BOOL, waits)        /* the run is about to wait for the user */ \
 	F(BOOL, unchanged)    /* it has done nothing that can change a file */ \

@@ -45,6 +45,9 @@ void session_send(struct session *session, enum message_type type, const char *i
 static void on_opened(struct session *session, const struct message *message)
 {
 	/* A later one tells only of more hidden files. */
+	if (session->facts)
+		json_array_extend(session->newly_hidden = session->newly_hidden ?: json_array(),
+				  message->opened.hidden);
 	session->facts = session->facts ?: json_incref(message->body);
 	hiding_report(session->options, session->workspace, &message->opened);
 }

@@ -31,6 +31,7 @@ struct session {
 	char *run, *workspace, *ledger;
 	char *outside; /* the folder with what the run left outside the workspace, if anything */
 	json_t *policy;
+	json_t *newly_hidden; /* paths, for the next checkpoint */
 	bool staged;
 	struct event_base *base;
 	json_t *facts;            /* from `opened` */

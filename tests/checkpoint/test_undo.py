@@ -337,3 +337,33 @@ def test_an_index_that_names_a_deleted_tree_is_taken_back(user):
     direct(user, "git commit -qm agent; rm -rf .git/objects/??")
     undo(user)
     assert user.outside("git fsck --no-dangling; git status --porcelain") == "A  file\n"
+
+
+def test_what_is_hidden_during_the_run_is_neither_shown_nor_taken_back(user):
+    effects = user.effects("--hide", "priv*")
+    effects.sh("echo mine > plain")
+    user.outside("mkdir private; echo meanwhile | tee private/notes > real; ln -s real .env")
+    effects.sh("true")
+    user.outside("mkdir private2; echo meanwhile > private2/notes")
+    assert effects.finish() == 0
+
+    shown = user.ezaf("diff").stdout
+    assert "+mine" in shown and "meanwhile" not in shown
+    undo(user)
+    assert user.outside("cat private/notes real") == "meanwhile\n" * 2
+    assert not (user.ws / "plain").exists()
+
+
+def test_a_link_in_the_workspaces_place_is_not_followed(user):
+    other = user.write(user.root / "other/file", "not given\n")
+    user.write("file", "before\n")
+    run = direct(user, "echo after > file")
+    user.outside("cd ..; mv ws moved; ln -s other ws")
+
+    for words in (["diff", run], ["undo", "--yes", run]):
+        done = user.ezaf(*words, cwd=user.root)
+        assert done.returncode == 1 and "through a link" in done.stderr and not done.stdout
+    assert other.read_text() == "not given\n"
+    user.outside("rm ws; mv moved ws", cwd=user.root)
+    undo(user, run)
+    assert (user.ws / "file").read_text() == "before\n"

@@ -31,6 +31,7 @@ static int checkpoint(struct session *session, json_t *order, const int *stdio, 
 	map_put(order, "run", val_str(session->run));
 	map_put(order, "workspace", val_str(session->workspace));
 	map_put(order, "turn", val_int(state.turn));
+	map_put(order, "hidden", steal(session->newly_hidden));
 	map_put(order, "waits", json_boolean(state.waits));
 	if (stage_call((struct stage_call){ STAGE_CHECKPOINT, order, .stdio = stdio }, err) < 0)
 		return fail_while(err, -EIO, "cannot take a checkpoint");

@@ -87,6 +87,7 @@ int checkpoint_main(const struct stage_order *order, json_t *answer, struct erro
 			    : history_open_run(&history, order, err));
 	if (order->settings)
 		try(take_settings(&history, err));
+	json_array_extend(checkpoint_settings_read(history.run.settings).hidden, order->hidden);
 	if (!order->unchanged) {
 		try(snapshot_take(&history, order->settings, &now, err));
 		try(steps_record(&history, &now, err));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/config/options.h"
+#include "cli/stage/checkpoint/plan.h"
 #include "cli/stage/diff.h"
 #include "cli/stage/operations.h"
 #include "common/git.h"
@@ -69,7 +70,7 @@ int direct_tell_others(const struct history *history, int64_t turn, struct error
 
 static void note_tracked(const char *path, uint32_t size, void *tracked)
 {
-	map_put(tracked, path, json_true());
+	map_put(tracked, path, json_boolean(size > 0));
 }
 
 static bool is_secret(const struct secret_kinds *kinds, int contents, const char *path,
@@ -89,6 +90,19 @@ static bool is_secret(const struct secret_kinds *kinds, int contents, const char
 			(kind->when == SECRET_UNLESS_TRACKED && !get_bool(tracked, path)));
 }
 
+static bool is_in_hidden_folder(const struct secret_kinds *kinds, const char *path)
+{
+	autofree char *above = xstrdup(path);
+
+	while (path_go_up(above)) {
+		const struct secret_kind *kind = secret_kinds_find_folder(kinds, above);
+
+		if (kind && kind->when != SECRET_NEVER)
+			return true;
+	}
+	return false;
+}
+
 /* The user may have made such a file during the run, and the jail then hid it. */
 static void withhold_secret_files(const struct history *history, struct gate *gate,
 				  struct buf *lines)
@@ -104,7 +118,8 @@ static void withhold_secret_files(const struct history *history, struct gate *ga
 	if (git_dir)
 		git_each_tracked(git_dir, common, note_tracked, tracked);
 	FOR_CHANGES(change, changes) {
-		if (!is_secret(&kinds, changes->contents, change->path, &change->old, tracked) &&
+		if (!is_in_hidden_folder(&kinds, change->path) &&
+		    !is_secret(&kinds, changes->contents, change->path, &change->old, tracked) &&
 		    !is_secret(&kinds, changes->contents, change->path, &change->new, tracked)) {
 			changes->items[kept++] = *change;
 			continue;
