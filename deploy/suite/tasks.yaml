@@ -75,5 +75,6 @@ tasks:
   - name: wrapped-script
     workspace: work/notes
     wrap: [sh, -c, "wc -l < notes.txt > count.txt"]
+    options: {mode: observe}
     expect:
     check: grep -qx 2 count.txt

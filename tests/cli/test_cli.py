@@ -52,7 +52,8 @@ def test_the_config_sets_options(user, form):
     }
     configure(user, forms[form])
 
-    script = "echo $(cat ~/data/file) $A $B $C $(ulimit -u)"
+    # The two processes that hide secret files count towards it, and are added to it.
+    script = "echo $(cat ~/data/file) $A $B $C $(($(ulimit -u) - 2))"
     assert user.inside(script) == "data 1 no 77\n"
     assert user.inside(script, "--env", "A=2", "--env=C=3", "--processes=99") == "data 2 no 3 99\n"
 

@@ -71,4 +71,5 @@ def test_what_copies_a_checkout(user, anthropic, victim):
     said = effects.process.stderr.read()
     assert b" died" in said and b".git" not in said
     until(lambda: user.jailed("test ! -e made", *far.flags).returncode == 0)
-    until(lambda: not far.copies())
+    kept = far.state / "ezaf/checkouts/ezaf"
+    until(lambda: [*kept.glob("stages/*/tree/work/made"), *kept.glob("kept/*.bundle")])

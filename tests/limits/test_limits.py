@@ -50,7 +50,7 @@ def test_a_fork_loop_left_in_the_background(plain):
 
     effects.sh("(sleep 0.2; touch began; while :; do sleep 50 & done) &", timeout_ms=60000)
 
-    until(lambda: (plain.ws / "began").exists() and len(descendants(effects.process.pid)) < 7)
+    until(lambda: (plain.ws / "began").exists() and len(descendants(effects.process.pid)) < 9)
     assert "an earlier command" in effects.sh("true")["hint"]
 
 
