@@ -206,9 +206,10 @@ def test_text_stays_text_in_a_shell(awkward, start, name):
     if name == "fish":
         assert f"odd\t{AWKWARD}" in shell.fish("o") and f"--text\t{AWKWARD}" in shell.fish("odd -")
     if name == "zsh":
-        shell.type("COLUMNS=200; ezaf\n")
+        # Not by Ctrl-D, which the terminal takes for itself if zsh is not reading yet.
+        shell.type("COLUMNS=200; bindkey '^G' list-choices; ezaf\n")
         for line in ("o", "odd --t"):
             # zsh lists nothing while more keys are waiting, so the line ends only afterwards.
-            assert shell.type_until(f"ezaf {line}\x04", re.escape(f"-- {AWKWARD}"))
+            assert shell.type_until(f"ezaf {line}\x07", re.escape(f"-- {AWKWARD}"))
             shell.type("\n")
     assert not (shell.folder / "ran").exists()
