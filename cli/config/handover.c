@@ -13,15 +13,22 @@
 	F(COUNT, options_fd, "options-fd", "N", "a file with that command's options")
 FLAGS(handover_flags, HANDOVER_FLAGS);
 
-void handover_exec(const char *program, const char *command, const struct options *options)
+int handover_options(const struct options *options)
 {
 	struct error err;
 	int fd = memfd_value_write(options->map, &err);
-	char *path = sibling_program(program);
 
 	if (fd < 0)
 		die("cannot pass the options and the policy on: %s", err.text);
 	fcntl(fd, F_SETFD, 0);
+	return fd;
+}
+
+void handover_exec(const char *program, const char *command, const struct options *options)
+{
+	int fd = handover_options(options);
+	char *path = sibling_program(program);
+
 	execl(path, path, "--command", command, xasprintf("--options-fd=%d", fd), NULL);
 	die("cannot run %s: %m. Install EZAF again", path);
 }

@@ -1,6 +1,5 @@
 #include "cli/session/clean_env.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -36,18 +35,6 @@ static bool is_kept(const char *name, struct options *options)
 {
 	return in_list(name, kept_variables) || model_takes_variable(name) ||
 	       jail_takes_variable(options, name);
-}
-
-/* So that no file is read twice: a policy may come from a pipe. */
-static char *pass_options_on(struct options *options)
-{
-	struct error err;
-	int fd = memfd_value_write(options->map, &err);
-
-	if (fd < 0)
-		die("cannot pass the options and the policy on: %s", err.text);
-	fcntl(fd, F_SETFD, 0);
-	return xasprintf(OPTIONS_FD "=%d", fd);
 }
 
 json_t *clean_env_options(void)
@@ -94,7 +81,7 @@ void clean_env_restart(struct options *options, bool wants_model, char **argv)
 		if (is_kept(name, options) && !in_list(name, key_variables) && !holds_a_key(*line))
 			env[kept++] = *line;
 	}
-	env[kept++] = pass_options_on(options);
+	env[kept++] = xasprintf(OPTIONS_FD "=%d", handover_options(options));
 	if (wants_model)
 		model_pipe_key(options, env + kept);
 

@@ -28,14 +28,6 @@ static char **draft_of(const struct apply *apply, const struct change *change)
 	return &apply->drafts[change - apply->changes->items];
 }
 
-static int hand_over(int fd, const struct stat *to)
-{
-	/* Anyone else can at most keep the group. */
-	if (fchown(fd, to->st_uid, to->st_gid) < 0 && geteuid() == 0 && errno != EINVAL)
-		return -errno;
-	return 0;
-}
-
 /* `was` is the file that it replaces, or NULL. */
 static mode_t mode_for(const struct apply *apply, const struct change *change,
 		       const struct stat *was)
@@ -47,13 +39,6 @@ static mode_t mode_for(const struct apply *apply, const struct change *change,
 		return new &ACCESSPERMS & ~apply->umask;
 	return ((was->st_mode & ~(change->old.mode & ~new)) | (given & ~apply->umask)) &
 	       ACCESSPERMS;
-}
-
-static int by_time(const void *a, const void *b)
-{
-	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-
-	return (x > y) - (x < y);
 }
 
 static uint64_t *sorted_times(const struct changes *changes)

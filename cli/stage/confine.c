@@ -26,13 +26,6 @@ static int allow(struct landlock *landlock, char *path, enum landlock_access acc
 	return taken ? landlock_allow(landlock, taken, access, err) : 0;
 }
 
-static bool has(const char *folder, const char *name)
-{
-	autofree char *path = xasprintf("%s/%s", folder, name);
-
-	return access(path, F_OK) == 0;
-}
-
 static int allow_workspace(struct landlock *landlock, const struct stage_order *order,
 			   bool writable, struct error *err)
 {
@@ -43,7 +36,7 @@ static int allow_workspace(struct landlock *landlock, const struct stage_order *
 	if (!repository || path_within(repository, order->workspace))
 		return 0;
 	/* The process that found it had read hostile files. */
-	if (!has(repository, "HEAD") || !has(repository, "objects"))
+	if (!is_repository(repository))
 		return fail(err, -EPERM, "%s/.git leads to %s, which is no repository. Mend that",
 			    order->workspace, repository);
 	return landlock_allow(landlock, repository, LANDLOCK_READ, err);

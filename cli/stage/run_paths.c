@@ -89,7 +89,7 @@ struct pulse run_paths_pulse(void)
 	return pulse;
 }
 
-static bool is_repository(const char *folder)
+bool is_repository(const char *folder)
 {
 	autofree char *head = xasprintf("%s/HEAD", folder),
 		      *objects = xasprintf("%s/objects", folder);

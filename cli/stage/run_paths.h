@@ -33,3 +33,6 @@ struct pulse {
 	uint64_t stopped_ns; /* if it is not: no change of the run's is later than this */
 };
 struct pulse run_paths_pulse(void);
+
+/* Whether a folder has what every git repository has. */
+bool is_repository(const char *folder);

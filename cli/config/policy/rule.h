@@ -8,7 +8,6 @@ int pattern_read(const struct config *config, json_t *map, const char *const *ot
 		 json_t *pattern, struct error *err);
 int pattern_check_can_match(const struct config *config, json_t *map, json_t *rule,
 			    struct error *err);
-/* Fails unless `pattern` matches some effect's name. */
 int rule_parse(const struct config *config, json_t *map, json_t *rule, struct error *err);
 /* The list of strings that `key` has, given as one or as a list. NULL after an error. */
 json_t *words_read(const struct config *config, json_t *map, const char *key, struct error *err);

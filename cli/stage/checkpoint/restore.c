@@ -31,13 +31,6 @@ static int open_parent(const struct restore *restore, const char *path, const ch
 				name);
 }
 
-static int hand_over(int fd, const struct stat *to)
-{
-	/* Anyone else can at most keep the group. */
-	return fchown(fd, to->st_uid, to->st_gid) < 0 && geteuid() == 0 && errno != EINVAL ? -errno
-											   : 0;
-}
-
 /* A run may have locked a folder, as Go does with its modules. Root needs no key. */
 static void unlock_folders(struct restore *restore)
 {
@@ -124,13 +117,6 @@ static uint64_t earlier_time(const struct plan *plan, const char *path)
 			return known->ctime;
 	}
 	return 0;
-}
-
-static int by_time(const void *a, const void *b)
-{
-	const uint64_t *first = a, *second = b;
-
-	return (*first > *second) - (*first < *second);
 }
 
 /* Files are new to make(1), so that it rebuilds from them, and keep their order among themselves.
